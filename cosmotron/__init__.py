@@ -1,0 +1,1 @@
+"""Cosmotron compiles recurrences over tiles into systolic accelerators."""

@@ -1,0 +1,1 @@
+"""Text to `System`: typed equations with source positions."""

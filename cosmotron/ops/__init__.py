@@ -1,0 +1,1 @@
+"""Tile operators: shape rule, meaning, cost and latency."""

@@ -1,0 +1,137 @@
+"""What a tile is, and what can be done to it. The `System` and the `Network` share these."""
+
+from dataclasses import dataclass
+
+from cosmotron.affine import Affine
+from cosmotron.formats.format import Format
+
+
+@dataclass(frozen=True)
+class TileType:
+    """The padded shape of a tile. An edge tile has fewer valid rows or columns, never none.
+
+    An axis of length 1 broadcasts. Where two operands differ in how much of an axis is valid,
+    the smaller count holds.
+    """
+
+    rows: int
+    cols: int
+    format: Format
+
+    def __str__(self) -> str:
+        return f"{self.rows}x{self.cols} {self.format}"
+
+
+@dataclass(frozen=True)
+class Elementwise:
+    """An operator applied by element, with broadcasting.
+
+    `name` is one of add, sub, mul, div, neg, max, min, abs, ceil, sqrt, exp2, ldexp, lt, le, eq,
+    ne (which give 1 or 0), where (which tests for non-zero) and convert. Convert alone takes and
+    gives any format: it rounds to the result's format and broadcasts to the result's shape.
+
+    `immediates` has one entry for each argument: a constant, or None for the next tile operand.
+    """
+
+    name: str
+    immediates: tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Matmul:
+    """`a @ b` on operands of one format, with `group * lanes` multipliers (both powers of two).
+
+    Each `group` consecutive products are summed as integers and rounded once; the groups' sums
+    are then added in order. `lanes` columns of the result are computed at once.
+    """
+
+    group: int
+    lanes: int
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+
+@dataclass(frozen=True)
+class Reduce:
+    """One value for each row, from its valid columns. `name` is max or sum."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Transpose:
+    """Rows become columns."""
+
+
+@dataclass(frozen=True)
+class Potrf:
+    """The lower Cholesky factor, from the operand's lower triangle; zero above the diagonal."""
+
+
+@dataclass(frozen=True)
+class Trsm:
+    """The solution of `l x = b`, from the lower triangle of `l`."""
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A wholly valid tile of one number."""
+
+    value: float
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A 1x1 tile of a real number that is set at run time."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Count:
+    """A row or column of the integers from `start` on; those below `stop` are valid.
+
+    A 1x1 tile of it turns any integer expression into a value, and needs no `stop`.
+    """
+
+    start: Affine
+    stop: Affine | None = None
+
+
+@dataclass(frozen=True)
+class Window:
+    """`length` elements along one axis of a tensor, from element `start`.
+
+    A window that starts inside the tensor and passes its end is cut short there, unless `fill`
+    is set. Any other window is wholly valid, with the tensor's pad value where it lies outside.
+    """
+
+    start: Affine
+    length: int
+    fill: bool = False
+
+
+@dataclass(frozen=True)
+class Load:
+    """A tile of an input, one window for each axis. All but the last two have length 1."""
+
+    tensor: str
+    windows: tuple[Window, ...]
+
+
+@dataclass(frozen=True)
+class Store:
+    """Writes the operand's valid elements to an output, as far as they lie inside it."""
+
+    tensor: str
+    windows: tuple[Window, ...]
+
+
+@dataclass(frozen=True)
+class Forward:
+    """Hands its operand on unchanged: a router, or the place where a variable's cases meet."""
+
+
+Compute = Elementwise | Matmul | Reduce | Transpose | Potrf | Trsm
+Source = Constant | Parameter | Count | Load
+Operation = Compute | Source | Store | Forward

@@ -1,0 +1,1 @@
+"""`Network` to Amaranth and Verilog."""

@@ -1,0 +1,187 @@
+"""The `Network`: processes in loop nests, joined by bounded channels. Every back end reads it.
+
+A process is copied along the array axes in its `site`: along all of them in the PEs, along some
+at an edge of the array, along none where the whole array shares it. Its expressions may name
+
+- the counters of its nest,
+- `Network.coordinates[axis]` for each axis in its site: which copy this is,
+- sizes that are not fixed, their `tile_count`s, and integer parameters.
+
+At each step of its nest where `domain` holds, a process takes one tile on each input port, from
+the one channel whose `receive` holds, and gives its result to every channel whose `send` holds.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from cosmotron.affine import Condition, Piecewise
+from cosmotron.lang.system import System
+from cosmotron.ops.operation import Operation
+from cosmotron.ops.stream import Stream
+
+Site = tuple[int, ...]
+"""The array axes along which something is copied, in rising order."""
+
+Place = tuple[int, ...]
+"""One copy: a coordinate for each axis of a site."""
+
+
+def peer(axis: int) -> str:
+    """The symbol for the coordinate of a channel's far end, where only that end has the axis."""
+    return f".peer{axis}"
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A counter that starts at 0, and steps once more whenever `more` holds after its body."""
+
+    counter: str
+    more: Condition
+    maximum: int
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Loops, outermost first, that some processes of one site step through, each at its pace."""
+
+    name: str
+    site: Site
+    loops: tuple[Loop, ...]
+
+    def steps(self, values: Mapping[str, int], depth: int = 0) -> Iterator[dict[str, int]]:
+        if depth == len(self.loops):
+            yield dict(values)
+            return
+        loop = self.loops[depth]
+        for count in itertools.count():
+            inner = {**values, loop.counter: count}
+            yield from self.steps(inner, depth + 1)
+            if not loop.more.evaluate(inner):
+                return
+
+
+@dataclass(frozen=True)
+class Process:
+    name: str
+    """An identifier, unique among processes whatever its case, made from the spec's names."""
+    operation: Operation
+    nest: Nest
+    present: Condition
+    """The coordinates at which a copy exists."""
+    domain: Condition
+    inputs: tuple[Stream, ...]
+    output: Stream | None
+    lag: int
+    """How many of its steps the nest's first process may run ahead of it, at full speed."""
+    comment: str
+    """The equation that it comes from."""
+
+    @property
+    def site(self) -> Site:
+        return self.nest.site
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """Slots of one tile each, for tiles that are read again or out of order.
+
+    The sender waits until its slot is free. The receiver waits until its slot is full, and frees
+    it after a read at which `release` holds.
+    """
+
+    slots: int
+    write_slot: Piecewise
+    read_slot: Piecewise
+    release: Condition
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A bounded queue, or a `Buffer`, from one process to one input port of another.
+
+    One end's site includes the other's, and the channel has a copy at each place of that larger
+    site where `present` holds. Between equal sites the sender lies at the receiver's place minus
+    `offset`. Otherwise the end with the smaller site meets many copies, and its condition names
+    the `peer` coordinates that it lacks. A buffer's receiver never has the smaller site.
+    """
+
+    name: str
+    sender: Process
+    receiver: Process
+    port: int
+    present: Condition
+    offset: tuple[int, ...]
+    send: Condition
+    receive: Condition
+    stream: Stream
+    """As stored. It has at least the lanes of either end; the ends repack."""
+    depth: int
+    """In beats. Less than a tile only where the receiver is sure to drain it meanwhile."""
+    buffer: Buffer | None = None
+
+    @property
+    def site(self) -> Site:
+        return max(self.sender.site, self.receiver.site, key=len)
+
+
+@dataclass(frozen=True)
+class Link:
+    """One copy of a channel, and the copies of the processes at its ends."""
+
+    channel: Channel
+    place: Place
+    sender: Place
+    receiver: Place
+    peers: Mapping[str, int]
+    """The values of the `peer` symbols in the channel's conditions."""
+
+
+@dataclass(frozen=True)
+class Network:
+    system: System
+    coordinates: tuple[str, ...]
+    """The symbol for a PE's position along each array axis."""
+    processes: tuple[Process, ...]
+    channels: tuple[Channel, ...]
+    limits: Mapping[str, int]
+    """The largest value of each size on which storage depends."""
+    order: tuple[str, ...]
+    """The counters and coordinates of one legal sequential order, outermost first."""
+    block: Mapping[str, int]
+    step_cycles: int
+    """Cycles that a PE's slowest operator takes for one point."""
+
+    @property
+    def array(self) -> tuple[int, ...]:
+        return self.system.mapping.array
+
+    @cached_property
+    def nests(self) -> tuple[Nest, ...]:
+        return tuple({process.nest.name: process.nest for process in self.processes}.values())
+
+    def incoming(self, process: Process, port: int) -> list[Channel]:
+        return [c for c in self.channels if c.receiver is process and c.port == port]
+
+    def outgoing(self, process: Process) -> list[Channel]:
+        return [c for c in self.channels if c.sender is process]
+
+    def position(self, site: Site, place: Place) -> dict[str, int]:
+        return {self.coordinates[axis]: at for axis, at in zip(site, place, strict=True)}
+
+    def places(self, item: Process | Channel) -> list[Place]:
+        """Where the copies of a process or a channel are."""
+        every = itertools.product(*(range(self.array[axis]) for axis in item.site))
+        return [at for at in every if item.present.evaluate(self.position(item.site, at))]
+
+    def links(self, channel: Channel) -> Iterator[Link]:
+        both = set(channel.sender.site) & set(channel.receiver.site)
+        for place in self.places(channel):
+            at = dict(zip(channel.site, place, strict=True))
+            sender = tuple(at[axis] - channel.offset[axis] for axis in channel.sender.site)
+            receiver = tuple(at[axis] for axis in channel.receiver.site)
+            peers = {peer(axis): at[axis] for axis in channel.site if axis not in both}
+            yield Link(channel, place, sender, receiver, peers)
