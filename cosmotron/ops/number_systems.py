@@ -1,0 +1,119 @@
+"""The two ways to do a tile operator's arithmetic: in float64, or bit for bit as hardware does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from cosmotron.formats import arithmetic, packing
+from cosmotron.formats.format import Format
+
+PRODUCTS_AT_ONCE = 1 << 15
+"""A fused dot product makes many passes over its terms, so they should stay in the cache."""
+
+
+class Arithmetic(ABC):
+    dtype: type[np.floating]
+    elementwise: Mapping[str, Callable[..., np.ndarray]]
+
+    def number(self, value: float, format: Format) -> np.ndarray:
+        """A 1x1x1 array of a constant."""
+        return self.convert(np.full((1, 1, 1), value, np.float64), format)
+
+    @abstractmethod
+    def convert(self, values: np.ndarray, format: Format) -> np.ndarray:
+        """The values that a tile or tensor of this format holds, as `dtype`."""
+
+    @abstractmethod
+    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
+        """The max or the sum over the last axis."""
+
+    @abstractmethod
+    def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
+        """`a[n, R, K]` times the transpose of `b[n, C, K]`."""
+
+
+def _ldexp(x: np.ndarray, n: np.ndarray) -> np.ndarray:
+    # Past 4096 every finite float64 has already overflowed or vanished.
+    exponent = np.clip(np.nan_to_num(n), -4096, 4096).astype(np.int32)
+    return np.where(np.isnan(n), np.nan, np.ldexp(x, exponent))
+
+
+def _comparison(test: np.ufunc) -> Callable[..., np.ndarray]:
+    return lambda a, b: test(a, b).astype(np.float64)
+
+
+class Exact(Arithmetic):
+    """float64 throughout. Nothing is narrowed."""
+
+    dtype = np.float64
+
+    def __init__(self) -> None:
+        self.elementwise = {
+            "add": np.add,
+            "sub": np.subtract,
+            "mul": np.multiply,
+            "div": np.divide,
+            "neg": np.negative,
+            "max": np.maximum,
+            "min": np.minimum,
+            "abs": np.abs,
+            "ceil": np.ceil,
+            "sqrt": np.sqrt,
+            "exp2": np.exp2,
+            "ldexp": _ldexp,
+            "lt": _comparison(np.less),
+            "le": _comparison(np.less_equal),
+            "eq": _comparison(np.equal),
+            "ne": _comparison(np.not_equal),
+            "where": lambda test, a, b: np.where(test != 0, a, b),
+        }
+
+    def convert(self, values: np.ndarray, format: Format) -> np.ndarray:
+        return np.asarray(values, np.float64)
+
+    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
+        return values.max(axis=-1) if name == "max" else values.sum(axis=-1)
+
+    def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
+        return a * b.swapaxes(1, 2) if a.shape[2] == 1 else a @ b.swapaxes(1, 2)
+
+
+class BitAccurate(Arithmetic):
+    """Values travel as float32, whatever their format, and round as the hardware's do."""
+
+    dtype = np.float32
+
+    def __init__(self) -> None:
+        self.elementwise = arithmetic.ELEMENTWISE
+
+    def convert(self, values: np.ndarray, format: Format) -> np.ndarray:
+        return packing.round_to(values, format)
+
+    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
+        return arithmetic.row_max(values) if name == "max" else arithmetic.fused_sum(values)
+
+    def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
+        (count, rows, depth), cols = a.shape, b.shape[1]
+        groups = -(-depth // group)
+        if depth % group:
+            a, b = (np.pad(x, ((0, 0), (0, 0), (0, -depth % group))) for x in (a, b))
+        a = a.reshape(count, rows, 1, groups, group)
+        b = b.reshape(count, 1, cols, groups, group)
+        rows_at_once = max(PRODUCTS_AT_ONCE // (cols * groups * group), 1)
+        tiles_at_once = max(rows_at_once // rows, 1)
+        result = np.empty((count, rows, cols), np.float32)
+        for tile in range(0, count, tiles_at_once):
+            tiles = slice(tile, tile + tiles_at_once)
+            for row in range(0, rows, rows_at_once):
+                piece = (tiles, slice(row, row + rows_at_once))
+                sums = arithmetic.dot(a[piece], b[tiles], format)
+                total = sums[..., 0]
+                for index in range(1, groups):
+                    total = self.elementwise["add"](total, sums[..., index])
+                result[piece] = total
+        return result
+
+
+EXACT: Arithmetic = Exact()
+BIT_ACCURATE: Arithmetic = BitAccurate()
