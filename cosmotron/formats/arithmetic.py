@@ -1,0 +1,155 @@
+"""The hardware's arithmetic, bit for bit, on float32 arrays. docs/numbers.md states the rules."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cosmotron.formats.format import BF16, FP16, FP32, Format
+
+Floats = NDArray[np.float32]
+
+# Bits that a fused sum keeps below the unit of its largest exponent.
+DOT_FRACTION_BITS = {FP16: 26, BF16: 26, FP32: 32}
+SUM_FRACTION_BITS = 32
+
+# exp2 splits its argument's fraction into the number of a straight piece and an offset along it.
+EXP2_PIECE_BITS = 8
+EXP2_OFFSET_BITS = 15
+EXP2_TABLE = tuple(
+    round(2 ** (FP32.fraction_bits + piece / (1 << EXP2_PIECE_BITS)))
+    for piece in range((1 << EXP2_PIECE_BITS) + 1)
+)
+
+# Past these, every finite result has overflowed or vanished.
+EXP2_LIMIT = 256
+LDEXP_LIMIT = 511
+
+_EXP2_POINTS = np.array(EXP2_TABLE, np.int64)
+_ZERO_EXPONENT = -400  # so low that a zero product never sets the alignment
+_BLOCK_PRODUCTS = 1 << 16  # as many as stay in the processor's cache
+
+
+def _canonical(values: ArrayLike) -> Floats:
+    rounded = np.asarray(values).astype(np.float32, copy=False)
+    return np.where(np.isnan(rounded), np.float32(np.nan), rounded)
+
+
+def _operator(function: Callable[..., Any]) -> Callable[..., Floats]:
+    def apply(*operands: ArrayLike) -> Floats:
+        with np.errstate(all="ignore"):
+            return _canonical(function(*(np.asarray(x, np.float32) for x in operands)))
+
+    return apply
+
+
+def _maximum(a: Floats, b: Floats) -> Floats:
+    return np.where(np.isnan(a) | (a > b) | ((a == b) & np.signbit(b)), a, b)
+
+
+def _minimum(a: Floats, b: Floats) -> Floats:
+    return np.where(np.isnan(a) | (a < b) | ((a == b) & np.signbit(a)), a, b)
+
+
+def _ldexp(x: Floats, n: Floats) -> NDArray[Any]:
+    steps = np.clip(n, -LDEXP_LIMIT, LDEXP_LIMIT).astype(np.int32)
+    return np.where(np.isnan(n), np.nan, np.ldexp(x.astype(np.float64), steps))
+
+
+def _exp2(x: Floats) -> NDArray[Any]:
+    point = EXP2_PIECE_BITS + EXP2_OFFSET_BITS
+    fixed = (np.clip(x, -EXP2_LIMIT, EXP2_LIMIT) * (1 << point)).astype(np.int64)
+    piece = (fixed >> EXP2_OFFSET_BITS) & ((1 << EXP2_PIECE_BITS) - 1)
+    offset = fixed & ((1 << EXP2_OFFSET_BITS) - 1)
+    start, end = _EXP2_POINTS[piece], _EXP2_POINTS[piece + 1]
+    significand = start + ((end - start) * offset >> EXP2_OFFSET_BITS)
+    exponent = (fixed >> point).astype(np.int32) - FP32.fraction_bits
+    return np.where(np.isnan(x), np.nan, np.ldexp(significand.astype(np.float64), exponent))
+
+
+ELEMENTWISE: dict[str, Callable[..., Floats]] = {
+    "add": _operator(np.add),
+    "sub": _operator(np.subtract),
+    "mul": _operator(np.multiply),
+    "div": _operator(np.divide),
+    "neg": _operator(np.negative),
+    "max": _operator(_maximum),
+    "min": _operator(_minimum),
+    "abs": _operator(np.abs),
+    "ceil": _operator(np.ceil),
+    "sqrt": _operator(np.sqrt),
+    "exp2": _operator(_exp2),
+    "ldexp": _operator(_ldexp),
+    "lt": _operator(np.less),
+    "le": _operator(np.less_equal),
+    "eq": _operator(np.equal),
+    "ne": _operator(np.not_equal),
+    "where": _operator(lambda condition, a, b: np.where(condition != 0, a, b)),
+}
+
+
+def dot(a: ArrayLike, b: ArrayLike, format: Format) -> Floats:
+    """The fused sum of products over the last axis. The operands hold values of `format`."""
+    left, right = np.asarray(a, np.float32), np.asarray(b, np.float32)
+    shape = np.broadcast_shapes(left.shape, right.shape)
+    result = np.empty(shape[:-1], np.float32)
+    with np.errstate(all="ignore"):
+        _dot_into(result, _terms_first(left, len(shape)), _terms_first(right, len(shape)), format)
+        return _canonical(result)
+
+
+def fused_sum(x: ArrayLike) -> Floats:
+    """The fused sum over the last axis. Neither the order nor added zeros change it."""
+    values = np.asarray(x, np.float32)
+    with np.errstate(all="ignore"):
+        terms = _terms_first(values, values.ndim)
+        top = _exponents(terms, FP32).max(axis=0)
+        return _canonical(_aligned_sum(terms.astype(np.float64), top - SUM_FRACTION_BITS))
+
+
+def row_max(x: ArrayLike) -> Floats:
+    """The maximum over the last axis. NaN propagates, and +0 exceeds -0."""
+    values = np.asarray(x, np.float32)
+    with np.errstate(invalid="ignore"):
+        largest = values.max(axis=-1)
+        sign = np.where(np.signbit(values).all(axis=-1), np.float32(-1), np.float32(1))
+        return _canonical(np.copysign(largest, sign))
+
+
+def _terms_first(values: Floats, rank: int) -> Floats:
+    """numpy reduces over a leading axis much faster than over a short last one."""
+    padded = values.reshape((1,) * (rank - values.ndim) + values.shape)
+    return np.moveaxis(padded, -1, 0)
+
+
+def _exponents(values: Floats, format: Format) -> NDArray[np.int16]:
+    field = (values.view(np.uint32) >> FP32.fraction_bits).astype(np.int16, order="C") & 0xFF
+    exponents = np.maximum(field - FP32.bias, 1 - format.bias)
+    exponents[values == 0] = _ZERO_EXPONENT
+    return exponents
+
+
+def _aligned_sum(terms: NDArray[np.float64], last_place: NDArray[Any]) -> NDArray[np.float64]:
+    """Truncates each term, in place, to a multiple of 2 ** last_place and sums them exactly."""
+    scale = np.ldexp(1.0, -last_place)
+    terms *= scale
+    np.trunc(terms, out=terms)
+    return (terms.sum(axis=0) + 0.0) / scale  # adding +0 clears the sign of a zero sum
+
+
+def _dot_into(result: Floats, a: Floats, b: Floats, format: Format) -> None:
+    if result.size > 1 and result.size * max(len(a), len(b)) > _BLOCK_PRODUCTS:
+        # Cut outer axes first, so that numpy's inner loops stay long.
+        outer = result.shape[:-1]
+        axis = outer.index(max(outer)) if math.prod(outer) > 1 else len(outer)
+        middle = result.shape[axis] // 2
+        for half in slice(middle), slice(middle, None):
+            part = (slice(None),) * axis + (half,)
+            left, right = (x if x.shape[axis + 1] == 1 else x[:, *part] for x in (a, b))
+            _dot_into(result[part], left, right, format)
+        return
+    top = (_exponents(a, format) + _exponents(b, format)).max(axis=0)
+    products = a.astype(np.float64, order="C") * b.astype(np.float64, order="C")
+    result[...] = _aligned_sum(products, top - DOT_FRACTION_BITS[format])
