@@ -241,7 +241,7 @@ def _gather(
     ):
         if tile == (1, 1):
             return tensor[tuple(starts)][:, None, None]
-        return sliding_window_view(tensor, tile, axis=(-2, -1))[tuple(starts)]  # type: ignore[call-overload]
+        return sliding_window_view(tensor, tile, axis=(-2, -1))[tuple(starts)]
     positions, inside = _positions(tensor.shape, windows, starts)
     nearest = (np.clip(p, 0, extent - 1) for p, extent in zip(positions, tensor.shape, strict=True))
     return np.where(inside, tensor[tuple(nearest)], pad)

@@ -66,7 +66,7 @@ class Exact(Arithmetic):
             "le": _comparison(np.less_equal),
             "eq": _comparison(np.equal),
             "ne": _comparison(np.not_equal),
-            "where": lambda test, a, b: np.where(test != 0, a, b),
+            "where": np.where,
         }
 
     def convert(self, values: np.ndarray, format: Format) -> np.ndarray:
