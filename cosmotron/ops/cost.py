@@ -1,0 +1,204 @@
+"""How many cycles each operator's unit takes. The RTL is built from the same figures."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cosmotron.ops.latency import dot_latency, elementwise_latency, reduce_latency
+from cosmotron.ops.operation import Elementwise, Matmul, Operation, Potrf, Reduce, Transpose, Trsm
+from cosmotron.ops.stream import Stream
+
+SHALLOW_DEPTH = 32
+"""The deepest FIFO that is read without a clock."""
+
+FETCH_LATENCY = 2
+"""Cycles from an operand's address to the arithmetic: a RAM, then a register."""
+
+
+def fifo_latency(depth: int) -> int:
+    return 1 if depth <= SHALLOW_DEPTH else 2
+
+
+def outlet_depth(pipeline: int, interval: int = 1, burst: int = 1) -> int:
+    """The beats of FIFO that keep a pipeline of that latency from ever waiting for a credit.
+
+    Beats leave one every `interval` cycles. They enter at that rate too, but `burst` at a time.
+    """
+
+    def depth(round_trip: int) -> int:
+        off_phase = interval > 1
+        return burst - 1 + _ceil(round_trip - burst + 1, interval) + off_phase
+
+    shallow = depth(pipeline + 2)
+    return max(2, shallow if shallow <= SHALLOW_DEPTH else depth(pipeline + 3))
+
+
+def is_scalar(tiles: Stream) -> bool:
+    return tiles.tile.rows == tiles.tile.cols == 1
+
+
+@dataclass(frozen=True)
+class MatmulPlan:
+    """The loops of a matrix product: band of rows, chunk of the contraction, row, beat.
+
+    A band has enough beats, where the tile does, that its first partial sum has left the adder
+    when the next chunk needs it.
+    """
+
+    operation: Matmul
+    a: Stream
+    output: Stream
+
+    @property
+    def contracted(self) -> int:
+        return self.a.tile.rows if self.operation.transpose_a else self.a.tile.cols
+
+    @property
+    def chunks(self) -> int:
+        return _ceil(self.contracted, self.operation.group)
+
+    @property
+    def adder_loop(self) -> int:
+        """Cycles round the adder, the queue of partial sums and the register after it."""
+        return elementwise_latency("add") + 2 if self.chunks > 1 else 1
+
+    @property
+    def bands(self) -> int:
+        return max(1, self.output.tile.rows // _ceil(self.adder_loop, self.output.row_beats))
+
+    @property
+    def band_rows(self) -> int:
+        """The rows in each band but the last, which also takes those left over."""
+        return self.output.tile.rows // self.bands
+
+    @property
+    def longest_band(self) -> int:
+        """In beats."""
+        return self.output.beats - (self.bands - 1) * self.band_rows * self.output.row_beats
+
+    @property
+    def idle(self) -> int:
+        """Cycles between two chunks, spent waiting for the adder."""
+        return max(0, self.adder_loop - self.output.beats)
+
+    @property
+    def cycles(self) -> int:
+        return self.chunks * self.output.beats + (self.chunks - 1) * self.idle
+
+    @property
+    def fetch_latency(self) -> int:
+        """Scalar operands need neither selecting nor masking, which saves the register."""
+        return 1 if is_scalar(self.a) and is_scalar(self.output) else FETCH_LATENCY
+
+    @property
+    def pipeline(self) -> int:
+        adder = elementwise_latency("add") if self.chunks > 1 else 0
+        return self.fetch_latency + dot_latency(self.a.tile.format, self.operation.group) + adder
+
+    @property
+    def outlet_depth(self) -> int:
+        return outlet_depth(self.pipeline, self.chunks, self.longest_band)
+
+    @property
+    def latency(self) -> int:
+        """From both operands being whole to the first beat out."""
+        chunk = self.band_rows * self.output.row_beats + self.idle
+        return (self.chunks - 1) * chunk + self.pipeline + fifo_latency(self.outlet_depth)
+
+
+@dataclass(frozen=True)
+class EliminationPlan:
+    """The phases of a triangular solve or a factorization, which issue one element a cycle.
+
+    Each pivot has a root phase (in a factorization), a divide phase and an update phase. A phase
+    lasts at least until its first result can be read, which is then true of the others in time.
+    """
+
+    operation: Trsm | Potrf
+    output: Stream
+
+    @property
+    def root_loop(self) -> int:
+        return FETCH_LATENCY + elementwise_latency("sqrt") + 1
+
+    @property
+    def divide_loop(self) -> int:
+        return FETCH_LATENCY + elementwise_latency("div") + 1
+
+    @property
+    def update_loop(self) -> int:
+        return FETCH_LATENCY + elementwise_latency("mul") + elementwise_latency("sub") + 1
+
+    @property
+    def cycles(self) -> int:
+        rows, cols = self.output.tile.rows, self.output.tile.cols
+        if isinstance(self.operation, Trsm):
+            return cols + sum(
+                max(cols, self.divide_loop) + max(below * cols, self.update_loop)
+                for below in range(1, rows)
+            )
+        return 1 + sum(
+            self.root_loop
+            + max(below, self.divide_loop)
+            + max(below * (below + 1) // 2, self.update_loop)
+            for below in range(1, rows)
+        )
+
+    @property
+    def outlet_depth(self) -> int:
+        if isinstance(self.operation, Trsm):
+            return outlet_depth(self.divide_loop - 1)
+        if is_scalar(self.output):
+            return outlet_depth(self.root_loop - 1)
+        # One column waits while the zeros above the next one's diagonal are sent.
+        return 2 * self.output.tile.rows
+
+    @property
+    def latency(self) -> int:
+        """From the operands being whole to the first beat out."""
+        outlet = fifo_latency(self.outlet_depth)
+        if isinstance(self.operation, Trsm):
+            gather = min(self.output.lanes, self.output.tile.cols) - 1
+            return self.divide_loop - 1 + outlet + gather
+        turn = 0 if is_scalar(self.output) else 2
+        return self.cycles - 1 + self.root_loop - 1 + outlet + turn
+
+
+def cycles(operation: Operation, inputs: tuple[Stream, ...], output: Stream | None) -> int:
+    """Cycles a tile in the steady state."""
+    beats = max(tiles.beats for tiles in (*inputs, output) if tiles)
+    if output and isinstance(operation, Matmul):
+        return max(beats, MatmulPlan(operation, inputs[0], output).cycles)
+    if output and isinstance(operation, Trsm | Potrf):
+        return max(beats, EliminationPlan(operation, output).cycles)
+    return beats
+
+
+def latency(operation: Operation, inputs: tuple[Stream, ...], output: Stream | None) -> int:
+    """Cycles from the first beat in to the first beat out, with operands at full rate.
+
+    Operations that only move or make tiles count as 0.
+    """
+    if output is None or not inputs:
+        return 0
+    loading = max(0 if is_scalar(tiles) else tiles.beats for tiles in inputs)
+    match operation:
+        case Elementwise(name):
+            copies = name == "convert" and inputs[0].tile.format == output.tile.format
+            pipeline = 0 if copies else elementwise_latency(name)
+            return pipeline + fifo_latency(outlet_depth(pipeline))
+        case Reduce(name):
+            row_beats = inputs[0].row_beats
+            pipeline = reduce_latency(name, inputs[0].lanes, row_beats)
+            return row_beats - 1 + pipeline + fifo_latency(outlet_depth(pipeline, row_beats))
+        case Transpose():
+            return loading + 1
+        case Matmul():
+            return loading + MatmulPlan(operation, inputs[0], output).latency
+        case Trsm() | Potrf():
+            return loading + EliminationPlan(operation, output).latency
+    return 0
+
+
+def _ceil(numerator: int, denominator: int) -> int:
+    return -(-numerator // denominator)

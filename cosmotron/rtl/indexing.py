@@ -1,0 +1,39 @@
+"""Counters, addresses and delay lines, as the queues and the tile units use them."""
+
+from functools import reduce
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+
+
+def counter(m: Module, name: str, length: int, step: Value) -> tuple[Value, Value]:
+    """A count from 0 to `length - 1` and round again, and whether it is at its end."""
+    if length == 1:
+        return Const(0, 0), Const(1)
+    count = Signal(range(length), name=name)
+    at_end = Signal(name=f"{name}_ends")
+    with m.If(step):
+        m.d.sync += count.eq(Mux(at_end, 0, count + 1)), at_end.eq(count == length - 2)
+    return count, at_end
+
+
+def flat_index(major: Value, minor: Value, length: int) -> Value:
+    """`major * length + minor` for `minor < length`, without a multiplier."""
+    if length.bit_count() == 1:
+        bits = length.bit_length() - 1
+        return Cat(Cat(minor, Const(0, bits))[:bits], major)
+    shifts = (bit for bit in range(length.bit_length()) if length >> bit & 1)
+    return sum((major.shift_left(bit) for bit in shifts), minor)
+
+
+def delayed(m: Module, value: Value, cycles: int, name: str, *, control: bool = False) -> Value:
+    """`value` as it was that many cycles ago. Only `control` is reset."""
+    width = len(value)
+    if not cycles or not width:
+        return value
+    line = Signal(width * cycles, name=f"{name}_line", reset_less=not control)
+    m.d.sync += line.eq(Cat(value, line[:-width]))
+    return line[-width:]
+
+
+def smallest(*values: Value) -> Value:
+    return reduce(lambda a, b: Mux(a < b, a, b), values)

@@ -1,0 +1,193 @@
+"""What holds and reshapes beats between the tile units."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Shape, Signal, Value
+from amaranth.hdl import ShapeLike
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+
+from cosmotron.ops.cost import fifo_latency
+from cosmotron.ops.operation import TileType
+from cosmotron.ops.stream import Stream
+from cosmotron.rtl.beats import beat_layout, beat_stream
+from cosmotron.rtl.indexing import counter, flat_index
+
+
+class Fifo(wiring.Component):
+    """Holds at least `depth` items in order. Latency 1, or 2 if deep; one a cycle from depth 2.
+
+    `i.ready` and `o.valid` come straight from registers. `empty` holds when no item is inside.
+    """
+
+    def __init__(self, shape: ShapeLike, depth: int) -> None:
+        self.width = Shape.cast(shape).width
+        self.depth = max(depth, 1)
+        self.latency = fifo_latency(depth)
+        items = stream.Signature(shape)
+        super().__init__({"i": In(items), "o": Out(items), "empty": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        push, pop = Signal(), Signal()
+        level = Signal(range(self.depth + 1))
+        has_room, has_item = Signal(init=1), Signal()
+        m.d.comb += self.i.ready.eq(has_room), push.eq(self.i.valid & has_room)
+        with m.If(push & ~pop):
+            m.d.sync += level.eq(level + 1), has_item.eq(1), has_room.eq(level != self.depth - 1)
+        with m.Elif(pop & ~push):
+            m.d.sync += level.eq(level - 1), has_item.eq(level != 1), has_room.eq(1)
+
+        if self.latency == 1:
+            m.d.comb += pop.eq(has_item & self.o.ready), self.o.valid.eq(has_item)
+        else:
+            m.d.comb += pop.eq(has_item & (self.o.ready | ~self.o.valid))
+            m.d.sync += self.o.valid.eq(pop | (self.o.valid & ~self.o.ready))
+        m.d.comb += self.empty.eq(~has_item & ~self.o.valid)
+
+        if self.width:
+            small = self.depth <= 2
+            head = self._registers(m, has_item) if small else self._memory(m, push, pop)
+            m.d.comb += Value.cast(self.o.payload).eq(head)
+        return m
+
+    def _registers(self, m: Module, has_item: Value) -> Value:
+        head = Signal(self.width, reset_less=True)
+        incoming = Value.cast(self.i.payload)
+        if self.depth == 2:
+            spare = Signal(self.width, reset_less=True)
+            with m.If(self.i.ready):
+                m.d.sync += spare.eq(incoming)
+            incoming = Mux(self.i.ready, incoming, spare)
+        with m.If(~has_item | self.o.ready):
+            m.d.sync += head.eq(incoming)
+        return head
+
+    def _memory(self, m: Module, push: Value, pop: Value) -> Value:
+        m.submodules.items = items = Memory(shape=self.width, depth=self.depth, init=[])
+        write = items.write_port()
+        read = items.read_port(domain="comb" if self.latency == 1 else "sync")
+        m.d.comb += [
+            write.addr.eq(counter(m, "tail", self.depth, push)[0]),
+            write.data.eq(self.i.payload),
+            write.en.eq(push),
+            read.addr.eq(counter(m, "head", self.depth, pop)[0]),
+        ]
+        if self.latency > 1:
+            m.d.comb += read.en.eq(pop)
+        return read.data
+
+
+class SlotBuffer(wiring.Component):
+    """Slots of one tile each, read any number of times in any order; one beat a cycle each way.
+
+    A tile on `i` waits until `write_slot`, which is steady during it, is free. A command on `read`
+    waits until its slot is full, and is taken as the tile's last beat is fetched, which frees the
+    slot if `release` is set. A tile's first beat is on `o` 2 cycles after its last was on `i`.
+    `empty` holds when no slot is full and `o` has nothing.
+    """
+
+    latency = 2
+
+    def __init__(self, tiles: Stream, slots: int) -> None:
+        self.tiles = tiles
+        self.slots = slots
+        command = data.StructLayout({"slot": range(slots), "release": 1})
+        super().__init__(
+            {
+                "i": In(beat_stream(tiles)),
+                "write_slot": In(range(slots)),
+                "read": In(stream.Signature(command)),
+                "o": Out(beat_stream(tiles)),
+                "empty": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        beats, command = self.tiles.beats, self.read.payload
+        width = beat_layout(self.tiles).size
+        m.submodules.tiles = tiles = Memory(shape=width, depth=self.slots * beats, init=[])
+        write, read = tiles.write_port(), tiles.read_port()
+        full = Signal(self.slots)
+        write_beat, write_ends = counter(m, "write_beat", beats, write.en)
+        read_beat, read_ends = counter(m, "read_beat", beats, read.en)
+        output_free = self.o.ready | ~self.o.valid
+        m.d.comb += [
+            self.i.ready.eq(~full.bit_select(self.write_slot, 1)),
+            write.en.eq(self.i.valid & self.i.ready),
+            write.addr.eq(flat_index(self.write_slot, write_beat, beats)),
+            write.data.eq(self.i.payload),
+            read.en.eq(self.read.valid & full.bit_select(command.slot, 1) & output_free),
+            read.addr.eq(flat_index(command.slot, read_beat, beats)),
+            self.read.ready.eq(read.en & read_ends),
+            self.o.payload.eq(read.data),
+            self.empty.eq(~full.any() & ~self.o.valid),
+        ]
+        with m.If(output_free):
+            m.d.sync += self.o.valid.eq(read.en)
+
+        filled, freed = Signal(self.slots), Signal(self.slots)
+        m.d.comb += [
+            filled.eq((write.en & write_ends) << self.write_slot),
+            freed.eq((self.read.ready & command.release) << command.slot),
+        ]
+        m.d.sync += full.eq(full & ~freed | filled)
+        return m
+
+
+class Repack(wiring.Component):
+    """The same tiles in beats of another width. Latency 0; one narrow beat a cycle."""
+
+    latency = 0
+
+    def __init__(self, tile: TileType, from_lanes: int, to_lanes: int) -> None:
+        self.source = Stream(tile, from_lanes)
+        self.target = Stream(tile, to_lanes)
+        super().__init__({"i": In(beat_stream(self.source)), "o": Out(beat_stream(self.target))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        if self.source == self.target:
+            wiring.connect(m, wiring.flipped(self.i), wiring.flipped(self.o))
+            return m
+        widens = self.source.lanes < self.target.lanes
+        narrow, wide = (self.source, self.target) if widens else (self.target, self.source)
+        parts = wide.lanes // narrow.lanes
+        port = self.i if widens else self.o
+        beat, row_ends = counter(m, "narrow_beat", narrow.row_beats, port.valid & port.ready)
+        part = beat[: parts.bit_length() - 1]
+        wide_ends = row_ends | (part == parts - 1)
+
+        given, sent = self.i.payload, self.o.payload
+        m.d.comb += sent.last_row.eq(given.last_row), sent.last_col.eq(given.last_col)
+        if widens:
+            m.d.comb += [
+                self.o.valid.eq(self.i.valid & wide_ends),
+                self.i.ready.eq(self.o.ready | ~wide_ends),
+                sent.data.eq(self._gather(m, part, parts)),
+                sent.last.eq(given.last),
+            ]
+        else:
+            part_bits = narrow.lanes * narrow.tile.format.bits
+            m.d.comb += [
+                self.o.valid.eq(self.i.valid),
+                self.i.ready.eq(self.o.ready & wide_ends),
+                sent.data.eq(given.data.as_value().word_select(part, part_bits)),
+                sent.last.eq(given.last & row_ends),
+            ]
+        return m
+
+    def _gather(self, m: Module, part: Value, parts: int) -> Value:
+        """The parts held so far, with the one that completes the wide beat passed through."""
+        incoming = self.i.payload.data.as_value()
+        row_beats = self.source.row_beats
+        words = []
+        for index in range(min(parts, row_beats) - 1):
+            held = Signal(len(incoming), name=f"part{index}", reset_less=True)
+            with m.If(part == index):
+                m.d.sync += held.eq(incoming)
+            ends_a_row = index == (row_beats - 1) % parts
+            words.append(Mux(part == index, incoming, held) if ends_a_row else held)
+        return Cat(*words, incoming)
