@@ -33,10 +33,24 @@ from cosmotron.ops.operation import (
     Window,
 )
 
-__all__ = ["BIT_ACCURATE", "EXACT", "Arithmetic", "Tiles", "compute", "produce", "store"]
+__all__ = [
+    "BIT_ACCURATE",
+    "EXACT",
+    "Arithmetic",
+    "Symbols",
+    "Tiles",
+    "compute",
+    "computed_counts",
+    "contracted_last",
+    "produce",
+    "produced_counts",
+    "store",
+]
 
 Symbols = Mapping[str, Any]
 """An integer for each symbol, or an array with one for each tile of the batch."""
+
+Counts = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -66,23 +80,59 @@ def compute(
     with np.errstate(all="ignore"):
         match operation:
             case Elementwise():
-                return _elementwise(operation, operands, result, arithmetic)
+                data = _elementwise(operation, operands, result, arithmetic)
             case Matmul():
-                return _matmul(operation, first, operands[1], result, arithmetic)
+                a, b = contracted_last(operation, operands)
+                depth = np.minimum(a.cols, b.cols)
+                left, right = _masked(a.data, depth, 0.0), _masked(b.data, depth, 0.0)
+                data = arithmetic.products(left, right, operation.group, a.format)
             case Transpose():
-                return first.transposed()
+                data = first.data.swapaxes(1, 2)
             case Reduce(name=name):
                 padded = _masked(first.data, first.cols, -np.inf if name == "max" else 0.0)
                 data = arithmetic.reduce(name, padded)[:, :, None]
-                return Tiles(data, first.rows, _repeated(1, len(first)), result.format)
             case Potrf():
-                size = np.minimum(first.rows, first.cols)
-                return Tiles(_potrf(first.data, arithmetic.elementwise), size, size, result.format)
+                data = _potrf(first.data, arithmetic.elementwise)
             case Trsm():
-                right = operands[1]
-                rows = np.minimum(np.minimum(first.rows, first.cols), right.rows)
-                data = _trsm(first.data, right.data, arithmetic.elementwise)
-                return Tiles(data, rows, right.cols, result.format)
+                data = _trsm(first.data, operands[1].data, arithmetic.elementwise)
+    return _tiles(data, computed_counts(operation, operands, result), result)
+
+
+def computed_counts(operation: Compute, operands: Sequence[Tiles], result: TileType) -> Counts:
+    """The valid rows and columns of an operator's results. The operands' values play no part."""
+    first = operands[0]
+    match operation:
+        case Elementwise():
+            count = max(len(operand) for operand in operands)
+            rows, cols = _repeated(result.rows, count), _repeated(result.cols, count)
+            for operand in operands:
+                if operand.data.shape[1] > 1:
+                    rows = np.minimum(rows, operand.rows)
+                if operand.data.shape[2] > 1:
+                    cols = np.minimum(cols, operand.cols)
+            return rows, cols
+        case Matmul():
+            a, b = contracted_last(operation, operands)
+            return a.rows, b.rows
+        case Transpose():
+            return first.cols, first.rows
+        case Reduce():
+            return first.rows, _repeated(1, len(first))
+        case Potrf():
+            size = np.minimum(first.rows, first.cols)
+            return size, size
+        case Trsm():
+            right = operands[1]
+            return np.minimum(np.minimum(first.rows, first.cols), right.rows), right.cols
+
+
+def contracted_last(operation: Matmul, operands: Sequence[Tiles]) -> tuple[Tiles, Tiles]:
+    """Both operands of a product, turned so that their columns are the contracted axis."""
+    a, b = operands
+    return (
+        a.transposed() if operation.transpose_a else a,
+        b if operation.transpose_b else b.transposed(),
+    )
 
 
 def produce(
@@ -95,28 +145,45 @@ def produce(
     arithmetic: Arithmetic,
 ) -> Tiles:
     """Makes or loads tiles. `tensors` hold values that their formats can represent."""
-    count = max((len(value) for value in symbols.values() if np.ndim(value)), default=1)
-    shape = (count, result.rows, result.cols)
-    rows, cols = _repeated(result.rows, count), _repeated(result.cols, count)
+    count = _batch_length(symbols)
+    shape: tuple[int, ...] = ()
     match operation:
         case Constant(value=value):
             data = arithmetic.number(value, result.format)
         case Parameter(name=name):
             data = arithmetic.number(params[name], result.format)
-        case Count(start=start, stop=stop):
+        case Count(start=start):
+            steps = np.arange(result.rows * result.cols).reshape(result.rows, result.cols)
             first = _repeated(start.evaluate(symbols), count)
-            length = result.rows * result.cols
-            data = (first[:, None] + np.arange(length)).astype(arithmetic.dtype).reshape(shape)
-            if stop is not None:
-                valid = np.clip(stop.evaluate(symbols) - first, 1, length)
-                rows, cols = np.minimum(rows, valid), np.minimum(cols, valid)
+            data = (first[:, None, None] + steps).astype(arithmetic.dtype)
         case Load(tensor=name, windows=windows):
-            pad = pads.get(name)
-            outside = arithmetic.number(0.0 if pad is None else pad, result.format)
+            shape = tensors[name].shape
             tensor, cuts, starts = _as_matrices(tensors[name], windows, symbols, count)
-            data = _gather(tensor, cuts, starts, outside).astype(arithmetic.dtype, copy=False)
-            rows, cols = (_valid(cuts[axis], starts[axis], tensor.shape[axis]) for axis in (-2, -1))
-    return Tiles(np.broadcast_to(data, shape), rows, cols, result.format)
+            data = _gather_inside(tensor, cuts, starts)
+            if data is None:
+                pad = pads.get(name)
+                outside = arithmetic.number(0.0 if pad is None else pad, result.format)
+                data = _gather_padded(tensor, cuts, starts, outside)
+            data = data.astype(arithmetic.dtype, copy=False)
+    return _tiles(data, produced_counts(operation, result, symbols, shape), result)
+
+
+def produced_counts(
+    operation: Source, result: TileType, symbols: Symbols, shape: tuple[int, ...]
+) -> Counts:
+    """The valid rows and columns of a source's tiles. `shape` is that of a `Load`'s tensor."""
+    count = _batch_length(symbols)
+    rows, cols = _repeated(result.rows, count), _repeated(result.cols, count)
+    match operation:
+        case Count(start=start, stop=stop) if stop is not None:
+            valid = np.maximum(stop.evaluate(symbols) - start.evaluate(symbols), 1)
+            return np.minimum(rows, valid), np.minimum(cols, valid)
+        case Load(windows=windows):
+            if len(windows) > 1:
+                rows = np.minimum(rows, _valid(windows[-2], symbols, shape[-2]))
+            if windows:
+                cols = np.minimum(cols, _valid(windows[-1], symbols, shape[-1]))
+    return rows, cols
 
 
 def store(
@@ -144,40 +211,28 @@ def _masked(data: np.ndarray, cols: np.ndarray, filler: float) -> np.ndarray:
     return np.where(np.arange(data.shape[2]) < cols[:, None, None], data, data.dtype.type(filler))
 
 
+def _batch_length(symbols: Symbols) -> int:
+    return max((v.size for v in symbols.values() if isinstance(v, np.ndarray)), default=1)
+
+
+def _tiles(data: np.ndarray, counts: Counts, type: TileType) -> Tiles:
+    shape = (len(counts[0]), type.rows, type.cols)
+    return Tiles(
+        data if data.shape == shape else np.broadcast_to(data, shape), *counts, type.format
+    )
+
+
 def _elementwise(
     operation: Elementwise, operands: Sequence[Tiles], result: TileType, arithmetic: Arithmetic
-) -> Tiles:
-    count = max(len(operand) for operand in operands)
-    rows, cols = _repeated(result.rows, count), _repeated(result.cols, count)
-    for operand in operands:
-        if operand.data.shape[1] > 1:
-            rows = np.minimum(rows, operand.rows)
-        if operand.data.shape[2] > 1:
-            cols = np.minimum(cols, operand.cols)
+) -> np.ndarray:
     if operation.name == "convert":
-        data = arithmetic.convert(operands[0].data, result.format)
-    else:
-        tiles = iter(operands)
-        arguments = [
-            next(tiles).data if immediate is None else arithmetic.number(immediate, FP32)
-            for immediate in operation.immediates
-        ]
-        data = arithmetic.elementwise[operation.name](*arguments)
-    shape = (count, result.rows, result.cols)
-    data = data if data.shape == shape else np.broadcast_to(data, shape)
-    return Tiles(data, rows, cols, result.format)
-
-
-def _matmul(
-    operation: Matmul, a: Tiles, b: Tiles, result: TileType, arithmetic: Arithmetic
-) -> Tiles:
-    # Both operands are turned so that the contracted axis is the last.
-    a = a.transposed() if operation.transpose_a else a
-    b = b if operation.transpose_b else b.transposed()
-    depth = np.minimum(a.cols, b.cols)
-    left, right = _masked(a.data, depth, 0.0), _masked(b.data, depth, 0.0)
-    data = arithmetic.products(left, right, operation.group, a.format)
-    return Tiles(data, a.rows, b.rows, result.format)
+        return arithmetic.convert(operands[0].data, result.format)
+    tiles = iter(operands)
+    arguments = [
+        next(tiles).data if immediate is None else np.array(immediate).astype(arithmetic.dtype)
+        for immediate in operation.immediates
+    ]
+    return arithmetic.elementwise[operation.name](*arguments)
 
 
 def _trsm(
@@ -211,11 +266,12 @@ def _as_matrices(
     return tensor[(None,) * missing + (...,)], padded, starts
 
 
-def _valid(window: Window, start: np.ndarray, extent: int) -> np.ndarray:
+def _valid(window: Window, symbols: Symbols, extent: int) -> Any:
+    """At least the window's length, unless the tensor's end cuts it short."""
     if window.fill or window.length == 1:
-        return _repeated(window.length, len(start))
-    inside = (start >= 0) & (start < extent)
-    return np.where(inside, np.minimum(extent - start, window.length), window.length)
+        return window.length
+    start = window.start.evaluate(symbols)
+    return np.where((start >= 0) & (start < extent), extent - start, window.length)
 
 
 def _positions(
@@ -231,17 +287,22 @@ def _positions(
     return positions, inside
 
 
-def _gather(
+def _gather_inside(
+    tensor: np.ndarray, windows: Sequence[Window], starts: Sequence[np.ndarray]
+) -> Any:
+    """The tiles, copied as blocks; or None if one of them passes an edge of the tensor."""
+    for start, window, extent in zip(starts, windows, tensor.shape, strict=True):
+        if start.min(initial=0) < 0 or start.max(initial=0) + window.length > extent:
+            return None
+    tile = (windows[-2].length, windows[-1].length)
+    if tile == (1, 1):
+        return tensor[tuple(starts)][:, None, None]
+    return sliding_window_view(tensor, tile, axis=(-2, -1))[tuple(starts)]
+
+
+def _gather_padded(
     tensor: np.ndarray, windows: Sequence[Window], starts: Sequence[np.ndarray], pad: np.ndarray
 ) -> np.ndarray:
-    tile = (windows[-2].length, windows[-1].length)
-    if all(
-        start.min(initial=0) >= 0 and start.max(initial=0) + window.length <= extent
-        for start, window, extent in zip(starts, windows, tensor.shape, strict=True)
-    ):
-        if tile == (1, 1):
-            return tensor[tuple(starts)][:, None, None]
-        return sliding_window_view(tensor, tile, axis=(-2, -1))[tuple(starts)]
     positions, inside = _positions(tensor.shape, windows, starts)
     nearest = (np.clip(p, 0, extent - 1) for p, extent in zip(positions, tensor.shape, strict=True))
     return np.where(inside, tensor[tuple(nearest)], pad)

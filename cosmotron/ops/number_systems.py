@@ -1,5 +1,6 @@
 """The two ways to do a tile operator's arithmetic: in float64, or bit for bit as hardware does."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
@@ -7,9 +8,6 @@ import numpy as np
 
 from cosmotron.formats import arithmetic, packing
 from cosmotron.formats.format import Format
-
-PRODUCTS_AT_ONCE = 1 << 15
-"""A fused dot product makes many passes over its terms, so they should stay in the cache."""
 
 
 class Arithmetic(ABC):
@@ -94,25 +92,11 @@ class BitAccurate(Arithmetic):
         return arithmetic.row_max(values) if name == "max" else arithmetic.fused_sum(values)
 
     def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
-        (count, rows, depth), cols = a.shape, b.shape[1]
-        groups = -(-depth // group)
-        if depth % group:
-            a, b = (np.pad(x, ((0, 0), (0, 0), (0, -depth % group))) for x in (a, b))
-        a = a.reshape(count, rows, 1, groups, group)
-        b = b.reshape(count, 1, cols, groups, group)
-        rows_at_once = max(PRODUCTS_AT_ONCE // (cols * groups * group), 1)
-        tiles_at_once = max(rows_at_once // rows, 1)
-        result = np.empty((count, rows, cols), np.float32)
-        for tile in range(0, count, tiles_at_once):
-            tiles = slice(tile, tile + tiles_at_once)
-            for row in range(0, rows, rows_at_once):
-                piece = (tiles, slice(row, row + rows_at_once))
-                sums = arithmetic.dot(a[piece], b[tiles], format)
-                total = sums[..., 0]
-                for index in range(1, groups):
-                    total = self.elementwise["add"](total, sums[..., index])
-                result[piece] = total
-        return result
+        sums = (
+            arithmetic.dot(a[:, :, None, k : k + group], b[:, None, :, k : k + group], format)
+            for k in range(0, a.shape[2], group)
+        )
+        return functools.reduce(self.elementwise["add"], sums)
 
 
 EXACT: Arithmetic = Exact()

@@ -1,0 +1,80 @@
+"""A system's outputs for given inputs: in float64, or bit for bit as the hardware gives them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cosmotron.errors import CosmotronError
+from cosmotron.evaluate.plan import grid_of, make_plan
+from cosmotron.evaluate.sweep import Sweep
+from cosmotron.formats import packing
+from cosmotron.formats.format import FP16, FP64
+from cosmotron.lang.system import Expression, Read, System, Tensor
+from cosmotron.ops import meaning
+from cosmotron.ops.meaning import BIT_ACCURATE, EXACT, Arithmetic, Symbols, Tiles
+from cosmotron.ops.operation import Source, Store
+
+
+def reference(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The outputs in float64, with nothing rounded to a format. Unwritten elements are zero."""
+    return _Values(system, inputs, EXACT).outputs()
+
+
+def model(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The hardware's outputs: float16 for fp16, float64 for fp64 and otherwise float32."""
+    arithmetic = EXACT if system.mapping.format == FP64 else BIT_ACCURATE
+    rounded = {
+        tensor.name: packing.round_to(_given(system, tensor, inputs), tensor.format)
+        for tensor in system.inputs
+    }
+    outputs = _Values(system, rounded, arithmetic).outputs()
+    for tensor in system.outputs:
+        values = packing.round_to(outputs[tensor.name], tensor.format)
+        outputs[tensor.name] = values.astype(np.float16) if tensor.format == FP16 else values
+    return outputs
+
+
+def _given(system: System, tensor: Tensor, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+    shape = system.shape(tensor.name)
+    remedy = f"Give {tensor.name} as an array of shape {list(shape)}."
+    if tensor.name not in inputs:
+        raise CosmotronError(f"input {tensor.name} is missing", tensor.position, remedy)
+    values = np.asarray(inputs[tensor.name])
+    if values.shape != shape:
+        cause = f"input {tensor.name} has shape {list(values.shape)}"
+        raise CosmotronError(cause, tensor.position, remedy)
+    return values
+
+
+class _Values(Sweep):
+    def __init__(
+        self, system: System, inputs: Mapping[str, np.ndarray], arithmetic: Arithmetic
+    ) -> None:
+        self._inputs = {
+            tensor.name: np.asarray(_given(system, tensor, inputs), arithmetic.dtype)
+            for tensor in system.inputs
+        }
+        super().__init__(make_plan(grid_of(system)), arithmetic.dtype)
+        self._arithmetic = arithmetic
+        self._params = {name: param.value for name, param in system.params.items()}
+        self._pads = {tensor.name: tensor.pad for tensor in system.inputs}
+        self._outputs = {
+            tensor.name: np.zeros(system.shape(tensor.name), arithmetic.dtype)
+            for tensor in system.outputs
+        }
+
+    def outputs(self) -> dict[str, np.ndarray]:
+        self.run({index: np.arange(count) for index, count in self.grid.batch.items()})
+        return dict(self._outputs)
+
+    def apply(self, expression: Expression, operands: Sequence[Tiles], symbols: Symbols) -> Tiles:
+        operation, type = expression.operation, expression.type
+        assert not isinstance(operation, Read)
+        if isinstance(operation, Source):
+            return meaning.produce(
+                operation, type, symbols, self._params, self._inputs, self._pads, self._arithmetic
+            )
+        return meaning.compute(operation, operands, type, self._arithmetic)
+
+    def write(self, target: Store, tiles: Tiles, symbols: Symbols) -> None:
+        meaning.store(target, tiles, symbols, self._outputs)
