@@ -1,0 +1,1 @@
+"""Moves tiles between memory and beat streams, over one AXI4 master."""
