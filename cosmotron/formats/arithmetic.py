@@ -12,7 +12,7 @@ from cosmotron.formats.format import BF16, FP16, FP32, Format
 Floats = NDArray[np.float32]
 
 # Bits that a fused sum keeps below the unit of its largest exponent.
-DOT_FRACTION_BITS = {FP16: 26, BF16: 26, FP32: 32}
+DOT_FRACTION_BITS = {FP16: 25, BF16: 25, FP32: 32}
 SUM_FRACTION_BITS = 32
 
 # exp2 splits its argument's fraction into the number of a straight piece and an offset along it.

@@ -1,0 +1,1 @@
+"""Stall-free arithmetic pipelines, equal bit for bit to `formats.arithmetic`."""

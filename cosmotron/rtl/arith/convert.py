@@ -1,0 +1,72 @@
+"""Conversions between number formats."""
+
+from typing import Any
+
+from amaranth import C, Module, signed
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from cosmotron.formats.format import FP32, Format
+from cosmotron.ops.latency import FROM_INTEGER_LATENCY, elementwise_latency
+from cosmotron.rtl.arith.floats import (
+    Fields,
+    as_exponent,
+    denormalize,
+    normalize,
+    round_and_pack,
+    unpack,
+)
+from cosmotron.rtl.arith.pipeline import Pipeline
+
+
+class Convert(wiring.Component):
+    """Rounds from one format to another: `latency` cycles for any pair, one result a cycle.
+
+    Between equal formats the bits pass unchanged.
+    """
+
+    def __init__(self, source: Format, target: Format) -> None:
+        self.source = source
+        self.target = target
+        self.module_name = f"{source}_to_{target}"
+        self.latency = elementwise_latency("convert")
+        super().__init__({"operand": In(source.bits), "result": Out(target.bits)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        pipe = Pipeline(m)
+        if self.source == self.target:
+            pipe.let(result=self.operand)
+        else:
+            unpack(pipe, Fields(self.operand, self.source), self.target)
+            if self.target.exponent_bits > self.source.exponent_bits:
+                normalize(pipe)
+            elif self.target.exponent_bits < self.source.exponent_bits:
+                pipe.advance()
+                denormalize(pipe, self.target)
+            round_and_pack(pipe, self.target)
+        while pipe.stage < self.latency:
+            pipe.advance()
+        pipe.finish(self.result, self.latency)
+        return m
+
+
+class FromInteger(wiring.Component):
+    """The FP32 number nearest a signed integer: `latency` cycles, one result a cycle."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        self.module_name = f"int{bits}_to_fp32"
+        self.latency = FROM_INTEGER_LATENCY
+        super().__init__({"operand": In(signed(bits)), "result": Out(32)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        pipe = Pipeline(m)
+        pipe.advance(sign=self.operand[-1], significand=abs(self.operand))
+        pipe.let(exponent=as_exponent(C(FP32.bias + self.bits - 1)))
+        normalize(pipe)
+        pipe.let(nan=C(0, 1), infinite=C(0, 1))
+        round_and_pack(pipe)
+        pipe.finish(self.result, self.latency)
+        return m

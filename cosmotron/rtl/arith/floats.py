@@ -1,0 +1,169 @@
+"""Unpacking, normalizing and rounding: the stages that the operators share.
+
+Between stages a number is five named values: `sign`, `nan`, `infinite`, an unsigned
+`significand`, and the signed, biased `exponent` of the significand's top bit.
+"""
+
+from dataclasses import dataclass
+
+from amaranth import C, Cat, Mux, Value
+from amaranth.hdl import ValueLike
+
+from cosmotron.formats.format import FP32, Format
+from cosmotron.formats.packing import infinity_bits, nan_bits
+from cosmotron.rtl.arith.pipeline import Pipeline
+
+EXPONENT_BITS = 11
+ONE = C(FP32.bias << FP32.fraction_bits, 32)
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The parts of a bit pattern. Zero and subnormal numbers have the exponent 1."""
+
+    bits: Value
+    format: Format = FP32
+
+    @property
+    def sign(self) -> Value:
+        return self.bits[-1]
+
+    @property
+    def magnitude(self) -> Value:
+        return self.bits[:-1]
+
+    @property
+    def fraction(self) -> Value:
+        return self.bits[: self.format.fraction_bits]
+
+    @property
+    def field(self) -> Value:
+        return self.bits[self.format.fraction_bits : -1]
+
+    @property
+    def exponent(self) -> Value:
+        return self.field | (self.field == 0)
+
+    @property
+    def significand(self) -> Value:
+        return Cat(self.fraction, self.field.any())
+
+    @property
+    def zero(self) -> Value:
+        return self.magnitude == 0
+
+    @property
+    def special(self) -> Value:
+        """Infinite or NaN."""
+        return self.field.all()
+
+    @property
+    def nan(self) -> Value:
+        return self.special & self.fraction.any()
+
+
+def as_exponent(value: Value) -> Value:
+    """`value` at the one width that holds every intermediate exponent."""
+    return (value | C(0, EXPONENT_BITS))[:EXPONENT_BITS].as_signed()
+
+
+def pad_below(value: Value, width: int) -> Value:
+    """`value` with zeros below it, at least `width` bits in all."""
+    return Cat(C(0, max(width - len(value), 0)), value)
+
+
+def keep_top(value: Value, width: int) -> Value:
+    """The top `width` bits. The lowest is sticky: it is also set if any dropped bit is."""
+    if len(value) <= width:
+        return pad_below(value, width)
+    cut = len(value) - width + 1
+    return Cat(value[:cut].any(), value[cut:])
+
+
+def shift_right(pipe: Pipeline, value: Value, distance: Value, *, sticky: bool = False) -> Value:
+    """`value >> distance`. With `sticky`, the lowest bit is also set if a set bit falls off."""
+    width = len(value)
+    steps = (width - 1).bit_length()
+    distance = pipe.wire("distance", distance)
+    if len(distance) > steps:
+        distance = pipe.wire("clamped", Mux(distance[steps:].any(), 2**steps - 1, distance[:steps]))
+    if not sticky:
+        return value >> distance
+    value = pipe.wire("unshifted", value)
+    kept = (C(2**width - 1, width) << distance)[:width]
+    return (value >> distance) | (value & ~kept).any()
+
+
+def leading_zeros(pipe: Pipeline, value: Value) -> Value:
+    """The zeros above the highest set bit, by binary search. Anything, if no bit is set."""
+    rest = pipe.wire("search", value)
+    digits = []
+    while len(rest) > 1:
+        half = 1 << (len(rest) - 1).bit_length() - 1
+        empty = pipe.wire("empty", rest[-half:] == 0)
+        digits.append(empty)
+        if half == 1:
+            break
+        rest = pipe.wire("search", Mux(empty, pad_below(rest[:-half], half), rest[-half:]))
+    return Cat(*reversed(digits))
+
+
+def unpack(pipe: Pipeline, x: Fields, target: Format = FP32) -> None:
+    """Names the parts of `x`, with the exponent bias of `target`. Takes no stage."""
+    pipe.let(
+        sign=x.sign,
+        nan=x.nan,
+        infinite=x.special,
+        significand=x.significand,
+        exponent=as_exponent(x.exponent + (target.bias - x.format.bias)),
+    )
+
+
+def normalize(pipe: Pipeline, *prefixes: str) -> None:
+    """Two stages: shifts the significand until its top bit is set, unless it is zero.
+
+    With `prefixes` it does so for each number whose names start with one of them.
+    """
+    prefixes = prefixes or ("",)
+    pipe.advance(**{f"{p}zeros": leading_zeros(pipe, pipe[f"{p}significand"]) for p in prefixes})
+    shift_out_zeros(pipe, *prefixes)
+
+
+def shift_out_zeros(pipe: Pipeline, *prefixes: str) -> None:
+    """One stage: shifts the significand left by the value named `zeros`."""
+    for prefix in prefixes or ("",):
+        significand, zeros = pipe[f"{prefix}significand"], pipe[f"{prefix}zeros"]
+        shifted = {
+            f"{prefix}significand": (significand << zeros)[: len(significand)],
+            f"{prefix}exponent": as_exponent(pipe[f"{prefix}exponent"] - zeros),
+        }
+        pipe.let(**shifted)
+    pipe.advance()
+
+
+def denormalize(pipe: Pipeline, format: Format = FP32) -> None:
+    """One stage: shifts a number below the normal range of `format` to the exponent 1."""
+    exponent = pipe["exponent"]
+    tiny = pipe.wire("tiny", exponent[-1] | (exponent == 0))
+    distance = Mux(tiny, (1 - exponent)[: EXPONENT_BITS - 1], 0)
+    significand = keep_top(pipe["significand"], format.fraction_bits + 3)
+    pipe.advance(
+        significand=shift_right(pipe, significand, distance, sticky=True),
+        exponent=as_exponent(Mux(tiny, 1, exponent)),
+    )
+
+
+def round_and_pack(pipe: Pipeline, format: Format = FP32) -> None:
+    """One stage: the `result`, to nearest even. A clear top bit means subnormal or zero."""
+    significand = pipe.wire("rounded", keep_top(pipe["significand"], format.fraction_bits + 3))
+    sticky, guard, odd, normal = significand[0], significand[1], significand[2], significand[-1]
+    exponent = pipe["exponent"].as_unsigned()
+    truncated = Cat(significand[2:-1], Mux(normal, exponent[: format.exponent_bits], 0))
+    rounded = (truncated + (guard & (sticky | odd)))[: format.bits - 1]
+    overflow = normal & (exponent >= 2**format.exponent_bits - 1)
+    magnitude = Mux(pipe["infinite"] | overflow, C(infinity_bits(format), format.bits - 1), rounded)
+    pipe.advance(result=or_nan(pipe["nan"], Cat(magnitude, pipe["sign"]), format))
+
+
+def or_nan(nan: Value, bits: ValueLike, format: Format = FP32) -> Value:
+    return Mux(nan, C(nan_bits(format), format.bits), bits)

@@ -1,0 +1,130 @@
+"""The fused sum of each row of a stream of beats."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth.lib import memory, wiring
+
+from cosmotron.formats.arithmetic import SUM_FRACTION_BITS
+from cosmotron.formats.format import FP32
+from cosmotron.ops.latency import reduce_latency
+from cosmotron.rtl.arith import fused
+from cosmotron.rtl.arith.floats import Fields, denormalize, normalize, round_and_pack
+from cosmotron.rtl.arith.pipeline import Pipeline
+from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
+
+
+class RowSum(wiring.Component):
+    """`arithmetic.fused_sum` of each row: `latency` cycles after its last beat, one beat a cycle.
+
+    A row has `row_beats` beats; a shorter one may finish sooner. Elements whose `mask` bit is clear
+    count as zero. A first pass finds the row's largest exponent while its beats wait in a queue,
+    and a second pass aligns and accumulates them as integers.
+    """
+
+    def __init__(self, lanes: int, row_beats: int) -> None:
+        self.lanes = lanes
+        self.row_beats = row_beats
+        self.module_name = f"row_sum{lanes}x{row_beats}"
+        self.latency = reduce_latency("sum", lanes, row_beats)
+        super().__init__(row_members(lanes))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        pipe = Pipeline(m)
+        start_rows(pipe, self)
+        names = [f"element{i}" for i in range(self.lanes)]
+        pipe.advance(**{name: Mux(self.mask[i], self.data[i], 0) for i, name in enumerate(names)})
+
+        if self.row_beats == 1:
+            self._find_top(pipe, [pipe[name] for name in names])
+        else:
+            self._first_pass(pipe, names)
+        self._add_beat(pipe, [Fields(pipe[name]) for name in names])
+        if self.row_beats > 1:
+            self._accumulate(pipe)
+        fused.to_float(pipe, SUM_FRACTION_BITS, FP32.bias)
+        normalize(pipe)
+        denormalize(pipe)
+        round_and_pack(pipe)
+        finish_rows(pipe, self)
+        return m
+
+    def _find_top(self, pipe: Pipeline, elements: list[Value]) -> None:
+        exponents = [pipe.wire("exponent", Fields(bits).exponent) for bits in elements]
+        fused.largest(pipe, "top", exponents, levels_a_stage=2)
+
+    def _first_pass(self, pipe: Pipeline, names: list[str]) -> None:
+        """Holds each row until its `top` is known, then plays it again beside that value."""
+        m = pipe.m
+        elements = [pipe[name] for name in names]
+        valid, row_ends, entered = pipe["valid"], pipe["row_ends"], pipe.stage
+
+        self._find_top(pipe, elements)
+        top = Signal(FP32.exponent_bits, reset_less=True)
+        running(pipe, top=(top, Mux(top < pipe["top"], pipe["top"], top)))
+
+        longest_wait = pipe.stage - entered + self.row_beats
+        depth = 1 << longest_wait.bit_length()
+        written, scanned, released, replayed = (
+            Signal(range(depth), name=name)
+            for name in ("written", "scanned", "released", "replayed")
+        )
+        replaying = pipe.wire("replaying", replayed != released)
+        m.d.sync += [
+            written.eq(written + valid),
+            scanned.eq(scanned + pipe["valid"]),
+            replayed.eq(replayed + replaying),
+        ]
+        with m.If(pipe["row_ends"]):
+            m.d.sync += released.eq(scanned + 1)
+
+        *elements, ended = (
+            _store(m, f"queued_{name}", value, valid, written, replayed, domain="sync")
+            for name, value in zip([*names, "end"], [*elements, row_ends], strict=True)
+        )
+        replay_valid = Signal()
+        m.d.sync += replay_valid.eq(replaying)
+        replay_ends = pipe.wire("replay_ends", replay_valid & ended)
+
+        rows_in, rows_out = Signal(range(depth)), Signal(range(depth))
+        m.d.sync += [rows_in.eq(rows_in + pipe["row_ends"]), rows_out.eq(rows_out + replay_ends)]
+        row_top = _store(m, "row_tops", top, pipe["row_ends"], rows_in, rows_out, domain="comb")
+
+        pipe.stage = entered + longest_wait + 1
+        pipe.let(valid=replay_valid, row_ends=replay_ends, top=row_top)
+        pipe.let(**dict(zip(names, elements, strict=True)))
+
+    def _add_beat(self, pipe: Pipeline, elements: list[Fields]) -> None:
+        for i, x in enumerate(elements):
+            term = {f"magnitude{i}": x.significand, f"scale{i}": x.exponent, f"negative{i}": x.sign}
+            pipe.let(**term)
+        plus, minus = zip(
+            *(fused.infinities(x.special, x.nan, x.sign) for x in elements), strict=True
+        )
+        pipe.let(plus_infinity=Cat(plus).any(), minus_infinity=Cat(minus).any())
+        fused.align_and_add(pipe, self.lanes, SUM_FRACTION_BITS + 1)
+
+    def _accumulate(self, pipe: Pipeline) -> None:
+        """One stage. Each beat's spare carry is added with the next beat."""
+        beat = pipe["total"]
+        total = Signal(signed(len(beat) + (self.row_beats - 1).bit_length()), reset_less=True)
+        carry = Signal(reset_less=True)
+        plus, minus = Signal(reset_less=True), Signal(reset_less=True)
+        running(
+            pipe,
+            total=(total, fused.add_with_carry(total, beat, carry)),
+            carry=(carry, pipe["carry"]),
+            plus_infinity=(plus, plus | pipe["plus_infinity"]),
+            minus_infinity=(minus, minus | pipe["minus_infinity"]),
+        )
+
+
+def _store(
+    m: Module, name: str, value: Value, enable: Value, put: Value, get: Value, *, domain: str
+) -> Value:
+    """A memory that takes `value` at the address `put`; returns the word at `get`."""
+    m.submodules[name] = words = memory.Memory(shape=len(value), depth=1 << len(put), init=[])
+    write, read = words.write_port(), words.read_port(domain=domain)
+    m.d.comb += [write.addr.eq(put), write.data.eq(value), write.en.eq(enable), read.addr.eq(get)]
+    return read.data

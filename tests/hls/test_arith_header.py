@@ -1,0 +1,124 @@
+"""The C++ arithmetic against the numpy model."""
+
+import itertools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cosmotron.formats import arithmetic
+from cosmotron.formats.format import FP32
+from cosmotron.formats.packing import from_bits, to_bits
+from cosmotron.rtl.arith.lane import OPERATORS
+from tests import number_samples as samples
+
+INCLUDE = Path(__file__).parents[2] / "templates" / "hls" / "include"
+COUNT = 60_000
+CONVERSIONS = list(itertools.product(samples.HARDWARE_FORMATS, repeat=2))
+DOTS = list(itertools.product(samples.HARDWARE_FORMATS, (1, 2, 32)))
+ROW_LENGTHS = (1, 5, 64)
+
+PROGRAM = """
+#include <cstdio>
+#include <string>
+#include "cosmotron_arith.h"
+using namespace cosmotron;
+
+#define CALL(OPERANDS, ...) \\
+  if (call == #__VA_ARGS__) { \\
+    for (uint32_t x[OPERANDS]; std::fread(x, sizeof x, 1, stdin);) { \\
+      const uint32_t result = __VA_ARGS__; \\
+      std::fwrite(&result, sizeof result, 1, stdout); \\
+    } \\
+  }
+
+int main(int, char** arguments) {
+  const std::string call = arguments[1];
+  CALLS
+}
+"""
+
+
+def elementwise_call(name):
+    arity = OPERATORS[name][0]
+    return arity, f"f_{name}({', '.join(f'x[{i}]' for i in range(arity))})"
+
+
+def widths(format):
+    return f"{format.exponent_bits}, {format.fraction_bits}"
+
+
+def convert_call(source, target):
+    return 1, f"convert<{widths(source)}, {widths(target)}>(x[0])"
+
+
+def dot_call(format, terms):
+    return 2 * terms, f"dot<{widths(format)}, {terms}>(x, x + {terms})"
+
+
+def sum_call(length):
+    return length, f"fused_sum<{length}>(x)"
+
+
+INTEGER_CALL = 1, "from_integer(int32_t(x[0]))"
+
+
+@pytest.fixture(scope="module")
+def check(tmp_path_factory):
+    compiler = shutil.which(os.environ.get("CXX", "g++"))
+    if compiler is None:
+        pytest.skip("needs a C++ compiler")
+    calls = [
+        *map(elementwise_call, arithmetic.ELEMENTWISE),
+        *itertools.starmap(convert_call, CONVERSIONS),
+        *itertools.starmap(dot_call, DOTS),
+        *map(sum_call, ROW_LENGTHS),
+        INTEGER_CALL,
+    ]
+    source = PROGRAM.replace("CALLS", "\n".join(f"CALL({n}, {text})" for n, text in calls))
+    program = tmp_path_factory.mktemp("arith") / "arith"
+    flags = ["-std=c++14", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE}"]
+    trap = ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
+    command = [compiler, *flags, *trap, "-xc++", "-", "-o", program]
+    subprocess.run(command, input=source.encode(), check=True)
+
+    def check(call, rows, expected):
+        words = rows.astype(np.uint32).tobytes()
+        run = subprocess.run([program, call[1]], input=words, capture_output=True, check=True)
+        samples.assert_same_bits(np.frombuffer(run.stdout, np.uint32), expected, rows)
+
+    return check
+
+
+@pytest.mark.parametrize("name", arithmetic.ELEMENTWISE)
+def test_elementwise(check, name):
+    call = elementwise_call(name)
+    rows = samples.operands(name, call[0], COUNT)
+    check(call, rows, samples.elementwise_bits(name, rows))
+
+
+@pytest.mark.parametrize(("source", "target"), CONVERSIONS, ids=str)
+def test_convert(check, source, target):
+    bits = samples.conversion_operands(COUNT, source)
+    check(convert_call(source, target), bits, samples.converted_bits(bits, source, target))
+
+
+def test_from_integer(check):
+    values = samples.integers(COUNT, 32)
+    check(INTEGER_CALL, values, to_bits(values, FP32))
+
+
+@pytest.mark.parametrize(("format", "terms"), DOTS, ids=str)
+def test_dot(check, format, terms):
+    a, b = samples.dot_operands(2 * COUNT // terms, terms, format)
+    expected = arithmetic.dot(from_bits(a, format), from_bits(b, format), format)
+    check(dot_call(format, terms), np.c_[a, b], expected.view(np.uint32))
+
+
+@pytest.mark.parametrize("length", ROW_LENGTHS)
+def test_fused_sum(check, length):
+    bits = samples.cancelling_rows(2 * COUNT // length, length, FP32, 1)
+    check(sum_call(length), bits, arithmetic.fused_sum(from_bits(bits, FP32)).view(np.uint32))

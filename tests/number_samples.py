@@ -1,0 +1,119 @@
+"""Seeded operands for the arithmetic tests, as bit patterns, rich in the hard cases."""
+
+import itertools
+
+import numpy as np
+
+from cosmotron.formats.arithmetic import ELEMENTWISE
+from cosmotron.formats.format import BF16, FP16, FP32
+from cosmotron.formats.packing import from_bits, infinity_bits, nan_bits, to_bits
+
+HARDWARE_FORMATS = (FP16, BF16, FP32)
+
+
+def edges(format=FP32):
+    one, hidden = format.bias << format.fraction_bits, 1 << format.fraction_bits
+    infinity = infinity_bits(format)
+    magnitudes = [0, 1, 3, hidden - 1, hidden, one - hidden, one - 1, one, one + 1]
+    magnitudes += [one + hidden // 2, infinity - 1, infinity, infinity + 1, nan_bits(format)]
+    return np.array([m | s << format.bits - 1 for m in magnitudes for s in (0, 1)], np.uint32)
+
+
+def patterns(rng, shape, format=FP32, *, centre=None, spread=None):
+    """Any bit patterns, or finite ones with exponent fields near `centre`.
+
+    Many fractions end in a run of zeros or ones, which makes ties and long carries.
+    """
+    fraction = rng.integers(1 << format.fraction_bits, size=shape)
+    run = (1 << rng.integers(format.fraction_bits + 1, size=shape)) - 1
+    fraction = np.choose(rng.integers(3, size=shape), [fraction, fraction & ~run, fraction | run])
+    fields = 1 << format.exponent_bits
+    if centre is None:
+        field = rng.integers(fields, size=shape)
+    else:
+        field = np.clip(centre + rng.integers(-spread, spread + 1, size=shape), 0, fields - 2)
+    sign = rng.integers(2, size=shape)
+    return (sign << format.bits - 1 | field << format.fraction_bits | fraction).astype(np.uint32)
+
+
+def operands(name, arity, count):
+    """Rows of operands: every pair of edge values, then about `count` random ones."""
+    rng = np.random.default_rng(1)
+    shape = (count // 6, arity)
+    pairs = np.array(list(itertools.product(edges(), repeat=min(arity, 2))))
+    close = patterns(rng, (shape[0], 1)) ^ rng.integers(8, size=shape, dtype=np.uint32)
+    close ^= rng.integers(2, size=shape, dtype=np.uint32) << 31
+    # Products, quotients and scalings of these straddle the ends of the range.
+    extreme = patterns(rng, shape, centre=FP32.bias, spread=12)
+    extreme[:, 0] = patterns(rng, shape[0], centre=rng.choice([4, 250], shape[0]), spread=8)
+    powers = patterns(rng, shape)
+    powers[:, -1] = to_bits(rng.uniform(-1, 1, shape[0]) * (160 if name == "exp2" else 300), FP32)
+    groups = [
+        pairs[:, [0, 1, 0][:arity]] if name != "where" else np.c_[pairs, pairs[::-1, 1]],
+        patterns(rng, shape),
+        patterns(rng, shape, centre=FP32.bias, spread=26),
+        patterns(rng, shape, centre=rng.choice([0, 128, 254], (shape[0], 1)), spread=2),
+        close,
+        extreme,
+        powers,
+    ]
+    return np.concatenate(groups)
+
+
+def rows(count, terms, format, seed):
+    """Rows of terms at one scale or at many, with some zeros, infinities and NaNs."""
+    rng = np.random.default_rng(seed)
+    shape = (count, terms)
+    centre = rng.choice([0, format.bias // 2, format.bias, 2 * format.bias], (count, 1))
+    narrow, wide = (patterns(rng, shape, format, centre=centre, spread=s) for s in (2, 20))
+    values = np.where(rng.random((count, 1)) < 0.5, narrow, wide)
+    values[rng.random(shape) < rng.choice([0, 0, 0.3, 0.95], (count, 1))] &= 1 << format.bits - 1
+    odd = rng.random(shape) < rng.choice([0, 0, 0, 2 / terms], (count, 1))
+    return np.where(odd, rng.choice(edges(format), shape), values)
+
+
+def cancelling_rows(count, terms, format, seed):
+    """Like `rows`, but in every fourth row the second half negates the first."""
+    values, half = rows(count, terms, format, seed), terms // 2
+    values[::4, half : 2 * half] = values[::4, :half] ^ 1 << format.bits - 1
+    return values
+
+
+def dot_operands(count, terms, format):
+    a, b, half = cancelling_rows(count, terms, format, 1), rows(count, terms, format, 2), terms // 2
+    b[::4, half : 2 * half] = b[::4, :half]
+    return a, b
+
+
+def conversion_operands(count, source):
+    rng = np.random.default_rng(1)
+    # Around the largest fp16, its subnormals, and the source's own subnormals.
+    centre = rng.choice([source.bias + 15, source.bias - 20, 0], count // 2)
+    near = patterns(rng, count // 2, source, centre=centre, spread=6)
+    return np.concatenate([edges(source), patterns(rng, count // 2, source), near])
+
+
+def integers(count, bits):
+    rng = np.random.default_rng(1)
+    limit = 1 << bits - 1
+    values = rng.integers(-limit, limit, count) >> rng.integers(bits, size=count)
+    return np.concatenate([[0, -1, -limit, limit - 1], values])
+
+
+def elementwise_bits(name, operand_rows):
+    return ELEMENTWISE[name](*from_bits(operand_rows, FP32).T).view(np.uint32)
+
+
+def converted_bits(bits, source, target):
+    return bits if source == target else to_bits(from_bits(bits, source), target)
+
+
+def assert_same_bits(actual, expected, inputs):
+    assert len(actual) == len(expected)
+    wrong = np.flatnonzero(np.asarray(actual) != expected)
+    if len(wrong):
+        first = wrong[0]
+        given = " ".join(f"{int(x):#x}" for x in np.ravel(inputs[first]))
+        raise AssertionError(
+            f"{len(wrong)} differ; {given} gives {actual[first]:#x}, not {expected[first]:#x}"
+        )
