@@ -26,9 +26,11 @@ def rows_ahead(geometry: Geometry) -> int:
 
 
 def lines_ahead(geometry: Geometry) -> int:
-    """The lines between request and use, at the full rate of either the beats or the requests."""
-    by_beats = -(-LOOKAHEAD * geometry.row_lines // geometry.stream.row_beats)
-    return min(by_beats, REQUESTS * geometry.row_lines) + 2 * geometry.burst_lines
+    """The lines between request and use, at full rate."""
+    lines = -(-LOOKAHEAD * geometry.row_lines // geometry.stream.row_beats)
+    if geometry.stream.tile.cols < geometry.line_elements:
+        lines = min(lines, REQUESTS)  # such rows seldom join into bursts
+    return lines + 2 * geometry.burst_lines
 
 
 class Fetcher(wiring.Component):
