@@ -37,6 +37,11 @@ def is_scalar(tiles: Stream) -> bool:
     return tiles.tile.rows == tiles.tile.cols == 1
 
 
+def elementwise_pipeline(operation: Elementwise, inputs: tuple[Stream, ...], output: Stream) -> int:
+    only_broadcasts = operation.name == "convert" and inputs[0].tile.format == output.tile.format
+    return 0 if only_broadcasts else elementwise_latency(operation.name)
+
+
 @dataclass(frozen=True)
 class MatmulPlan:
     """The loops of a matrix product: band of rows, chunk of the contraction, row, beat.
@@ -183,9 +188,8 @@ def latency(operation: Operation, inputs: tuple[Stream, ...], output: Stream | N
         return 0
     loading = max(0 if is_scalar(tiles) else tiles.beats for tiles in inputs)
     match operation:
-        case Elementwise(name):
-            copies = name == "convert" and inputs[0].tile.format == output.tile.format
-            pipeline = 0 if copies else elementwise_latency(name)
+        case Elementwise():
+            pipeline = elementwise_pipeline(operation, inputs, output)
             return pipeline + fifo_latency(outlet_depth(pipeline))
         case Reduce(name):
             row_beats = inputs[0].row_beats

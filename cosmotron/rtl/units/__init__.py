@@ -1,0 +1,1 @@
+"""One unit for each tile operator, on streams of beats."""

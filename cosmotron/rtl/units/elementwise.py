@@ -1,0 +1,108 @@
+"""The unit for operators that apply by element."""
+
+from typing import Any
+
+import numpy as np
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.memory import Memory
+
+from cosmotron.formats.format import FP32
+from cosmotron.formats.packing import to_bits
+from cosmotron.ops.cost import elementwise_pipeline, outlet_depth
+from cosmotron.ops.operation import Elementwise
+from cosmotron.ops.stream import Stream
+from cosmotron.rtl.arith.convert import Convert
+from cosmotron.rtl.arith.lane import Lane
+from cosmotron.rtl.beats import beat_layout
+from cosmotron.rtl.indexing import delayed, smallest
+from cosmotron.rtl.library import shared
+from cosmotron.rtl.units.base import Outlet, Sweep, Unit
+
+
+class ElementwiseUnit(Unit):
+    """An operator by element, with broadcasting. Its pipeline's latency plus 1; a beat a cycle.
+
+    An operand has the output's lanes, or one column. One with a single row is taken during the
+    output's first row, and replayed for the others.
+    """
+
+    def __init__(self, operation: Elementwise, inputs: tuple[Stream, ...], output: Stream) -> None:
+        for tiles in inputs:
+            if tiles.tile.cols > 1 and tiles.lanes != output.lanes:
+                raise ValueError(f"An operand needs the lanes of the output {output}, not {tiles}")
+        self.operation = operation
+        self.module_name = f"{operation.name}_unit"
+        super().__init__(inputs, output)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        tile = self.output.tile
+        pipeline = elementwise_pipeline(self.operation, self.inputs, self.output)
+        m.submodules.outlet = outlet = shared(Outlet, self.output, outlet_depth(pipeline))
+        issue = Signal()
+        m.d.comb += issue.eq(outlet.claim.valid & outlet.claim.ready)
+        sweep = Sweep(m, self.output, issue)
+
+        beats, present = [], []
+        for index, (tiles, port) in enumerate(zip(self.inputs, self.operands, strict=True)):
+            replays = tiles.tile.rows < tile.rows
+            fresh = sweep.row == 0 if replays else Const(1)
+            used_up = sweep.row_ends if tiles.tile.cols == 1 else Const(1)
+            m.d.comb += port.ready.eq(issue & fresh & used_up)
+            present.append(port.valid | ~fresh)
+            beats.append(self._replay(m, index, fresh, sweep.beat) if replays else port.payload)
+
+        rows = [b.last_row for b, s in zip(beats, self.inputs, strict=True) if s.tile.rows > 1]
+        cols = [b.last_col for b, s in zip(beats, self.inputs, strict=True) if s.tile.cols > 1]
+        m.d.comb += [
+            outlet.claim.valid.eq(Cat(present).all()),
+            outlet.claim.payload.last_row.eq(smallest(*rows) if rows else tile.rows - 1),
+            outlet.claim.payload.last_col.eq(smallest(*cols) if cols else tile.cols - 1),
+            outlet.claim.payload.last.eq(sweep.tile_ends),
+            outlet.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True)),
+        ]
+
+        # Lanes past the tile's edge need no arithmetic, and lanes with equal operands share it.
+        distinct = min(self.output.lanes, max(tiles.tile.cols for tiles in self.inputs))
+        results = [
+            self._lane(m, lane, [beat.data[min(lane, len(beat.data) - 1)] for beat in beats])
+            for lane in range(distinct)
+        ]
+        m.d.comb += outlet.result.eq(Cat(results * self.output.lanes if distinct == 1 else results))
+        wiring.connect(m, outlet.o, wiring.flipped(self.o))
+        return m
+
+    def _replay(self, m: Module, index: int, fresh: Value, beat: Value) -> data.View:
+        tiles, incoming = self.inputs[index], self.operands[index].payload.as_value()
+        if tiles.row_beats == 1:
+            held = Signal(len(incoming), name=f"held{index}", reset_less=True)
+            with m.If(fresh):
+                m.d.sync += held.eq(incoming)
+        else:
+            row = Memory(shape=len(incoming), depth=tiles.row_beats, init=[])
+            m.submodules[f"held{index}"] = row
+            write, read = row.write_port(), row.read_port(domain="comb")
+            m.d.comb += write.addr.eq(beat), write.data.eq(incoming), write.en.eq(fresh)
+            m.d.comb += read.addr.eq(beat)
+            held = read.data
+        chosen = Signal(beat_layout(tiles), name=f"operand{index}")
+        m.d.comb += chosen.eq(Mux(fresh, incoming, held))
+        return chosen
+
+    def _lane(self, m: Module, lane: int, elements: list[Value]) -> Value:
+        if self.operation.name == "convert":
+            source, target = self.inputs[0].tile.format, self.output.tile.format
+            if source == target:
+                return elements[0]
+            m.submodules[f"lane{lane}"] = convert = shared(Convert, source, target)
+            m.d.comb += convert.operand.eq(elements[0])
+            return convert.result
+        m.submodules[f"lane{lane}"] = arithmetic = shared(Lane, self.operation.name)
+        remaining = iter(elements)
+        for place, immediate in enumerate(self.operation.immediates):
+            value = (
+                next(remaining) if immediate is None else int(to_bits(np.array(immediate), FP32))
+            )
+            m.d.comb += arithmetic.operands[place].eq(value)
+        return arithmetic.result

@@ -1,0 +1,79 @@
+"""The unit that makes tiles out of one number: constants, parameters and positions."""
+
+from typing import Any
+
+from amaranth import Const, Module, Signal, Value, signed
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from cosmotron.formats.format import FP32
+from cosmotron.ops.cost import outlet_depth
+from cosmotron.ops.stream import Stream
+from cosmotron.rtl.arith.convert import Convert, FromInteger
+from cosmotron.rtl.beats import beat_stream
+from cosmotron.rtl.indexing import delayed, flat_index
+from cosmotron.rtl.library import shared
+from cosmotron.rtl.units.base import Outlet, Sweep
+
+
+class Fill(wiring.Component):
+    """A tile for each command. Latency 0 for one FP32 number, else a few; a beat a cycle.
+
+    `value` is the FP32 number in every element. When `counting` it is instead a signed integer,
+    the first of a row or a column of successive ones. A command is taken with its last beat.
+    """
+
+    def __init__(self, tiles: Stream, counting: bool) -> None:
+        self.tiles = tiles
+        self.counting = counting
+        tile = tiles.tile
+        command = data.StructLayout(
+            {"value": 32, "last_row": range(tile.rows), "last_col": range(tile.cols)}
+        )
+        super().__init__({"command": In(stream.Signature(command)), "o": Out(beat_stream(tiles))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        command, lanes, format = self.command.payload, self.tiles.lanes, self.tiles.tile.format
+        issue = Signal()
+        sweep = Sweep(m, self.tiles, issue)
+        values, pipeline = self._count(m, sweep) if self.counting else ([command.value], 0)
+        if format != FP32:
+            for lane, value in enumerate(values):
+                m.submodules[f"convert{lane}"] = convert = shared(Convert, FP32, format)
+                m.d.comb += convert.operand.eq(value)
+                values[lane] = convert.result
+            pipeline += convert.latency
+
+        if pipeline:
+            m.submodules.outlet = outlet = shared(Outlet, self.tiles, outlet_depth(pipeline))
+            m.d.comb += outlet.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True))
+            wiring.connect(m, outlet.o, wiring.flipped(self.o))
+            target, elements = outlet.claim, outlet.result
+        else:
+            target, elements = self.o, self.o.payload.data
+        m.d.comb += [
+            target.valid.eq(self.command.valid),
+            target.payload.last_row.eq(command.last_row),
+            target.payload.last_col.eq(command.last_col),
+            target.payload.last.eq(sweep.tile_ends),
+            issue.eq(target.valid & target.ready),
+            self.command.ready.eq(issue & sweep.tile_ends),
+            *(elements[lane].eq(values[lane % len(values)]) for lane in range(lanes)),
+        ]
+        return m
+
+    def _count(self, m: Module, sweep: Sweep) -> tuple[list[Value], int]:
+        """Each lane's position as FP32, and the latency of that."""
+        lanes, cols = self.tiles.lanes, self.tiles.tile.cols
+        first = Signal(signed(32), reset_less=True)
+        offset = sweep.row if cols == 1 else flat_index(sweep.beat, Const(0, 0), lanes)
+        m.d.sync += first.eq(self.command.payload.value + offset)
+        values = []
+        for lane in range(min(lanes, cols)):
+            position = Signal(signed(32), name=f"position{lane}", reset_less=True)
+            m.d.sync += position.eq(first + lane)
+            m.submodules[f"lane{lane}"] = convert = shared(FromInteger, 32)
+            m.d.comb += convert.operand.eq(position)
+            values.append(convert.result)
+        return values, 2 + convert.latency

@@ -1,0 +1,177 @@
+"""The unit for `@`."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+
+from cosmotron.ops.cost import MatmulPlan
+from cosmotron.ops.operation import Matmul
+from cosmotron.ops.stream import Stream
+from cosmotron.rtl.arith.dot import Dot
+from cosmotron.rtl.arith.lane import Lane
+from cosmotron.rtl.indexing import counter, delayed, smallest, valid_lanes
+from cosmotron.rtl.library import shared
+from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.units.base import Outlet, Unit
+from cosmotron.rtl.units.tile_buffer import TileBuffer
+
+NEGATIVE_ZERO = 1 << 31
+"""The one FP32 number that changes nothing when added, not even the sign of a zero."""
+
+
+class _Loops:
+    """The counters of a `MatmulPlan`, which move on in each cycle where `step` holds."""
+
+    def __init__(self, m: Module, plan: MatmulPlan, step: Value) -> None:
+        rows = plan.output.tile.rows
+        self.beat, row_ends = counter(m, "beat", plan.output.row_beats, step)
+        self.band_ends = Signal()
+        self.chunk, self.last_chunk = counter(m, "chunk", plan.chunks, step & self.band_ends)
+        if plan.chunks == 1 or plan.bands == 1:
+            self.row, last_row = counter(m, "row", rows, step & row_ends)
+            m.d.comb += self.band_ends.eq(row_ends & last_row)
+        else:
+            self.row, band_start = Signal(range(rows), name="row"), Signal(range(rows))
+            band_last = Signal(range(rows), init=plan.band_rows - 1)
+            last_row = self.row == rows - 1
+            m.d.comb += self.band_ends.eq(row_ends & (self.row == band_last))
+            with m.If(step & self.band_ends & ~self.last_chunk):
+                m.d.sync += self.row.eq(band_start)
+            with m.Elif(step & self.band_ends & last_row):
+                m.d.sync += self.row.eq(0), band_start.eq(0), band_last.eq(band_last.init)
+            with m.Elif(step & row_ends):
+                m.d.sync += self.row.eq(self.row + 1)
+                with m.If(self.band_ends):
+                    final = band_start == (plan.bands - 2) * plan.band_rows
+                    m.d.sync += [
+                        band_start.eq(self.row + 1),
+                        band_last.eq(Mux(final, rows - 1, band_last + plan.band_rows)),
+                    ]
+        self.tile_ends = self.band_ends & self.last_chunk & last_row
+
+
+class MatmulUnit(Unit):
+    """A matrix product. `ops.cost.latency`; `group * lanes` products a cycle.
+
+    Each cycle multiplies a chunk of one row of `a` into `lanes` columns of `b`. The chunks of a
+    beat are added in order, while the other beats of its band keep the adders busy.
+    """
+
+    def __init__(self, operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> None:
+        if output.lanes != operation.lanes:
+            raise ValueError(
+                f"The output needs the product's {operation.lanes} lanes, not {output}"
+            )
+        self.operation = operation
+        self.plan = MatmulPlan(operation, inputs[0], output)
+        super().__init__(inputs, output)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        operation, plan = self.operation, self.plan
+        group, lanes = operation.group, operation.lanes
+        issue = Signal()
+        loops = _Loops(m, plan, issue)
+        a = _Operand(m, "a", self.inputs[0], 1, group, by_rows=not operation.transpose_a)
+        b = _Operand(m, "b", self.inputs[1], lanes, group, by_rows=operation.transpose_b)
+        for operand, port, line in ((a, self.i0, loops.row), (b, self.i1, loops.beat)):
+            wiring.connect(m, wiring.flipped(port), operand.buffer.i)
+            m.d.comb += [
+                operand.buffer.read.eq(1),
+                operand.line.eq(line),
+                operand.chunk.eq(loops.chunk),
+                operand.buffer.release.eq(issue & loops.tile_ends),
+            ]
+
+        m.submodules.outlet = outlet = shared(Outlet, self.output, plan.outlet_depth)
+        wiring.connect(m, outlet.o, wiring.flipped(self.o))
+        can_issue = a.buffer.valid & b.buffer.valid & self._adder_ready(m, issue, loops)
+        finishing = issue & loops.last_chunk
+        m.d.comb += [
+            issue.eq(can_issue & (outlet.claim.ready | ~loops.last_chunk)),
+            outlet.claim.valid.eq(can_issue & loops.last_chunk),
+            outlet.claim.payload.last_row.eq(a.last_line),
+            outlet.claim.payload.last_col.eq(b.last_line),
+            outlet.claim.payload.last.eq(loops.tile_ends),
+            outlet.result_valid.eq(delayed(m, finishing, plan.pipeline, "final", control=True)),
+        ]
+
+        last_term = Signal(range(plan.contracted))
+        m.d.comb += last_term.eq(smallest(a.last_term, b.last_term))
+        keep = delayed(m, valid_lanes(m, loops.chunk, group, last_term), 1, "keep")
+        row = self._masked(m, "a", a.terms(0), keep)
+        sums = []
+        for lane in range(lanes):
+            m.submodules[f"dot{lane}"] = dot = shared(Dot, self.inputs[0].tile.format, group)
+            column = self._masked(m, f"b{lane}", b.terms(lane), keep)
+            for term in range(group):
+                m.d.comb += dot.a[term].eq(row[term]), dot.b[term].eq(column[term])
+            sums.append(dot.result)
+        if plan.chunks > 1:
+            sums = self._accumulate(m, sums, issue, loops, plan.fetch_latency + dot.latency)
+        m.d.comb += outlet.result.eq(Cat(sums))
+        return m
+
+    def _adder_ready(self, m: Module, issue: Value, loops: _Loops) -> Value:
+        if not self.plan.idle:
+            return Const(1)
+        wait = Signal(range(self.plan.idle + 1))
+        with m.If(issue & loops.band_ends & ~loops.last_chunk):
+            m.d.sync += wait.eq(self.plan.idle)
+        with m.Elif(wait != 0):
+            m.d.sync += wait.eq(wait - 1)
+        return wait == 0
+
+    def _masked(self, m: Module, name: str, terms: list[Value], keep: Value) -> list[Value]:
+        """Zeros for padding. They come from a register's synchronous clear, which costs no LUT."""
+        if self.plan.fetch_latency == 1:
+            return terms
+        masked = []
+        for index, term in enumerate(terms):
+            register = Signal(len(term), name=f"{name}_term{index}", reset_less=True)
+            m.d.sync += register.eq(Mux(keep[index], term, 0))
+            masked.append(register)
+        return masked
+
+    def _accumulate(
+        self, m: Module, sums: list[Value], issue: Value, loops: _Loops, arrival: int
+    ) -> list[Value]:
+        """Adds each chunk's sums, which come `arrival` cycles after issue, to those before."""
+        plan, width = self.plan, 32 * len(sums)
+        m.submodules.partials = partials = shared(Fifo, width, plan.longest_band)
+        resumes, continues = issue & (loops.chunk != 0), issue & ~loops.last_chunk
+        earlier = Signal(width, reset_less=True)
+        nothing = Const(NEGATIVE_ZERO, 32).replicate(len(sums))
+        m.d.sync += earlier.eq(Mux(partials.o.ready, partials.o.payload, nothing))
+        totals = []
+        for lane, chunk_sum in enumerate(sums):
+            m.submodules[f"adder{lane}"] = adder = shared(Lane, "add")
+            m.d.comb += adder.operands[0].eq(earlier.word_select(lane, 32))
+            m.d.comb += adder.operands[1].eq(chunk_sum)
+            totals.append(adder.result)
+        m.d.comb += [
+            partials.o.ready.eq(delayed(m, resumes, arrival - 1, "resumes", control=True)),
+            partials.i.valid.eq(delayed(m, continues, plan.pipeline, "continues", control=True)),
+            partials.i.payload.eq(Cat(totals)),
+        ]
+        return totals
+
+
+class _Operand:
+    """A buffer seen as lines along the contracted axis: its rows if `by_rows`, else its columns."""
+
+    def __init__(
+        self, m: Module, name: str, tiles: Stream, lines: int, group: int, *, by_rows: bool
+    ) -> None:
+        def oriented(first: Any, second: Any) -> tuple[Any, Any]:
+            return (first, second) if by_rows else (second, first)
+
+        m.submodules[name] = self.buffer = shared(TileBuffer, tiles, *oriented(lines, group))
+        self.line, self.chunk = oriented(self.buffer.row, self.buffer.col)
+        self.last_line, self.last_term = oriented(self.buffer.last_row, self.buffer.last_col)
+        self._by_rows = by_rows
+
+    def terms(self, line: int) -> list[Value]:
+        window = self.buffer.window
+        return list(window[line]) if self._by_rows else [row[line] for row in window]

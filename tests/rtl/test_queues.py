@@ -1,0 +1,100 @@
+import random
+
+import numpy as np
+import pytest
+from amaranth import Cat
+
+from cosmotron.formats.format import FP16
+from cosmotron.ops.operation import TileType
+from cosmotron.ops.stream import Stream
+from cosmotron.rtl.beats import beat_layout
+from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
+from tests.rtl.streams import assert_tiles, at_random, exchange, random_tiles, to_beats
+
+
+@pytest.mark.parametrize("width", [0, 8])
+@pytest.mark.parametrize("depth", [1, 2, 3, 8, 33])
+def test_fifo_keeps_order_under_stalls(width, depth):
+    fifo, items = Fifo(width, depth), [n % (1 << width) for n in range(150)]
+    slow = at_random(9, longest=60)
+    received = exchange(fifo, [(fifo.i, items)], fifo.o, 150, offer=at_random, accept=slow)
+    assert received.items == items
+
+
+@pytest.mark.parametrize(("depth", "latency"), [(2, 1), (3, 1), (32, 1), (33, 2)])
+def test_fifo_passes_one_item_a_cycle(depth, latency):
+    fifo = Fifo(8, depth)
+    received = exchange(fifo, [(fifo.i, range(80))], fifo.o, 80)
+    assert received.cycles == list(range(latency, latency + 80))
+    assert fifo.latency == latency
+
+
+@pytest.mark.parametrize("depth", [1, 2, 5, 33])
+def test_fifo_holds_its_depth(depth):
+    # Items are offered only while the reader waits, so all must have fitted.
+    fifo = Fifo(8, depth)
+    received = exchange(
+        fifo,
+        [(fifo.i, range(depth))],
+        fifo.o,
+        depth,
+        accept=lambda cycle: cycle >= depth,
+        offer=lambda _: lambda cycle: cycle < depth,
+        limit=100,
+    )
+    assert received.items == list(range(depth))
+
+
+def run_slots(stream, slots, writes, reads, **patterns):
+    """`writes` gives each tile's slot; `reads` the tile wanted, and whether for the last time."""
+    buffer = SlotBuffer(stream, slots)
+    beats = to_beats(random_tiles(np.random.default_rng(0), stream.tile, len(writes)), stream)
+    width = beat_layout(stream).size
+    given = [beat | writes[n // stream.beats] << width for n, beat in enumerate(beats)]
+    command = buffer.read.payload.shape()
+    commands = [command.const({"slot": writes[t], "release": r}).as_bits() for t, r in reads]
+    sources = [
+        (buffer.i, given, Cat(buffer.i.payload, buffer.write_slot)),
+        (buffer.read, commands),
+    ]
+    received = exchange(buffer, sources, buffer.o, len(reads) * stream.beats, **patterns)
+    assert received.items == [
+        beats[tile * stream.beats + beat] for tile, _ in reads for beat in range(stream.beats)
+    ]
+    return received
+
+
+SLOT_STREAMS = [Stream(TileType(1, 1, FP16), 1), Stream(TileType(3, 5, FP16), 2)]
+
+
+@pytest.mark.parametrize("stream", SLOT_STREAMS, ids=str)
+@pytest.mark.parametrize("slots", [1, 3])
+def test_slot_buffer_rereads_out_of_order(stream, slots):
+    rng, reads = random.Random(1), []
+    for first in range(0, 6 * slots, slots):
+        order = rng.sample(range(first, first + slots), slots)
+        order = rng.choices(order, k=slots) + order
+        reads += [(tile, tile not in order[n + 1 :]) for n, tile in enumerate(order)]
+    writes = [tile % slots for tile in range(6 * slots)]
+    run_slots(stream, slots, writes, reads, offer=at_random, accept=at_random(7))
+
+
+@pytest.mark.parametrize("stream", SLOT_STREAMS, ids=str)
+def test_two_slots_pass_one_beat_a_cycle(stream):
+    received = run_slots(stream, 2, [0, 1] * 4, [(tile, True) for tile in range(8)])
+    first = stream.beats - 1 + SlotBuffer.latency
+    assert received.cycles == list(range(first, first + 8 * stream.beats))
+
+
+@pytest.mark.parametrize("cols", [5, 8, 11])
+@pytest.mark.parametrize(("before", "after"), [(1, 4), (4, 1), (2, 8), (8, 2), (2, 2)])
+def test_repack(cols, before, after):
+    tile = TileType(2, cols, FP16)
+    source, target = Stream(tile, before), Stream(tile, after)
+    tiles = random_tiles(np.random.default_rng(0), tile, 4)
+    for patterns in ({"offer": at_random, "accept": at_random(5)}, {}):
+        repack = Repack(tile, before, after)
+        sources = [(repack.i, to_beats(tiles, source))]
+        received = exchange(repack, sources, repack.o, 4 * target.beats, **patterns)
+        assert_tiles(received.items, target, tiles)
+    assert received.cycles[-1] + 1 == 4 * max(source.beats, target.beats)

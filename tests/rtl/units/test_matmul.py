@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from cosmotron.formats.format import BF16, FP16, FP32
+from cosmotron.ops import cost
+from cosmotron.ops.operation import Matmul
+from tests.rtl.units.check import check_unit, random_operands, run_unit, stream
+
+
+def product(shape, operation, lanes, format=FP16):
+    rows, contracted, cols = shape
+    a = (contracted, rows) if operation.transpose_a else (rows, contracted)
+    b = (cols, contracted) if operation.transpose_b else (contracted, cols)
+    inputs = stream(*a, lanes[0], format), stream(*b, lanes[1], format)
+    return operation, inputs, stream(rows, cols, operation.lanes)
+
+
+CASES = {
+    "one chunk": product((3, 3, 5), Matmul(4, 2), (1, 8)),
+    "bands of unequal size": product((7, 3, 3), Matmul(2, 1), (4, 1)),
+    "both transposed": product((3, 5, 5), Matmul(2, 2, True, True), (2, 8), BF16),
+    "a transposed": product((2, 4, 2), Matmul(4, 1, True, False), (2, 1)),
+    "too few beats for the adder": product((1, 3, 2), Matmul(1, 2, False, True), (2, 1), FP32),
+    "an outer product": product((2, 1, 3), Matmul(1, 2), (1, 4)),
+    "a scalar times a row": product((1, 1, 3), Matmul(1, 1), (1, 2)),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_matmul(case):
+    check_unit(*CASES[case])
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 2, 1)])
+def test_one_tile_a_cycle(shape):
+    operation, inputs, output = product(shape, Matmul(shape[1], 1, False, True), (shape[1],) * 2)
+    assert cost.cycles(operation, inputs, output) == 1
+    check_unit(operation, inputs, output, count=40)
+
+
+def test_products_that_underflow_keep_their_sign():
+    operation, inputs, output = product((1, 2, 1), Matmul(1, 1), (1, 1), FP32)
+    a, b = random_operands(inputs, 1)
+    a.data[:], b.data[:] = -1e-30, 1e-30
+    assert run_unit(operation, inputs, output, [a, b]).items[0] & 0xFFFFFFFF == 1 << 31
+
+
+@pytest.mark.parametrize("shape", [(7, 3, 3), (1, 2, 40)])
+def test_a_consumer_at_the_average_rate_never_stalls_it(shape):
+    operation, inputs, output = product(shape, Matmul(1, 1), (2, 4))
+    chunks, operands = shape[1], random_operands(inputs, 4)
+    cycles = run_unit(
+        operation, inputs, output, operands, accept=lambda cycle: cycle % chunks == 0
+    ).cycles
+    # After the first tile, the consumer finds a beat whenever it looks.
+    assert set(np.diff(cycles[output.beats :])) == {chunks}
+    assert cost.cycles(operation, inputs, output) == chunks * output.beats
