@@ -6,13 +6,14 @@ number of tiles by `tile_count(size)`. Fixed sizes and tile lengths are already 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from cosmotron.affine import Affine, Condition
 from cosmotron.errors import Position
 from cosmotron.formats.format import Format
+from cosmotron.lang.tree import Node
 from cosmotron.ops.operation import Compute, Count, Load, Source, Store, TileType
 
 MAX_SIZE = 1 << 24
@@ -146,6 +147,8 @@ class System:
     """The spec with every override applied, as plain data that loads to this system again."""
     position: Position
     warnings: tuple[str, ...] = ()
+    source: Node | None = field(default=None, compare=False, repr=False)
+    """`document` with the position of each value, so that a resized system keeps them."""
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -183,3 +186,21 @@ def affines(operation: object) -> tuple[Affine, ...]:
         case Count(start=start, stop=stop):
             return (start,) if stop is None else (start, stop)
     return ()
+
+
+OperationT = TypeVar("OperationT")
+
+
+def map_affines(operation: OperationT, change: Callable[[Affine], Affine]) -> OperationT:
+    """The operation with each of its `affines` changed."""
+    changed: Any = operation
+    match changed:
+        case Read(point=point):
+            changed = replace(changed, point=tuple(map(change, point)))
+        case Load(windows=windows) | Store(windows=windows):
+            changed = replace(
+                changed, windows=tuple(replace(w, start=change(w.start)) for w in windows)
+            )
+        case Count(start=start, stop=stop):
+            changed = Count(change(start), None if stop is None else change(stop))
+    return changed

@@ -1,0 +1,21 @@
+"""How large a spec may be. Anything past these is refused at once."""
+
+FILE_BYTES = 256 * 1024
+NESTING = 16
+ALIASES = 100
+VALUES = 10_000
+"""YAML values in one file, counting each as often as aliases repeat it."""
+NAME_LENGTH = 64
+INDICES = 8
+TENSOR_AXES = 8
+EQUATIONS = 256
+EXPRESSION_DEPTH = 64
+OPERATIONS = 1024
+"""Operators in one equation, once it is lowered."""
+CLAUSES = 64
+"""Alternatives in a condition, once it is written as an `or` of `and`s."""
+PES = 128 * 128
+TILE_LENGTH = 4096
+TILE_ELEMENTS = 1 << 20
+MULTIPLIERS = 4096
+"""Multipliers of one `@`."""

@@ -1,0 +1,137 @@
+"""From a spec's text, or its data, to a `System`."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cosmotron.affine import ALWAYS, NEVER
+from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.lang import integers
+from cosmotron.lang.design_name import design_name
+from cosmotron.lang.located_yaml import read_file
+from cosmotron.lang.mapping import space_time
+from cosmotron.lang.overrides import apply_overrides
+from cosmotron.lang.reductions import expand_reductions
+from cosmotron.lang.rules import rule_of
+from cosmotron.lang.schema import validate
+from cosmotron.lang.scope import Scope, require_known
+from cosmotron.lang.sizes import SizeTable
+from cosmotron.lang.syntax import Statement, parse_expression, parse_recurrences
+from cosmotron.lang.system import System
+from cosmotron.lang.tree import Node
+from cosmotron.lang.typecheck import check_types
+from cosmotron.resources import DESIGNS
+
+
+def bundled_designs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(DESIGNS.glob("*.yaml"))}
+
+
+def find_spec(spec: str | Path) -> Path:
+    """The file at this path or, where there is none, the bundled design of this name."""
+    # Unlike Path's methods, these answer False for a name that the system refuses.
+    exists, is_directory = os.path.exists(spec), os.path.isdir(spec)  # noqa: PTH110, PTH112
+    if exists and not is_directory:
+        return Path(spec)
+    name, designs = str(spec).removesuffix(".yaml"), bundled_designs()
+    if name in designs:
+        return designs[name]
+    cause = "this is a directory, not a spec" if exists else "no such file or bundled design"
+    raise CosmotronError(cause, Position(str(spec)), suggest(name, designs))
+
+
+def load_system(
+    spec: str | Path,
+    *,
+    style: str | None = None,
+    format: str | None = None,
+    mapping: str | Path | None = None,
+    overrides: Sequence[str] = (),
+) -> System:
+    """Reads and checks a spec. `mapping` is a file, and each override is `KEY=YAML`."""
+    root = read_file(find_spec(spec))
+    return _system(
+        apply_overrides(root, style=style, format=format, mapping=mapping, settings=overrides)
+    )
+
+
+def system_from_document(document: Mapping[str, Any], file: str | Path = "<spec>") -> System:
+    """Checks a spec given as plain data, such as a `System.document`. Errors name `file`."""
+    return _system(apply_overrides(Node.of(document, Position(str(file)))))
+
+
+def resized(
+    system: System, sizes: Mapping[str, int], params: Mapping[str, float] | None = None
+) -> System:
+    """The same design with other values. Derived sizes follow, and must agree if they are given."""
+    root = system.source or Node.of(system.document, system.position)
+    require_known(sizes, system.sizes, "size", root.at("sizes"))
+    require_known(params or {}, system.params, "parameter", root.at("params"))
+    table = SizeTable(validate(root).sizes, root.at("sizes"))
+    plain = table.solve({name: int(value) for name, value in sizes.items()})
+    reals = {name: float(value) for name, value in (params or {}).items()}
+    for key, values in (("sizes", plain), ("params", reals)):
+        for name, value in values.items():
+            old = root.at(key, name)
+            root = root.merged(Node(value, old.position, old.key).under([key, name]))
+    result = _system(root)
+    for name, wanted in sizes.items():
+        size = result.sizes[name]
+        if size.value != wanted:
+            formula = f"{size.expression} = " if size.expression else ""
+            cause = f"size {name} is {formula}{size.value}, so it cannot be {wanted}"
+            raise CosmotronError(cause, size.position, "Check the shapes of the tensors.")
+    return result
+
+
+def _system(root: Node) -> System:
+    spec = validate(root)
+    statements = parse_recurrences(root.at("recurrences"))
+    domain_syntax = parse_expression(root.at("domain")) if spec.domain else None
+    scope = Scope(spec, root, statements, domain_syntax)
+    domain = integers.condition(domain_syntax, scope) if domain_syntax else ALWAYS
+    if domain == NEVER:
+        place = root.at("domain").position
+        raise CosmotronError("the domain holds nowhere", place, "Check the condition.")
+    rules = expand_reductions([rule_of(s, scope) for s in statements], scope, domain)
+    variables, equations = check_types(rules, scope)
+    written = {s.target.text for s in statements if s.target.kind == "access"}
+    for name, tensor in scope.tensors.items():
+        if tensor.is_output and name not in written:
+            remedy = f"Add one, as {name}[...] = VALUE."
+            raise CosmotronError(f"no equation writes the output {name}", tensor.position, remedy)
+    return System(
+        name=design_name(spec.name),
+        sizes=scope.sizes,
+        params=scope.params,
+        tensors=scope.tensors,
+        indices=scope.indices,
+        domain=domain,
+        variables=variables,
+        equations=tuple(equations),
+        mapping=space_time(scope),
+        document=spec.model_dump(exclude_unset=True),
+        position=Position(root.position.file),
+        warnings=tuple(_warnings(scope, statements)),
+        source=root,
+    )
+
+
+def _warnings(scope: Scope, statements: list[Statement]) -> Iterator[str]:
+    spec, root = scope.spec, scope.root
+    if (name := design_name(spec.name)) != spec.name:
+        place = root.at("name").position
+        yield f"{place}: Verilog or C++ reserves '{spec.name}', so the design is called {name}"
+    used = {(part.kind, part.text) for s in statements for part in s.value.walk()}
+    for name in spec.inputs:
+        if ("access", name) not in used:
+            yield f"{scope.tensors[name].position}: no equation reads the input {name}"
+    for name in scope.variables:
+        if ("call", name) not in used:
+            first = next(s.target for s in statements if s.target.is_call(name))
+            yield f"{first.position}: no equation reads the variable {name}"
+    for name, limit in spec.mapping.limits.items():
+        if (value := scope.sizes[name].value) > limit:
+            place = root.at("mapping", "limits", name).position
+            yield f"{place}: size {name} is {value}, past its limit of {limit}"

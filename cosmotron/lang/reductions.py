@@ -1,0 +1,215 @@
+"""Rewrites `sum(k, e)`, `max(k, e)` and `min(k, e)` as accumulations along `k`.
+
+Each becomes a variable that starts at the first `k` of the domain, and a read of it at the last.
+Indices that mean nothing to the reduction are held at their own last value.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from cosmotron.affine import ALWAYS, NEVER, Affine, Condition
+from cosmotron.errors import suggest
+from cosmotron.lang import limits
+from cosmotron.lang.integers import join
+from cosmotron.lang.rules import Rule
+from cosmotron.lang.scope import Scope
+from cosmotron.lang.syntax import Syntax
+
+
+@dataclass(frozen=True)
+class _Range:
+    """An index runs from the greatest of `lower` to the least of `upper`."""
+
+    index: str
+    lower: list[Affine]
+    upper: list[Affine]
+
+
+_Case = tuple[Condition, Mapping[str, Affine]]
+"""Where a choice among upper bounds holds, and the values that it gives to indices."""
+
+
+def expand_reductions(rules: list[Rule], scope: Scope, domain: Condition) -> list[Rule]:
+    expander = _Expander(scope, domain)
+    for rule in rules:
+        expander.add(rule, expander.context(rule))
+    return expander.rules
+
+
+class _Expander:
+    def __init__(self, scope: Scope, domain: Condition) -> None:
+        self.scope = scope
+        self.domain = domain
+        self.rules: list[Rule] = []
+        self.taken = {*scope.variables, *scope.tensors}
+        self.reads: dict[Syntax, list[tuple[Condition, Syntax]]] = {}
+
+    def index_of(self, syntax: Syntax) -> str | None:
+        """The index that a call reduces over, if it is a reduction."""
+        if not syntax.is_call("sum", "max", "min") or self.scope.is_read(syntax):
+            return None
+        first = syntax.children[0] if len(syntax.children) == 2 else None
+        if first and first.kind == "name" and first.text in self.scope.indices:
+            return first.text
+        if syntax.text == "sum":
+            if first and first.kind == "name":
+                remedy = suggest(first.text, self.scope.indices)
+                raise first.error(f"'{first.text}' is not an index", remedy)
+            remedy = "Write sum(k, VALUE). Inside a tile use rowsum or colsum."
+            raise syntax.error("sum takes an index and a value", remedy)
+        return None
+
+    def free(self, syntax: Syntax) -> set[str]:
+        """The indices on which a value depends."""
+        if syntax.kind == "name":
+            return {syntax.text} & self.scope.indices.keys()
+        if syntax.is_call("last", "tile") and not self.scope.is_read(syntax):
+            return set()
+        found = {index for child in syntax.children for index in self.free(child)}
+        return found - {self.index_of(syntax)}
+
+    def context(self, rule: Rule) -> set[str]:
+        """The indices that have a value where a rule is evaluated."""
+        if isinstance(rule.target, str):
+            return set(self.scope.indices)
+        known = self.free(rule.target) | self.free(rule.value)
+        for part in rule.value.walk():
+            index = self.index_of(part)
+            if index in rule.guard.symbols and index not in known:
+                remedy = f"Bound {index} in `domain`, or mask the terms with where()."
+                raise part.error(f"`if` cannot restrict the {part.text} over {index}", remedy)
+        return known | (rule.guard.symbols & self.scope.indices.keys())
+
+    def add(self, rule: Rule, context: set[str]) -> None:
+        call = next((part for part in rule.value.walk() if self.index_of(part)), None)
+        if call is None:
+            self.rules.append(rule)
+            if len(self.rules) > 4 * limits.EQUATIONS:
+                cause = f"the reductions expand to more than {4 * limits.EQUATIONS} equations"
+                raise rule.statement.target.error(cause, "Use fewer, or simplify the domain.")
+            return
+        if call not in self.reads:
+            self.reads[call] = self.accumulate(call, rule, context)
+        for where, read in self.reads[call]:
+            guard = join((rule.guard, where), True, call.position)
+            self.add(replace(rule, guard=guard, value=_swap(rule.value, call, read)), context)
+
+    def accumulate(
+        self, call: Syntax, rule: Rule, context: set[str]
+    ) -> list[tuple[Condition, Syntax]]:
+        """Adds the accumulator's rules, and gives the read of its result in each case."""
+        index, term = call.children[0].text, call.children[1]
+        free = self.free(term)
+        if call.text != "sum" and index not in free:
+            remedy = f"To compare with the index's value, write {call.text}({index} + 0, ...)."
+            raise call.error(f"this {call.text} over {index} does not depend on {index}", remedy)
+        inner = [i for part in term.walk() if (i := self.index_of(part))]
+        unbound = [i for i in self.scope.indices if i not in context]
+        held = [i for i in dict.fromkeys(inner + unbound) if i != index and i not in free]
+        along, *others = self.ranges([index, *held], call)
+        name = self.fresh_name(f"{rule.statement.target.text}_{call.text}_{index}")
+
+        def read(values: Mapping[str, Affine]) -> Syntax:
+            point = tuple(values.get(i, Affine.of(i)) for i in self.scope.indices)
+            return Syntax("read", name, (), call.position, point)
+
+        def every(*parts: Condition) -> Condition:
+            return join(parts, True, call.position)
+
+        on_line = NEVER
+        for where, values in _ends(others, {}):
+            on_line |= every(where, *(Condition.equal(Affine.of(i), values[i]) for i in held))
+        if not rule.guard.symbols & {index, *held}:
+            on_line = every(on_line, rule.guard)
+        starts = (Condition.equal(Affine.of(index), bound) for bound in along.lower)
+        inside = self.scope.indices.keys() - set(held)
+        first = every(on_line, join(starts, False, call.position))
+        self.add(Rule(name, first, term, rule.statement), inside)
+        for where, values in _ends(others, {index: Affine.of(index) - 1}):
+            kind, text = ("binary", "+") if call.text == "sum" else ("call", call.text)
+            step = Syntax(kind, text, (read(values), term), call.position)
+            self.add(Rule(name, every(on_line, where), step, rule.statement), inside)
+        return [(where, read(values)) for where, values in _ends([along, *others], {})]
+
+    def fresh_name(self, stem: str) -> str:
+        name, count = stem, 1
+        while name in self.taken:
+            count += 1
+            name = f"{stem}{count}"
+        self.taken.add(name)
+        return name
+
+    def ranges(self, indices: list[str], call: Syntax) -> list[_Range]:
+        """Each index's bounds in terms of the earlier ones, by Fourier-Motzkin elimination."""
+        remedy = "Write the accumulation as equations, or bound the index as in k <= i."
+        rows: list[Affine] = []
+        if self.domain.symbols & set(indices):
+            shared = [c for c in self.domain.clauses[0] if c.expression.symbols & set(indices)]
+            for clause in self.domain.clauses:
+                if {c for c in clause if c.expression.symbols & set(indices)} != set(shared):
+                    cause = f"{call.text} needs one unbroken range, but the domain has alternatives"
+                    raise call.error(cause, remedy)
+            rows = [c.expression for c in shared] + [-c.expression for c in shared if c.equality]
+        ranges = []
+        for index in reversed(indices):
+            lower, upper = [Affine.of(0)], [self.scope.last(self.scope.indices[index])]
+            for row in (row for row in rows if index in row.symbols):
+                sign = dict(row.terms).get(index, 0)
+                rest = row - Affine.of(index) * sign
+                if abs(sign) != 1 or index in rest.symbols:
+                    cause = f"{call.text} cannot follow a domain that scales or divides {index}"
+                    raise call.error(cause, remedy)
+                (lower if sign > 0 else upper).append(rest * -sign)
+            if len(lower) * len(upper) > limits.CLAUSES:
+                raise call.error(f"the domain puts too many bounds on {index}", remedy)
+            rows = [row for row in rows if index not in row.symbols]
+            rows += [high - low for high in upper for low in lower]
+            ranges.append(_Range(index, self.tightest(lower, -1), self.tightest(upper, 1)))
+        return ranges[::-1]
+
+    def tightest(self, bounds: list[Affine], sign: int) -> list[Affine]:
+        """Drops each bound that another implies. `sign` is 1 for upper bounds, -1 for lower."""
+        kept = list(dict.fromkeys(bounds))
+        for bound in list(kept):
+            if any(self.never_negative((bound - b) * sign) for b in kept if b != bound):
+                kept.remove(bound)
+        return kept
+
+    def never_negative(self, value: Affine) -> bool:
+        """Whether that follows from the ranges of the indices, and from sizes being positive."""
+        indices = self.scope.indices
+        least = value.substitute(
+            {
+                atom: self.scope.last(indices[atom]) if coefficient < 0 else 0
+                for atom, coefficient in value.terms
+                if isinstance(atom, str) and atom in indices
+            }
+        )
+        atoms = [atom for atom, _ in value.terms]
+        if any(not isinstance(atom, str) or atom in self.scope.params for atom in atoms):
+            return False
+        coefficients = [coefficient for _, coefficient in least.terms]
+        return all(c > 0 for c in coefficients) and least.constant + sum(coefficients) >= 0
+
+
+def _ends(ranges: list[_Range], known: Mapping[str, Affine]) -> Iterator[_Case]:
+    """The last value of each index in turn, for each choice of the bounds that hold."""
+    if not ranges:
+        yield ALWAYS, known
+        return
+    bounds = [bound.substitute(known) for bound in ranges[0].upper]
+    for chosen, bound in enumerate(bounds):
+        least = ALWAYS
+        for other, rival in enumerate(bounds):
+            least &= Condition.at_least(rival, bound + int(other < chosen))
+        if least != NEVER:
+            for where, values in _ends(ranges[1:], {**known, ranges[0].index: bound}):
+                yield least & where, values
+
+
+def _swap(syntax: Syntax, old: Syntax, new: Syntax) -> Syntax:
+    """Untouched branches keep their identity, so that a reduction in one is expanded once."""
+    if syntax is old:
+        return new
+    children = tuple(_swap(child, old, new) for child in syntax.children)
+    return syntax if children == syntax.children else replace(syntax, children=children)

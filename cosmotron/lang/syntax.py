@@ -1,0 +1,185 @@
+"""The grammar of equations, conditions and size expressions, and the trees that it gives."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+
+from cosmotron.affine import Affine
+from cosmotron.errors import CosmotronError, Position
+from cosmotron.lang import limits
+from cosmotron.lang.tree import Node
+
+_GRAMMAR = r"""
+equation: (call | access) "=" any ("if" any)?
+expression: any
+
+?any: all | any OR all -> binary
+?all: negation | all AND negation -> binary
+?negation: comparison | NOT negation -> unary
+?comparison: sum (RELATION sum)*
+?sum: product | sum (PLUS | MINUS) product -> binary
+?product: signed | product TIMES signed -> binary
+?signed: power | (PLUS | MINUS) signed -> unary
+?power: atom | atom POWER signed -> binary
+?atom: NUMBER -> number | NAME -> name | call | access | "(" any ")" | atom TRANSPOSE -> transpose
+call: NAME "(" (any ("," any)*)? ")"
+access: NAME "[" _subscript ("," _subscript)* "]"
+_subscript: any | whole
+whole: COLON
+
+OR: "or"
+AND: "and"
+NOT: "not"
+RELATION.2: "<=" | ">=" | "==" | "!=" | "<" | ">"
+PLUS: "+"
+MINUS: "-"
+POWER.2: "**"
+TIMES: "//" | "*" | "/" | "@" | "%"
+TRANSPOSE: /\.T\b/
+COLON: ":"
+NAME: /[A-Za-z_][A-Za-z0-9_]*/
+NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
+%ignore /[ \t\n]+/
+"""
+
+_REMEDIES = {
+    "=": "Compare with `==`. Each equation needs its own line, under `recurrences: |`.",
+    "&": "Write `and`.",
+    "|": "Write `or`.",
+    "!": "Write `not`.",
+    "~": "Write `not`.",
+    "^": "Write a power as a product, or use exp2.",
+    ";": "Write one equation a line, with nothing after it.",
+    ":": "`:` stands alone in square brackets, for a whole axis.",
+    ".": "The only attribute is `.T`.",
+    "else": "Put the other case in an equation of its own, below this one.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Syntax:
+    """`kind` is number, name, call, access, whole, unary, binary, comparison or transpose.
+
+    `text` is the number, name or operator; a comparison has its relations there, between spaces.
+    A short-form reduction becomes the kind `read`, of the variable `text` at `point`.
+    """
+
+    kind: str
+    text: str
+    children: tuple[Syntax, ...]
+    position: Position
+    point: tuple[Affine, ...] = ()
+
+    def walk(self) -> Iterator[Syntax]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def names(self) -> list[str]:
+        """The bare names in this expression, in order of appearance."""
+        return list(dict.fromkeys(part.text for part in self.walk() if part.kind == "name"))
+
+    def is_call(self, *names: str) -> bool:
+        return self.kind == "call" and self.text in names
+
+    def error(self, cause: str, remedy: str) -> CosmotronError:
+        return CosmotronError(cause, self.position, remedy)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """An equation as written."""
+
+    target: Syntax
+    value: Syntax
+    condition: Syntax | None
+    text: str
+
+    def walk(self) -> Iterator[Syntax]:
+        for side in (self.target, self.value, self.condition):
+            yield from side.walk() if side else ()
+
+
+def parse_recurrences(node: Node) -> list[Statement]:
+    statements: list[Statement] = []
+    offset = 0
+    for line in node.value.split("\n"):
+        text = line.partition("#")[0].rstrip()
+        if text:
+            target, value, *condition = _parse(text, "equation", node, offset)
+            if len(statements) == limits.EQUATIONS:
+                raise target.error(f"more than {limits.EQUATIONS} equations", "Split the design.")
+            guard = condition[0] if condition else None
+            statements.append(Statement(target, value, guard, " ".join(text.split())))
+        offset += len(line) + 1
+    return statements
+
+
+def parse_expression(node: Node) -> Syntax:
+    return _parse(node.value, "expression", node, 0)[0]
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", start=["equation", "expression"])
+
+
+def _parse(text: str, start: str, node: Node, offset: int) -> list[Syntax]:
+    def locate(index: int | None) -> Position:
+        return node.locate(offset + (index or 0))
+
+    try:
+        tree = _parser().parse(text, start=start)
+    except UnexpectedCharacters as error:
+        character = text[error.pos_in_stream or 0]
+        remedy = _REMEDIES.get(character, "Write names and operators in plain ASCII.")
+        named = "" if character.isascii() else f" ({unicodedata.name(character, 'unnamed')})"
+        cause = f"unexpected character {character!r}{named}"
+        raise CosmotronError(cause, locate(error.pos_in_stream), remedy) from None
+    except UnexpectedToken as error:
+        raise _unexpected(error, text, start, locate) from None
+    first = locate(len(text) - len(text.lstrip()))
+    return [_convert(child, locate, first, depth=1) for child in tree.children]
+
+
+def _unexpected(
+    error: UnexpectedToken, text: str, start: str, locate: Callable[[int | None], Position]
+) -> CosmotronError:
+    form = "An equation is `a(i,j) = VALUE` or `A[i,j] = VALUE`, on one line."
+    if error.token.type == "$END":
+        remedy = form if start == "equation" else "Complete it."
+        for opening, closing in ("()", "[]"):
+            if text.count(opening) > text.count(closing):
+                remedy = f"Close the '{opening}' with '{closing}' on the same line."
+        return CosmotronError(f"the {start} ends too early", locate(len(text)), remedy)
+    if "=" not in text[: error.token.start_pos] and start == "equation":
+        remedy = _REMEDIES[":"] if error.token == ":" else form
+    elif "PLUS" in error.expected and error.token.type in ("NAME", "NUMBER"):
+        remedy = _REMEDIES.get(
+            error.token, "An operator is missing. Each equation needs its own line."
+        )
+    else:
+        remedy = _REMEDIES.get(error.token, "Check the brackets and operators before it.")
+    return CosmotronError(f"unexpected '{error.token:.70}'", locate(error.token.start_pos), remedy)
+
+
+def _convert(
+    tree: Any, locate: Callable[[int | None], Position], first: Position, depth: int
+) -> Syntax:
+    tokens = [child for child in tree.children if isinstance(child, Token)]
+    position = locate(tokens[0].start_pos)
+    if depth > limits.EXPRESSION_DEPTH:
+        cause = f"the expression is more than {limits.EXPRESSION_DEPTH} operators deep"
+        raise CosmotronError(cause, first, "Give a part of it a variable of its own.")
+    if max(map(len, tokens)) > limits.NAME_LENGTH:
+        cause = f"a name or number has at most {limits.NAME_LENGTH} characters"
+        raise CosmotronError(cause, position, "Shorten it.")
+    subtrees = (child for child in tree.children if isinstance(child, Tree))
+    children = tuple(_convert(child, locate, first, depth + 1) for child in subtrees)
+    return Syntax(str(tree.data), " ".join(tokens), children, position)

@@ -1,0 +1,91 @@
+"""Infers each variable's tile type, and gives every equation exactly its target's type."""
+
+from dataclasses import replace
+
+from cosmotron.errors import CosmotronError
+from cosmotron.lang import limits
+from cosmotron.lang.lowering import Lowering, Untyped, memory_tile
+from cosmotron.lang.rules import Rule
+from cosmotron.lang.scope import Scope
+from cosmotron.lang.syntax import Syntax
+from cosmotron.lang.system import Equation, Expression
+from cosmotron.lang.tiles import Layout, TileBuilder, Value
+from cosmotron.ops.operation import Store, TileType
+
+
+def check_types(rules: list[Rule], scope: Scope) -> tuple[dict[str, TileType], list[Equation]]:
+    layouts = _infer(rules, scope)
+    builder = TileBuilder(scope, strict=True)
+    equations = [_equation(rule, builder, layouts) for rule in rules]
+    names = dict.fromkeys(rule.target for rule in rules if isinstance(rule.target, str))
+    return {name: layouts[name].type for name in names}, equations
+
+
+def _value(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Value:
+    multipliers = builder.scope.spec.mapping.multipliers
+    if isinstance(multipliers, dict):
+        multipliers = multipliers.get(rule.statement.target.text)
+    return Lowering(builder, layouts, multipliers).value(rule.value)
+
+
+def _infer(rules: list[Rule], scope: Scope) -> dict[str, Layout]:
+    """Shapes and formats only grow, so this reaches a fixed point."""
+    builder = TileBuilder(scope, strict=False)
+    layouts: dict[str, Layout] = {}
+    before = None
+    while layouts != before:
+        before = dict(layouts)
+        for rule in rules:
+            if not isinstance(rule.target, str):
+                continue
+            try:
+                given = builder.layout(_value(rule, builder, layouts))
+            except Untyped:
+                continue
+            known = layouts.get(rule.target, given)
+            joined = builder.broadcast(known, given, rule.position, "the cases")
+            same_format = known.format == given.format
+            layouts[rule.target] = joined if same_format else replace(joined, format=scope.wide)
+    return layouts
+
+
+def _equation(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Equation:
+    try:
+        value = _value(rule, builder, layouts)
+    except Untyped as untyped:
+        read = untyped.read
+        remedy = f"Add an equation for {read.text}'s first point that does not lead back to it."
+        raise read.error(f"no equation gives {read.text} a value to start from", remedy) from None
+    target: str | Store
+    if isinstance(rule.target, Syntax):
+        windows, layout = memory_tile(rule.target, builder.scope)
+        target = Store(rule.target.text, windows)
+        given = builder.layout(value)
+        if layout.rows.length == 1 and given.cols.length == 1:
+            value = builder.transpose(value)
+        holder = f"a tile of {rule.target.text} is {layout}"
+    else:
+        target, layout = rule.target, layouts[rule.target]
+        holder = f"another equation makes {rule.target} {layout}"
+    given = builder.layout(value)
+    for ours, theirs in ((given.rows, layout.rows), (given.cols, layout.cols)):
+        if ours.length > 1:
+            builder.match(ours, theirs, rule.position, f"the value is {given}, but {holder}")
+    expression = builder.coerce(value, layout, rule.value.position)
+    _check_extent(expression, rule)
+    return Equation(target, rule.guard, expression, rule.statement.text, rule.position)
+
+
+def _check_extent(expression: Expression, rule: Rule) -> None:
+    """Lowering repeats some operands and chains others, so the text's depth does not bound these."""
+    level, count = [expression], 0
+    for _ in range(3 * limits.EXPRESSION_DEPTH):
+        count += len(level)
+        level = [operand for part in level for operand in part.operands]
+        if count > limits.OPERATIONS or not level:
+            break
+    if level or count > limits.OPERATIONS:
+        cause = (
+            f"the equation is too large: over {limits.OPERATIONS} operators, or too long a chain"
+        )
+        raise CosmotronError(cause, rule.position, "Give a part of it a variable of its own.")
