@@ -1,0 +1,134 @@
+"""The public functions. Each imports what it needs when called, so importing them is quick."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from cosmotron.errors import CosmotronError, Position
+from cosmotron.results import CheckResult, GenerateResult, RunResult, VerifyResult
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from cosmotron.flow.design import Design
+    from cosmotron.lang.system import System
+
+DEFAULT_RUNS = 4
+
+
+class SpecOptions(TypedDict, total=False):
+    """Changes to a spec: --style, --format, --mapping and --set on the command line."""
+
+    style: str | None
+    format: str | None
+    mapping: str | Path | None
+    overrides: Sequence[str]
+
+
+def load(spec: str | Path | System, **options: Unpack[SpecOptions]) -> System:
+    """Reads a spec file or a bundled design. Every function here also takes the result."""
+    from cosmotron.lang.load import load_system
+
+    if isinstance(spec, str | Path):
+        return load_system(spec, **options)
+    if any(options.values()):
+        raise CosmotronError("A loaded spec takes no options.", remedy="Give them to `load`.")
+    return spec
+
+
+def check(spec: str | Path | System, **options: Unpack[SpecOptions]) -> CheckResult:
+    """Validates a spec and explains its mapping."""
+    from cosmotron.flow.checking import check_system
+
+    return check_system(load(spec, **options))
+
+
+def generate(
+    spec: str | Path | System,
+    directory: str | Path | None = None,
+    *,
+    force: bool = False,
+    **options: Unpack[SpecOptions],
+) -> GenerateResult:
+    """Writes the RTL, the HLS code, the benches, the constraints and report.json."""
+    from cosmotron.evaluate.demand import check_demand
+    from cosmotron.flow.design import build_design
+    from cosmotron.flow.directory import default_directory, write_design
+
+    system = load(spec, **options)
+    check_demand(system)
+    design = build_design(system)
+    folder = default_directory(system) if directory is None else Path(directory)
+    write_design(design, folder, force)
+    return GenerateResult(folder, design.report, system.warnings)
+
+
+def run(
+    spec: str | Path | System,
+    inputs: Mapping[str, ArrayLike],
+    *,
+    on: str = "model",
+    **options: Unpack[SpecOptions],
+) -> RunResult:
+    """Runs a spec, or a folder from `generate`, on `reference`, `model`, `rtl` or `hls`.
+
+    The sizes come from the tensors.
+    """
+    from cosmotron.flow.running import run_system
+
+    return run_system(*_open(spec, options), inputs, on)
+
+
+def verify(
+    spec: str | Path | System,
+    *,
+    seed: int = 0,
+    runs: int = DEFAULT_RUNS,
+    sizes: Sequence[Mapping[str, int]] = (),
+    inputs: Sequence[Mapping[str, ArrayLike]] = (),
+    faults: bool = True,
+    tolerance: float | None = None,
+    allow_nonfinite: bool = False,
+    junit: str | Path | None = None,
+    waves: str | Path | None = None,
+    **options: Unpack[SpecOptions],
+) -> VerifyResult:
+    """Tests the RTL of a spec, or of a folder from `generate`, against numpy under cocotb.
+
+    One simulation runs `runs` problems of random sizes, one problem for each entry of `sizes`
+    and of `inputs`, and with `faults` the error and reset cases. A mismatch raises nothing: it
+    shows in the result.
+    """
+    from cosmotron.flow.verify.cases import Plan
+    from cosmotron.flow.verify.regression import verify_system
+
+    system, design = _open(spec, options)
+    keys = [override.partition("=")[0].strip() for override in options.get("overrides", ())]
+    chosen = {
+        name: size.value
+        for name, size in system.sizes.items()
+        if f"sizes.{name}" in keys and not size.fixed and not size.expression
+    }
+    plan = Plan(seed, runs, [*sizes, *([chosen] if chosen else [])], inputs, faults)
+    files = [None if path is None else Path(path) for path in (junit, waves)]
+    return verify_system(system, design, plan, tolerance, allow_nonfinite, *files)
+
+
+def _open(spec: str | Path | System, options: SpecOptions) -> tuple[System, Design | None]:
+    """The system to run, and its design if `spec` is a folder from `generate`."""
+    from cosmotron.flow.directory import is_design_directory, read_design
+    from cosmotron.flow.parameters import with_parameters
+
+    if not (isinstance(spec, str | Path) and is_design_directory(Path(spec))):
+        return load(spec, **options), None
+    for option in ("style", "format", "mapping"):
+        if options.get(option):
+            raise CosmotronError(
+                f"{spec} is already generated, so its {option} cannot change.",
+                Position(f"--{option}"),
+                "Leave the option out, or name the spec in place of the folder.",
+            )
+    design = read_design(Path(spec))
+    return with_parameters(design.system, options.get("overrides", ())), design

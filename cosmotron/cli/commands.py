@@ -1,0 +1,260 @@
+"""The commands. Each calls one function and prints what it returns."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cosmotron import api
+from cosmotron.cli import options, output
+from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
+from cosmotron.results import VerifyResult
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+tools = typer.Typer(help="Manage the outside tools.", rich_markup_mode=None)
+app.add_typer(tools, name="tools")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"cosmotron {version('cosmotron')}")
+        raise typer.Exit
+
+
+@app.callback()
+def cosmotron(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compiles recurrences over tiles into systolic accelerators, as RTL and as HLS C++."""
+
+
+@app.command()
+def check(
+    spec: options.Spec,
+    style: Style = None,
+    format: Format = None,
+    mapping: MappingFile = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Validate a spec, and explain its mapping."""
+    with output.progress():
+        result = api.check(spec, **spec_options(style, format, mapping, overrides))
+    settings = [(key, _yaml(s.value), s.origin) for key, s in result.mapping.items()]
+    lines = [
+        result.description.rstrip(),
+        "\nMapping, and where each value came from:",
+        *output.columns(settings, "  "),
+        "\nSizes:",
+        *_size_lines(result.sizes),
+        f"\n{result.name} is valid: {result.pes} PEs, {result.multipliers} multipliers.",
+    ]
+    output.result(as_json, asdict(result), lines)
+
+
+@app.command()
+def gen(
+    spec: options.Spec,
+    directory: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="The folder. By default build/NAME-STYLE-FORMAT."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite edited files.")] = False,
+    style: Style = None,
+    format: Format = None,
+    mapping: MappingFile = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Write the RTL, the HLS code, the benches, the constraints and report.json."""
+    with output.progress():
+        changes = spec_options(style, format, mapping, overrides)
+        result = api.generate(spec, directory, force=force, **changes)
+    report = result.report
+    lines = [
+        f"Wrote {result.directory}: top module {report['top']}, {report['pes']} PEs, "
+        f"{report['multipliers']} multipliers, {report['storage_bytes']:,} bytes of storage.",
+        *_size_lines(report["sizes"]),
+    ]
+    data = {"directory": result.directory, **report, "warnings": result.warnings}
+    output.result(as_json, data, lines)
+
+
+@app.command()
+def run(
+    spec: options.SpecOrDirectory,
+    on: Annotated[
+        str, typer.Option("--on", metavar="TARGET", help="reference, model, rtl or hls.")
+    ] = "model",
+    archive: options.TensorArchive = None,
+    named: options.TensorFiles = None,
+    outputs: Annotated[Path | None, typer.Option(help="The .npz file to write.")] = None,
+    style: Style = None,
+    format: Format = None,
+    mapping: MappingFile = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Run on your own tensors, named as in the spec."""
+    from cosmotron.flow.tensor_files import check_writable, write_tensors
+
+    tensors, sources = options.read_inputs(archive, named)
+    if outputs:
+        check_writable(outputs, sources)
+    with output.progress():
+        result = api.run(spec, tensors, on=on, **spec_options(style, format, mapping, overrides))
+    if outputs:
+        write_tensors(outputs, result.outputs)
+    shapes = {name: tensor.shape for name, tensor in result.outputs.items()}
+    listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
+    lines = [f"Wrote {listed} to {outputs}." if outputs else f"Got {listed}; --outputs saves them."]
+    if result.cycles is not None:
+        share = "" if result.utilization is None else f", utilization {result.utilization:.1%}"
+        lines.append(
+            f"{result.cycles:,} cycles, {result.macs:,} multiply-accumulates, "
+            f"{result.multipliers} multipliers in {result.pes} PEs{share}."
+        )
+    data = vars(result) | {"outputs": shapes, "utilization": result.utilization, "file": outputs}
+    output.result(as_json, data, lines)
+
+
+@app.command()
+def verify(
+    spec: options.SpecOrDirectory,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds sizes, values and stalls.")] = 0,
+    runs: Annotated[int, typer.Option(min=0, help="Problems of random sizes.")] = api.DEFAULT_RUNS,
+    sizes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="M=5,N=9", help="Also run a problem of these sizes. Repeatable."),
+    ] = None,
+    archive: options.TensorArchive = None,
+    named: options.TensorFiles = None,
+    faults: Annotated[bool, typer.Option(help="Test bad sizes, bus errors and reset.")] = True,
+    tolerance: Annotated[
+        float | None, typer.Option(min=0, help="The largest relative error against float64.")
+    ] = None,
+    allow_nonfinite: Annotated[
+        bool, typer.Option("--allow-nonfinite", help="Accept NaN and infinity in the reference.")
+    ] = False,
+    junit: Annotated[
+        Path | None, typer.Option(help="The JUnit XML file. By default in the design's folder.")
+    ] = None,
+    waves: Annotated[bool, typer.Option("--waves", help="Write a .vcd file beside it.")] = False,
+    style: Style = None,
+    format: Format = None,
+    mapping: MappingFile = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Test the RTL against numpy under cocotb. Exits with 1 on a mismatch."""
+    from cosmotron.flow.directory import default_directory, is_design_directory
+
+    changes = spec_options(style, format, mapping, overrides)
+    tensors, sources = options.read_inputs(archive, named)
+    if junit is None:
+        generated = is_design_directory(Path(spec))
+        folder = Path(spec) if generated else default_directory(api.load(spec, **changes))
+        junit = folder / "verify.xml"
+    with output.progress():
+        result = api.verify(
+            spec,
+            seed=seed,
+            runs=runs,
+            sizes=[options.parse_sizes(text) for text in sizes or ()],
+            inputs=[tensors] if sources else [],
+            faults=faults,
+            tolerance=tolerance,
+            allow_nonfinite=allow_nonfinite,
+            junit=junit,
+            waves=junit.with_suffix(".vcd") if waves else None,
+            **changes,
+        )
+    output.result(as_json, {"passed": result.passed, **asdict(result)}, _verify_lines(result))
+    raise typer.Exit(0 if result.passed else 1)
+
+
+@app.command("list")
+def list_designs(as_json: Json = False) -> None:
+    """List the bundled designs."""
+    from cosmotron.flow.bundled import bundled_designs
+
+    designs = bundled_designs()
+    output.result(as_json, {"designs": designs}, output.columns(list(designs.items())))
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(help="A bundled design, or with --from a new name.")],
+    source: Annotated[str | None, typer.Option("--from", help="The design to copy.")] = None,
+    target: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The file. By default NAME.yaml.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Copy a bundled design, to start from."""
+    from cosmotron.flow.bundled import copy_design
+
+    path = copy_design(name, source, target)
+    output.result(as_json, {"file": path}, [f"Wrote {path}. Next: cosmotron check {path}"])
+
+
+@tools.command()
+def install(
+    force: Annotated[
+        bool, typer.Option("--force", help="Install even if a suitable Verilator is there.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Install the pinned Verilator, with its compiler and make, for this user."""
+    from cosmotron.flow.tools import install_tools
+
+    with output.progress():
+        tool = install_tools(force)
+    lines = [f"Verilator {tool.version} is ready: {tool.path}"]
+    output.result(as_json, {"verilator": asdict(tool)}, lines)
+
+
+def _yaml(value: object) -> str:
+    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
+
+
+def _size_lines(sizes: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    phrases = {
+        "fixed": "fixed at {value}",
+        "bounded": "bounded: set at run time, up to {limit}",
+        "free": "free: set at run time",
+    }
+    rows = [(name, phrases[size["kind"]].format_map(size)) for name, size in sizes.items()]
+    return output.columns(rows, "  ")
+
+
+def _verify_lines(result: VerifyResult) -> list[str]:
+    rows = [
+        (
+            "FAIL" if case.failure else "ok",
+            case.name,
+            " ".join(f"{name}={value}" for name, value in case.sizes.items()),
+            "" if case.cycles is None else f"{case.cycles:,} cycles",
+            "" if case.error is None else f"error {case.error:.1e}",
+        )
+        for case in result.cases
+    ]
+    failed = [case for case in result.cases if case.failure]
+    verdict = f"FAILED {len(failed)} of" if failed else "PASSED all"
+    return [
+        *output.columns(rows),
+        *(f"\n{case.name}: {case.failure}" for case in failed),
+        f"\nTolerance: equal to the model bit for bit, and within {result.tolerance:.1e} of "
+        "float64 (relative Frobenius norm).",
+        *(f"Wrote {path}." for path in (result.junit, result.waves) if path),
+        f"{result.name}: {verdict} {len(result.cases)} runs with seed {result.seed}.",
+    ]

@@ -1,0 +1,78 @@
+"""The arguments that several commands share, and the parsing of compound ones."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cosmotron.api import SpecOptions
+from cosmotron.errors import CosmotronError, Position
+
+Spec = Annotated[
+    str, typer.Argument(metavar="SPEC", help="A spec file, or the name of a bundled design.")
+]
+SpecOrDirectory = Annotated[
+    str, typer.Argument(metavar="SPEC", help="A spec file, a bundled design, or a folder from gen.")
+]
+Style = Annotated[str | None, typer.Option("--style", help="One of the spec's styles.")]
+Format = Annotated[str | None, typer.Option("--format", help="The operands' number format.")]
+MappingFile = Annotated[Path | None, typer.Option("--mapping", help="A file of mapping keys.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=YAML", help="Change a key, as in sizes.N=66. Repeatable."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+TensorArchive = Annotated[
+    Path | None, typer.Option("--inputs", help="An .npz or .safetensors file of named tensors.")
+]
+TensorFiles = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        metavar="NAME=FILE",
+        help="One tensor from an .npy, .npz, .safetensors or .mtx file. Repeatable.",
+    ),
+]
+
+
+def spec_options(
+    style: str | None, format: str | None, mapping: Path | None, overrides: list[str] | None
+) -> SpecOptions:
+    return {"style": style, "format": format, "mapping": mapping, "overrides": overrides or ()}
+
+
+def pairs(option: str, form: str, texts: Sequence[str]) -> dict[str, str]:
+    found = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        name = name.strip()
+        if not name or not value:
+            raise CosmotronError(f"Cannot read '{text}'.", Position(option), f"Write {form}.")
+        if name in found:
+            raise CosmotronError(f"'{name}' is given twice.", Position(option), "Keep one.")
+        found[name] = value
+    return found
+
+
+def parse_sizes(text: str) -> dict[str, int]:
+    form = "NAME=NUMBER pairs with commas between, as in M=5,N=9"
+    try:
+        return {name: int(value) for name, value in pairs("--sizes", form, text.split(",")).items()}
+    except ValueError:
+        raise CosmotronError(
+            f"Cannot read '{text}'.", Position("--sizes"), f"Write {form}."
+        ) from None
+
+
+def read_inputs(
+    archive: Path | None, named: Sequence[str] | None
+) -> tuple[dict[str, Any], list[Path]]:
+    """The tensors of --inputs and --input, and the files that they came from."""
+    from cosmotron.flow.tensor_files import read_tensor, read_tensors
+
+    texts = pairs("--input", "NAME=FILE", named or ())
+    files = {name: Path(text).expanduser() for name, text in texts.items()}
+    tensors = read_tensors(archive) if archive else {}
+    tensors |= {name: read_tensor(path, name) for name, path in files.items()}
+    return tensors, [*files.values(), *([archive] if archive else [])]

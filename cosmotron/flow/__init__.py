@@ -1,0 +1,1 @@
+"""Everything between the compiler and its user: design folders, tools, caches and simulations."""

@@ -1,0 +1,46 @@
+"""The designs that come with the package."""
+
+import itertools
+import re
+from pathlib import Path
+
+from cosmotron import resources
+from cosmotron.errors import CosmotronError, Position, suggest
+
+
+def bundled_designs() -> dict[str, str]:
+    """Each design's name, and the first sentence of its opening comment."""
+    summaries = {}
+    for path in sorted(resources.DESIGNS.glob("*.yaml")):
+        lines = path.read_text(encoding="utf-8").splitlines()
+        comment = itertools.takewhile(lambda line: line.startswith("#"), lines)
+        text = " ".join(line.lstrip("# ") for line in comment)
+        summaries[path.stem] = re.split(r"(?<=\.) ", text)[0]
+    return summaries
+
+
+def copy_design(name: str, source: str | None = None, target: Path | None = None) -> Path:
+    """Copies the bundled design `source`, or else `name`, to a new spec called `name`."""
+    name = name.removesuffix(".yaml")
+    original = (source or name).removesuffix(".yaml")
+    known = bundled_designs()
+    if original not in known:
+        rename = "" if source else f" To name a copy, write `cosmotron new {name} --from gemm`."
+        raise CosmotronError(
+            f"No bundled design is called '{original}'.", remedy=suggest(original, known) + rename
+        )
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        raise CosmotronError(
+            f"'{name}' cannot name a design.",
+            remedy="Start with a letter, and go on with letters, digits and underscores.",
+        )
+    text = (resources.DESIGNS / f"{original}.yaml").read_text(encoding="utf-8")
+    target = target or Path(f"{name}.yaml")
+    try:
+        with target.open("x", encoding="utf-8") as file:
+            file.write(re.sub(r"(?m)^name:.*$", f"name: {name}", text))
+    except FileExistsError:
+        raise CosmotronError(
+            "This file exists already.", Position(str(target)), "Give -o another file name."
+        ) from None
+    return target

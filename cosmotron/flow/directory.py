@@ -1,0 +1,124 @@
+"""Writes a design to a folder without harming what people keep there, and reads it back."""
+
+import json
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from cosmotron.errors import CosmotronError, Position
+from cosmotron.flow.cache import cache_folder, digest, locked
+from cosmotron.flow.design import REPORT_FORMAT, Design, file_hash, write_files
+from cosmotron.lang.load import system_from_document
+from cosmotron.lang.system import System
+from cosmotron.registers import RegisterMap
+
+REPORT = "report.json"
+_FOLDERS = ("rtl", "hls", "sim", "constraints")
+_NEEDED_KEYS = ("spec", "sizes", "top", "channels", "pes", "multipliers", "step_cycles")
+
+
+def default_directory(system: System) -> Path:
+    name = f"{system.name}-{system.mapping.style or 'default'}-{system.mapping.format}"
+    return Path("build", re.sub(r"[^A-Za-z0-9_-]", "_", name))
+
+
+def report_bytes(report: Mapping[str, Any]) -> bytes:
+    """report.json. It holds a hash of its own content, so that an edit to it shows too."""
+    content = {key: value for key, value in report.items() if key != "hash"}
+    sealed = content | {"hash": file_hash(json.dumps(content).encode())}
+    return (json.dumps(sealed, indent=2) + "\n").encode()
+
+
+def write_design(design: Design, directory: Path, force: bool = False) -> None:
+    """Replaces the design in `directory`: wholly, or not at all."""
+    files = {**design.files, REPORT: report_bytes(design.report)}
+    try:
+        with locked(cache_folder() / "directories" / digest(str(directory.resolve()))):
+            written = _written_earlier(directory)
+            stale = [name for name in written if name not in files]
+            for name in [*files, *stale]:
+                _check_replaceable(directory / name, files.get(name), written.get(name), force)
+            _replace(directory, files, stale)
+    except OSError as error:
+        raise CosmotronError(
+            f"Cannot write {error.filename or directory}: {error.strerror}.",
+            remedy="Give -o a folder that you can write to.",
+        ) from error
+
+
+def _written_earlier(directory: Path) -> dict[str, str]:
+    """The hash of each file as an earlier run left it."""
+    try:
+        report = json.loads((directory / REPORT).read_bytes())
+        hashes = {name: known for name, known in report["files"].items() if _is_ours(name)}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
+    return hashes | {REPORT: file_hash(report_bytes(report))}
+
+
+def _is_ours(name: str) -> bool:
+    parts = PurePosixPath(name).parts
+    return len(parts) > 1 and parts[0] in _FOLDERS and ".." not in parts
+
+
+def _check_replaceable(path: Path, new: bytes | None, old_hash: str | None, force: bool) -> None:
+    if path.is_dir():
+        raise CosmotronError(f"{path} is a folder.", remedy="Move it, or give -o another folder.")
+    if force or not path.exists():
+        return
+    content = path.read_bytes()
+    if content != new and file_hash(content) != old_hash:
+        history = "was edited after gen wrote it" if old_hash else "was not written by gen"
+        raise CosmotronError(
+            f"This file {history}, so nothing was replaced.",
+            Position(str(path)),
+            "Give -o another folder, or add --force to overwrite it.",
+        )
+
+
+def _replace(directory: Path, files: Mapping[str, bytes], stale: list[str]) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".gen-", dir=directory) as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        write_files(files, new)
+        moves = [(directory / name, old / name) for name in [*stale, *files]]
+        moves = [(source, target) for source, target in moves if source.exists()]
+        moves += [(new / name, directory / name) for name in files]
+        done = []
+        try:
+            for source, target in moves:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(target)
+                done.append((source, target))
+        except BaseException:
+            for source, target in reversed(done):
+                with suppress(OSError):
+                    target.replace(source)
+            raise
+
+
+def is_design_directory(path: Path) -> bool:
+    return (path / REPORT).is_file()
+
+
+def read_design(directory: Path) -> Design:
+    """The design as it lies in the folder now, edits included."""
+    position = Position(str(directory / REPORT))
+    remedy = "Run `cosmotron gen` again, with --force if need be."
+    try:
+        report = json.loads((directory / REPORT).read_bytes())
+        if report["report_format"] != REPORT_FORMAT:
+            raise CosmotronError("Another version of Cosmotron wrote this.", position, remedy)
+        RegisterMap.from_json(report["registers"])
+        absent = [key for key in _NEEDED_KEYS if key not in report]
+        absent += [name for name in report["files"] if not (directory / name).is_file()]
+    except (ValueError, KeyError, TypeError) as error:
+        raise CosmotronError("This is not a report that gen wrote.", position, remedy) from error
+    if absent:
+        raise CosmotronError(f"The design lacks {absent[0]}.", position, remedy)
+    paths = sorted(path for folder in _FOLDERS for path in (directory / folder).rglob("*"))
+    files = {p.relative_to(directory).as_posix(): p.read_bytes() for p in paths if p.is_file()}
+    return Design(system_from_document(report["spec"], position.file), report, files)

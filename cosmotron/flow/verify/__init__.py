@@ -1,0 +1,1 @@
+"""The regression that holds a design's RTL against numpy."""

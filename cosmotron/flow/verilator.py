@@ -1,0 +1,75 @@
+"""Compiles a design's Verilog once, into the C++ harness and the cocotb simulator."""
+
+import os
+import shutil
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import cocotb_tools.config
+
+from cosmotron.flow.cache import cached, digest, entry_path
+from cosmotron.flow.design import Design, write_files
+from cosmotron.flow.process import build_step
+from cosmotron.flow.progress import announce
+from cosmotron.flow.tools import Tool, find_verilator
+
+_OPTIONS = (
+    *("--cc", "--vpi", "--prefix", "Vtop", "-Mdir", "obj", "--timescale", "1ns/1ns"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-timing"),
+    *("--x-assign", "fast", "--x-initial", "unique"),
+    # These two passes specialize each instance, so that instances no longer share their code.
+    *("-fno-gate", "-fno-dfg"),
+    *("--output-split", "50000", "--output-split-cfuncs", "2000"),
+)
+
+
+def build_simulators(design: Design, waves: bool = False) -> Path:
+    """The cached folder that holds the programs `harness` and `bench`."""
+    verilator = find_verilator()
+    options = [*_OPTIONS, *(["--trace"] if waves else [])]
+    sources = {
+        name: content
+        for name, content in design.under("rtl/", "sim/").items()
+        if not name.endswith((".py", ".pyc"))
+    }
+    toolchain = digest(str(verilator), str(waves), sources["sim/simulators.mk"])
+    cocotb = f"{cocotb_tools.config.libs_dir} {version('cocotb')}"
+
+    def fill(entry: Path) -> None:
+        # Not in the cache itself: make refuses folders with spaces, which home folders may have.
+        with tempfile.TemporaryDirectory(prefix="cosmotron-") as scratch:
+            folder = Path(scratch)
+            write_files(sources, folder)
+            announce("Translating the Verilog with Verilator")
+            verilog = [n for n in sources if n.startswith("rtl/") and n.endswith((".v", ".sv"))]
+            top = ["--top-module", design.report["top"]]
+            command = [str(verilator.path), *options, *top, "sim/expose.vlt", *verilog]
+            build_step("Verilator", command, folder, verilator.environment())
+            announce("Compiling the simulator (once for each design)")
+            _compile(verilator, folder / "obj", toolchain)
+            for program in ("harness", "bench"):
+                shutil.move(folder / "obj" / program, entry / program)
+
+    return cached("simulators", digest(sources, toolchain, cocotb, *options), fill)
+
+
+def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
+    # Verilator's run-time library is the same for every design, and make skips fresh copies.
+    for library in entry_path("runtime", toolchain).glob("*.o"):
+        shutil.copyfile(library, objects / library.name)
+    main = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
+    shutil.copyfile(main, objects / "cocotb_main.cpp")
+    environment = verilator.environment() | {"COCOTB_LIBS": str(cocotb_tools.config.libs_dir)}
+    command = ["make", f"-j{_processors()}", "-f", "../sim/simulators.mk", "simulators"]
+    build_step("Compiling the simulator", command, objects, environment)
+
+    def keep_runtime(entry: Path) -> None:
+        for library in objects.glob("verilated*.o"):
+            shutil.copyfile(library, entry / library.name)
+
+    cached("runtime", toolchain, keep_runtime)
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,92 @@
+"""What the public functions return."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cosmotron.errors import CosmotronError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+class SimulationError(CosmotronError):
+    """A design that hung, crashed or ended with an error status. The command line exits with 1."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The value of a mapping key, and where it came from."""
+
+    value: Any
+    origin: str
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    description: str
+    """What stays, what moves, and each PE's program."""
+    mapping: Mapping[str, Setting]
+    sizes: Mapping[str, Mapping[str, Any]]
+    pes: int
+    multipliers: int
+    macs: int
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GenerateResult:
+    directory: Path
+    report: Mapping[str, Any]
+    """The content of report.json."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """The outputs of a run. A figure that the target does not have is None."""
+
+    outputs: Mapping[str, np.ndarray]
+    target: str
+    sizes: Mapping[str, int]
+    macs: int
+    warnings: tuple[str, ...]
+    cycles: int | None = None
+    multipliers: int | None = None
+    pes: int | None = None
+
+    @property
+    def utilization(self) -> float | None:
+        if not self.cycles or not self.multipliers:
+            return None
+        return self.macs / (self.cycles * self.multipliers)
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """One run of the cocotb bench."""
+
+    name: str
+    sizes: Mapping[str, int]
+    failure: str | None
+    cycles: int | None = None
+    error: float | None = None
+    """The worst output's relative Frobenius norm against float64."""
+
+
+@dataclass(frozen=True)
+class VerifyResult:
+    name: str
+    seed: int
+    tolerance: float
+    cases: tuple[CaseResult, ...]
+    junit: Path | None
+    waves: Path | None
+
+    @property
+    def passed(self) -> bool:
+        return all(case.failure is None for case in self.cases)

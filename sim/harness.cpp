@@ -1,0 +1,190 @@
+// Runs one job on a Verilated design, against the reference memory.
+//
+//   harness job.txt memory.bin
+//
+// memory.bin is a flat image, updated in place. job.txt has these lines, in decimal:
+//   register OFFSET VALUE   a write to make before the start
+//   status OFFSET           where the status register is
+//   patience CYCLES         how long nothing may move before the run is ended
+// It prints `cycles N`, from the start write to done, and `status N`. If the design is stuck, it
+// prints the numbers of the `blocked` and the `starved` channels instead, and exits with 1.
+#include <cinttypes>
+#include <cstdio>
+#include <fstream>
+#include <string>
+
+#include "Vtop.h"
+#include "reference_memory.h"
+#include "verilated.h"
+#include "verilated_syms.h"
+
+namespace {
+
+constexpr uint32_t kControl = 0x00, kGlobalInterruptEnable = 0x04, kInterruptEnable = 0x08;
+constexpr int kResetCycles = 8, kControlPatience = 1000;
+constexpr uint64_t kReportEvery = 100000;
+
+struct Job {
+  std::vector<std::pair<uint32_t, uint32_t>> writes;
+  uint32_t status = 0;
+  uint64_t patience = 100000;
+};
+
+Job read_job(const char* path) {
+  std::ifstream file(path);
+  if (!file) throw std::runtime_error(std::string("cannot read ") + path);
+  Job job;
+  for (std::string word; file >> word;) {
+    if (word == "register") {
+      auto& [offset, value] = job.writes.emplace_back();
+      file >> offset >> value;
+    } else if (word == "status") {
+      file >> job.status;
+    } else if (word == "patience") {
+      file >> job.patience;
+    } else {
+      throw std::runtime_error("unknown word in the job: " + word);
+    }
+  }
+  return job;
+}
+
+// A signal inside the top module that expose.vlt makes public.
+class Probe {
+ public:
+  Probe(VerilatedContext& context, const char* name) {
+    for (const auto& [path, scope] : *context.scopeNameMap()) {
+      if (const VerilatedVar* found = scope->varFind(name)) {
+        bytes_ = static_cast<const uint8_t*>(found->datap());
+        bits_ = 8 * found->totalSize();
+      }
+    }
+  }
+
+  bool bit(size_t number) const { return number < bits_ && bytes_[number / 8] >> number % 8 & 1; }
+
+  void print_set_bits(const char* label) const {
+    std::printf("%s", label);
+    for (size_t number = 0; number < bits_; ++number) {
+      if (bit(number)) std::printf(" %zu", number);
+    }
+    std::printf("\n");
+  }
+
+ private:
+  const uint8_t* bytes_ = nullptr;
+  size_t bits_ = 0;
+};
+
+class Host {
+ public:
+  explicit Host(std::vector<uint8_t>& bytes) : memory_(top_, bytes) {}
+
+  bool run(const Job& job) {
+    reset();
+    for (const auto& [offset, value] : job.writes) write(offset, value);
+    write(kGlobalInterruptEnable, 1);
+    write(kInterruptEnable, 1);
+    const uint64_t start = write(kControl, 1);
+    while (!top_.interrupt) {
+      settle();
+      edge();
+      if ((cycle_ - start) % kReportEvery == 0) {
+        std::printf("reached %" PRIu64 "\n", cycle_ - start);
+        std::fflush(stdout);
+      }
+      if (cycle_ - last_progress_ > job.patience) {
+        Probe(context_, "blocked").print_set_bits("blocked");
+        Probe(context_, "starved").print_set_bits("starved");
+        return false;
+      }
+    }
+    if (memory_.writing()) throw std::runtime_error("done came before the last write response");
+    std::printf("cycles %" PRIu64 "\n", cycle_ - start);
+    if (job.status) std::printf("status %" PRIu32 "\n", read(job.status));
+    return true;
+  }
+
+ private:
+  // The first half of a cycle, after which the handshakes can be read.
+  void settle() {
+    memory_.drive(cycle_);
+    top_.ap_clk = 0;
+    top_.eval();
+  }
+
+  void edge() {
+    if (top_.ap_rst_n && (memory_.sample(cycle_) || progress_.bit(0))) last_progress_ = cycle_;
+    top_.ap_clk = 1;
+    top_.eval();
+    ++cycle_;
+  }
+
+  void reset() {
+    top_.ap_rst_n = 0;
+    for (int count = 0; count < kResetCycles; ++count) {
+      settle();
+      edge();
+    }
+    top_.ap_rst_n = 1;
+    top_.s_axi_control_bready = top_.s_axi_control_rready = 1;
+  }
+
+  // Returns the cycle in which the design took the write.
+  uint64_t write(uint32_t offset, uint32_t value) {
+    top_.s_axi_control_awaddr = offset;
+    top_.s_axi_control_wdata = value;
+    top_.s_axi_control_wstrb = 0xF;
+    top_.s_axi_control_awvalid = top_.s_axi_control_wvalid = 1;
+    uint64_t taken = cycle_;
+    for (int waited = 0; waited < kControlPatience; ++waited) {
+      settle();
+      if (top_.s_axi_control_awvalid || top_.s_axi_control_wvalid) taken = cycle_;
+      const bool address = top_.s_axi_control_awready, data = top_.s_axi_control_wready;
+      const bool answered = top_.s_axi_control_bvalid;
+      edge();
+      if (address) top_.s_axi_control_awvalid = 0;
+      if (data) top_.s_axi_control_wvalid = 0;
+      if (answered) return taken;
+    }
+    throw std::runtime_error("the control port does not answer a write");
+  }
+
+  uint32_t read(uint32_t offset) {
+    top_.s_axi_control_araddr = offset;
+    top_.s_axi_control_arvalid = 1;
+    for (int waited = 0; waited < kControlPatience; ++waited) {
+      settle();
+      const bool address = top_.s_axi_control_arready, answered = top_.s_axi_control_rvalid;
+      const uint32_t value = top_.s_axi_control_rdata;
+      edge();
+      if (address) top_.s_axi_control_arvalid = 0;
+      if (answered) return value;
+    }
+    throw std::runtime_error("the control port does not answer a read");
+  }
+
+  VerilatedContext context_;
+  Vtop top_{&context_};
+  ReferenceMemory<Vtop> memory_;
+  Probe progress_{context_, "progress"};
+  uint64_t cycle_ = 0, last_progress_ = 0;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc != 3) throw std::runtime_error("usage: harness job.txt memory.bin");
+  const Job job = read_job(argv[1]);
+  std::fstream image(argv[2], std::ios::in | std::ios::out | std::ios::binary | std::ios::ate);
+  if (!image) throw std::runtime_error(std::string("cannot open ") + argv[2]);
+  std::vector<uint8_t> bytes(image.tellg());
+  image.seekg(0).read(reinterpret_cast<char*>(bytes.data()), bytes.size());
+  if (!Host(bytes).run(job)) return 1;
+  image.seekp(0).write(reinterpret_cast<char*>(bytes.data()), bytes.size()).flush();
+  if (!image) throw std::runtime_error(std::string("cannot write ") + argv[2]);
+  return 0;
+} catch (const std::exception& error) {
+  std::printf("error: %s\n", error.what());
+  return 1;
+}
