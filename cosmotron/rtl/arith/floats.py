@@ -80,13 +80,19 @@ def keep_top(value: Value, width: int) -> Value:
     return Cat(value[:cut].any(), value[cut:])
 
 
+def clamp_distance(pipe: Pipeline, distance: Value, width: int) -> Value:
+    """`distance` in the fewest bits that can still shift `width` bits away."""
+    steps = width.bit_length()
+    if len(distance) <= steps:
+        return distance
+    distance = pipe.wire("distance", distance)
+    return pipe.wire("clamped", Mux(distance[steps:].any(), 2**steps - 1, distance[:steps]))
+
+
 def shift_right(pipe: Pipeline, value: Value, distance: Value, *, sticky: bool = False) -> Value:
     """`value >> distance`. With `sticky`, the lowest bit is also set if a set bit falls off."""
     width = len(value)
-    steps = (width - 1).bit_length()
-    distance = pipe.wire("distance", distance)
-    if len(distance) > steps:
-        distance = pipe.wire("clamped", Mux(distance[steps:].any(), 2**steps - 1, distance[:steps]))
+    distance = clamp_distance(pipe, distance, width)
     if not sticky:
         return value >> distance
     value = pipe.wire("unshifted", value)

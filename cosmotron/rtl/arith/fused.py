@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from amaranth import C, Cat, Mux, Value
 
 from cosmotron.formats.format import FP32
-from cosmotron.rtl.arith.floats import as_exponent, pad_below, shift_right
+from cosmotron.rtl.arith.floats import as_exponent, clamp_distance, pad_below
 from cosmotron.rtl.arith.pipeline import Pipeline
 
 
@@ -33,11 +33,6 @@ def largest(pipe: Pipeline, name: str, values: Sequence[Value], *, levels_a_stag
     pipe.let(**{name: values[0]})
 
 
-def fit(magnitude: Value, width: int) -> Value:
-    """`magnitude` with its top bit at the top of `width` bits, truncated."""
-    return pad_below(magnitude, width)[-width:]
-
-
 def align_and_add(pipe: Pipeline, terms: int, width: int) -> None:
     """Two stages and a tree: the terms, as `width` bits at the exponent `top`, sum to `total`.
 
@@ -45,10 +40,11 @@ def align_and_add(pipe: Pipeline, terms: int, width: int) -> None:
     of one of the tree's adders; the last of these is left over, as `carry`.
     """
     top = pipe["top"]
-    pipe.advance(**{f"gap{i}": (top - pipe[f"scale{i}"])[: len(top)] for i in range(terms)})
+    gaps = [(top - pipe[f"scale{i}"])[: len(top)] for i in range(terms)]
+    pipe.advance(**{f"gap{i}": clamp_distance(pipe, gap, width) for i, gap in enumerate(gaps)})
 
     for i in range(terms):
-        aligned = shift_right(pipe, fit(pipe[f"magnitude{i}"], width), pipe[f"gap{i}"])
+        aligned = pad_below(pipe[f"magnitude{i}"], width)[-width:] >> pipe[f"gap{i}"]
         negative = pipe[f"negative{i}"]
         inverted = Cat(aligned, C(0, 1)).as_signed() ^ Mux(negative, -1, 0)
         pipe.let(**{f"sum{i}": inverted, f"carry{i}": negative})
