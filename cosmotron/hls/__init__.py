@@ -1,0 +1,1 @@
+"""The Vitis HLS back end: a `Network` as C++."""

@@ -1,0 +1,145 @@
+"""A class of process copies as one C++ function: what `processes.h.j2` fills in."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from cosmotron.affine import Piecewise
+from cosmotron.hls.interface import pointer_type, stride_names
+from cosmotron.hls.operators import statement
+from cosmotron.hls.spelling import Scope, Spelling, quoted
+from cosmotron.hls.wiring import Copy, is_local, stream_depth
+from cosmotron.ops.operation import Load, Store
+from cosmotron.schedule.network import Channel, Link, Network
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The declaration of a stream."""
+
+    name: str
+    element: str
+    depth: int
+
+
+@dataclass(frozen=True)
+class Connection:
+    """One link, as the function at one of its ends sees it. The last three are for a buffer."""
+
+    stream: str
+    repacker: str
+    flag: str
+    guard: str
+    slot: str = ""
+    slots: str = ""
+    release: str = ""
+
+
+@dataclass(frozen=True)
+class End:
+    """A function's links of one channel, in one direction."""
+
+    type: str
+    repacker: str
+    slot_count: int
+    links: list[Connection]
+
+
+@dataclass(frozen=True)
+class Port:
+    type: str
+    ends: list[End]
+
+    @property
+    def links(self) -> list[Connection]:
+        return [link for end in self.ends for link in end.links]
+
+
+def queue(name: str, channel: Channel, spelling: Spelling) -> Queue:
+    element = f"{spelling.stream(channel.stream)}::{'SlotBeat' if channel.buffer else 'Beat'}"
+    return Queue(name, element, stream_depth(channel))
+
+
+class Function:
+    def __init__(self, copies: list[Copy], network: Network, spelling: Spelling) -> None:
+        copy, process = copies[0], copies[0].process
+        self._spelling = spelling
+        self._scope = scope = Scope(spelling)
+        self.name = spelling.name("process", process.name, *copy.place)
+        self.comments = [quoted(line) for line in process.comment.splitlines()]
+        if copy.place:
+            self.comments.append(_whereabouts(copies))
+
+        self.parameters: list[str] = []
+        if isinstance(process.operation, Load | Store):
+            tensor = network.system.tensors[process.operation.tensor]
+            self.parameters.append(f"{pointer_type(tensor)} tensor")
+            self.parameters += [f"uint32_t {name}" for name in stride_names(tensor, spelling)]
+        self.local_queues: list[Queue] = []
+        for links, sending in ((copy.incoming, False), (copy.outgoing, True)):
+            for link in links:
+                declared = queue(self._stream(link, sending), link.channel, spelling)
+                if not is_local(link):
+                    self.parameters.append(f"hls::stream<{declared.element}>& {declared.name}")
+                elif sending:
+                    self.local_queues.append(declared)
+
+        self.ports = [
+            Port(
+                spelling.stream(stream),
+                self._ends([link for link in copy.incoming if link.channel.port == port], False),
+            )
+            for port, stream in enumerate(process.inputs)
+        ]
+        self.outputs = self._ends(copy.outgoing, True)
+        self.output_type = spelling.stream(process.output) if process.output else ""
+        self.loops = [
+            (spelling.symbol(loop.counter), scope.condition(loop.more))
+            for loop in process.nest.loops
+        ]
+        self.domain = scope.condition(process.domain)
+        self.operation = statement(process, network.system, scope)
+
+        places = {name: f"place[{axis}]" for axis, name in enumerate(network.coordinates)}
+        counters = {loop.counter for loop in process.nest.loops}
+        self.constants = [
+            (spelling.symbol(symbol), places.get(symbol, spelling.symbol(symbol)))
+            for symbol in sorted(scope.used - counters)
+        ]
+
+    def _stream(self, link: Link, sending: bool) -> str:
+        role = "loop" if is_local(link) else "out" if sending else "in"
+        return self._spelling.name(role, link.channel.name, *link.peers.values())
+
+    def _ends(self, links: list[Link], sending: bool) -> list[End]:
+        ends = []
+        for name, group in groupby(links, lambda link: link.channel.name):
+            members = list(group)
+            channel = members[0].channel
+            repacker = self._spelling.name("pack" if sending else "unpack", name)
+            connections = [self._connection(link, repacker, sending) for link in members]
+            slots = channel.buffer.slots if channel.buffer else 0
+            ends.append(End(self._spelling.stream(channel.stream), repacker, slots, connections))
+        return ends
+
+    def _connection(self, link: Link, repacker: str, sending: bool) -> Connection:
+        channel, peers, scope = link.channel, link.peers, self._scope
+        parts: list[str | int] = [channel.name, *peers.values()]
+        stream = self._stream(link, sending)
+        flag = self._spelling.name("gives" if sending else "takes", *parts)
+        guard = scope.condition((channel.send if sending else channel.receive).substitute(peers))
+        if channel.buffer is None:
+            return Connection(stream, repacker, flag, guard)
+        pieces = (channel.buffer.write_slot if sending else channel.buffer.read_slot).pieces
+        slot = scope.piecewise(
+            Piecewise(tuple((test.substitute(peers), at.substitute(peers)) for test, at in pieces))
+        )
+        if sending:
+            return Connection(stream, repacker, flag, guard, slot)
+        slots = self._spelling.name("slots", *parts)
+        release = scope.condition(channel.buffer.release.substitute(peers))
+        return Connection(stream, repacker, flag, guard, slot, slots, release)
+
+
+def _whereabouts(copies: list[Copy]) -> str:
+    first, last = (list(copies[n].place) for n in (0, -1))
+    return f"At {first}." if len(copies) == 1 else f"{len(copies)} copies, from {first} to {last}."

@@ -1,0 +1,91 @@
+"""How a network's names, expressions, types and numbers are spelt in C++."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+
+from cosmotron.affine import Affine, Condition, Piecewise
+from cosmotron.formats.format import Format
+from cosmotron.formats.packing import to_bits
+from cosmotron.lang.system import tile_count
+from cosmotron.ops.stream import Stream
+from cosmotron.schedule.network import Network
+
+FLOOR = "floor_div({}, {})"
+
+
+def quoted(text: str) -> str:
+    """A user's text for a `//` comment: one line of ASCII that cannot end in a backslash."""
+    line = re.sub(r"[^ -~]", lambda match: ascii(match[0])[1:-1], " ".join(text.split()))
+    return f"`{line}`"
+
+
+def literal(value: float, format: Format) -> str:
+    """The bit pattern of a number."""
+    return f"0x{int(to_bits(np.array([value], np.float64), format)[0]):x}u"
+
+
+class Spelling:
+    """Every identifier that comes from the spec ends in its role, as in `M_size` or `a_0_link`.
+
+    No keyword, macro or name in our own headers ends that way, so none can clash with it. They
+    also differ in more than case, since Vitis turns them into VHDL too.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self._identifiers: dict[Hashable, str] = {}
+        self._taken: set[str] = set()
+        self.stream_types: dict[str, Stream] = {}
+        system = network.system
+        self._roles = {name: (name, "param") for name in system.params}
+        for size in system.sizes:
+            self._roles |= {size: (size, "size"), tile_count(size): (size, "tiles")}
+        self._roles |= {name: (name, "coordinate") for name in network.coordinates}
+
+    def name(self, role: str, *parts: str | int) -> str:
+        """The same identifier for the same arguments, and another for any others."""
+        key = (role, *parts)
+        if key not in self._identifiers:
+            stem = "_".join(re.findall(r"[A-Za-z0-9]+", " ".join(map(str, parts))))
+            stem = stem if stem[:1].isalpha() else f"n{stem}"
+            identifier, copy = f"{stem}_{role}", 1
+            while identifier.lower() in self._taken:
+                copy += 1
+                identifier = f"{stem}_v{copy}_{role}"
+            self._taken.add(identifier.lower())
+            self._identifiers[key] = identifier
+        return self._identifiers[key]
+
+    def symbol(self, symbol: str) -> str:
+        name, role = self._roles.get(symbol, (symbol, "counter"))
+        return self.name(role, name)
+
+    def stream(self, stream: Stream) -> str:
+        tile = stream.tile
+        name = self.name("beats", tile.format.name, f"{tile.rows}x{tile.cols}", f"by{stream.lanes}")
+        self.stream_types[name] = stream
+        return name
+
+
+class Scope:
+    """Spells the expressions of one function, and notes which symbols they use."""
+
+    def __init__(self, spelling: Spelling) -> None:
+        self.spelling = spelling
+        self.used: set[str] = set()
+
+    def _symbol(self, symbol: str) -> str:
+        self.used.add(symbol)
+        return self.spelling.symbol(symbol)
+
+    def affine(self, expression: Affine) -> str:
+        return expression.render(self._symbol, FLOOR)
+
+    def condition(self, condition: Condition) -> str:
+        return condition.render(self._symbol, FLOOR, "&&", "||")
+
+    def piecewise(self, expression: Piecewise) -> str:
+        *guarded, (_, otherwise) = expression.pieces
+        choices = (f"({self.condition(test)}) ? {self.affine(value)} : " for test, value in guarded)
+        return "".join(choices) + self.affine(otherwise)

@@ -1,0 +1,103 @@
+// Loads and stores of one tile. Each row is one run of consecutive elements, so that it can burst.
+#ifndef COSMOTRON_MEMORY_H
+#define COSMOTRON_MEMORY_H
+
+#include "cosmotron_beats.h"
+
+namespace cosmotron {
+
+// Where a tile starts along one axis of a tensor, and how long that axis is.
+struct Window {
+  Index start;
+  Index extent;
+  bool fill;
+
+  bool holds(Index at) const { return 0 <= start + at && start + at < extent; }
+
+  // Of a tile's `length` elements, the first one inside the tensor and the first one past it.
+  int begin(int length) const { return least(greatest(-start, 0), length); }
+  int end(int length) const { return least(greatest(extent - start, 0), length); }
+
+  // A window that starts inside the tensor is cut short at its end, unless it is filled.
+  int last_valid(int length) const { return (holds(0) && !fill ? end(length) : length) - 1; }
+};
+
+// A tile's place in a tensor. The axes before the last two only choose a matrix.
+struct Cut {
+  bool matrix_exists;
+  Index matrix_bytes;
+  Index row_bytes;
+  Window rows;
+  Window cols;
+
+  bool holds(int row) const { return matrix_exists && rows.holds(row); }
+
+  template <class Word>
+  Index row_start(int row) const {
+    return (matrix_bytes + (rows.start + row) * row_bytes) / Index(sizeof(Word)) + cols.start;
+  }
+};
+
+template <class Out, class Write>
+void load(const typename Out::Word* tensor, Cut cut, uint32_t pad, Write write) {
+#pragma HLS inline
+  using Word = typename Out::Word;
+  constexpr int LANES = Out::LANES;
+  const Valid valid = {cut.rows.last_valid(Out::ROWS), cut.cols.last_valid(Out::COLS)};
+  Word line[Out::PADDED_COLS];
+#pragma HLS array_partition variable=line cyclic factor=LANES
+
+  for (int row = 0; row < Out::ROWS; ++row) {
+    const int begin = cut.cols.begin(Out::COLS);
+    const int end = cut.holds(row) ? cut.cols.end(Out::COLS) : begin;
+    const Index start = cut.row_start<Word>(row);
+    for (int col = begin; col < end; ++col) {
+#pragma HLS pipeline II=1 style=flp
+      line[col] = tensor[start + col];
+    }
+    for (int part = 0; part < Out::ROW_BEATS; ++part) {
+#pragma HLS pipeline II=1 style=flp
+      typename Out::Beat result = Out::blank(valid);
+      for (int lane = 0; lane < LANES; ++lane) {
+#pragma HLS unroll
+        const int col = part * LANES + lane;
+        result.data[lane] = begin <= col && col < end ? line[col] : Word(pad);
+      }
+      write(row * Out::ROW_BEATS + part, result);
+    }
+  }
+}
+
+// Writes the valid elements that lie inside the tensor.
+template <class In, class Read>
+void store(typename In::Word* tensor, Cut cut, Read read) {
+#pragma HLS inline
+  using Word = typename In::Word;
+  constexpr int LANES = In::LANES;
+  Word line[In::PADDED_COLS];
+#pragma HLS array_partition variable=line cyclic factor=LANES
+
+  for (int row = 0; row < In::ROWS; ++row) {
+    Valid valid = {};
+    for (int part = 0; part < In::ROW_BEATS; ++part) {
+#pragma HLS pipeline II=1 style=flp
+      const typename In::Beat beat = read(row * In::ROW_BEATS + part);
+      valid = valid_part(beat);
+      for (int lane = 0; lane < LANES; ++lane) {
+#pragma HLS unroll
+        line[part * LANES + lane] = beat.data[lane];
+      }
+    }
+    const int begin = cut.cols.begin(In::COLS);
+    const int end = cut.holds(row) && row <= valid.last_row ? cut.cols.end(valid.last_col + 1) : 0;
+    const Index start = cut.row_start<Word>(row);
+    for (int col = begin; col < end; ++col) {
+#pragma HLS pipeline II=1 style=flp
+      tensor[start + col] = line[col];
+    }
+  }
+}
+
+}  // namespace cosmotron
+
+#endif
