@@ -7,7 +7,7 @@ from cosmotron.evaluate.plan import grid_of, make_plan
 from cosmotron.lang.load import resized
 from cosmotron.lang.system import System
 
-__all__ = ["check_demand", "useful_macs"]
+__all__ = ["check_demand", "useful_macs", "useful_macs_if_quick"]
 
 QUICK_LINKS = 1 << 23
 QUICK_DEPTH = 1 << 12
@@ -38,6 +38,11 @@ def check_demand(system: System) -> None:
         changed = (f"{s.name}={s.value}" for s in sizes if s.value != system.sizes[s.name].value)
         cause = f"{error.cause} (checked with {', '.join(changed)})"
         raise CosmotronError(cause, error.position, error.remedy) from None
+
+
+def useful_macs_if_quick(system: System) -> int | None:
+    """`useful_macs`, or None where the problem is too large to search in a moment."""
+    return useful_macs(system) if _is_quick(grid_of(system)) else None
 
 
 def _is_quick(grid: Grid) -> bool:

@@ -1,7 +1,7 @@
 import pytest
 
 from cosmotron.errors import CosmotronError
-from cosmotron.evaluate.demand import check_demand, useful_macs
+from cosmotron.evaluate.demand import check_demand, useful_macs, useful_macs_if_quick
 
 OUTPUT = "Y[i,j] = s(i,j)"
 LATE_START = ["s(i,j) = s(i,j-1) + A[i,j]  if j != 2", "s(i,j) = A[i,j]", OUTPUT]
@@ -97,3 +97,8 @@ def test_useful_macs(design, name, sizes, macs):
 def test_useful_macs_leave_out_tiles_outside_the_domain(design):
     system = design("flashattn_causal", tile={"S": 8}, H=1, S=20, D=64)
     assert useful_macs(system) == 2 * 64 * (8 * 8 + 8 * 16 + 4 * 20)
+
+
+def test_a_quick_count_gives_up_on_a_huge_problem(design):
+    assert useful_macs_if_quick(design("gemm", M=3, N=5, K=7)) == 105
+    assert useful_macs_if_quick(design("gemm", K=1 << 24)) is None

@@ -142,3 +142,16 @@ def test_wrong_inputs_are_refused(spec, inputs, cause):
 def test_a_problem_too_large_to_evaluate_is_refused(alignment):
     with pytest.raises(CosmotronError, match="too large to evaluate"):
         reference(alignment(10**5, 10**5), {"P": np.ones(10**5), "Q": np.ones(10**5)})
+
+
+def test_the_short_form_of_a_sum(spec):
+    indices = {"i": "N", "j": "N", "k": "N"}
+    system = spec("Y[i,j] = sum(k, A[i,k] @ A[k,j])", indices=indices, tile={"N": 2})
+    A = inputs_of(system)["A"]
+    assert error(reference(system, {"A": A}), A @ A) < 1e-14
+
+
+def test_fp64_is_modelled_in_float64(spec):
+    A = np.full((5, 5), 1.001)
+    outputs = model(spec("Y[i,j] = A[i,j] / 3", format="fp64"), {"A": A})
+    np.testing.assert_array_equal(outputs["Y"], A / 3, strict=True)
