@@ -47,11 +47,13 @@ class Universe:
         """What holds of the parameters in every run."""
 
         self.indices = tuple(system.indices)
-        inside = system.domain
+        inside = ALWAYS
         for index, size_name in system.indices.items():
             inside &= Condition.at_least(Affine.of(index), 0)
             inside &= Condition.at_least(system.sizes[size_name].tiles - 1, Affine.of(index))
-        self.domain: Set = self.set(inside, self.indices).intersect_params(self.context)
+        self.box: Set = self.set(inside, self.indices).intersect_params(self.context)
+        """Every index within its range."""
+        self.domain: Set = self.box.intersect(self.set(system.domain, self.indices))
         """The iteration space."""
 
     def _namer(self, dims: Sequence[str]) -> Callable[[str], str]:

@@ -161,12 +161,12 @@ class System:
     def shape(self, tensor: str) -> tuple[int, ...]:
         return tuple(self.sizes[size].value for size in self.tensors[tensor].shape)
 
-    def symbol_values(self) -> dict[str, int]:
-        """The value of every symbol that is not an index."""
+    def symbol_values(self, sizes: Mapping[str, int] | None = None) -> dict[str, int]:
+        """The value of every symbol that is not an index, optionally with some sizes changed."""
         values = {p.name: int(p.value) for p in self.params.values() if p.integer}
         for size in self.sizes.values():
-            values[size.name] = size.value
-            values[tile_count(size.name)] = -(-size.value // size.tile)
+            values[size.name] = (sizes or {}).get(size.name, size.value)
+            values[tile_count(size.name)] = -(-values[size.name] // size.tile)
         return values
 
     def mentioned(self, equation: Equation) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from amaranth import ClockSignal, Instance, Module, ResetSignal, Value
 from amaranth.back import rtlil
 from amaranth.hdl import ClockDomain
+from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
 ComponentT = TypeVar("ComponentT", bound=wiring.Component)
@@ -29,6 +30,11 @@ def shared(factory: Callable[..., ComponentT], *args: Hashable, **options: Hasha
     if library is None:
         return factory(*args, **options)
     return cast(ComponentT, _Placed(library.module(factory, args, options)))
+
+
+def identifier(symbol: str) -> str:
+    """A symbol such as `M.tiles` as part of a Verilog name."""
+    return re.sub(r"\W", "_", symbol)
 
 
 def ports(component: wiring.Component) -> Iterator[tuple[str, bool, Value]]:
@@ -101,11 +107,19 @@ class Library:
 def _convert(module: _Module) -> str:
     domain = ClockDomain("sync")
     body = module.component.elaborate(None)
-    if not isinstance(body, Module):
-        body, inner = Module(), body
-        body.submodules.inner = inner
-    module.component._MustUse__used = True
+    return convert(
+        module.component, body, module.name, domain, {"clk": domain.clk, "rst": domain.rst}
+    )
+
+
+def convert(
+    component: wiring.Component, body: Module, name: str, domain: ClockDomain, clock: dict[str, Any]
+) -> str:
+    """RTLIL for a component's elaborated body, with flat port names."""
+    # Amaranth would warn of a component that it did not elaborate itself.
+    component._MustUse__used = True
     body.domains.sync = domain
-    wires = {"clk": (domain.clk, None), "rst": (domain.rst, None)}
-    wires |= {name: (value, None) for name, _, value in ports(module.component)}
-    return str(rtlil.convert(body, name=module.name, ports=wires, emit_src=False))
+    wires = {port: (signal, PortDirection.Input) for port, signal in clock.items()}
+    for port, is_input, value in ports(component):
+        wires[port] = value, PortDirection.Input if is_input else PortDirection.Output
+    return str(rtlil.convert(body, name=name, ports=wires, emit_src=False))

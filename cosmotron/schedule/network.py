@@ -122,6 +122,8 @@ class Channel:
     depth: int
     """In beats. Less than a tile only where the receiver is sure to drain it meanwhile."""
     buffer: Buffer | None = None
+    carried: bool = False
+    """Whether a tile is received at a later moment than it is sent."""
 
     @property
     def site(self) -> Site:
@@ -136,7 +138,7 @@ class Link:
     place: Place
     sender: Place
     receiver: Place
-    peers: Mapping[str, int]
+    peers: dict[str, int]
     """The values of the `peer` symbols in the channel's conditions."""
 
 
@@ -154,6 +156,8 @@ class Network:
     block: Mapping[str, int]
     step_cycles: int
     """Cycles that a PE's slowest operator takes for one point."""
+    downward: tuple[str, ...] = ()
+    """The indices whose counters count from their last tile, in some phase or in all."""
 
     @property
     def array(self) -> tuple[int, ...]:

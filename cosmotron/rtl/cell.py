@@ -1,0 +1,244 @@
+"""One copy of a nest in hardware: a PE, a feeder, a loader or the drain."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from amaranth import Cat, Const, Module, Mux, Shape, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from cosmotron.affine import ALWAYS
+from cosmotron.formats.packing import to_bits
+from cosmotron.lang.system import affines
+from cosmotron.ops.operation import Compute, Constant, Count, Forward, Load, Parameter, Store
+from cosmotron.ops.stream import Stream
+from cosmotron.rtl.beats import beat_layout, beat_stream
+from cosmotron.rtl.dma.bus import read_port, write_port
+from cosmotron.rtl.dma.loader import Loader
+from cosmotron.rtl.dma.storer import Storer
+from cosmotron.rtl.floorplan import Block, End
+from cosmotron.rtl.library import identifier, shared
+from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
+from cosmotron.rtl.sequencer import Sequencer
+from cosmotron.rtl.switches import join, multicast, select
+from cosmotron.rtl.transfers import geometry
+from cosmotron.rtl.units.build import unit
+from cosmotron.rtl.units.fill import Fill
+from cosmotron.schedule.network import Process
+
+Symbols = tuple[tuple[str, Shape], ...]
+"""The run-time values and coordinates that a cell is given."""
+
+
+class Cell(wiring.Component):
+    """The processes of a block, all at work at once, and the channels that it holds.
+
+    `idle` rises a cycle after its last tile has left. For each channel held, in the order of
+    `held`, `full` and `empty` tell its state; `moving` tells whether anything is going on.
+    """
+
+    def __init__(self, block: Block, symbols: Symbols) -> None:
+        self.block = block
+        self.module_name = block.nest.name.removesuffix("_loops")
+        self.header = [f"{process.name}: {process.comment}" for process in block.processes]
+        self.held = [end for end in block.ends if block.holds(end)]
+        self.symbol_ports = {
+            name: f"arg{number}_{identifier(name)}" for number, (name, _) in enumerate(symbols)
+        }
+        members = {self.symbol_ports[name]: In(shape) for name, shape in symbols}
+        for end in block.ends:
+            if end.inside:
+                continue
+            channel, flow = block.channel(end), Out if end.sending else In
+            members[block.port_name(end)] = flow(beat_stream(channel.stream))
+            if channel.buffer:
+                members[f"slot_{block.port_name(end)}"] = flow(range(channel.buffer.slots))
+        for process in block.transfers:
+            shape = geometry(block.network, process)
+            where = {name: port for name, port in shape.tensor_ports().items() if name != "command"}
+            bus = (read_port if isinstance(process.operation, Load) else write_port)(shape.bus)
+            members[f"dma_{process.name}"] = Out(wiring.Signature({**where, "port": Out(bus)}))
+        watched = len(self.held)
+        status = {"idle": Out(1), "moving": Out(1), "full": Out(watched), "empty": Out(watched)}
+        super().__init__(members | status)
+
+    def elaborate(self, platform: Any) -> Module:
+        return _CellBuilder(self).m
+
+
+class _CellBuilder:
+    def __init__(self, cell: Cell) -> None:
+        self.cell, self.block = cell, cell.block
+        self.m = m = Module()
+        self.symbols = {name: getattr(cell, port) for name, port in cell.symbol_ports.items()}
+        self.sequencer = Sequencer(m, self.block.nest, self.symbols)
+        self.integers = self.sequencer.integers
+        self.sources: dict[tuple[str, int], list[tuple[End, stream.Interface]]] = defaultdict(list)
+        self.sinks: dict[str, list[tuple[End, stream.Interface, Any]]] = defaultdict(list)
+        self.engines_idle: list[Value] = []
+
+        stores = {end.channel: self._storage(end) for end in cell.held}
+        for end in self.block.ends:
+            self._attach(end, stores.get(end.channel) if end.inside or end in cell.held else None)
+        for process in self.block.processes:
+            self._process(process)
+
+        m.d.sync += cell.idle.eq(self.sequencer.finish() & Cat(self.engines_idle).all())
+        leaving = Cat(store.o.valid & store.o.ready for store in stores.values())
+        m.d.comb += [
+            cell.moving.eq(self.sequencer.stepping | leaving.any()),
+            cell.full.eq(Cat(~store.i.ready for store in stores.values())),
+            cell.empty.eq(Cat(~store.o.valid for store in stores.values())),
+        ]
+
+    def _commands(self, process: Process, name: str, shape: Any, when: Any = ALWAYS) -> Any:
+        return self.sequencer.commands(name, shape, process.domain & when, process.lag)
+
+    def _storage(self, end: End) -> Any:
+        channel = self.block.channel(end)
+        if channel.buffer is None:
+            store: Any = shared(Fifo, beat_layout(channel.stream).size, channel.depth)
+        else:
+            store = shared(SlotBuffer, channel.stream, channel.buffer.slots)
+            command, commands = self._commands(
+                channel.receiver, f"read_{channel.name}", store.read.p.shape(), channel.receive
+            )
+            self.m.d.comb += [
+                command.slot.eq(self.integers.piecewise(channel.buffer.read_slot)),
+                command.release.eq(self.integers.holds(channel.buffer.release)),
+            ]
+            join(self.m, commands, store.read)
+        self.m.submodules[f"queue_{channel.name}"] = store
+        return store
+
+    def _attach(self, end: End, store: Any) -> None:
+        """Connects one end of a link to its storage here, or to the cell's port."""
+        m, channel, name = self.m, self.block.channel(end), self.block.port_name(end)
+        port = None if end.inside else getattr(self.cell, name)
+        slot = getattr(self.cell, f"slot_{name}", None)
+        if store and port:
+            join(m, *((store.o, port) if end.sending else (port, store.i)))
+            if slot is not None:
+                m.d.comb += store.write_slot.eq(slot)
+        if end.sending:
+            sink = self._repacked(end, store.i if store else port, channel.sender.output)
+            slot = store.write_slot if store and channel.buffer else slot
+            self.sinks[channel.sender.name].append((end, sink, slot))
+        else:
+            wanted = channel.receiver.inputs[channel.port]
+            source = self._repacked(end, store.o if store else port, wanted)
+            self.sources[channel.receiver.name, channel.port].append((end, source))
+
+    def _repacked(self, end: End, link: stream.Interface, own: Stream | None) -> stream.Interface:
+        """A link's stream at the width of the process at this end."""
+        stored = self.block.channel(end).stream
+        assert own is not None
+        if own == stored:
+            return link
+        lanes = (own.lanes, stored.lanes) if end.sending else (stored.lanes, own.lanes)
+        self.m.submodules[f"repack_{self.block.port_name(end)}"] = repack = shared(
+            Repack, stored.tile, *lanes
+        )
+        join(self.m, *((repack.o, link) if end.sending else (link, repack.i)))
+        return repack.i if end.sending else repack.o
+
+    def _process(self, process: Process) -> None:
+        inputs, output = self._operator(process)
+        for port, sink in enumerate(inputs):
+            self._receive(process, port, sink)
+        if output is not None:
+            self._send(process, output)
+
+    def _operator(self, process: Process) -> tuple[list[Any], Any]:
+        operation, name = process.operation, f"unit_{process.name}"
+        if isinstance(operation, Load | Store):
+            return self._transfer(process)
+        assert process.output is not None
+        if isinstance(operation, Forward):
+            through = beat_stream(process.output).create(path=(f"tile_{process.name}",))
+            return [through], through
+        if isinstance(operation, Compute):
+            self.m.submodules[name] = made = unit(operation, process.inputs, process.output)
+            return [getattr(made, f"i{port}") for port in range(len(process.inputs))], made.o
+        self.m.submodules[name] = fill = shared(Fill, process.output, isinstance(operation, Count))
+        self._command_fill(process, fill.command)
+        return [], fill.o
+
+    def _command_fill(self, process: Process, fill: stream.Interface) -> None:
+        assert process.output is not None
+        m, operation, tile = self.m, process.operation, process.output.tile
+        counting = isinstance(operation, Count)
+        shape = fill.payload.shape() if counting else 0
+        queued, commands = self._commands(process, f"make_{process.name}", shape)
+        # Only counts vary from tile to tile; the rest need not pass through the queue.
+        command = queued if counting else fill.payload
+        m.d.comb += fill.valid.eq(commands.valid), commands.ready.eq(fill.ready)
+        m.d.comb += command.last_row.eq(tile.rows - 1), command.last_col.eq(tile.cols - 1)
+        match operation:
+            case Constant(value=value):
+                m.d.comb += command.value.eq(int(to_bits(np.array([value]), tile.format)[0]))
+            case Parameter(name=name):
+                m.d.comb += command.value.eq(self.symbols[name])
+            case Count(start=start, stop=stop):
+                m.d.comb += fill.payload.eq(commands.payload)
+                m.d.comb += command.value.eq(self.integers.value(start))
+                if stop is not None:
+                    last, most = self.integers.value(stop - start - 1), tile.rows * tile.cols - 1
+                    tag = command.last_row if tile.rows > 1 else command.last_col
+                    m.d.comb += tag.eq(Mux(last < most, last, most))
+
+    def _transfer(self, process: Process) -> tuple[list[Any], Any]:
+        m, loads = self.m, isinstance(process.operation, Load)
+        engine: Any = shared(Loader if loads else Storer, geometry(self.block.network, process))
+        m.submodules[f"unit_{process.name}"] = engine
+        outside = getattr(self.cell, f"dma_{process.name}")
+        wiring.connect(m, engine.port, wiring.flipped(outside.port))
+        inner = [engine.address, *engine.strides, *engine.extents]
+        outer = [outside.address, *outside.strides, *outside.extents]
+        m.d.comb += [mine.eq(given) for mine, given in zip(inner, outer, strict=True)]
+
+        command, commands = self._commands(
+            process, f"tiles_{process.name}", engine.command.p.shape()
+        )
+        for axis, start in enumerate(affines(process.operation)):
+            m.d.comb += command.start[axis].eq(self.integers.value(start))
+        join(m, commands, engine.command)
+        self.engines_idle.append(engine.idle)
+        return ([], engine.o) if loads else ([engine.i], None)
+
+    def _receive(self, process: Process, port: int, sink: stream.Interface) -> None:
+        m, sources = self.m, self.sources[process.name, port]
+        if len(sources) == 1:
+            return join(m, sources[0][1], sink)
+        choice, choices = self._commands(process, f"from{port}_{process.name}", range(len(sources)))
+        for number, (end, _) in enumerate(sources[1:], start=1):
+            with m.If(self._guard(end)):
+                m.d.comb += choice.eq(number)
+        select(m, [source for _, source in sources], sink, choices)
+
+    def _send(self, process: Process, source: stream.Interface) -> None:
+        m, taps = self.m, self.sinks[process.name]
+        sinks = [sink for _, sink, _ in taps]
+        channels = {end.channel: self.block.channel(end) for end, _, _ in taps}
+        if all(channel.send == ALWAYS and not channel.buffer for channel in channels.values()):
+            return multicast(m, source, sinks, Const(-1, len(sinks)), Const(1))
+        buffers = {f"slot{n}": c.buffer for n, c in channels.items() if c.buffer is not None}
+        slots = {name: range(buffer.slots) for name, buffer in buffers.items()}
+        layout = data.StructLayout({"chosen": len(taps), **slots})
+        command, commands = self._commands(process, f"to_{process.name}", layout)
+        m.d.comb += command.chosen.eq(Cat(self._guard(end) for end, _, _ in taps))
+        for name, buffer in buffers.items():
+            m.d.comb += command[name].eq(self.integers.piecewise(buffer.write_slot))
+        for end, _, slot in taps:
+            if slot is not None:
+                m.d.comb += slot.eq(commands.payload[f"slot{end.channel}"])
+        multicast(m, source, sinks, commands.payload.chosen, commands.valid)
+        m.d.comb += commands.ready.eq(source.valid & source.ready & source.payload.last)
+
+    def _guard(self, end: End) -> Value:
+        channel = self.block.channel(end)
+        condition = channel.send if end.sending else channel.receive
+        return self.integers.holds(condition.substitute(dict(end.peers)))

@@ -1,0 +1,218 @@
+"""The equations as a graph of tile operators, each evaluated at a set of points."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+
+from cosmotron.affine import Affine
+from cosmotron.integer_sets import Map, Set, isl, union
+from cosmotron.lang.system import Expression, Read, affines, map_affines
+from cosmotron.ops.operation import (
+    Constant,
+    Elementwise,
+    Forward,
+    Load,
+    Matmul,
+    Operation,
+    Parameter,
+    Potrf,
+    Reduce,
+    Store,
+    TileType,
+    Trsm,
+)
+from cosmotron.schedule.order import LoopOrder
+from cosmotron.schedule.statements import Case, Statements
+
+MATRIX_UNITS = (Matmul, Trsm, Potrf)
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    operation: Operation
+    type: TileType
+    points: Set
+    phase: int
+    comment: str
+    drain: bool = False
+    """Whether it is shared by the array and not copied into each PE."""
+    ports: list[list[Operand]] = field(default_factory=list)
+    """For each operand, its sources. They exclude each other and cover `points`."""
+
+    def operands(self) -> Iterator[Operand]:
+        return (operand for port in self.ports for operand in port)
+
+
+@dataclass(frozen=True, eq=False)
+class Operand:
+    node: Node
+    source: Map
+    """From each reading point to the point that it reads."""
+
+    @property
+    def is_local(self) -> bool:
+        return stays(self.source)
+
+
+def stays(source: Map) -> bool:
+    """Whether every point reads itself."""
+    return bool(source.is_subset(isl.Map.identity(source.get_space())))
+
+
+def build_graph(statements: Statements, order: LoopOrder) -> list[Node]:
+    nodes = _Builder(statements, order).build()
+    return _share_matrix_units(_bypass_plain_forwards(nodes))
+
+
+class _Builder:
+    def __init__(self, statements: Statements, order: LoopOrder) -> None:
+        self.statements = statements
+        self.universe = statements.universe
+        self.order = order
+        self.nodes: list[Node] = []
+        self.variables: dict[str, Node] = {}
+        self._known: dict[Hashable, list[tuple[tuple[Affine, ...], Node]]] = {}
+
+    def build(self) -> list[Node]:
+        cases = self.statements.cases
+        for name, points in self.statements.points.items():
+            if texts := [case.equation.text for case in cases if case.statement == name]:
+                tile, phase = self.statements.system.variables[name], self.order.phases[name]
+                node = Node(name, Forward(), tile, points, phase, "; ".join(texts), ports=[[]])
+                self.variables[name] = node
+        # General cases go first, so that `V[h,0,:]` at j = 0 finds `V[h,j,:]` and shares its unit.
+        for case in sorted(cases, key=lambda case: _equalities(case.points)):
+            target = case.equation.target
+            if isinstance(target, Store):
+                used = {symbol for start in affines(target) for symbol in start.symbols}
+                reduces = not used.issuperset(self.universe.indices)
+                value = self._expression(case.equation.value, case, drain=reduces)
+                store = self._new(case, f"{target.tensor}_store", target, value.type, drain=True)
+                store.ports = [[Operand(value, case.points.identity())]]
+            else:
+                value = self._expression(case.equation.value, case, drain=False)
+                self.variables[target].ports[0].append(Operand(value, case.points.identity()))
+        return [*self.variables.values(), *self.nodes]
+
+    def _new(
+        self, case: Case, name: str, operation: Operation, tile: TileType, drain: bool
+    ) -> Node:
+        phase = self.order.phases[case.statement]
+        self.nodes.append(
+            Node(name, operation, tile, case.points, phase, case.equation.text, drain)
+        )
+        return self.nodes[-1]
+
+    def _expression(self, expression: Expression, case: Case, drain: bool) -> Node:
+        operation = expression.operation
+        drain = drain and not isinstance(operation, MATRIX_UNITS)
+        if isinstance(operation, Read):
+            source = self.statements.source(operation, case.points)
+            variable = self.variables.get(operation.variable)
+            same_phase = variable and variable.phase == self.order.phases[case.statement]
+            if variable and same_phase and stays(source) and case.points <= source.domain():
+                return variable
+        operands = [self._expression(operand, case, drain) for operand in expression.operands]
+        node, where = self._find_or_add(expression, tuple(operands), case, drain)
+        if isinstance(operation, Read):
+            self._connect_read(node, replace(operation, point=where), case)
+        else:
+            node.ports = [[Operand(operand, node.points.identity())] for operand in operands]
+        return node
+
+    def _find_or_add(
+        self, expression: Expression, operands: tuple[Node, ...], case: Case, drain: bool
+    ) -> tuple[Node, tuple[Affine, ...]]:
+        """The node that already computes this at the case's points, or a new one."""
+        operation, indices = expression.operation, self.universe.indices
+        where = affines(operation)
+        # Its text tells 0.0 from -0.0, which compare equal.
+        kind = repr(map_affines(operation, lambda _: Affine()))
+        key = (kind, expression.type, operands, self.order.phases[case.statement], drain)
+        mine = self.universe.map(where, indices).intersect_domain(case.points)
+        for theirs, node in self._known.setdefault(key, []):
+            if mine.is_subset(self.universe.map(theirs, indices)):
+                node.points = union([node.points, case.points])
+                return node, theirs
+        name = _name(case.equation.name, operation)
+        made = Forward() if isinstance(operation, Read) else operation
+        node = self._new(case, name, made, expression.type, drain)
+        self._known[key].append((where, node))
+        return node, where
+
+    def _connect_read(self, node: Node, read: Read, case: Case) -> None:
+        source = self.statements.source(read, node.points)
+        port = [] if source.is_empty() else [Operand(self.variables[read.variable], source)]
+        # No output needs a point whose read finds nothing, so any tile will do there.
+        missing = node.points.subtract(source.domain()).coalesce()
+        if not missing.is_empty():
+            filler = self._new(case, f"{node.name}_unused", Constant(0.0), node.type, node.drain)
+            filler.points = missing
+            port.append(Operand(filler, missing.identity()))
+        for earlier in node.operands():
+            if isinstance(earlier.node.operation, Constant):
+                self.nodes.remove(earlier.node)
+        node.ports = [port]
+
+
+def _equalities(points: Set) -> int:
+    return len(points.affine_hull().get_constraints())
+
+
+def _name(owner: str, operation: object) -> str:
+    match operation:
+        case Read(variable=variable):
+            return f"{variable}_read"
+        case Load(tensor=name) | Parameter(name=name):
+            return name
+        case Elementwise(name=name):
+            return f"{owner}_{name}"
+        case Reduce(name=name):
+            return f"{owner}_row{name}"
+    return f"{owner}_{type(operation).__name__.lower()}"
+
+
+def _redirect(nodes: list[Node], old: Node, new: Node) -> None:
+    nodes.remove(old)
+    for node in nodes:
+        node.ports = [
+            _merged([replace(o, node=new) if o.node is old else o for o in port])
+            for port in node.ports
+        ]
+
+
+def _merged(port: list[Operand]) -> list[Operand]:
+    sources = dict.fromkeys(operand.node for operand in port)
+    return [Operand(n, union(o.source for o in port if o.node is n)) for n in sources]
+
+
+def _bypass_plain_forwards(nodes: list[Node]) -> list[Node]:
+    """A variable with one source needs no process of its own."""
+    for node in list(nodes):
+        if isinstance(node.operation, Forward):
+            first, *others = node.ports[0] = _merged(node.ports[0])
+            if not others and first.is_local and first.node.phase == node.phase:
+                _redirect(nodes, node, first.node)
+    return nodes
+
+
+def _share_matrix_units(nodes: list[Node]) -> list[Node]:
+    """Like matrix operators that never work at the same point become one."""
+    units: list[Node] = []
+    for node in [node for node in nodes if isinstance(node.operation, MATRIX_UNITS)]:
+        like = (unit for unit in units if _signature(unit) == _signature(node))
+        unit = next((unit for unit in like if unit.points.is_disjoint(node.points)), None)
+        if unit is None:
+            units.append(node)
+            continue
+        unit.points = union([unit.points, node.points])
+        unit.comment += f"; {node.comment}"
+        unit.ports = [mine + theirs for mine, theirs in zip(unit.ports, node.ports, strict=True)]
+        _redirect(nodes, node, unit)
+    return nodes
+
+
+def _signature(node: Node) -> Hashable:
+    return node.operation, node.type, node.phase, tuple(port[0].node.type for port in node.ports)

@@ -1,0 +1,107 @@
+"""Turns a group's moments into a loop nest, and sets of moments into guards within it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from cosmotron.affine import ALWAYS, Affine, Condition, Piecewise
+from cosmotron.integer_sets import Map, Set, isl, keep, union
+from cosmotron.lang.system import MAX_SIZE
+from cosmotron.schedule.network import Loop, Nest, peer
+from cosmotron.schedule.routing import Task, along
+from cosmotron.schedule.timeline import PHASE, Dimension, Timeline
+
+_SET = isl.dim_type.set
+
+
+class Loops:
+    """The nest of one group of tasks."""
+
+    def __init__(self, tasks: list[Task], timeline: Timeline, limits: Mapping[str, int]) -> None:
+        self.timeline, self.universe = timeline, timeline.universe
+        self._limits = limits
+        site, phase = tasks[0].site, tasks[0].node.phase
+        self._own = [timeline.axes[axis] for axis in site]
+        self._moments = union(task.moments for task in tasks)
+        self._counted: list[int] = []
+        self.known: dict[str, Affine] = {PHASE: Affine.of(phase)}
+        """The numbers of a moment that follow from the others, and so need no loop."""
+        for dim, name in enumerate(timeline.names):
+            if dim in self._own or name == PHASE:
+                continue
+            if (value := self._follows(dim)) is not None:
+                self.known[name] = value
+            else:
+                self._counted.append(dim)
+        self._visited = timeline.ranges(phase, without=tuple(self.known))
+        whole = timeline.moments(self.universe.box, phase)
+        loops = (self._loop(level, whole) for level in range(len(self._counted)))
+        self.nest = Nest(tasks[0].group, site, tuple(loops))
+
+    def _follows(self, dim: int) -> Affine | None:
+        names = self.timeline.names
+        given = [names[other] for other in self._own + self._counted]
+        projection = self.universe.map(map(Affine.of, given), names).intersect_domain(self._moments)
+        function = projection.reverse().apply_range(
+            self.universe.map([Affine.of(names[dim])], names)
+        )
+        if not function.is_single_valued():
+            return None
+        (_, value), *others = self.universe.piecewise(function, given, function.domain()).pieces
+        return value if not others and _is_cheap(value) else None
+
+    def _loop(self, level: int, whole: Set) -> Loop:
+        dim = self._counted[level]
+        outside = self._own + self._counted[: level + 1]
+        earlier = along(self.timeline, dim).reverse()
+
+        def continues(moments: Set) -> Set:
+            for other in range(len(self.timeline.names)):
+                if other not in outside:
+                    moments = moments.eliminate(_SET, other, 1)
+            return isl.Set.from_basic_set(moments.apply(earlier).remove_divs().simple_hull())
+
+        # A hull may lose bounds; the problem's box keeps the loop finite.
+        more = continues(self._moments).intersect(continues(whole))
+        dimension = self.timeline.dimensions[dim]
+        return Loop(dimension.name, self.guard(more), self._maximum(dimension))
+
+    def _maximum(self, dimension: Dimension) -> int:
+        if dimension.extent is not None:
+            return dimension.extent - 1
+        assert dimension.index is not None
+        system = self.timeline.system
+        size = system.sizes[system.indices[dimension.index]]
+        elements = size.value if size.fixed else self._limits.get(size.name, MAX_SIZE)
+        return (elements - 1) // size.tile // dimension.stride
+
+    def guard(self, moments: Set, given: Set | None = None, peers: Sequence[int] = ()) -> Condition:
+        """A test for `moments` among `given`. Both may be followed by peers' coordinates."""
+        given = self._visited if given is None else given
+        if given.is_subset(moments):
+            return ALWAYS
+        names = [*self.timeline.names, *map(peer, peers)]
+        simple = moments.compute_divs().coalesce().gist(given)
+        return self.universe.condition(simple, names).substitute(self.known)
+
+    def value(self, function: Map) -> Piecewise:
+        found = self.universe.piecewise(function, self.timeline.names, function.domain())
+        pieces = ((c.substitute(self.known), v.substitute(self.known)) for c, v in found.pieces)
+        return Piecewise(tuple(pieces))
+
+
+def presence(timeline: Timeline, moments: Set, site: Sequence[int]) -> Condition:
+    """The coordinates at which some of these moments can fall."""
+    dims = sorted(timeline.axes[axis] for axis in site)
+    places = keep(moments, dims)
+    places = places.project_out(isl.dim_type.param, 0, places.dim(isl.dim_type.param))
+    array = keep(timeline.ranges(0), dims)
+    array = array.project_out(isl.dim_type.param, 0, array.dim(isl.dim_type.param))
+    simple = places.compute_divs().coalesce().gist(array)
+    return timeline.universe.condition(simple, [timeline.names[dim] for dim in dims])
+
+
+def _is_cheap(value: Affine) -> bool:
+    """Whether hardware needs no divider for it."""
+    floors = (atom for atom, _ in value.terms if not isinstance(atom, str))
+    return all(floor.divisor.bit_count() == 1 and _is_cheap(floor.numerator) for floor in floors)

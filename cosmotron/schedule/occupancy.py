@@ -1,0 +1,124 @@
+"""In what order tiles pass through a channel, and how many wait in it at once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from cosmotron.integer_sets import Map, Set, extreme, isl
+from cosmotron.schedule.graph import stays
+
+_IN, _OUT = isl.dim_type.in_, isl.dim_type.out
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """What the copies of one channel carry, under the network's sequential order."""
+
+    source: Map
+    """From the moment of each read to the moment at which its tile is sent."""
+    places: tuple[int, ...]
+    """The numbers of a moment that tell the channel's copies apart."""
+    at_sender: bool
+    """Whether those are the sender's numbers or the receiver's."""
+
+    @cached_property
+    def is_immediate(self) -> bool:
+        return stays(self.source)
+
+    @cached_property
+    def in_order(self) -> bool:
+        """Whether each tile is read once, and in the order of sending."""
+        if self.is_immediate:
+            return True
+        overtaking = self._tiles_read_later().intersect(self._in_one_copy(isl.Map.lex_ge))
+        return bool(overtaking.is_empty())
+
+    def queues(self) -> list[Traffic] | None:
+        """The traffic as one queue, or one for each loop that carries it; None if neither works."""
+        if self.in_order:
+            return [self]
+        if not self._tile.is_injective():
+            return None
+        pieces, rest = [], self.source
+        for dim in range(self._rank):
+            pieces.append(rest.order_gt(_IN, dim, _OUT, dim))
+            rest = rest.equate(_IN, dim, _OUT, dim)
+        queues = [replace(self, source=p.coalesce()) for p in [*pieces, rest] if not p.is_empty()]
+        return queues if all(queue.in_order for queue in queues) else None
+
+    @cached_property
+    def last_reads(self) -> Set:
+        again = self._tile.apply_range(self._tile.reverse()).intersect(isl.Map.lex_lt(self._space))
+        return self.source.domain().subtract(again.domain()).coalesce()
+
+    def moduli(self, bounds: Set) -> list[int] | None:
+        """Moduli under which no two waiting tiles have the same moment; None if unbounded.
+
+        Their product bounds the occupancy. Taking each number's largest distance among the pairs
+        that the numbers before it do not tell apart is right in any order, so try both.
+        """
+        if self.is_immediate:
+            return [1] * self._rank
+        distances = self._waiting_distances.intersect_params(bounds)
+        orders = range(self._rank), range(self._rank - 1, -1, -1)
+        found = [moduli for order in orders if (moduli := _successive_moduli(distances, order))]
+        return min(found, key=math.prod, default=None)
+
+    @property
+    def _rank(self) -> int:
+        return int(self.source.dim(_IN))
+
+    @property
+    def _space(self) -> object:
+        return self.source.domain().get_space()
+
+    @cached_property
+    def _tile(self) -> Map:
+        """From a read to its tile: the moment of sending, then the copy of the channel."""
+        tile = self.source.add_dims(_OUT, len(self.places))
+        for n, dim in enumerate(self.places):
+            tile = tile.equate(_OUT if self.at_sender else _IN, dim, _OUT, self._rank + n)
+        return tile
+
+    def _in_one_copy(self, ordering: object) -> Map:
+        """The pairs of tiles in one copy of the channel whose moments are so ordered."""
+        count = len(self.places)
+        pairs = ordering(self._space).add_dims(_IN, count).add_dims(_OUT, count)  # type: ignore[operator]
+        for dim in range(self._rank, self._rank + count):
+            pairs = pairs.equate(_IN, dim, _OUT, dim)
+        return pairs
+
+    def _tiles_read_later(self) -> Map:
+        later = isl.Map.lex_lt(self._space)
+        if not self.at_sender:
+            for dim in self.places:
+                later = later.equate(_IN, dim, _OUT, dim)
+        return self._tile.reverse().apply_range(later).apply_range(self._tile)
+
+    @cached_property
+    def _waiting_distances(self) -> Set:
+        """From each tile to those sent after it and before a read of it.
+
+        A queue leaves out a tile sent at the very moment of the read, and has one more place.
+        """
+        before = (isl.Map.lex_gt if self.in_order else isl.Map.lex_ge)(self._space)
+        sent = before.add_dims(_OUT, len(self.places)).intersect_range(self._tile.range())
+        pairs = self._tile.reverse().apply_range(sent).intersect(self._in_one_copy(isl.Map.lex_lt))
+        return pairs.deltas().coalesce()
+
+
+def _successive_moduli(distances: Set, order: Sequence[int]) -> list[int] | None:
+    distances = distances.project_out(isl.dim_type.param, 0, distances.dim(isl.dim_type.param))
+    moduli = [1] * len(order)
+    for dim in order:
+        if distances.is_empty():
+            break
+        low, high = (extreme(distances, dim, largest=largest) for largest in (False, True))
+        if low is None or high is None:
+            return None
+        moduli[dim] = max(high, -low) + 1
+        distances = distances.fix_val(isl.dim_type.set, dim, 0)
+    return moduli

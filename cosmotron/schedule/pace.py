@@ -1,0 +1,127 @@
+"""Widths and delays: each operator is made just wide enough to keep up with the matrix units."""
+
+from __future__ import annotations
+
+import networkx as nx
+
+from cosmotron.lang.system import SpaceTime
+from cosmotron.ops import cost
+from cosmotron.ops.operation import (
+    Compute,
+    Elementwise,
+    Forward,
+    Load,
+    Matmul,
+    Store,
+    TileType,
+)
+from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.schedule.graph import Node
+
+# Operands cross the array in a fraction of a step, which shortens the fill at the start.
+_OPERAND_SPEEDUP = 4
+
+HOP_CYCLES = 2
+"""What a channel and its ports add to a tile's way."""
+
+
+class Pace:
+    def __init__(self, nodes: list[Node], mapping: SpaceTime) -> None:
+        self.mapping = mapping
+        matmuls = [node for node in nodes if isinstance(node.operation, Matmul)]
+        self.step = max(
+            [self._matmul_cycles(node) for node in matmuls]
+            or [self._stream(node.type, mapping.lanes).beats for node in nodes]
+        )
+        """Cycles that a PE should take for one point."""
+
+        readers: dict[Node, list[Node]] = {node: [] for node in nodes}
+        for node in nodes:
+            for operand in node.operands():
+                readers[operand.node].append(node)
+        self.outputs = {node: self._output(node, readers[node]) for node in nodes}
+        self.inputs = {node: self._inputs(node) for node in nodes}
+        self.latency = {node: self._latency(node) for node in nodes}
+        self.earliest, self.latest = self._start_times(nodes)
+
+    @property
+    def slowest(self) -> int:
+        """Cycles that the slowest operator takes for one tile."""
+        units = [(n.operation, self.inputs[n], out) for n, out in self.outputs.items()]
+        cycles = [cost.cycles(op, ins, out) for op, ins, out in units if isinstance(op, Compute)]
+        return max(cycles, default=self.step)
+
+    def bus_wide(self, tile: TileType) -> Stream:
+        return self._stream(tile, self.mapping.bus // tile.format.bits)
+
+    @staticmethod
+    def _stream(tile: TileType, lanes: int) -> Stream:
+        return Stream(tile, min(lanes, power_of_two(tile.cols)))
+
+    def _matmul_cycles(self, node: Node) -> int:
+        assert isinstance(node.operation, Matmul)
+        operands = tuple(Stream(port[0].node.type, 1) for port in node.ports)
+        wide = tuple(self._stream(s.tile, s.tile.cols * 2) for s in operands)
+        return cost.cycles(node.operation, wide, Stream(node.type, node.operation.lanes))
+
+    def _within(self, tile: TileType, cycles: int) -> Stream:
+        lanes = self.mapping.lanes
+        while lanes < tile.cols and Stream(tile, lanes).beats > cycles:
+            lanes *= 2
+        return self._stream(tile, lanes)
+
+    def _output(self, node: Node, readers: list[Node]) -> Stream:
+        match node.operation:
+            case Matmul(lanes=lanes):
+                return Stream(node.type, lanes)
+            case Store():
+                return self.bus_wide(node.type)
+            case Load() if any(isinstance(reader.operation, Matmul) for reader in readers):
+                return self._within(node.type, self.step // _OPERAND_SPEEDUP)
+        return self._within(node.type, self.step)
+
+    def _inputs(self, node: Node) -> tuple[Stream, ...]:
+        output = self.outputs[node]
+        if isinstance(node.operation, Elementwise | Forward | Store):
+            return tuple(self._stream(port[0].node.type, output.lanes) for port in node.ports)
+        sources = ([self.outputs[operand.node] for operand in port] for port in node.ports)
+        return tuple(max(streams, key=lambda stream: stream.lanes) for streams in sources)
+
+    def _latency(self, node: Node) -> int:
+        if not isinstance(node.operation, Compute):
+            return HOP_CYCLES
+        inside = cost.latency(node.operation, self.inputs[node], self.outputs[node])
+        if isinstance(node.operation, Elementwise):
+            return HOP_CYCLES + inside
+        # These wait for a row or a tile, which comes at the pace of a step, not at full rate.
+        waits_for = self.step // node.type.rows if node.type.cols == 1 else self.step
+        return (
+            HOP_CYCLES + inside + (self.step if isinstance(node.operation, Matmul) else waits_for)
+        )
+
+    def _start_times(self, nodes: list[Node]) -> tuple[dict[Node, int], dict[Node, int]]:
+        """The earliest and the latest cycle at which each operator starts on a point."""
+        graph: nx.DiGraph = nx.DiGraph()
+        graph.add_nodes_from(nodes)
+        for node in nodes:
+            for operand in node.operands():
+                # Edges that close a cycle belong to points that exclude each other.
+                if operand.is_local and not nx.has_path(graph, node, operand.node):
+                    graph.add_edge(operand.node, node)
+        ordered = list(nx.topological_sort(graph))
+        earliest: dict[Node, int] = {}
+        for node in ordered:
+            ready = (earliest[p] + self.latency[p] for p in graph.predecessors(node))
+            earliest[node] = max(ready, default=0)
+        latest: dict[Node, int] = {}
+        for node in reversed(ordered):
+            due = (latest[reader] - self.latency[node] for reader in graph.successors(node))
+            latest[node] = min(due, default=earliest[node])
+        return earliest, latest
+
+    def recurrence_cycles(self, nodes: list[Node]) -> int:
+        """An upper bound on the cycles from a flowing value at one point to it at the next."""
+        graph: nx.DiGraph = nx.DiGraph()
+        graph.add_edges_from((o.node, node) for node in nodes for o in node.operands())
+        loops = (group for group in nx.strongly_connected_components(graph) if len(group) > 1)
+        return max((sum(self.latency[node] for node in loop) for loop in loops), default=0)

@@ -1,0 +1,148 @@
+"""Where each equation applies, and where its value can be needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import networkx as nx
+
+from cosmotron.affine import Affine
+from cosmotron.integer_sets import Map, Set, Universe, isl, union
+from cosmotron.lang.system import Equation, Expression, Read, System, affines
+from cosmotron.ops.operation import Store
+
+# A closure in more pieces than this costs more in guards than it saves in work.
+_MOST_CLOSURE_PIECES = 4
+
+
+@dataclass(eq=False)
+class Case:
+    """An equation and the points at which the hardware evaluates it."""
+
+    statement: str
+    """The variable that it defines; each output equation is a statement of its own."""
+    equation: Equation
+    points: Set
+
+    def reads(self) -> Iterator[tuple[Expression, Read]]:
+        for part in self.equation.value.walk():
+            if isinstance(part.operation, Read):
+                yield part, part.operation
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    case: Case
+    expression: Expression
+    read: Read
+    source: Map
+    """From each reading point to the point that it reads."""
+
+    def __str__(self) -> str:
+        return f"{self.read.variable}({', '.join(map(str, self.read.point))})"
+
+
+class Statements:
+    """The equations with their points.
+
+    The points include every one that an output needs. Exact demand would take a transitive
+    closure, so they may include others, whose values go nowhere.
+    """
+
+    def __init__(self, system: System, universe: Universe) -> None:
+        self.system = system
+        self.universe = universe
+        self._nowhere = isl.Set.empty(universe.domain.get_space())
+        self.points: dict[str, Set] = dict.fromkeys(system.variables, self._nowhere)
+        """Where each variable is computed."""
+        self._written: dict[str, Set] = {}
+        self.cases = [self._case(n, equation) for n, equation in enumerate(system.equations)]
+        self._prune()
+        self.cases = [case for case in self.cases if not case.points.is_empty()]
+        every = (
+            Dependence(case, part, read, self.source(read, case.points))
+            for case in self.cases
+            for part, read in case.reads()
+        )
+        self.dependences = [d for d in every if not d.source.is_empty()]
+
+    def source(self, read: Read, points: Set) -> Map:
+        """The part of a read that finds a value."""
+        function = self.universe.map(read.point, self.universe.indices)
+        return function.intersect_domain(points).intersect_range(self.points[read.variable])
+
+    def _case(self, number: int, equation: Equation) -> Case:
+        universe = self.universe
+        points = universe.domain.intersect(universe.set(equation.guard, universe.indices))
+        target = equation.target
+        if isinstance(target, Store):
+            case = Case(f"{target.tensor}[{number}]", equation, points)
+            case.points = self._holding_points(case, target)
+            return case
+        points = points.subtract(self.points[target]).coalesce()
+        self.points[target] = union([self.points[target], points])
+        return Case(target, equation, points)
+
+    def _holding_points(self, case: Case, store: Store) -> Set:
+        """One point for each tile that an output equation writes: where its value lies."""
+        universe, indices = self.universe, self.universe.indices
+        tile = universe.map(affines(store), indices)
+        points = case.points
+        if store.tensor in self._written:
+            earlier = self._written[store.tensor]
+            points = points.subtract(tile.intersect_range(earlier).domain())
+            self._written[store.tensor] = earlier.union(points.apply(tile))
+        else:
+            self._written[store.tensor] = points.apply(tile)
+
+        mentioned = self.system.mentioned(case.equation)
+        anchors = [
+            [
+                Affine.of(i) if i in mentioned else at
+                for i, at in zip(indices, read.point, strict=True)
+            ]
+            for _, read in case.reads()
+        ] or [[Affine.of(i if i in mentioned else 0) for i in indices]]
+        latest = union(universe.map(anchor, indices) for anchor in anchors).lexmax()
+        return points.apply(latest).intersect(universe.box).coalesce()
+
+    def _prune(self) -> None:
+        """One backward pass from the outputs, a group of mutually recursive variables at a time."""
+        graph: nx.DiGraph = nx.DiGraph()
+        graph.add_nodes_from(case.statement for case in self.cases)
+        graph.add_edges_from(
+            (case.statement, read.variable) for case in self.cases for _, read in case.reads()
+        )
+        groups = nx.condensation(graph)
+        wanted = dict.fromkeys(self.points, self._nowhere)
+        for group in nx.topological_sort(groups):
+            members = groups.nodes[group]["members"]
+            cases = [case for case in self.cases if case.statement in members]
+            variables = [name for name in self.points if name in members]
+            if all(wanted[name].is_empty() for name in variables):
+                self.points |= dict.fromkeys(variables, self._nowhere)
+            elif len(variables) == 1:
+                self.points[variables[0]] = self._closure(variables[0], cases, wanted[variables[0]])
+            for case in cases:
+                if case.statement in self.points:
+                    case.points = case.points.intersect(self.points[case.statement]).coalesce()
+                for _, read in case.reads():
+                    reached = self.source(read, case.points).range()
+                    wanted[read.variable] = union([wanted[read.variable], reached])
+
+    def _closure(self, variable: str, cases: list[Case], wanted: Set) -> Set:
+        steps = [
+            self.source(read, case.points)
+            for case in cases
+            for _, read in case.reads()
+            if read.variable == variable
+        ]
+        if not steps:
+            return wanted
+        if len(steps) == 1:
+            closure, exact = steps[0].transitive_closure()
+            reached = union([wanted, wanted.apply(closure)])
+            if exact and reached.n_basic_set() <= _MOST_CLOSURE_PIECES:
+                return reached
+        return self.points[variable]

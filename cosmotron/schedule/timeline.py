@@ -1,0 +1,129 @@
+"""Folding and blocking: from the points of the iteration space to moments.
+
+Tile `t` of an index becomes `(outer * block + inner) * PEs + pe`, counted from the far end where
+the index runs downward. A moment is all these numbers in one vector, and their lexicographic order
+is one legal sequential order of the whole network.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cosmotron.affine import ALWAYS, Affine, Condition
+from cosmotron.integer_sets import Map, Set, isl
+from cosmotron.schedule.order import LoopOrder, dependence_error
+from cosmotron.schedule.statements import Dependence, Statements
+
+PHASE = ".phase"
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    index: str | None
+    stride: int
+    extent: int | None
+    """None for an outer loop, which grows with the problem."""
+
+
+class Timeline:
+    def __init__(
+        self, statements: Statements, order: LoopOrder, block: Mapping[str, int], lockstep: bool
+    ) -> None:
+        self.system, self.universe = statements.system, statements.universe
+        self.order = order
+        self.block = dict(block)
+        self.lockstep = lockstep
+        """Whether the PEs come last in the order, so that one step spans the whole array."""
+        mapping = self.system.mapping
+        self.coordinates = tuple(f"{index}.pe" for index in mapping.space)
+        self.dimensions = self._dimensions(dict(zip(mapping.space, mapping.array, strict=True)))
+        self.names = tuple(dimension.name for dimension in self.dimensions)
+        self.axes = tuple(self.names.index(name) for name in self.coordinates)
+        """The place of each array axis in a moment."""
+        self._embeddings = [self._embedding(phase) for phase in range(len(order.downward))]
+
+    def _dimensions(self, pes: dict[str, int]) -> list[Dimension]:
+        outer: list[Dimension] = []
+        inner: list[Dimension] = []
+        across: list[Dimension] = []
+        for level, index in enumerate(self.order.indices):
+            if level == self.order.fused:
+                outer.append(Dimension(PHASE, None, 0, len(self.order.downward)))
+            count, block = pes.get(index, 1), self.block[index]
+            whole = block == 1 and index not in pes
+            outer.append(
+                Dimension(index if whole else f"{index}.outer", index, block * count, None)
+            )
+            if block > 1:
+                inner.append(Dimension(f"{index}.inner", index, count, block))
+            if index in pes:
+                pe = Dimension(f"{index}.pe", index, 1, count)
+                (across if self.lockstep else outer).append(pe)
+        return outer + inner + across
+
+    def point(self, phase: int) -> dict[str, Affine]:
+        """Each index in terms of a moment."""
+        point = {}
+        for index, size in self.system.indices.items():
+            count = Affine.sum((d.name, d.stride) for d in self.dimensions if d.index == index)
+            last = self.system.sizes[size].tiles - 1
+            point[index] = last - count if index in self.order.downward[phase] else count
+        return point
+
+    def ranges(self, phase: int, without: tuple[str, ...] = ()) -> Set:
+        """What holds of every moment of a phase, inside the problem or not."""
+        holds = ALWAYS
+        for dimension in self.dimensions:
+            value = Affine.of(dimension.name)
+            if dimension.name == PHASE:
+                holds &= Condition.equal(value, phase)
+            elif dimension.name not in without:
+                holds &= Condition.at_least(value, 0)
+                if dimension.extent is not None:
+                    holds &= Condition.at_least(Affine.of(dimension.extent - 1), value)
+        return self.universe.set(holds, self.names).intersect_params(self.universe.context)
+
+    def _embedding(self, phase: int) -> Map:
+        to_point = self.universe.map(self.point(phase).values(), self.names)
+        return to_point.intersect_domain(self.ranges(phase)).reverse()
+
+    def moments(self, points: Set, phase: int) -> Set:
+        return points.apply(self._embeddings[phase]).detect_equalities().coalesce()
+
+    def relation(self, source: Map, reader_phase: int, source_phase: int) -> Map:
+        """A map between points as a map between moments."""
+        moved = source.apply_domain(self._embeddings[reader_phase])
+        return moved.apply_range(self._embeddings[source_phase]).detect_equalities().coalesce()
+
+    def replacing(self, values: Mapping[str, Affine | int]) -> Map:
+        """The map that changes some numbers of a moment."""
+        return self.universe.map((Affine.of(values.get(n, n)) for n in self.names), self.names)
+
+    def broken(self, statements: Statements) -> Dependence | None:
+        """A dependence whose value would come after its reader, if there is one."""
+        for dependence in statements.dependences:
+            phases = (
+                self.order.phases[s] for s in (dependence.case.statement, dependence.read.variable)
+            )
+            relation = self.relation(dependence.source, *phases)
+            if not relation.intersect(isl.Map.lex_lt(relation.domain().get_space())).is_empty():
+                return dependence
+        return None
+
+
+def lay_out(statements: Statements, order: LoopOrder, block: Mapping[str, int]) -> Timeline:
+    """The most parallel legal timeline. Unblocked and out of lockstep, it is `order` itself."""
+    asked = {index: statements.system.mapping.block.get(index, 1) for index in order.indices}
+    fault = None
+    for candidate, lockstep in ((block, True), (asked, True), (block, False), (asked, False)):
+        timeline = Timeline(statements, order, candidate, lockstep)
+        if (fault := timeline.broken(statements)) is None:
+            return timeline
+    assert fault is not None
+    raise dependence_error(
+        fault,
+        "which mapping.block would have computed only later",
+        "Block only the indices along which no value flows, or leave mapping.block out.",
+    )
