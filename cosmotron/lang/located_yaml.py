@@ -92,6 +92,9 @@ class _Reader:
     def position(self, event: Any) -> Position:
         return self.place(event.start_mark.line, event.start_mark.column)
 
+    def written(self, event: Any) -> str:
+        return self.text[event.start_mark.index : event.end_mark.index]
+
     def document(self) -> Node:
         root = Node(None, self.start)
         for event in self.events:
@@ -109,15 +112,14 @@ class _Reader:
             cause = f"lists and maps are nested more than {limits.NESTING} deep"
             raise CosmotronError(cause, position, "No key needs that; check the brackets.")
         if isinstance(event, yaml.AliasEvent):
-            return self.alias(event.anchor, position)
+            return self.alias(str(event.anchor), position)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise CosmotronError("YAML tags are not supported", position, "Remove the tag.")
         before = self.values
         self.count(1, position)
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else _scalar(event.value)
-            written = self.text[event.start_mark.index : event.end_mark.index]
-            node = Node(value, position, written=written)
+            node = Node(value, position, written=self.written(event))
         elif isinstance(event, yaml.SequenceStartEvent):
             node = Node([self.node(item, depth + 1) for item in self.members()], position)
         else:

@@ -79,7 +79,7 @@ def _check_array(space: list[str], array: list[int], node: Node) -> None:
 
 
 def _origins(mapping: Node) -> dict[str, Position]:
-    origins = {}
+    origins: dict[str, Position] = {}
     for key, node in mapping.value.items():
         if key == "styles" or node.value is None:
             continue

@@ -119,12 +119,10 @@ class _Expander:
         on_line = NEVER
         for where, values in _ends(others, {}):
             on_line |= every(where, *(Condition.equal(Affine.of(i), values[i]) for i in held))
-        if not rule.guard.symbols & {index, *held}:
-            on_line = every(on_line, rule.guard)
         starts = (Condition.equal(Affine.of(index), bound) for bound in along.lower)
         inside = self.scope.indices.keys() - set(held)
         first = every(on_line, join(starts, False, call.position))
-        self.add(Rule(name, first, term, rule.statement), inside)
+        self.add(Rule(name, first, term, rule.statement, call), inside)
         for where, values in _ends(others, {index: Affine.of(index) - 1}):
             kind, text = ("binary", "+") if call.text == "sum" else ("call", call.text)
             step = Syntax(kind, text, (read(values), term), call.position)

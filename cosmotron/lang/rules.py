@@ -17,6 +17,8 @@ class Rule:
     value: Syntax
     statement: Statement
     """The equation that the user wrote, from which this rule comes."""
+    reduction: Syntax | None = None
+    """The short form, such as `sum(k, e)`, whose accumulator this rule starts."""
 
     @property
     def position(self) -> Position:

@@ -60,9 +60,8 @@ def _whole(low: int, high: int, power_of_two: bool = False) -> Callable[[Any], i
 
     def check(value: Any) -> int:
         number = value
-        if isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,30}\s*", value):
-            number = int(value)
-        elif isinstance(value, float) and value.is_integer():
+        quoted = isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,30}\s*", value)
+        if quoted or (isinstance(value, float) and value.is_integer()):
             number = int(value)
         fits = type(number) is int and low <= number <= high
         if not fits or (power_of_two and number & (number - 1)):

@@ -68,7 +68,7 @@ class SizeTable:
         return chosen
 
     def _search(self, name: str, goal: int, root: str, chosen: dict[str, int]) -> dict[str, int]:
-        """Bisects for the least value of `root` that gives the goal, where the size grows with it."""
+        """Bisects for the least `root` that gives the goal, if the size grows with it."""
         low, high = 1, MAX_SIZE
         while low < high:
             middle = (low + high) // 2

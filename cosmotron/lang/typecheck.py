@@ -61,7 +61,7 @@ def _equation(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> E
         windows, layout = memory_tile(rule.target, builder.scope)
         target = Store(rule.target.text, windows)
         given = builder.layout(value)
-        if layout.rows.length == 1 and given.cols.length == 1:
+        if layout.rows.length == given.cols.length == 1 and layout.cols.length > 1:
             value = builder.transpose(value)
         holder = f"a tile of {rule.target.text} is {layout}"
     else:
@@ -71,13 +71,29 @@ def _equation(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> E
     for ours, theirs in ((given.rows, layout.rows), (given.cols, layout.cols)):
         if ours.length > 1:
             builder.match(ours, theirs, rule.position, f"the value is {given}, but {holder}")
+    if rule.reduction:
+        _check_terms(rule.reduction, layout, builder.scope)
     expression = builder.coerce(value, layout, rule.value.position)
     _check_extent(expression, rule)
     return Equation(target, rule.guard, expression, rule.statement.text, rule.position)
 
 
+def _check_terms(reduction: Syntax, layout: Layout, scope: Scope) -> None:
+    """Terms that run along the reduced size end in a smaller tile, which would cut the others."""
+    index = reduction.children[0].text
+    size = scope.indices[index]
+    if scope.sizes[size].fixed or list(scope.indices.values()).count(size) > 1:
+        return
+    for axis, prefix in ((layout.cols, "row"), (layout.rows, "col")):
+        if axis.size == size and axis.length > 1:
+            name = reduction.text
+            cause = f"the terms of this {name} run along {size}, so the last may be a smaller tile"
+            remedy = f"Reduce inside each tile first: {name}({index}, {prefix}{name}(...))."
+            raise reduction.error(cause, remedy)
+
+
 def _check_extent(expression: Expression, rule: Rule) -> None:
-    """Lowering repeats some operands and chains others, so the text's depth does not bound these."""
+    """Lowering repeats some operands and chains others, so the text's depth is no bound."""
     level, count = [expression], 0
     for _ in range(3 * limits.EXPRESSION_DEPTH):
         count += len(level)

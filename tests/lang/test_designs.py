@@ -1,0 +1,65 @@
+"""Every bundled design means what plain numpy computes."""
+
+import numpy as np
+import pytest
+
+from cosmotron.evaluate import model, reference
+from cosmotron.evaluate.inputs import random_inputs
+from cosmotron.lang.load import bundled_designs, load_system, resized
+from tests.oracles import ORACLES
+
+RAGGED_SIZES = {
+    "back_substitution": {"N": 10, "R": 5},
+    "cholesky": {"N": 10},
+    "conv2d": {"H": 9, "W": 12, "R": 3, "S": 2},
+    "fir": {"L": 21, "T": 7},
+    "flashattn": {"Sq": 11, "Skv": 70, "D": 4},
+    "flashattn_causal": {"S": 37, "D": 4},
+    "flashattn_window": {"S": 37, "D": 4},
+    "gemm": {"M": 5, "N": 9, "K": 70},
+    "mttkrp": {"I": 3, "J": 6, "K": 11, "R": 5},
+    "smith_waterman": {"M": 9, "N": 14},
+    "summa": {"M": 5, "N": 9, "K": 3},
+    "trsm": {"N": 10, "R": 5},
+}
+
+
+def assert_matches(name, system, inputs):
+    expected = ORACLES[name](inputs, {p.name: p.value for p in system.params.values()})
+    for evaluate, tolerance in ((reference, 1e-12), (model, 2e-3)):
+        outputs = evaluate(system, inputs)
+        assert outputs.keys() == expected.keys()
+        for tensor, value in expected.items():
+            error = np.linalg.norm(outputs[tensor] - value) / np.linalg.norm(value)
+            assert error <= tolerance, (evaluate.__name__, tensor)
+
+
+@pytest.mark.parametrize("name", bundled_designs())
+def test_design(name):
+    system = resized(load_system(name), RAGGED_SIZES[name])
+    assert system.name == name and not system.warnings
+    assert_matches(name, system, random_inputs(system, np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize("window", [1, 2, 8, 9, 10, 100])
+def test_wholly_masked_rows_and_very_low_scores(window):
+    system = resized(load_system("flashattn_window"), {"S": 27, "D": 4}, {"W": window})
+    inputs = random_inputs(system, np.random.default_rng(0))
+    inputs["Q"][0], inputs["K"][0] = 200, -200
+    assert_matches("flashattn_window", system, inputs)
+
+
+def test_back_substitution_ignores_the_lower_triangle():
+    system = resized(load_system("back_substitution"), {"N": 6, "R": 3})
+    inputs = random_inputs(system, np.random.default_rng(0))
+    inputs["U"][np.tril_indices(6, -1)] = np.nan
+    assert_matches("back_substitution", system, inputs)
+
+
+def test_smith_waterman_finds_a_known_alignment():
+    # GTT-AC against GTTGAC: five matches and a gap.
+    pairs = {"A": "TGTTACGG", "B": "GGTTGACTA"}
+    inputs = {name: np.array([ord(c) for c in text], float) for name, text in pairs.items()}
+    scoring = {"match": 3, "mismatch": -3, "gap": 2}
+    system = resized(load_system("smith_waterman"), {"M": 8, "N": 9}, scoring)
+    assert reference(system, inputs)["Best"] == [13]

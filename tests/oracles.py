@@ -1,0 +1,77 @@
+"""What each bundled design computes, in plain float64 numpy that knows nothing of tiles."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+def gemm(A, B):
+    return {"C": A @ B}
+
+
+def attention(Q, K, V, visible=True):
+    scores = np.where(visible, Q @ K.swapaxes(-1, -2) / np.sqrt(Q.shape[-1]), -np.inf)
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return {"O": weights / weights.sum(axis=-1, keepdims=True) @ V}
+
+
+def window_attention(Q, K, V, W=np.inf):
+    distance = np.subtract.outer(np.arange(Q.shape[1]), np.arange(K.shape[1]))
+    return attention(Q, K, V, (distance >= 0) & (distance < W))
+
+
+def trsm(L, B):
+    return {"X": np.linalg.solve(np.tril(L), B)}
+
+
+def back_substitution(U, B):
+    return {"X": np.linalg.solve(np.triu(U), B)}
+
+
+def cholesky(A):
+    return {"L": np.linalg.cholesky(np.tril(A) + np.tril(A, -1).T)}
+
+
+def fir(X, W):
+    return {"Y": np.correlate(X, W, mode="valid")}
+
+
+def conv2d(X, F):
+    return {"Y": np.einsum("yxrs,rs->yx", sliding_window_view(X, F.shape), F)}
+
+
+def mttkrp(X, B, C):
+    return {"Y": np.einsum("ijk,jr,kr->ir", X, B, C)}
+
+
+def smith_waterman(A, B, match, mismatch, gap):
+    H = np.zeros((len(A) + 1, len(B) + 1))
+    for i, a in enumerate(A):
+        for j, b in enumerate(B):
+            aligned = H[i, j] + (match if a == b else mismatch)
+            H[i + 1, j + 1] = max(0, aligned, H[i, j + 1] - gap, H[i + 1, j] - gap)
+    return {"H": H[1:, 1:], "Best": np.array([H.max()])}
+
+
+def _oracle(formula):
+    def outputs(inputs, params=None):
+        tensors = {name: np.asarray(tensor, np.float64) for name, tensor in inputs.items()}
+        return formula(**tensors, **(params or {}))
+
+    return outputs
+
+
+# Each takes the inputs by name and the parameters' values by name, and gives the outputs.
+ORACLES = {
+    "back_substitution": _oracle(back_substitution),
+    "cholesky": _oracle(cholesky),
+    "conv2d": _oracle(conv2d),
+    "fir": _oracle(fir),
+    "flashattn": _oracle(attention),
+    "flashattn_causal": _oracle(window_attention),
+    "flashattn_window": _oracle(window_attention),
+    "gemm": _oracle(gemm),
+    "mttkrp": _oracle(mttkrp),
+    "smith_waterman": _oracle(smith_waterman),
+    "summa": _oracle(gemm),
+    "trsm": _oracle(trsm),
+}
