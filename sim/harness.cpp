@@ -49,7 +49,7 @@ Job read_job(const char* path) {
   return job;
 }
 
-// A signal inside the top module that expose.vlt makes public.
+// A signal of the top module that expose.vlt makes public.
 class Probe {
  public:
   Probe(VerilatedContext& context, const char* name) {
@@ -86,7 +86,7 @@ class Host {
     write(kGlobalInterruptEnable, 1);
     write(kInterruptEnable, 1);
     const uint64_t start = write(kControl, 1);
-    while (!top_.interrupt) {
+    while (!interrupt_.bit(0)) {
       settle();
       edge();
       if ((cycle_ - start) % kReportEvery == 0) {
@@ -168,6 +168,7 @@ class Host {
   Vtop top_{&context_};
   ReferenceMemory<Vtop> memory_;
   Probe progress_{context_, "progress"};
+  Probe interrupt_{context_, "interrupt"};  // As a port, Verilator renames it.
   uint64_t cycle_ = 0, last_progress_ = 0;
 };
 

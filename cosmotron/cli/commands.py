@@ -185,9 +185,9 @@ def verify(
 @app.command("list")
 def list_designs(as_json: Json = False) -> None:
     """List the bundled designs."""
-    from cosmotron.flow.bundled import bundled_designs
+    from cosmotron.flow.bundled import summaries
 
-    designs = bundled_designs()
+    designs = summaries()
     output.result(as_json, {"designs": designs}, output.columns(list(designs.items())))
 
 

@@ -11,8 +11,6 @@ from cosmotron.formats.packing import round_to
 from cosmotron.lang.load import resized
 from cosmotron.lang.system import System, Tensor
 
-_SEARCH_STEPS = 12
-
 
 def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
     """The system's inputs as floating-point arrays of the right rank. Others are ignored."""
@@ -65,43 +63,7 @@ def sized_for(system: System, arrays: Mapping[str, np.ndarray]) -> System:
                     "Is a tensor transposed, or are two swapped?",
                 )
             witness.setdefault(size, place)
-    free = {name: n for name, n in measured.items() if system.sizes[name].expression is None}
-    derived = {name: n for name, n in measured.items() if name not in free}
-    sized = resized(system, free)
-    unseen = [s.name for s in system.sizes.values() if s.name not in free and not s.expression]
-    for name, length in derived.items():
-        for unknown in unseen:
-            if sized.sizes[name].value != length:
-                sized = _solved(sized, unknown, name, length)
-    for name, length in derived.items():
-        size = sized.sizes[name]
-        if size.value != length:
-            raise CosmotronError(
-                f"The shapes do not match: size {name} is {size.expression}, which comes to "
-                f"{size.value}, but it is {length} on {witness[name]}.",
-                size.position,
-                "Give tensors whose shapes agree with this expression.",
-            )
-    return sized
-
-
-def _solved(system: System, unknown: str, derived: str, target: int) -> System:
-    """Seeks the value of a size that no input shows, by secants. Gives up by changing nothing."""
-    before, guess = system, system.sizes[unknown].value + 8
-    for _ in range(_SEARCH_STEPS):
-        try:
-            after = resized(system, {unknown: guess})
-        except CosmotronError:
-            break
-        missing = target - after.sizes[derived].value
-        if missing == 0:
-            return after
-        rise = after.sizes[derived].value - before.sizes[derived].value
-        if rise == 0:
-            break
-        step = missing * (guess - before.sizes[unknown].value) / rise
-        before, guess = after, max(1, guess + (round(step) or int(np.sign(step))))
-    return system
+    return resized(system, measured)
 
 
 def check_fits(design: Design, system: System) -> None:

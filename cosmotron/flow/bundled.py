@@ -4,19 +4,19 @@ import itertools
 import re
 from pathlib import Path
 
-from cosmotron import resources
 from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.lang.load import bundled_designs
 
 
-def bundled_designs() -> dict[str, str]:
+def summaries() -> dict[str, str]:
     """Each design's name, and the first sentence of its opening comment."""
-    summaries = {}
-    for path in sorted(resources.DESIGNS.glob("*.yaml")):
+    found = {}
+    for name, path in bundled_designs().items():
         lines = path.read_text(encoding="utf-8").splitlines()
         comment = itertools.takewhile(lambda line: line.startswith("#"), lines)
         text = " ".join(line.lstrip("# ") for line in comment)
-        summaries[path.stem] = re.split(r"(?<=\.) ", text)[0]
-    return summaries
+        found[name] = re.split(r"(?<=\.) ", text)[0]
+    return found
 
 
 def copy_design(name: str, source: str | None = None, target: Path | None = None) -> Path:
@@ -34,7 +34,7 @@ def copy_design(name: str, source: str | None = None, target: Path | None = None
             f"'{name}' cannot name a design.",
             remedy="Start with a letter, and go on with letters, digits and underscores.",
         )
-    text = (resources.DESIGNS / f"{original}.yaml").read_text(encoding="utf-8")
+    text = known[original].read_text(encoding="utf-8")
     target = target or Path(f"{name}.yaml")
     try:
         with target.open("x", encoding="utf-8") as file:

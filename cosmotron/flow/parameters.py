@@ -23,10 +23,9 @@ def with_parameters(system: System, overrides: Sequence[str]) -> System:
         if name not in system.params:
             raise CosmotronError(f"Unknown param '{name}'.", _OPTION, suggest(name, system.params))
         try:
-            value = float(text)
+            params[name] = float(text)
         except ValueError:
             raise CosmotronError(
                 f"'{text}' is not a number.", _OPTION, f"Write --set params.{name}=NUMBER."
             ) from None
-        params[name] = int(value) if value.is_integer() else value
     return resized(system, {}, params=params) if params else system

@@ -1,5 +1,6 @@
 """Chooses the problems, memory layouts, stalls and faults of a regression."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +21,9 @@ from cosmotron.lang.system import System
 from cosmotron.registers import Status
 
 _LAYOUTS = ("aligned", "scattered", "page-end", "scattered")
-_DRAWS = 40
+_DRAWS = 20
+_BUSY_CYCLES, _FEWEST_POINTS, _MOST_POINTS = 2000, 32, 2000
+"""cocotb is slow, so a random problem keeps the array busy for about this long at most."""
 _SIZES = Position("--sizes")
 
 
@@ -61,10 +64,12 @@ def make_cases(system: System, design: Design, plan: Plan) -> list[Case]:
 class _Maker:
     def __init__(self, system: System, design: Design, rng: np.random.Generator) -> None:
         self.system, self.design, self.rng = system, design, rng
+        busy_points = _BUSY_CYCLES * design.report["pes"] // design.report["step_cycles"]
+        self.points = min(max(busy_points, _FEWEST_POINTS), _MOST_POINTS)
 
     def random(self, number: int) -> Case:
-        """Every fourth problem folds along every size; the others are drawn freely."""
-        system = self._drawn({}, folded=number % 4 == 1)
+        """The second problem folds along every size; the others are drawn freely."""
+        system = self._folded() if number == 1 else self._drawn({}, self.points)
         layout = _LAYOUTS[number % len(_LAYOUTS)]
         name = f"random {number + 1} ({layout}{', stalls' if number else ''})"
         return self._case(name, system, random_inputs(system, self.rng), layout, number > 0)
@@ -77,7 +82,7 @@ class _Maker:
             if expression := self.system.sizes[name].expression:
                 remedy = "Give the sizes that it follows from."
                 raise CosmotronError(f"Size {name} is {expression}.", _SIZES, remedy)
-        system = self._drawn(sizes)
+        system = self._drawn(sizes, self.points)
         return self._case(f"given sizes {number + 1}", system, random_inputs(system, self.rng))
 
     def of_inputs(self, number: int, inputs: Mapping[str, ArrayLike]) -> Case:
@@ -89,7 +94,7 @@ class _Maker:
 
     def faults(self) -> Iterator[Case]:
         """Each way to fail, and then good runs that show that nothing was left behind."""
-        system = self._drawn({}, most_tiles=2)
+        system = self._drawn({}, self.points // 8)
         good = self._case("after errors", system, random_inputs(system, self.rng))
 
         def variant(name: str, status: Status, **changes: Any) -> Case:
@@ -107,36 +112,40 @@ class _Maker:
         yield good
         yield variant("after reset mid-run", Status.OK, fault="reset")
 
-    def _drawn(
-        self, given: Mapping[str, int], folded: bool = False, most_tiles: int | None = None
-    ) -> System:
-        """Random sizes, apart from the given ones, that the spec and the design both allow."""
-        refusal = None
-        for attempt in range(_DRAWS):
-            sizes = dict(random_sizes(self.system, self.rng))
-            for name, value in sizes.items():
-                tile = self.system.sizes[name].tile
-                if attempt < _DRAWS // 2 and folded:
-                    value = self._fold(name) * tile + int(self.rng.integers(1, tile + 1))
-                elif attempt < _DRAWS // 2 and most_tiles:
-                    value = (value - 1) % (most_tiles * tile) + 1
-                sizes[name] = min(value, self.design.limits.get(name, value))
+    def _drawn(self, given: Mapping[str, int], points: int) -> System:
+        """The given sizes, and random others that make for about `points` tiles' work at most."""
+        system, refusal = self.system, None
+        tiles = [system.sizes[size].tile for size in system.indices.values()]
+        whole = [size.value for size in system.sizes.values() if size.fixed]
+        budget = points * math.prod(tiles) * max(whole, default=1)
+        for _ in range(_DRAWS):
+            sizes = random_sizes(system, self.rng, self.design.limits, budget)
             try:
-                system = resized(self.system, sizes | dict(given))
-                binding.check_fits(self.design, system)
-                check_demand(system)
-                return system
+                return self._sized(sizes | dict(given))
             except CosmotronError as error:
                 refusal = error
-        if given and refusal:
-            raise refusal
-        return self.system
+        assert refusal
+        raise refusal
 
-    def _fold(self, size: str) -> int:
-        """The most tiles along a size that fit the array at once."""
-        mapping = self.system.mapping
-        axes = zip(mapping.space, mapping.array, strict=True)
-        return max((pes for index, pes in axes if self.system.indices[index] == size), default=1)
+    def _folded(self) -> System:
+        """One ragged tile more than the array holds, along every size that allows it."""
+        system, mapping = self.system, self.system.mapping
+        pes = {system.indices[i]: n for i, n in zip(mapping.space, mapping.array, strict=True)}
+        sizes = {}
+        for name, size in system.sizes.items():
+            if not size.fixed and not size.expression:
+                value = pes.get(name, 1) * size.tile + int(self.rng.integers(1, max(size.tile, 2)))
+                sizes[name] = min(value, self.design.limits.get(name, value))
+        try:
+            return self._sized(sizes)
+        except CosmotronError:
+            return self._drawn({}, self.points)
+
+    def _sized(self, sizes: Mapping[str, int]) -> System:
+        system = resized(self.system, sizes)
+        binding.check_fits(self.design, system)
+        check_demand(system)
+        return system
 
     def _case(
         self,
