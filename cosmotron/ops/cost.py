@@ -204,5 +204,12 @@ def latency(operation: Operation, inputs: tuple[Stream, ...], output: Stream | N
     return 0
 
 
+def multipliers(operation: Operation, output: Stream | None) -> int:
+    """Those that utilization counts. A solve or a factorization of one row has no products."""
+    if isinstance(operation, Matmul):
+        return operation.group * operation.lanes
+    return int(isinstance(operation, Trsm | Potrf) and output is not None and output.tile.rows > 1)
+
+
 def _ceil(numerator: int, denominator: int) -> int:
     return -(-numerator // denominator)

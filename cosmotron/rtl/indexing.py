@@ -25,6 +25,15 @@ def flat_index(major: Value, minor: Value, length: int) -> Value:
     return sum((major.shift_left(bit) for bit in shifts), minor)
 
 
+def select(value: Value, index: Value, width: int) -> Value:
+    """Word `index` of `value`. `Value.word_select` would put a multiplier in the netlist."""
+    words = [value[start : start + width] for start in range(0, len(value), width)]
+    for bit in index:
+        pairs = (words[start : start + 2] for start in range(0, len(words), 2))
+        words = [Mux(bit, pair[1], pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]
+    return words[0]
+
+
 def delayed(m: Module, value: Value, cycles: int, name: str, *, control: bool = False) -> Value:
     """`value` as it was that many cycles ago. Only `control` is reset."""
     width = len(value)

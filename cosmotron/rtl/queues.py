@@ -12,7 +12,7 @@ from cosmotron.ops.cost import fifo_latency
 from cosmotron.ops.operation import TileType
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.beats import beat_layout, beat_stream
-from cosmotron.rtl.indexing import counter, flat_index
+from cosmotron.rtl.indexing import counter, flat_index, select
 
 
 class Fifo(wiring.Component):
@@ -53,7 +53,7 @@ class Fifo(wiring.Component):
         return m
 
     def _registers(self, m: Module, has_item: Value) -> Value:
-        head = Signal(self.width, reset_less=True)
+        oldest = Signal(self.width, reset_less=True)
         incoming = Value.cast(self.i.payload)
         if self.depth == 2:
             spare = Signal(self.width, reset_less=True)
@@ -61,8 +61,8 @@ class Fifo(wiring.Component):
                 m.d.sync += spare.eq(incoming)
             incoming = Mux(self.i.ready, incoming, spare)
         with m.If(~has_item | self.o.ready):
-            m.d.sync += head.eq(incoming)
-        return head
+            m.d.sync += oldest.eq(incoming)
+        return oldest
 
     def _memory(self, m: Module, push: Value, pop: Value) -> Value:
         m.submodules.items = items = Memory(shape=self.width, depth=self.depth, init=[])
@@ -174,7 +174,7 @@ class Repack(wiring.Component):
             m.d.comb += [
                 self.o.valid.eq(self.i.valid),
                 self.i.ready.eq(self.o.ready & wide_ends),
-                sent.data.eq(given.data.as_value().word_select(part, part_bits)),
+                sent.data.eq(select(given.data.as_value(), part, part_bits)),
                 sent.last.eq(given.last & row_ends),
             ]
         return m

@@ -11,7 +11,7 @@ from amaranth.utils import exact_log2
 from cosmotron.ops.cost import is_scalar
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.beats import beat_stream
-from cosmotron.rtl.indexing import counter, flat_index
+from cosmotron.rtl.indexing import counter, flat_index, select
 from cosmotron.rtl.units.base import Sweep
 
 
@@ -118,9 +118,5 @@ class TileBuffer(wiring.Component):
                 write_port.en.eq(chosen << sweep.beat[:beat_bits]),
                 read_port.addr.eq(read_at),
                 read_port.en.eq(self.read),
-                self.window[index].eq(
-                    read_port.data.word_select(part, self.width * tile.format.bits)
-                    if window_bits
-                    else read_port.data
-                ),
+                self.window[index].eq(select(read_port.data, part, self.width * tile.format.bits)),
             ]
