@@ -23,6 +23,7 @@ _INTEGER = re.compile(r"[-+]?[0-9](_?[0-9]){0,30}")
 _REAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # Editors and web pages put these in place of a space.
 _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
+_CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 
 
 def read_file(path: Path) -> Node:
@@ -43,15 +44,15 @@ def read_text(text: str, start: Position) -> Node:
     """Reads text whose first character stands at `start`."""
     text = _ODD_SPACES.sub(" ", re.sub(r"\r+\n|\r", "\n", text))
     text = re.sub(r"[ \t]+$", "", text.lstrip("\ufeff").rstrip("\x1a"), flags=re.MULTILINE)
-    reader = _Reader(text, start)
+    reader = _Reader(_CODE_FENCE.sub("", text), start)
     try:
         return reader.document()
     except yaml.MarkedYAMLError as error:
         raise reader.syntax_error(error) from None
     except yaml.reader.ReaderError as error:
-        before = text[: error.position]
+        before = reader.text[: error.position]
         place = reader.place(before.count("\n"), len(before.rpartition("\n")[2]))
-        cause = f"the character U+{ord(text[error.position]):04X} is not allowed in YAML"
+        cause = f"the character U+{ord(reader.text[error.position]):04X} is not allowed in YAML"
         raise CosmotronError(cause, place, "Save the file as plain text in UTF-8.") from None
 
 
@@ -143,10 +144,14 @@ class _Reader:
                 remedy = f"It is also at line {first.line}, column {first.column}. Keep one."
                 raise CosmotronError(f"duplicate key {event.value!r}", place, remedy)
             child = self.node(next(self.events), depth)
-            if child.value is None and not child.written and ":" in event.value:
+            if child.value is not None or child.written:
+                entries[event.value] = replace(child, key_position=place)
+            elif ":" in event.value:
                 cause = f"YAML reads {event.value!r} as one name"
                 raise CosmotronError(cause, place, "Put a space after the colon.")
-            entries[event.value] = replace(child, key_position=place)
+            elif depth > 1:  # An empty section at the top is as good as none.
+                cause = f"the key {event.value!r} has no value"
+                raise CosmotronError(cause, place, "Give it one, or remove it.")
         return _with_merge_key(entries)
 
     def alias(self, anchor: str, position: Position) -> Node:

@@ -51,16 +51,16 @@ def apply_overrides(
 
 def _mapping_file(path: Path) -> Node:
     root = read_file(path)
-    if root.value is not None and not isinstance(root.value, dict):
+    if not isinstance(root.value, dict):
         remedy = "Write keys and values, such as `space: [j]`."
-        raise CosmotronError("this is not a mapping", root.position, remedy)
-    if root.value and "mapping" in root.value:
+        raise CosmotronError("this file holds no mapping", root.position, remedy)
+    if "mapping" in root.value:
         for key, node in root.value.items():
             if key != "mapping":
                 remedy = "Indent it under `mapping:`. Use --set for other keys of the spec."
                 raise CosmotronError(f"{key!r} stands outside `mapping`", node.key, remedy)
         root = root.value["mapping"]
-    return (Node({}, root.position) if root.value is None else root).under(["mapping"])
+    return root.under(["mapping"])
 
 
 def _setting(text: str, spec: Node) -> Node:

@@ -36,8 +36,9 @@ def load(tmp_path):
         GEMM.replace("M: 5", "M: '5'").replace("N: 6", "N: 6.0").replace("K: 7", "K: 007"),
         GEMM.replace("  space: [i, j]", "  <<: {space: [i, j], array: [9, 9]}"),
         f"{GEMM}params:\n",
+        f"```yaml\n{GEMM}```\n",
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_other_spellings_give_the_same_document(load, content):
     assert load(content).document == load(GEMM).document
@@ -83,6 +84,7 @@ def test_yaml_1_1_traps(load):
         ("[i, j]", "$[i]", "same number of entries"),
         ("[2, 2]", "$[129, 128]", "past the limit"),
         ("  array", "$\tarray", "tab"),
+        ("K: 4}", "$K: }", "has no value"),
         ("K: 4}", "$k: 4}", "Did you mean 'K'"),
         ("K: 4}", "K: 4}\n  format: $fpp16", "Did you mean 'fp16'"),
         ("K: 4}", "K: 4}\n  format: $int8", "not supported yet"),

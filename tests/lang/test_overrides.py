@@ -8,7 +8,7 @@ STYLED = f"""{GEMM}\
   format: fp32
   style: plain
   styles:
-    plain:
+    plain: {{}}
     tall: {{space: [i], array: 8, tile: {{M: 2}}, format: bf16}}
 """
 
@@ -80,6 +80,8 @@ def test_errors_in_set(spec, setting, column, words):
 def test_errors_in_other_options(spec, tmp_path):
     file = tmp_path / "mapping.yaml"
     assert "cannot read" in str(refusal(load_system, spec, mapping=file))
+    file.write_text("")
+    assert "holds no mapping" in str(refusal(load_system, spec, mapping=file))
     file.write_text("bus: 64\nmove: {A: brodcast}\n")
     assert refusal(load_system, spec, mapping=file).position == Position(str(file), 2, 11)
     assert "Did you mean 'tall'" in str(refusal(load_system, spec, style="tal"))
