@@ -4,6 +4,7 @@ Between stages a number is five named values: `sign`, `nan`, `infinite`, an unsi
 `significand`, and the signed, biased `exponent` of the significand's top bit.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from amaranth import C, Cat, Mux, Value
@@ -101,17 +102,24 @@ def shift_right(pipe: Pipeline, value: Value, distance: Value, *, sticky: bool =
 
 
 def leading_zeros(pipe: Pipeline, value: Value) -> Value:
-    """The zeros above the highest set bit, by binary search. Anything, if no bit is set."""
-    rest = pipe.wire("search", value)
-    digits = []
-    while len(rest) > 1:
-        half = 1 << (len(rest) - 1).bit_length() - 1
-        empty = pipe.wire("empty", rest[-half:] == 0)
-        digits.append(empty)
-        if half == 1:
-            break
-        rest = pipe.wire("search", Mux(empty, pad_below(rest[:-half], half), rest[-half:]))
-    return Cat(*reversed(digits))
+    """The zeros above the highest set bit. Anything, if no bit is set.
+
+    It finds the first byte that is not zero, and then the first bit in that byte.
+    """
+    count = -(-len(value) // 8)
+    padded = pipe.wire("search", pad_below(value, 8 * count))
+    top_down = [padded.word_select(i, 8) for i in reversed(range(count))]
+    found = pipe.wire("byte", _first([(b.any(), Cat(b, C(i))) for i, b in enumerate(top_down)]))
+    bit = _first([(found[7 - i], C(i, 3)) for i in range(8)])
+    return Cat(bit, found[8:])
+
+
+def _first(choices: Sequence[tuple[Value, Value]]) -> Value:
+    """The value of the first choice whose condition holds, or else the last, as a shallow tree."""
+    if len(choices) == 1:
+        return choices[0][1]
+    early, late = choices[: len(choices) // 2], choices[len(choices) // 2 :]
+    return Mux(Cat(condition for condition, _ in early).any(), _first(early), _first(late))
 
 
 def unpack(pipe: Pipeline, x: Fields, target: Format = FP32) -> None:

@@ -37,9 +37,8 @@ def exp2(pipe: Pipeline, x: Fields) -> None:
         negative=x.sign,
         nan=x.nan,
     )
-    pipe.advance(fixed=Mux(pipe["negative"], -pipe["magnitude"], pipe["magnitude"]))
 
-    fixed = pipe["fixed"]
+    fixed = pipe.wire("fixed", Mux(pipe["negative"], -pipe["magnitude"], pipe["magnitude"]))
     pipe.m.submodules.pieces = pieces = memory.Memory(
         shape=max(_PIECES).bit_length(), depth=len(_PIECES), init=_PIECES
     )
@@ -49,8 +48,9 @@ def exp2(pipe: Pipeline, x: Fields) -> None:
         offset=fixed[:EXP2_OFFSET_BITS], exponent=as_exponent((fixed >> point) + FP32.bias)
     )
 
-    start, rise = read.data[:_START_BITS], read.data[_START_BITS:]
-    pipe.advance(start=start, climb=(rise * pipe["offset"])[EXP2_OFFSET_BITS:])
+    # A block RAM's output comes too late in the cycle to be multiplied in it.
+    pipe.advance(start=read.data[:_START_BITS], rise=read.data[_START_BITS:])
+    pipe.advance(climb=(pipe["rise"] * pipe["offset"])[EXP2_OFFSET_BITS:])
     pipe.advance(significand=(pipe["start"] + pipe["climb"])[:_START_BITS])
     denormalize(pipe)
     pipe.let(sign=C(0, 1), infinite=C(0, 1))
