@@ -95,7 +95,7 @@ class stream<T, 0> : public cosmotron::csim::Queue {
 template <class T, int DEPTH>
 class stream : public stream<T, 0> {
  public:
-  stream(const char* name = nullptr) : stream<T, 0>(name, DEPTH) {}
+  stream(const char* name = nullptr) noexcept : stream<T, 0>(name, DEPTH) {}
 };
 
 }  // namespace hls

@@ -15,6 +15,13 @@
 
 #define hls_thread_local static
 
+// The top function runs once and has a statement for each stream: optimizing it takes minutes.
+#ifdef __clang__
+#define COSMOTRON_WIRING __attribute__((optnone))
+#else
+#define COSMOTRON_WIRING __attribute__((optimize("O0")))
+#endif
+
 namespace cosmotron {
 namespace csim {
 
@@ -79,7 +86,7 @@ class task {
  public:
   template <class... Parameters>
   task(void (*function)(Parameters...),
-       typename cosmotron::csim::Exactly<Parameters>::type... arguments) {
+       typename cosmotron::csim::Exactly<Parameters>::type... arguments) noexcept {
     cosmotron::csim::start<Parameters...>(true, function, arguments...);
   }
 };

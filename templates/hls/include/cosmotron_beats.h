@@ -12,6 +12,7 @@
 #ifndef COSMOTRON_CSIM
 #define COSMOTRON_PROCESS(function, ...) function(__VA_ARGS__)
 #define COSMOTRON_SIMULATE(stack_bytes)
+#define COSMOTRON_WIRING
 #define COSMOTRON_EXPECT(condition, name, fault)
 #endif
 

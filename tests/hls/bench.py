@@ -1,0 +1,70 @@
+"""Compiles emitted HLS code and runs it on a memory image with guard bytes."""
+
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import yaml
+
+from cosmotron import evaluate
+from cosmotron.evaluate.inputs import random_inputs
+from cosmotron.flow.image import guarded_image
+from cosmotron.formats.packing import to_bits
+from cosmotron.hls.emit import emit_hls
+from cosmotron.lang.load import resized, system_from_document
+from cosmotron.registers import register_map
+
+COMPILER = shutil.which(os.environ.get("CXX", "g++"))
+needs_compiler = pytest.mark.skipif(COMPILER is None, reason="needs g++, or CXX")
+
+# Vitis compiles C++14. A process need not use every coordinate, size or beat number.
+STRICT = ("-std=c++14", "-Wall", "-Werror", "-Wno-unknown-pragmas", "-Wno-unused")
+
+
+def system_of(text):
+    return system_from_document(yaml.safe_load(text), "spec.yaml")
+
+
+class Bench:
+    def __init__(self, network, folder, options=(*STRICT, "-Icsim"), edit=lambda files: None):
+        self.network, self.folder = network, folder
+        files = emit_hls(network)
+        edit(files)
+        for name, text in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+        command = [COMPILER, *options, "-Iinclude", "kernel.cpp", "testbench.cpp", "-o", "bench"]
+        built = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert built.returncode == 0, built.stderr[:4000]
+
+    def run(self, image, sizes=None):
+        writes = image.register_writes(register_map(self.network), sizes)
+        (self.folder / "job.txt").write_text("".join(f"register {a} {v}\n" for a, v in writes))
+        image.memory.tofile(self.folder / "memory.bin")
+        command = ["./bench", "job.txt", "memory.bin"]
+        ran = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=300)
+        return ran, np.fromfile(self.folder / "memory.bin", np.uint8)
+
+    def job(self, sizes=None, params=None):
+        """Random inputs amid random bytes, with the outputs zeroed as the model has them."""
+        rng = np.random.default_rng(0)
+        system = resized(self.network.system, sizes or {}, params=params or {})
+        inputs = random_inputs(system, rng)
+        image = guarded_image(system, inputs, rng, "scattered")
+        for tensor in system.outputs:
+            image.placements[tensor.name].view(image.memory)[...] = 0
+        return inputs, image
+
+    def assert_equals_model(self, sizes=None, params=None):
+        inputs, image = self.job(sizes, params)
+        ran, memory = self.run(image)
+        assert ran.returncode == 0, ran.stderr
+        assert "status 0" in ran.stdout.splitlines()
+        expected = image.memory.copy()
+        for name, values in evaluate.model(image.system, inputs).items():
+            place = image.placements[name]
+            place.view(expected)[...] = to_bits(values, image.system.tensors[name].format)
+            np.testing.assert_array_equal(place.view(memory), place.view(expected), name)
+        np.testing.assert_array_equal(memory, expected, "bytes outside the outputs changed")
