@@ -59,9 +59,10 @@ class Probe {
         bits_ = 8 * found->totalSize();
       }
     }
+    if (!bytes_) throw std::runtime_error(std::string("the top module has no signal named ") + name);
   }
 
-  bool bit(size_t number) const { return number < bits_ && bytes_[number / 8] >> number % 8 & 1; }
+  bool bit(size_t number) const { return bytes_[number / 8] >> number % 8 & 1; }
 
   void print_set_bits(const char* label) const {
     std::printf("%s", label);

@@ -20,8 +20,9 @@ _OPTIONS = (
     *("--x-assign", "fast", "--x-initial", "unique"),
     # These two passes specialize each instance, so that instances no longer share their code.
     *("-fno-gate", "-fno-dfg"),
-    *("--output-split", "50000", "--output-split-cfuncs", "2000"),
+    *("--output-split", "50000", "--output-split-cfuncs", "500", "--output-groups", "0"),
 )
+_UNIT_BYTES = 1 << 21
 
 
 def build_simulators(design: Design, waves: bool = False) -> Path:
@@ -55,6 +56,7 @@ def build_simulators(design: Design, waves: bool = False) -> Path:
 
 
 def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
+    _group_sources(objects)
     # Verilator's run-time library is the same for every design, and make skips fresh copies.
     for library in entry_path("runtime", toolchain).glob("*.o"):
         shutil.copyfile(library, objects / library.name)
@@ -69,6 +71,17 @@ def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
             shutil.copyfile(library, entry / library.name)
 
     cached("runtime", toolchain, keep_runtime)
+
+
+def _group_sources(objects: Path) -> None:
+    """Joins Verilator's hundreds of files into a few, since each costs a second of headers."""
+    sources = sorted(objects.glob("Vtop*.cpp"), key=lambda path: (-path.stat().st_size, path))
+    for speed in ("fast", "slow"):
+        chosen = [path for path in sources if ("__Slow" in path.name) == (speed == "slow")]
+        count = -(-sum(path.stat().st_size for path in chosen) // _UNIT_BYTES)
+        for number in range(count):
+            includes = "".join(f'#include "{path.name}"\n' for path in chosen[number::count])
+            (objects / f"{speed}_{number}.cpp").write_text(includes)
 
 
 def _processors() -> int:
