@@ -6,7 +6,7 @@ include Vtop.mk
 
 VPATH += ../sim
 OPT_FAST = -O1
-OPT_GLOBAL = -O1
+OPT_GLOBAL = -O0
 slow_%.o: OPT_FAST = -O0
 cocotb_main.o: OPT_FAST = -O0
 

@@ -112,6 +112,7 @@ def _environment(design: Design, folder: Path) -> dict[str, str]:
         "COCOTB_TOPLEVEL": design.report["top"],
         "COCOTB_TEST_MODULES": "bench",
         "COCOTB_LOG_LEVEL": "WARNING",
+        "GPI_LOG_LEVEL": "WARNING",
         "COCOTB_ANSI_OUTPUT": "0",
         "COCOTB_REWRITE_ASSERTION_FILES": "",
         "COCOTB_TRUST_INERTIAL_WRITES": "1",

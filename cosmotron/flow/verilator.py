@@ -1,8 +1,10 @@
 """Compiles a design's Verilog once, into the C++ harness and the cocotb simulator."""
 
 import os
+import re
 import shutil
 import tempfile
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,8 +20,7 @@ _OPTIONS = (
     *("--cc", "--vpi", "--prefix", "Vtop", "-Mdir", "obj", "--timescale", "1ns/1ns"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-timing"),
     *("--x-assign", "fast", "--x-initial", "unique"),
-    # These two passes specialize each instance, so that instances no longer share their code.
-    *("-fno-gate", "-fno-dfg"),
+    "-fno-dfg",  # It specializes each instance, so that instances no longer share their code.
     *("--output-split", "50000", "--output-split-cfuncs", "500", "--output-groups", "0"),
 )
 _UNIT_BYTES = 1 << 21
@@ -45,7 +46,10 @@ def build_simulators(design: Design, waves: bool = False) -> Path:
             announce("Translating the Verilog with Verilator")
             verilog = [n for n in sources if n.startswith("rtl/") and n.endswith((".v", ".sv"))]
             top = ["--top-module", design.report["top"]]
-            command = [str(verilator.path), *options, *top, "sim/expose.vlt", *verilog]
+            texts = (sources[name].decode(errors="replace") for name in verilog)
+            (folder / "inputs.vlt").write_text(_keep_inputs(texts, design.report["top"]))
+            settings = ["sim/expose.vlt", "inputs.vlt"]
+            command = [str(verilator.path), *options, *top, *settings, *verilog]
             build_step("Verilator", command, folder, verilator.environment())
             announce("Compiling the simulator (once for each design)")
             _compile(verilator, folder / "obj", toolchain)
@@ -53,6 +57,21 @@ def build_simulators(design: Design, waves: bool = False) -> Path:
                 shutil.move(folder / "obj" / program, entry / program)
 
     return cached("simulators", digest(sources, toolchain, cocotb, *options), fill)
+
+
+def _keep_inputs(verilog: Iterable[str], top: str) -> str:
+    """Settings that stop Verilator from pulling the logic that drives a port into the instance.
+
+    Instances then share their code, as with -fno-gate, while the wires inside are still optimized
+    away and every instance is seen to have the same clock.
+    """
+    lines = ["`verilator_config"]
+    for text in verilog:
+        for module, body in re.findall(r"^module (\w+)(.*?)^endmodule", text, re.M | re.S):
+            ports = re.findall(r"^ *input (?:\[\S+\] )?(\w+);", body, re.M)
+            kept = [port for port in ports if port != "clk" and module != top]
+            lines += [f'public_flat_rd -module "{module}" -var "{port}"' for port in kept]
+    return "\n".join(lines) + "\n"
 
 
 def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:

@@ -39,6 +39,7 @@ def verify_system(
     outcomes = run_jobs(design, [case.job for case in cases], plan.seed, waves)
 
     tolerance = default_tolerance(system) if tolerance is None else tolerance
+    allow_nonfinite |= any(tensor.test == "nonfinite" for tensor in system.inputs)
     judge = Judge(tolerance, allow_nonfinite, typical_magnitudes(expectations))
     runs = zip(cases, expectations, outcomes, strict=True)
     results = tuple(_result(judge, plan.seed, *run) for run in runs)
