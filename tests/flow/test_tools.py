@@ -1,0 +1,59 @@
+import pytest
+
+from cosmotron import CosmotronError
+from cosmotron.flow import tools
+
+
+@pytest.fixture(autouse=True)
+def bare_machine(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("COSMOTRON_TOOLS", str(tmp_path / "tools"))
+    monkeypatch.delenv("CXX", raising=False)
+
+
+@pytest.fixture
+def offline_installer(monkeypatch):
+    async def install(prefix):
+        program(prefix / "bin" / "verilator", "Verilator 5.052")
+        program(prefix / "bin" / "x86_64-conda-linux-gnu-g++", "g++ 15.1")
+
+    monkeypatch.setattr(tools, "_install", install)
+
+
+def program(path, version):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\necho {version}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("find", [tools.find_verilator, tools.find_compiler])
+def test_a_missing_tool_has_a_remedy(find):
+    with pytest.raises(CosmotronError, match="cosmotron tools install"):
+        find()
+
+
+def test_a_suitable_verilator_on_the_path_is_used(tmp_path, offline_installer):
+    own = program(tmp_path / "verilator", "Verilator 5.036 2025-04-27")
+    assert tools.install_tools().path == own
+    assert not tools.tools_folder().exists()
+
+
+def test_an_old_verilator_is_named_and_then_passed_over(tmp_path, offline_installer):
+    program(tmp_path / "verilator", "Verilator 5.006 2023-01-22")
+    with pytest.raises(CosmotronError, match=r"5\.006, which is too old(.|\n)*tools install"):
+        tools.find_verilator()
+    assert tools.install_tools() == tools.find_verilator()
+    assert tools.find_compiler().path.is_relative_to(tools.tools_folder())
+
+
+def test_a_failed_installation_does_not_count(monkeypatch):
+    async def install(prefix):
+        program(prefix / "bin" / "verilator", "Verilator 5.052")
+        raise RuntimeError("connection lost")
+
+    monkeypatch.setattr(tools, "_install", install)
+    with pytest.raises(CosmotronError, match="connection lost"):
+        tools.install_tools()
+    with pytest.raises(CosmotronError, match="not installed"):
+        tools.find_verilator()
