@@ -37,7 +37,7 @@ abort abs ceil clock cos cosmotron div erf errno exit exp exp2 floor free gamma 
 linux log log2 main malloc memcpy memset pow printf random read remove round select signal sin
 sqrt std stderr stdin stdout system tan tanh unix write EOF NULL TOP
 """
-_RESERVED = frozenset(_RESERVED_TEXT.split())
+RESERVED = frozenset(_RESERVED_TEXT.split())
 
 
 def design_name(written: str) -> str:
@@ -45,4 +45,4 @@ def design_name(written: str) -> str:
     name = re.sub("_+", "_", written).strip("_")
     if not name[:1].isalpha():
         return f"design_{name or 'top'}"
-    return f"{name}_top" if name in _RESERVED else name
+    return f"{name}_top" if name in RESERVED else name

@@ -49,7 +49,12 @@ class Integers:
         numerator = self.value(atom.numerator)
         if atom.divisor.bit_count() == 1:
             return numerator.shift_right(atom.divisor.bit_length() - 1)
-        return self._named(atom, numerator // atom.divisor)
+        if not numerator.shape().signed:
+            return self._named(atom, numerator // atom.divisor)
+        # For a negative n, n // d is ~(~n // d).
+        sign = numerator[-1].replicate(len(numerator))
+        quotient = (numerator.as_unsigned() ^ sign) // atom.divisor
+        return self._named(atom, (quotient ^ sign).as_signed())
 
     def holds(self, condition: Condition) -> Value:
         if condition in self._built:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from amaranth import ClockSignal, Instance, Module, ResetSignal, Value
-from amaranth.back import rtlil
 from amaranth.hdl import ClockDomain
-from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
+
+from cosmotron.rtl.netlist import Netlist
 
 ComponentT = TypeVar("ComponentT", bound=wiring.Component)
 
@@ -69,11 +69,11 @@ class _Placed(wiring.Component):
 
 
 class Library:
-    """The modules of one design, as RTLIL. Every name starts with the design's prefix."""
+    """The modules of one design. Every name starts with the design's prefix."""
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
-        self.rtlil: dict[str, str] = {}
+        self.netlists: dict[str, Netlist] = {}
         self.components: dict[str, wiring.Component] = {}
         self._modules: dict[Hashable, _Module] = {}
 
@@ -93,7 +93,11 @@ class Library:
             component = factory(*args, **options)
             module = self._modules[key] = _Module(self._fresh_name(component), component)
             self.components[module.name] = component
-            self.rtlil[module.name] = _convert(module)
+            domain = ClockDomain("sync")
+            clock = {"clk": domain.clk, "rst": domain.rst}
+            self.netlists[module.name] = netlist_of(
+                component, component.elaborate(None), domain, clock
+            )
         return self._modules[key]
 
     def _fresh_name(self, component: wiring.Component) -> str:
@@ -104,22 +108,13 @@ class Library:
         return next(name for name in names if name.lower() not in taken)
 
 
-def _convert(module: _Module) -> str:
-    domain = ClockDomain("sync")
-    body = module.component.elaborate(None)
-    return convert(
-        module.component, body, module.name, domain, {"clk": domain.clk, "rst": domain.rst}
-    )
-
-
-def convert(
-    component: wiring.Component, body: Module, name: str, domain: ClockDomain, clock: dict[str, Any]
-) -> str:
-    """RTLIL for a component's elaborated body, with flat port names."""
+def netlist_of(
+    component: wiring.Component, body: Module, domain: ClockDomain, clock: dict[str, Value]
+) -> Netlist:
+    """The netlist of a component's elaborated body, with flat port names."""
     # Amaranth would warn of a component that it did not elaborate itself.
     component._MustUse__used = True
     body.domains.sync = domain
-    wires = {port: (signal, PortDirection.Input) for port, signal in clock.items()}
-    for port, is_input, value in ports(component):
-        wires[port] = value, PortDirection.Input if is_input else PortDirection.Output
-    return str(rtlil.convert(body, name=name, ports=wires, emit_src=False))
+    wires = {name: (signal, True) for name, signal in clock.items()}
+    wires |= {name: (value, is_input) for name, is_input, value in ports(component)}
+    return Netlist(body, wires)

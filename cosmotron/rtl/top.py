@@ -30,6 +30,7 @@ from cosmotron.rtl.dma.bus import axi_master
 from cosmotron.rtl.dma.master import Master
 from cosmotron.rtl.floorplan import Block, Copy, Floorplan
 from cosmotron.rtl.library import shared
+from cosmotron.rtl.netlist import PROBE
 from cosmotron.rtl.switches import join
 from cosmotron.schedule.network import Network
 
@@ -131,9 +132,10 @@ class Accelerator(wiring.Component):
                 full[end.channel].append(cell.full[bit])
                 empty[end.channel].append(cell.empty[bit])
         channels = range(len(self.network.channels))
-        blocked, starved, progress = Signal(len(channels)), Signal(len(channels)), Signal()
-        m.d.comb += [
-            blocked.eq(Cat(Cat(full[number]).any() for number in channels)),
-            starved.eq(Cat(Cat(empty[number]).any() for number in channels)),
-            progress.eq(Cat(cell.moving for cell in cells).any()),
-        ]
+        probes = {
+            "blocked": Cat(Cat(full[number]).any() for number in channels),
+            "starved": Cat(Cat(empty[number]).any() for number in channels),
+            "progress": Cat(cell.moving for cell in cells).any(),
+        }
+        for name, value in probes.items():
+            m.d.comb += Signal(len(value), name=name, attrs={PROBE: 1}).eq(value)

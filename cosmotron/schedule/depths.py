@@ -71,7 +71,7 @@ class Depths:
                 f"'{route.receiver.node.comment}' needs {math.prod(moduli)} tiles to wait on chip, "
                 f"over {MAX_CHANNEL_BYTES >> 20} MiB",
                 self.system.mapping.origins.get("space", self.system.position),
-                "Choose smaller sizes or mapping.limits, a smaller mapping.block, or another space.",
+                "Choose smaller sizes, mapping.limits or mapping.block, or another space.",
             )
         return moduli
 

@@ -64,7 +64,14 @@ class Loops:
         # A hull may lose bounds; the problem's box keeps the loop finite.
         more = continues(self._moments).intersect(continues(whole))
         dimension = self.timeline.dimensions[dim]
-        return Loop(dimension.name, self.guard(more), self._maximum(dimension))
+        loop = Loop(dimension.name, self.guard(more), self._maximum(dimension))
+        # Inner guards need not test again what this loop's own bounds ensure.
+        step = self.timeline.replacing({dimension.name: Affine.of(dimension.name) + 1})
+        reached = self._visited.fix_val(_SET, dim, 0).union(
+            self._visited.intersect(more).apply(step)
+        )
+        self._visited = self._visited.intersect(isl.Set.from_basic_set(reached.simple_hull()))
+        return loop
 
     def _maximum(self, dimension: Dimension) -> int:
         if dimension.extent is not None:
@@ -78,6 +85,9 @@ class Loops:
     def guard(self, moments: Set, given: Set | None = None, peers: Sequence[int] = ()) -> Condition:
         """A test for `moments` among `given`. Both may be followed by peers' coordinates."""
         given = self._visited if given is None else given
+        for dim, name in enumerate(self.timeline.names):
+            if name in self.known:
+                moments, given = moments.eliminate(_SET, dim, 1), given.eliminate(_SET, dim, 1)
         if given.is_subset(moments):
             return ALWAYS
         names = [*self.timeline.names, *map(peer, peers)]

@@ -78,7 +78,8 @@ class Router:
 
     def _add_apart(self, task: Task) -> Task:
         """Adds a task with a nest of its own, so that it can run far ahead."""
-        self._add(task).group = f"{task.name}_loops"
+        self._add(task)
+        task.group = f"{task.name}_loops"
         return task
 
     def _place(self, node: Node) -> Task:

@@ -2,8 +2,9 @@
 
 import math
 
+from cosmotron.ops import cost
 from cosmotron.ops.operation import Matmul, Potrf, Trsm
-from cosmotron.schedule.network import Network, Process
+from cosmotron.schedule.network import Network
 
 
 def pes(network: Network) -> int:
@@ -12,14 +13,5 @@ def pes(network: Network) -> int:
 
 def multipliers(network: Network) -> int:
     """The multipliers in all `@`, `trsm` and `potrf` units."""
-    units = (process for process in network.processes if unit_multipliers(process))
-    return sum(unit_multipliers(unit) * len(network.places(unit)) for unit in units)
-
-
-def unit_multipliers(process: Process) -> int:
-    match process.operation:
-        case Matmul(group=group, lanes=lanes):
-            return group * lanes
-        case Trsm() | Potrf():
-            return 1
-    return 0
+    units = (p for p in network.processes if isinstance(p.operation, Matmul | Trsm | Potrf))
+    return sum(cost.multipliers(p.operation, p.output) * len(network.places(p)) for p in units)
