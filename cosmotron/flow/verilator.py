@@ -68,7 +68,7 @@ def _keep_inputs(verilog: Iterable[str], top: str) -> str:
     lines = ["`verilator_config"]
     for text in verilog:
         for module, body in re.findall(r"^module (\w+)(.*?)^endmodule", text, re.M | re.S):
-            ports = re.findall(r"^ *input (?:\[\S+\] )?(\w+);", body, re.M)
+            ports = re.findall(r"^ *input (?:wire )?(?:\[\S+\] )?(\w+)", body, re.M)
             kept = [port for port in ports if port != "clk" and module != top]
             lines += [f'public_flat_rd -module "{module}" -var "{port}"' for port in kept]
     return "\n".join(lines) + "\n"

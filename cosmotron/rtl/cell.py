@@ -161,7 +161,7 @@ class _CellBuilder:
             through = beat_stream(process.output).create(path=(f"tile_{process.name}",))
             return [through], through
         if isinstance(operation, Compute):
-            self.m.submodules[name] = made = unit(operation, process.inputs, process.output)
+            self.m.submodules[name] = made = shared(unit, operation, process.inputs, process.output)
             return [getattr(made, f"i{port}") for port in range(len(process.inputs))], made.o
         self.m.submodules[name] = fill = shared(Fill, process.output, isinstance(operation, Count))
         self._command_fill(process, fill.command)
@@ -224,7 +224,7 @@ class _CellBuilder:
         sinks = [sink for _, sink, _ in taps]
         channels = {end.channel: self.block.channel(end) for end, _, _ in taps}
         if all(channel.send == ALWAYS and not channel.buffer for channel in channels.values()):
-            return multicast(m, source, sinks, Const(-1, len(sinks)), Const(1))
+            return multicast(m, source, sinks, ~Const(0, len(sinks)), Const(1))
         buffers = {f"slot{n}": c.buffer for n, c in channels.items() if c.buffer is not None}
         slots = {name: range(buffer.slots) for name, buffer in buffers.items()}
         layout = data.StructLayout({"chosen": len(taps), **slots})
