@@ -17,11 +17,19 @@ from cosmotron.formats.packing import to_bits
 GIVEN_ONLY = {"runs": 0, "faults": False}
 
 
-def damaged(design, folder, file, old, new):
-    shutil.copytree(design, folder)
-    text, count = re.subn(old, new, (folder / file).read_text())
-    assert count == 1
-    (folder / file).write_text(text)
+@pytest.fixture(scope="module")
+def damaged(tiny_design, tmp_path_factory):
+    """Flips the lowest bit of every write, and loses the writes that start with 2.0."""
+    folder = shutil.copytree(tiny_design, tmp_path_factory.mktemp("damaged") / "design")
+    top = folder / "rtl" / "gemm.v"
+    text = top.read_text()
+    for port, damage in (
+        ("wdata", "^ 64'h1"),
+        ("wvalid", "& m_axi_gmem_wdata[31:0] != 'h40000001"),
+    ):
+        text, count = re.subn(rf"(assign m_axi_gmem_{port} =) (.*);", rf"\1 (\2) {damage};", text)
+        assert count == 1
+    top.write_text(text)
     return folder
 
 
@@ -33,25 +41,21 @@ def test_a_sound_design_passes_every_kind_of_run(tiny_design, tmp_path):
     assert {"size of zero", "size past limit", "read error", "after reset mid-run"} < set(names)
 
 
-def test_damaged_verilog_fails_with_the_element_and_the_seed(tiny_design, tmp_path):
-    flip = (r"assign m_axi_gmem_wdata = (.*);", r"assign m_axi_gmem_wdata = 64'h1 ^ \1;")
-    folder = damaged(tiny_design, tmp_path / "design", "rtl/gemm.v", *flip)
-    result = cosmotron.verify(folder, seed=7, runs=1, faults=False, junit=tmp_path / "results.xml")
+def test_damaged_verilog_fails_with_the_element_and_the_seed(damaged, tmp_path):
+    result = cosmotron.verify(damaged, seed=7, runs=1, faults=False, junit=tmp_path / "results.xml")
     assert not result.passed
     assert re.search(r"C\[0,0\] is .* but the model gives(.|\n)*--seed 7", result.cases[0].failure)
     assert len(list(ElementTree.parse(result.junit).iter("failure"))) == 1
 
 
-def test_a_stuck_design_is_ended_and_its_channels_named(tiny_design, tmp_path):
-    mute = (r"assign m_axi_gmem_wvalid = .*;", "assign m_axi_gmem_wvalid = 1'b0;")
-    folder = damaged(tiny_design, tmp_path / "design", "rtl/gemm.v", *mute)
+def test_a_stuck_design_is_ended_and_its_channels_named(damaged):
     inputs = {"A": np.ones((40, 2)), "B": np.ones((2, 40))}
     with pytest.raises(SimulationError, match="stopped making progress") as caught:
-        cosmotron.run(folder, inputs, on="rtl")
-    (case,) = cosmotron.verify(folder, inputs=[inputs], **GIVEN_ONLY).cases
+        cosmotron.run(damaged, inputs, on="rtl")
+    (case,) = cosmotron.verify(damaged, inputs=[inputs], **GIVEN_ONLY).cases
     for message in (caught.value.cause, case.failure):
         first_named = re.search(r"sender waits: ([^,\n]+)[,.]", message)[1]
-        assert first_named in read_design(folder).report["channels"]
+        assert first_named in read_design(damaged).report["channels"]
 
 
 def test_a_reference_that_is_not_finite_fails_unless_allowed(tiny_design):
