@@ -107,7 +107,7 @@ class Depths:
         if isinstance(sender.operation, Load):
             tiles *= self.system.mapping.buffers
         elif route.traffic.at_sender:
-            tiles += self._results_at_once()
+            tiles += self._results_at_once() - 1
         elif route.traffic.is_immediate and sender.group == receiver.group:
             if self._is_only_taker(route):
                 return _FULL_RATE
@@ -119,10 +119,10 @@ class Depths:
         return tiles * tile + math.ceil(tile * waits / pace.step) + _FULL_RATE
 
     def _results_at_once(self) -> int:
-        """Results that stay in their PEs finish a whole block at once; others trickle out."""
+        """Results that stay in their PEs finish a whole block at once; others come in turn."""
         flows = self.timeline.order.carried
         stationary = flows and flows.isdisjoint(self.system.mapping.space)
-        return math.prod(self.timeline.block.values()) if stationary else 1
+        return math.prod(self.timeline.block.values()) if stationary else 2
 
     def _is_only_taker(self, route: Route) -> bool:
         """Whether no other channel gets these tiles.

@@ -1,0 +1,88 @@
+"""Utilization and accuracy of the bundled attention designs, and the chart of the former."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from benchmarks import common
+from benchmarks.common import Figure
+
+STYLES = ("output-stationary", "weight-stationary")
+LENGTHS = (32, 64, 128, 256, 512, 1024, 2048, 4096)
+CHART = common.CHECKOUT / "docs" / "utilization.svg"
+
+
+def figures() -> Iterator[Figure]:
+    yield from real_tensors()
+    yield from lengths()
+
+
+def exact(inputs: Mapping[str, np.ndarray], causal: bool = False) -> np.ndarray:
+    q, k, v = (inputs[name].astype(np.float64) for name in "QKV")
+    scores = q @ k.swapaxes(1, 2) / np.sqrt(q.shape[2])
+    if causal:
+        scores[:, *np.triu_indices(q.shape[1], 1)] = -np.inf
+    weights = np.exp(scores - scores.max(axis=2, keepdims=True))
+    return weights / weights.sum(axis=2, keepdims=True) @ v
+
+
+def _macs(inputs: Mapping[str, np.ndarray]) -> int:
+    return 2 * inputs["Q"].size * inputs["K"].shape[1]
+
+
+def real_tensors() -> Iterator[Figure]:
+    if not (path := common.data_file("gpt2_attention.npz")):
+        return
+    inputs = dict(np.load(path))
+    for style in STYLES:
+        for spec, causal, target in (("flashattn", False, 0.95), ("flashattn_causal", True, 0.85)):
+            work = f"{'Causal attention' if causal else 'Attention'} on gpt2_attention.npz, {style}"
+            with common.built(spec, style) as design:
+                run = common.simulate(design, inputs)
+            yield common.utilization(work, run, _macs(inputs) / (1 + causal), target)
+            error = common.error(run.outputs["O"], exact(inputs, causal))
+            yield common.at_most(f"{work}: error", error, 1.5e-4)
+            yield common.storage(work, design)
+            others = design.report["other_multipliers"] / design.report["multipliers"]
+            yield common.at_most(f"{work}: other multipliers", others, 0.1, ".1%")
+        with common.built("flashattn", style, ["mapping.output_format=fp16"]) as design:
+            error = common.error(common.simulate(design, inputs).outputs["O"], exact(inputs))
+        work = f"Attention on gpt2_attention.npz, {style}: error with FP16 output"
+        yield common.at_most(work, error, 2.5e-4)
+
+
+def lengths() -> Iterator[Figure]:
+    """One head of each length, all on one build for each style."""
+    curves: dict[str, list[float]] = {}
+    for style in STYLES:
+        with common.built("flashattn", style) as design:
+            for length in LENGTHS:
+                inputs = common.random_tensors(**dict.fromkeys("QKV", (1, length, 64)))
+                run = common.simulate(design, inputs)
+                curves.setdefault(style, []).append(run.utilization or 0.0)
+        work = f"Attention at length {length} on the same build, {style}"
+        yield common.utilization(work, run, _macs(inputs), 0.95)
+        yield Figure(f"{work}: error", f"{common.error(run.outputs['O'], exact(inputs)):.1e}")
+    _draw(curves)
+
+
+def _draw(curves: Mapping[str, list[float]]) -> None:
+    import matplotlib as mpl
+    from matplotlib.figure import Figure as Chart
+
+    chart = Chart(figsize=(6.4, 3.4), layout="constrained")
+    axes = chart.subplots()
+    for (style, shares), marker in zip(curves.items(), "os", strict=True):
+        axes.plot(LENGTHS, [100 * share for share in shares], marker=marker, label=style)
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(LENGTHS, [str(length) for length in LENGTHS])
+    axes.set(xlabel="Sequence length (one head, D = 64)", ylabel="Utilization (%)", ylim=(0, 102))
+    axes.set_title("Attention in simulated RTL, 256 multipliers")
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    with mpl.rc_context({"svg.hashsalt": "cosmotron", "svg.fonttype": "none"}):
+        chart.savefig(CHART, metadata={"Date": None, "Creator": None})
+
+
+if __name__ == "__main__":
+    common.report(figures())

@@ -1,0 +1,93 @@
+"""What the benchmarks share: inputs, the definitions of the figures, and the table."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import cosmotron
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("COSMOTRON_DATA", CHECKOUT.parent / "shared" / "data"))
+
+Design = cosmotron.GenerateResult
+
+
+@dataclass(frozen=True)
+class Figure:
+    work: str
+    measured: str
+    target: str = ""
+    met: bool = True
+
+    def __str__(self) -> str:
+        return f"| {self.work} | {self.measured} | {self.target}{'' if self.met else ' (missed)'} |"
+
+
+def at_least(work: str, share: float, target: float, detail: str = "") -> Figure:
+    return Figure(work, f"{share:.1%}{detail}", f">= {target:.0%}", share >= target)
+
+
+def at_most(work: str, value: float, target: float, style: str = ".1e", unit: str = "") -> Figure:
+    return Figure(work, f"{value:{style}}{unit}", f"<= {target:{style}}{unit}", value <= target)
+
+
+def report(figures: Iterable[Figure]) -> bool:
+    """Prints each figure as it is measured. Gives whether all were met."""
+    print("| Work | Measured | Target |\n| --- | --- | --- |")
+    met = True
+    for figure in figures:
+        print(figure, flush=True)
+        met &= figure.met
+    return met
+
+
+def data_file(name: str) -> Path | None:
+    if not (DATA / name).exists():
+        print(f"Skipping {name}: set COSMOTRON_DATA to the folder that holds it.", file=sys.stderr)
+        return None
+    return DATA / name
+
+
+def random_tensors(**shapes: tuple[int, ...]) -> dict[str, np.ndarray]:
+    rng = np.random.default_rng(0)
+    return {name: rng.standard_normal(shape).astype(np.float16) for name, shape in shapes.items()}
+
+
+def error(result: np.ndarray, exact: np.ndarray) -> float:
+    """The relative Frobenius norm."""
+    return float(np.linalg.norm(result.astype(np.float64) - exact) / np.linalg.norm(exact))
+
+
+@contextmanager
+def built(
+    spec: str | Path, style: str | None = None, overrides: Sequence[str] = ()
+) -> Iterator[Design]:
+    """One generated design, so that every run of a benchmark uses the same hardware."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield cosmotron.generate(spec, Path(folder) / "design", style=style, overrides=overrides)
+
+
+def simulate(
+    design: Design, inputs: Mapping[str, np.ndarray]
+) -> cosmotron.RunResult:
+    return cosmotron.run(design.directory, inputs, on="rtl")
+
+
+def utilization(work: str, run: cosmotron.RunResult, macs: float, target: float) -> Figure:
+    """`macs` is the textbook count, which leaves out masked halves of diagonal tiles."""
+    assert run.cycles and run.multipliers
+    detail = f" ({run.cycles:,} cycles, {run.multipliers} multipliers, {run.pes} PEs)"
+    return at_least(f"{work}: utilization", macs / run.cycles / run.multipliers, target, detail)
+
+
+def storage(work: str, design: Design) -> Figure:
+    each = design.report["storage_bytes"] / design.report["multipliers"]
+    return at_most(f"{work}: storage a multiplier", each, 1024, ",.0f", " B")
