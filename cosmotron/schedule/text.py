@@ -40,7 +40,7 @@ def overview(network: Network) -> str:
     lines += [f"{index} runs downward" for index in network.downward]
     lines += [f"{size} is at most {n}" for size, n in network.limits.items()]
     lines += ["", "Dataflow:"]
-    movements = (_movement(network, channel) for channel in network.channels)
+    movements = (movement(network, channel) for channel in network.channels)
     return "\n".join(lines + [f"  {text}" for text in dict.fromkeys(movements) if text])
 
 
@@ -48,7 +48,8 @@ def _axes(network: Network, site: Site) -> str:
     return " and ".join(network.system.mapping.space[axis] for axis in site)
 
 
-def _movement(network: Network, channel: Channel) -> str | None:
+def movement(network: Network, channel: Channel) -> str | None:
+    """A sentence on where a channel takes its tiles, unless that is too local to tell."""
     sender, receiver = channel.sender, channel.receiver
     what = sender.operation.tensor if isinstance(sender.operation, Load) else sender.name
     everywhere = len(receiver.site) == len(network.array)
