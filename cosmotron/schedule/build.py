@@ -73,6 +73,7 @@ class _Assembly:
 
     def _process(self, task: Task) -> Process:
         loops, node = self.loops[task.group], task.node
+        point = self.timeline.point(node.phase)
         behind = self.pace.latest[node] + self.pace.latency[node]
         return Process(
             name=task.name,
@@ -84,6 +85,7 @@ class _Assembly:
             output=task.output,
             lag=math.ceil(behind / self.pace.step) + _STEPS_OF_PREFETCH,
             comment=node.comment,
+            point=tuple(index.substitute(loops.known) for index in point.values()),
         )
 
     def channels(self) -> list[Channel]:

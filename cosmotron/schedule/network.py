@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from cosmotron.affine import Condition, Piecewise
+from cosmotron.affine import Affine, Condition, Piecewise
 from cosmotron.lang.system import System
 from cosmotron.ops.operation import Operation
 from cosmotron.ops.stream import Stream
@@ -79,6 +79,8 @@ class Process:
     """How many of its steps the nest's first process may run ahead of it, at full speed."""
     comment: str
     """The equation that it comes from."""
+    point: tuple[Affine, ...] = ()
+    """The tile that a step works on, along each of the system's indices. Only for display."""
 
     @property
     def site(self) -> Site:

@@ -23,7 +23,7 @@ from cosmotron.schedule.summary import multipliers
 
 def describe(network: Network) -> str:
     """The overview, then every nest's program."""
-    sections = [overview(network), *("\n".join(_program(network, n)) for n in network.nests)]
+    sections = [overview(network), *("\n".join(program(network, n)) for n in network.nests)]
     return "\n\n".join(sections) + "\n"
 
 
@@ -74,7 +74,7 @@ def movement(network: Network, channel: Channel) -> str | None:
     return None
 
 
-def _program(network: Network, nest: Nest) -> Iterator[str]:
+def program(network: Network, nest: Nest) -> Iterator[str]:
     where = f"one for each PE along {_axes(network, nest.site)}" if nest.site else "shared"
     yield f"{nest.name} ({where}):"
     for loop in nest.loops:
