@@ -29,9 +29,9 @@ def interpret(
     seed: int = 0,
 ) -> dict[str, np.ndarray]:
     """The outputs. `sizes` replace the system's run-time sizes; `seed` picks who runs when."""
-    run = _Run(network, inputs, BIT_ACCURATE if bit_accurate else EXACT, sizes or {})
-    run.finish(random.Random(seed))
-    return {tensor.name: run.tensors[tensor.name] for tensor in network.system.outputs}
+    evaluator = Evaluator(network, inputs, BIT_ACCURATE if bit_accurate else EXACT, sizes or {})
+    _Run(network, evaluator).finish(random.Random(seed))
+    return evaluator.outputs()
 
 
 @dataclass(eq=False)
@@ -81,7 +81,9 @@ class _Wait:
     other: _Copy
 
 
-class _Run:
+class Evaluator:
+    """The tensors of one run, and what each firing makes of its operands."""
+
     def __init__(
         self,
         network: Network,
@@ -102,6 +104,31 @@ class _Run:
         for tensor in system.outputs:
             shape = [self.symbols[size] for size in tensor.shape]
             self.tensors[tensor.name] = np.zeros(shape, arithmetic.dtype)
+
+    def outputs(self) -> dict[str, np.ndarray]:
+        return {tensor.name: self.tensors[tensor.name] for tensor in self.network.system.outputs}
+
+    def fire(
+        self, process: Process, operands: list[Tiles], values: Mapping[str, int]
+    ) -> Tiles | None:
+        operation = process.operation
+        if isinstance(operation, Store):
+            meaning.store(operation, operands[0], values, self.tensors)
+            return None
+        if isinstance(operation, Forward):
+            return operands[0]
+        assert process.output is not None
+        tile = process.output.tile
+        if isinstance(operation, Compute):
+            return meaning.compute(operation, operands, tile, self.arithmetic)
+        return meaning.produce(
+            operation, tile, values, self.params, self.tensors, self.pads, self.arithmetic
+        )
+
+
+class _Run:
+    def __init__(self, network: Network, evaluator: Evaluator) -> None:
+        self.network, self.evaluator, self.symbols = network, evaluator, evaluator.symbols
         self.stores = [_Store(link) for c in network.channels for link in network.links(c)]
         self.moved = 0
 
@@ -146,7 +173,7 @@ class _Run:
                     yield _Wait(store, (link.channel.sender.name, link.sender))
                 self.moved += 1
                 operands.append(operand)
-            if (result := self._fire(process, operands, values)) is None:
+            if (result := self.evaluator.fire(process, operands, values)) is None:
                 continue
             for store in taps:
                 link = store.link
@@ -154,23 +181,6 @@ class _Run:
                     while not store.offer(result, values):
                         yield _Wait(store, (link.channel.receiver.name, link.receiver))
                     self.moved += 1
-
-    def _fire(
-        self, process: Process, operands: list[Tiles], values: Mapping[str, int]
-    ) -> Tiles | None:
-        operation = process.operation
-        if isinstance(operation, Store):
-            meaning.store(operation, operands[0], values, self.tensors)
-            return None
-        if isinstance(operation, Forward):
-            return operands[0]
-        assert process.output is not None
-        tile = process.output.tile
-        if isinstance(operation, Compute):
-            return meaning.compute(operation, operands, tile, self.arithmetic)
-        return meaning.produce(
-            operation, tile, values, self.params, self.tensors, self.pads, self.arithmetic
-        )
 
 
 def _deadlock(waits: Mapping[_Copy, _Wait]) -> str:

@@ -1,0 +1,135 @@
+"""Channels, as the times at which each tile's first and last beats enter and leave them.
+
+A method answers None while the time depends on an event that has not happened yet. The caller
+then waits for `changed`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import simpy
+
+from cosmotron.chiplets.timing import Passage
+
+
+class Watched:
+    def __init__(self, env: simpy.Environment) -> None:
+        self._env = env
+        self._event: simpy.Event | None = None
+
+    def changed(self) -> simpy.Event:
+        self._event = self._event or self._env.event()
+        return self._event
+
+    def notify(self) -> None:
+        if self._event:
+            self._event.succeed()
+            self._event = None
+
+
+class Queue(Watched):
+    """In order and bounded in beats. A beat enters once the one `depth` before it has left."""
+
+    def __init__(self, env: simpy.Environment, name: str, passage: Passage, reader: float) -> None:
+        super().__init__(env)
+        self.name, self.passage = name, passage
+        self.tiles = 0
+        self._beat_cycles = reader / passage.beats
+        self._firsts: list[float] = []
+        self._lasts: list[float] = []
+        self._first_reads: list[float] = []
+        self._last_reads: list[float] = []
+        self._values: dict[int, Any] = {}
+
+    def _room(self, beat: int) -> float | None:
+        beats = self.passage.beats
+        tile, beat = divmod(self.tiles * beats + beat - self.passage.depth, beats)
+        if tile < 0:
+            return 0
+        if tile >= len(self._first_reads):
+            return None
+        first = self._first_reads[tile]
+        if beat == 0 or tile == self.tiles:
+            # The tile is longer than the queue, and leaves at its reader's pace as it enters.
+            return first + beat * self._beat_cycles + 1
+        if tile >= len(self._last_reads):
+            return None
+        return first + (self._last_reads[tile] - first) * beat / (beats - 1) + 1
+
+    def first_room(self, slot: int) -> float | None:
+        return self._room(0)
+
+    def last_room(self) -> float | None:
+        return self._room(self.passage.beats - 1)
+
+    def send_first(self, time: float) -> None:
+        self._firsts.append(time + self.passage.first)
+        self.notify()
+
+    def send_last(self, time: float, slot: int, value: Any) -> None:
+        self._lasts.append(time + self.passage.last)
+        self._values[self.tiles] = value
+        self.tiles += 1
+        self.notify()
+
+    def first_arrival(self, slot: int) -> float | None:
+        tile = len(self._last_reads)
+        return self._firsts[tile] if tile < len(self._firsts) else None
+
+    def last_arrival(self) -> float | None:
+        tile = len(self._last_reads)
+        return self._lasts[tile] if tile < len(self._lasts) else None
+
+    def take_first(self, time: float) -> None:
+        self._first_reads.append(time)
+        self.notify()
+
+    def take_last(self, time: float, slot: int, release: bool) -> Any:
+        self._last_reads.append(time)
+        self.notify()
+        return self._values.pop(len(self._last_reads) - 1)
+
+
+class Slots(Watched):
+    """Whole tiles. One can be read once its last beat is in, until a read releases it."""
+
+    def __init__(self, env: simpy.Environment, name: str, passage: Passage) -> None:
+        super().__init__(env)
+        self.name, self.passage = name, passage
+        self.tiles = 0
+        self._free: dict[int, float] = {}
+        self._full: dict[int, tuple[float, Any]] = {}
+
+    def first_room(self, slot: int) -> float | None:
+        return None if slot in self._full else self._free.get(slot, 0)
+
+    def last_room(self) -> float:
+        return 0
+
+    def send_first(self, time: float) -> None:
+        """Nothing can be read yet."""
+
+    def send_last(self, time: float, slot: int, value: Any) -> None:
+        self._full[slot] = time + self.passage.last, value
+        self.tiles += 1
+        self.notify()
+
+    def first_arrival(self, slot: int) -> float | None:
+        return self._full[slot][0] if slot in self._full else None
+
+    def last_arrival(self) -> float:
+        return 0
+
+    def take_first(self, time: float) -> None:
+        """The slot stays full."""
+
+    def take_last(self, time: float, slot: int, release: bool) -> Any:
+        if not release:
+            return self._full[slot][1]
+        self._free[slot] = time + 1
+        self.notify()
+        return self._full.pop(slot)[1]
+
+
+Link = Queue | Slots

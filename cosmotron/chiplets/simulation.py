@@ -1,0 +1,231 @@
+"""Builds the stages and links of a `Network`, and runs them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import simpy
+
+from cosmotron.chiplets import timing
+from cosmotron.chiplets.links import Link, Queue, Slots
+from cosmotron.chiplets.machine import Machine
+from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
+from cosmotron.chiplets.stages import Firing, Sequencer, Stage
+from cosmotron.chiplets.steps import Steps, first_steps
+from cosmotron.chiplets.timing import Passage, Timing
+from cosmotron.chiplets.traffic import COMMANDS_HELD, READ_CYCLES, WRITE_CYCLES, Engine
+from cosmotron.errors import CosmotronError
+from cosmotron.ops.meaning import BIT_ACCURATE
+from cosmotron.ops.operation import Load, Store
+from cosmotron.schedule import network as net
+from cosmotron.schedule.interpreter import Evaluator, NetworkError
+from cosmotron.schedule.network import Network, Place, Process
+
+MOST_FIRINGS = 10_000_000
+
+_Ends = list[tuple[net.Link, Link]]
+
+
+def simulate(
+    network: Network,
+    inputs: Mapping[str, np.ndarray] | None = None,
+    machine: Machine | None = None,
+    *,
+    sizes: Mapping[str, int] | None = None,
+) -> Simulation:
+    """Times a run and, given inputs, computes its outputs bit for bit.
+
+    `sizes` replace the system's run-time sizes.
+    """
+    return _Builder(network, inputs, machine or Machine(), sizes or {}).run()
+
+
+class _Memory:
+    """One direction of memory. Engines take turns, so a tile starts at once and ends late."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self._bus_free = self._requests_free = 0.0
+
+    def reserve(self, start: float, bus: float, requests: float) -> float:
+        if not bus:
+            return start
+        self._bus_free = max(self._bus_free, start) + bus
+        self._requests_free = max(self._requests_free, start) + requests
+        return max(self._bus_free, self._requests_free)
+
+
+class _Builder:
+    def __init__(
+        self,
+        network: Network,
+        inputs: Mapping[str, np.ndarray] | None,
+        machine: Machine,
+        sizes: Mapping[str, int],
+    ) -> None:
+        self.network, self.machine = network, machine
+        self.symbols = network.system.symbol_values(sizes)
+        self.evaluator = None if inputs is None else Evaluator(network, inputs, BIT_ACCURATE, sizes)
+        self.env = simpy.Environment()
+        self.reads, self.writes = _Memory(), _Memory()
+        self.stages: list[Stage] = []
+        self.spans: list[Span] = []
+        self.sequencers: list[Sequencer] = []
+        self.firings = 0
+        self.links: _Ends = []
+        self.sources: dict[tuple[str, Place, int], _Ends] = defaultdict(list)
+        self.sinks: dict[tuple[str, Place], _Ends] = defaultdict(list)
+        self.timings = {p.name: timing.unit_timing(p, machine) for p in network.processes}
+        for channel in network.channels:
+            self._channel(channel)
+        for nest in network.nests:
+            copies = defaultdict(list)
+            for process in network.processes:
+                for place in network.places(process) if process.nest.name == nest.name else ():
+                    copies[place].append(process)
+            for place, processes in copies.items():
+                self._cell(nest, place, processes)
+
+    def run(self) -> Simulation:
+        for sequencer in self.sequencers:
+            self.env.process(sequencer.run())
+        for stage in self.stages:
+            self.env.process(stage.run(self.env))
+        self.env.run()
+        if stuck := [f"{s.name}{list(s.place)}" for s in self.stages if not s.finished]:
+            raise NetworkError(f"deadlock: {', '.join(stuck[:8])} never finished")
+        stored = max(stage.end for stage in self.stages) + WRITE_CYCLES
+        stepped = max(sequencer.times[-1] for sequencer in self.sequencers)
+        cycles = math.ceil(max(stored, stepped)) + timing.FINISH_CYCLES
+        self.spans.sort(key=lambda span: span.start)
+        return Simulation(
+            cycles=cycles,
+            spans=self.spans,
+            pes=pe_times(self.network, self.spans, cycles),
+            memory_bytes=MemoryBytes(self.reads.bytes, self.writes.bytes),
+            links=[
+                _traffic(link, n.tiles) for link, n in self.links if timing.crosses(link.channel)
+            ],
+            outputs=self.evaluator.outputs() if self.evaluator else {},
+        )
+
+    def _channel(self, channel: net.Channel) -> None:
+        passage, reader = timing.passage(channel, self.machine), self.timings[channel.receiver.name]
+        taking = channel.receiver.inputs[channel.port].beats if reader.buffered else reader.cycles
+        for link in self.network.links(channel):
+            store: Link = (
+                Slots(self.env, channel.name, passage)
+                if channel.buffer
+                else Queue(self.env, channel.name, passage, taking)
+            )
+            self.links.append((link, store))
+            self.sources[channel.receiver.name, link.receiver, channel.port].append((link, store))
+            self.sinks[channel.sender.name, link.sender].append((link, store))
+
+    def _cell(self, nest: net.Nest, place: Place, processes: Sequence[Process]) -> None:
+        here = Steps.single(self.symbols | self.network.position(nest.site, place))
+        steps = first_steps(nest, here, MOST_FIRINGS // len(processes) + 1)
+        self.firings += len(steps) * len(processes)
+        if self.firings > MOST_FIRINGS:
+            raise CosmotronError(
+                f"The run has over {MOST_FIRINGS:,} firings, too many to simulate.",
+                self.network.system.position,
+                "Use larger tiles or smaller sizes, or the estimate in the report of `gen`.",
+            )
+        self.sequencers.append(sequencer := Sequencer(self.env, len(steps), timing.START_CYCLES))
+        for process in processes:
+            fires = np.flatnonzero(steps.of(process.domain))
+            unit, depth = self.timings[process.name], process.lag
+            stage = self._process(process, place, steps[fires])
+            if isinstance(process.operation, Load | Store):
+                depth += COMMANDS_HELD
+            early = timing.steers_inputs(self.network, process)
+            late = unit.latency if timing.steers_outputs(self.network, process) else None
+            if early or late is not None:
+                needed = 0 if early else unit.lead + unit.latency
+                stage.commands = sequencer.queue(fires, depth, needed, late or 0)
+
+    def _process(self, process: Process, place: Place, steps: Steps) -> Stage:
+        """Adds the stages of a process, and gives the one that its commands go to."""
+        unit = self.timings[process.name]
+        ports = [self._port(process, place, n, steps, unit) for n in range(len(process.inputs))]
+        stage = commanded = Stage(process.name, place, (), unit.lead, spans=self.spans)
+        cycles: Iterable[float] = itertools.repeat(unit.cycles)
+        if isinstance(process.operation, Load | Store):
+            engine = Engine(self.network, process, self.machine)
+            memory, traffic = self.reads if engine.loads else self.writes, engine.traffic(steps)
+            memory.bytes += int(traffic.words.sum()) * engine.word_bytes
+            bus = np.asarray(engine.bus_cycles(traffic.words)).tolist()
+            requests = np.asarray(engine.request_cycles(traffic.requests)).tolist()
+            cycles = traffic.cycles.tolist()
+            if engine.loads:
+                commanded, lines = self._fetcher(engine, place, traffic.cycles)
+                ports = [itertools.repeat((lines, 0, True))]
+            commanded.reserve = lambda n, start: memory.reserve(start, bus[n], requests[n])
+        if evaluator := self.evaluator:
+            count = len(process.inputs)
+            stage.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))
+        sources = zip(*ports, strict=False) if ports else itertools.repeat(())
+        stage.firings = map(Firing, sources, self._taps(process, place, steps), cycles)
+        self.stages.append(stage)
+        return commanded
+
+    def _fetcher(self, engine: Engine, place: Place, cycles: np.ndarray) -> tuple[Stage, Link]:
+        """The half of a loader that runs ahead and asks memory."""
+        stream, delay = engine.stream, self.machine.memory_latency + READ_CYCLES
+        ahead = engine.rows_ahead * stream.row_beats + 12
+        lines = Queue(
+            self.env, "memory", Passage(stream.beats, ahead, delay, delay, 0), stream.beats
+        )
+        asking = np.minimum(cycles, stream.tile.rows * engine.row_words).tolist()
+        firings = (Firing((), ((lines, 0),), each) for each in asking)
+        self.stages.append(fetcher := Stage(engine.process.name, place, firings))
+        return fetcher, lines
+
+    def _port(
+        self, process: Process, place: Place, port: int, steps: Steps, unit: Timing
+    ) -> Iterator[tuple[Link, int, bool]]:
+        """For each firing, where an operand comes from."""
+        ends = self.sources[process.name, place, port]
+        chosen, slots = np.zeros((2, len(steps)), np.int64)
+        releases = np.ones(len(steps), bool)
+        for number, (link, _) in enumerate(ends):
+            used = steps.of(link.channel.receive, link.peers)
+            chosen[used] = number
+            if buffer := link.channel.buffer:
+                slots[used] = steps.piecewise(buffer.read_slot)[used]
+                releases[used] = steps.of(buffer.release)[used]
+        stores = (ends[number][1] for number in chosen.tolist())
+        sources = zip(stores, slots.tolist(), releases.tolist(), strict=True)
+        if not unit.buffered:
+            return sources
+        beats = process.inputs[port].beats
+        halves = Slots(self.env, "", Passage(beats, 2 * beats, 1, 1, beats))
+        firings = (Firing((s,), ((halves, n % 2),), beats) for n, s in enumerate(sources))
+        self.stages.append(Stage(process.name, place, firings, renames=True))
+        return ((halves, n % 2, True) for n in itertools.count())
+
+    def _taps(self, process: Process, place: Place, steps: Steps) -> list[list[tuple[Link, int]]]:
+        """For each firing, where the result goes. Firings that agree share one list."""
+        ends = self.sinks[process.name, place]
+        if not ends or not len(steps):
+            return [[]] * len(steps)
+        table = np.zeros((len(steps), len(ends)), np.int32)
+        for number, (link, _) in enumerate(ends):
+            buffer = link.channel.buffer
+            slots = steps.piecewise(buffer.write_slot) if buffer else 0
+            table[:, number] = np.where(steps.of(link.channel.send, link.peers), slots, -1)
+        shared: dict[tuple[int, ...], list[tuple[Link, int]]] = {}
+        rows = list(map(tuple, table.tolist()))
+        for row in dict.fromkeys(rows):
+            shared[row] = [(end[1], slot) for end, slot in zip(ends, row, strict=True) if slot >= 0]
+        return [shared[row] for row in rows]
+
+
+def _traffic(link: net.Link, tiles: int) -> LinkTraffic:
+    size = tiles * timing.tile_bytes(link.channel.stream)
+    return LinkTraffic(link.channel.name, link.sender, link.receiver, tiles, size)

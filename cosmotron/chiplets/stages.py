@@ -1,0 +1,157 @@
+"""The SimPy processes: stages that move tiles, and the sequencers that command them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import simpy
+
+from cosmotron.chiplets.links import Link, Watched
+from cosmotron.chiplets.record import Span
+from cosmotron.schedule.network import Place
+
+Events = Generator[simpy.Event, None, None]
+
+
+class Firing(NamedTuple):
+    sources: Sequence[tuple[Link, int, bool]]
+    """Each with the slot to read, and whether to release it."""
+    sinks: Sequence[tuple[Link, int]]
+    cycles: float
+
+
+@dataclass
+class Commands:
+    """A process's queue of commands."""
+
+    sequencer: Sequencer
+    steps: list[int]
+    """The step of the nest at which each is issued."""
+    depth: int
+    needed: float
+    """How long after a firing's start its command must be there."""
+    kept: float
+    """How long after a firing's end its command leaves the queue."""
+    left: list[float]
+
+
+class Sequencer(Watched):
+    """Takes one step of a nest a cycle, while no queue of commands is full."""
+
+    def __init__(self, env: simpy.Environment, steps: int, start: float) -> None:
+        super().__init__(env)
+        self.times = [start]
+        self._steps = steps
+        self._queues: list[Commands] = []
+        self.taken = Watched(env)
+
+    def queue(self, steps: np.ndarray, depth: int, needed: float, kept: float) -> Commands:
+        self._queues.append(Commands(self, steps.tolist(), depth, needed, kept, []))
+        return self._queues[-1]
+
+    def run(self) -> Events:
+        full = sorted(
+            (step, number, oldest)
+            for number, queue in enumerate(self._queues)
+            for oldest, step in enumerate(queue.steps[queue.depth - 1 :])
+        )
+        earliest = 0.0
+        for step, number, oldest in full:
+            if step >= len(self.times):
+                self._advance(step + 1, earliest)
+            left = self._queues[number].left
+            while oldest >= len(left):
+                yield self.taken.changed()
+            earliest = max(earliest, left[oldest] + 1)
+        self._advance(self._steps, earliest)
+
+    def _advance(self, steps: int, earliest: float) -> None:
+        first = max(self.times[-1] + 1, earliest)
+        self.times += [first + count for count in range(steps - len(self.times))]
+        self.notify()
+
+
+@dataclass
+class Stage:
+    """Takes a tile from each source and gives one to each sink, a beat at a time."""
+
+    name: str
+    place: Place
+    firings: Iterable[Firing]
+    lead: float = 0
+    commands: Commands | None = None
+    spans: list[Span] | None = None
+    result: Callable[[int, list[Any]], Any] | None = None
+    """Gives the value of a firing from its operands. By default it is the first of them."""
+    reserve: Callable[[int, float], float] | None = None
+    """Books a firing's share of memory from a time on, and gives when that ends."""
+    renames: bool = False
+    """Whether the sink takes the source's name, as an operand's buffer does."""
+    end: float = -1
+    finished: bool = False
+
+    def run(self, env: simpy.Environment) -> Events:
+        commands = self.commands
+        for number, (sources, sinks, cycles) in enumerate(self.firings):
+            free = ready = self.end + 1
+            starved_on = blocked_on = None
+            if commands:
+                step, times = commands.steps[number], commands.sequencer.times
+                while step >= len(times):
+                    yield commands.sequencer.changed()
+                if times[step] + 1 - commands.needed > ready:
+                    ready, starved_on = times[step] + 1 - commands.needed, "commands"
+            for link, slot, _ in sources:
+                while (time := link.first_arrival(slot)) is None:
+                    yield link.changed()
+                if time > ready:
+                    ready, starved_on = time, link.name
+            start = ready
+            for link, slot in sinks:
+                while (time := link.first_room(slot)) is None:
+                    yield link.changed()
+                if time - self.lead > start:
+                    start, blocked_on = time - self.lead, link.name
+
+            if start > env.now:
+                yield env.timeout(start - env.now)
+            end = start + cycles - 1
+            for link, _, _ in sources:
+                link.take_first(start)
+            for link, _ in sinks:
+                link.send_first(start + self.lead)
+                end = max(end, start + link.passage.cycles - 1)
+            if self.reserve:
+                end = max(end, self.reserve(number, start) - 1)
+            for link, _, _ in sources:
+                while (time := link.last_arrival()) is None:
+                    yield link.changed()
+                if time > end:
+                    end = time
+            for link, _ in sinks:
+                while (time := link.last_room()) is None:
+                    yield link.changed()
+                if time > end:
+                    end, blocked_on = time, link.name
+
+            # The last beat's time is announced as soon as it is certain.
+            operands = [link.take_last(end, slot, release) for link, slot, release in sources]
+            value = self.result(number, operands) if self.result else operands and operands[0]
+            for link, slot in sinks:
+                link.send_last(end, slot, value)
+                if self.renames:
+                    link.name = sources[0][0].name
+            if commands:
+                commands.left.append(end + commands.kept)
+                commands.sequencer.taken.notify()
+            if self.spans is not None:
+                first, after = int(start), int(end) + 1
+                starved, blocked = int(ready) - int(free), first - int(ready)
+                waits = starved, starved_on, blocked, blocked_on
+                busy = min(int(cycles), after - first)
+                self.spans.append(Span(self.name, self.place, first, after, *waits, busy))
+            self.end = end
+        self.finished = True

@@ -1,0 +1,259 @@
+"""Cycles and memory traffic from a small sample of each loop, so that size costs no time.
+
+Every PE, shared unit and direction of memory needs some time for its work. The run takes the
+longest of these, with the time before that resource can start and after it has finished.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cosmotron.chiplets import timing
+from cosmotron.chiplets.machine import Machine
+from cosmotron.chiplets.steps import Steps, first_steps, sample
+from cosmotron.chiplets.traffic import READ_CYCLES, WRITE_CYCLES, Engine
+from cosmotron.explore.footprint import Resources, resources
+from cosmotron.explore.paths import Paths
+from cosmotron.lang.system import Read, System
+from cosmotron.ops.operation import Compute, Load, Store
+from cosmotron.schedule.network import Nest, Network, Process
+
+_SAMPLES_A_PLACE = 3000
+_PLACES_AN_AXIS = 4
+_ROWS_IN_WINDOW = 1 << 15
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A model's figures for one problem."""
+
+    cycles: int
+    bytes_read: int
+    bytes_written: int
+    bottleneck: str
+    """The unit, recurrence or side of memory that takes longest."""
+    resources: Resources
+
+    def to_json(self) -> dict[str, Any]:
+        return {"source": "model", **asdict(self)}
+
+
+def estimate(
+    network: Network, sizes: Mapping[str, int] | None = None, machine: Machine | None = None
+) -> Estimate:
+    """`sizes` replace the system's run-time sizes; derived ones must be given too."""
+    model = _Model(network, network.system.symbol_values(sizes), machine or Machine())
+    worst = max(model.bounds(), key=lambda bound: bound.cycles)
+    return Estimate(
+        cycles=round(worst.cycles + model.latency),
+        bytes_read=round(sum(flow.bytes for flow in model.loads)),
+        bytes_written=round(sum(flow.bytes for flow in model.stores)),
+        bottleneck=worst.name,
+        resources=resources(network),
+    )
+
+
+class _Bound(NamedTuple):
+    name: str
+    cycles: float
+
+
+class _Flow(NamedTuple):
+    """The totals of one loader or storer. All but the first two are cycles."""
+
+    process: Process
+    bytes: float
+    bus: float
+    requests: float
+    engine: float
+    burst: float
+    """What a loader needs before every PE can start, or a storer for one block of results."""
+
+
+class _Model:
+    def __init__(self, network: Network, symbols: Mapping[str, int], machine: Machine) -> None:
+        self.network, self.symbols, self.machine = network, symbols, machine
+        self.paths = Paths(network, machine)
+        self.members = {
+            nest.name: [p for p in network.processes if p.nest.name == nest.name]
+            for nest in network.nests
+        }
+        self.loads, self.stores = (
+            [self._flow(p) for p in network.processes if isinstance(p.operation, kind)]
+            for kind in (Load, Store)
+        )
+        fixed = timing.START_CYCLES + READ_CYCLES + WRITE_CYCLES + timing.FINISH_CYCLES
+        self.latency = fixed + machine.memory_latency + self.paths.through
+        self.block_cycles = self.round_cycles = 0.0
+
+    def bounds(self) -> Iterator[_Bound]:
+        fill = sum(flow.burst for flow in self.loads)
+        drain = sum(flow.burst for flow in self.stores)
+        array = self._array()
+        # The last results leave while the PEs work on their last round.
+        tail = max(drain - self.round_cycles, 0)
+        yield _Bound(array.name, fill + array.cycles + tail)
+        for nest in self.network.nests:
+            if len(nest.site) < len(self.network.array):
+                steps = sample(nest, self._places(nest, 1), _trips_kept(nest))
+                work = steps.weights @ self._work(nest, steps)
+                yield _Bound(self._names(nest)[work.argmax()], work.max() + tail)
+        for side, flows, extra in (
+            ("reads", self.loads, self.round_cycles + tail),
+            ("writes", self.stores, fill + max(self.block_cycles - self.round_cycles, 0)),
+        ):
+            yield _Bound(f"memory {side}", sum(flow.bus for flow in flows) + extra)
+            yield _Bound("memory requests", sum(flow.requests for flow in flows) + extra)
+            yield from (_Bound(f"unit {flow.process.name}", flow.engine + extra) for flow in flows)
+
+    def _places(self, nest: Nest, most: int) -> Steps:
+        places = Steps.single(self.symbols)
+        for axis in nest.site:
+            count = np.full(len(places), self.network.array[axis] if most > 1 else 1)
+            places = places.repeated(self.network.coordinates[axis], count, max(most, 3))
+        return places
+
+    def _names(self, nest: Nest) -> list[str]:
+        return [*(f"unit {p.name}" for p in self._by_interest(nest)), f"sequencer {nest.name}"]
+
+    def _by_interest(self, nest: Nest) -> list[Process]:
+        """Operators first, so that they and not routers are named in a tie."""
+        return sorted(self.members[nest.name], key=lambda p: not timing.is_matrix_unit(p))
+
+    def _work(self, nest: Nest, steps: Steps) -> np.ndarray:
+        """The cycles of each process, and of the sequencer, at each step."""
+        columns = [
+            steps.of(p.domain & p.present) * self._cycles(p) for p in self._by_interest(nest)
+        ]
+        return np.column_stack([*columns, np.ones(len(steps))])
+
+    def _cycles(self, process: Process) -> float:
+        links = (timing.passage(c, self.machine).cycles for c in self.network.outgoing(process))
+        return max([timing.unit_timing(process, self.machine).cycles, *links])
+
+    def _array(self) -> _Bound:
+        """The time until the last PE is done. A PE's nests run one after another."""
+        network = self.network
+        nests = [nest for nest in network.nests if len(nest.site) == len(network.array)]
+        if not nests:
+            return _Bound("latency", 0)
+        places = self._places(nests[0], _PLACES_AN_AXIS)
+        times, names = zip(*(self._pe(nest, places) for nest in nests), strict=True)
+        total = np.sum(times, axis=0)
+        for axis, coordinate in enumerate(network.coordinates):
+            total += np.where(total > 0, places.values[coordinate] * self.paths.hop(axis), 0)
+        return _Bound(names[int(np.argmax(np.max(times, axis=1)))], total.max())
+
+    def _pe(self, nest: Nest, places: Steps) -> tuple[np.ndarray, str]:
+        """Sums each sampled PE's loops from the inside out, and names what takes longest."""
+        most, levels, parents = _trips_kept(nest), [places], []
+        for loop in nest.loops:
+            trips = levels[-1].trips(loop)
+            parents.append(np.repeat(np.arange(len(trips)), np.minimum(trips, most)))
+            levels.append(levels[-1].repeated(loop.counter, trips, most))
+        work = self._work(nest, levels[-1])
+        name = self._names(nest)[(levels[-1].weights @ work).argmax()]
+        time, live = work.max(axis=1), work[:, :-1].any(axis=1)
+        floors, in_block, waited = self._floors(nest), True, 0.0
+        for level in reversed(range(len(nest.loops))):
+            counter, weights = nest.loops[level].counter, levels[level + 1].weights
+            if in_block and counter.endswith(".inner"):
+                time = work.max(axis=1)
+            elif in_block:
+                # The units of a PE overlap within a block, and keep in step from one to the next.
+                time, in_block = work.max(axis=1), False
+                self.round_cycles = max(
+                    self.round_cycles, float(np.median(time[live]) if live.any() else 0)
+                )
+            if counter in floors:
+                self.block_cycles = max(
+                    self.block_cycles, time[parents[level] == 0] @ weights[parents[level] == 0]
+                )
+                least = floors[counter](levels[level + 1]) * live
+                waited += weights @ np.maximum(least - time, 0)
+                time = np.maximum(time, least)
+            share = weights / levels[level].weights[parents[level]]
+            firsts = np.flatnonzero(np.diff(parents[level], prepend=-1))
+            work = np.add.reduceat(work * share[:, None], firsts)
+            time = np.add.reduceat(time * share, firsts)
+            live = np.logical_or.reduceat(live, firsts)
+            if in_block:
+                time = work.max(axis=1)
+        if waited > 0.1 * (places.weights @ time):
+            name = "recurrence latency"
+        return time * live, name
+
+    def _floors(self, nest: Nest) -> dict[str, Any]:
+        """For each loop that carries a recurrence, the least time of one trip."""
+        network, system = self.network, self.network.system
+        floors: dict[str, Any] = {}
+        for index in _carried(system):
+            counters = [n.counter for n in nest.loops if n.counter in (index, f"{index}.outer")]
+            if not counters:
+                continue
+            if index not in system.mapping.space:
+                least = self.paths.recurrence
+            else:
+                axis = system.mapping.space.index(index)
+                tiles = system.sizes[system.indices[index]].tiles.evaluate(self.symbols)
+                folds = math.ceil(tiles / network.array[axis])
+                least = self.paths.hop(axis) * max(tiles - network.array[axis], 0) / folds
+            floors[counters[0]] = lambda steps, least=least: least
+        return floors
+
+    def _flow(self, process: Process) -> _Flow:
+        """Scales the exact traffic of the first tiles to all of them."""
+        engine, nest = Engine(self.network, process, self.machine), process.nest
+        places = self._places(nest, _PLACES_AN_AXIS)
+        steps = sample(nest, places, _trips_kept(nest))
+        steps = steps[steps.of(process.domain & process.present)]
+        window = first_steps(nest, places[:1], max(_ROWS_IN_WINDOW // engine.stream.tile.rows, 64))
+        window = window[window.of(process.domain)]
+        window = window if len(window) else steps[:64]
+        if not len(window):
+            return _Flow(process, 0, 0, 0, 0, 0)
+        traffic = engine.traffic(window)
+        scale = steps.weights @ engine.elements(steps) / max(traffic.elements.sum(), 1)
+        words, requests = traffic.words.sum() * scale, traffic.requests.sum() * scale
+        each = np.maximum(engine.bus_cycles(traffic.words), engine.request_cycles(traffic.requests))
+        each = np.maximum(each, traffic.cycles)
+        together = ".pe" if engine.loads else (".pe", ".inner")
+        inner = [loop for loop in nest.loops if loop.counter.endswith(together)]
+        outer = (window.values[loop.counter] for loop in nest.loops if loop not in inner)
+        burst = np.all([values == values[0] for values in outer] or [each >= 0], axis=0)
+        return _Flow(
+            process,
+            bytes=words * engine.word_bytes,
+            bus=float(engine.bus_cycles(words)),
+            requests=float(engine.request_cycles(requests)),
+            engine=traffic.cycles.mean() * steps.weights.sum() / places.weights.sum(),
+            burst=each[burst].sum() - each[0],
+        )
+
+
+def _trips_kept(nest: Nest) -> int:
+    long = sum(loop.maximum > 3 for loop in nest.loops)
+    return min(max(round(_SAMPLES_A_PLACE ** (1 / max(long, 1))), 4), 32)
+
+
+def _carried(system: System) -> Sequence[str]:
+    """The indices along which a variable that is computed, not just copied, is read."""
+    computed = {
+        equation.name
+        for equation in system.equations
+        if any(isinstance(part.operation, Compute) for part in equation.value.walk())
+    }
+    found = {
+        index
+        for equation in system.equations
+        for part in equation.value.walk()
+        if isinstance(read := part.operation, Read) and read.variable in computed
+        for index, at in zip(system.indices, read.point, strict=True)
+        if at.terms == ((index, 1),) and at.constant
+    }
+    return [index for index in system.indices if index in found]
