@@ -137,9 +137,14 @@ def union(parts: Iterable[Any]) -> Any:
     return first.coalesce()
 
 
+def for_any_parameters(points: Set) -> Set:
+    """The points that are in a set for some values of the parameters."""
+    return points.project_out(isl.dim_type.param, 0, points.dim(isl.dim_type.param))
+
+
 def extreme(points: Set, dim: int, *, largest: bool) -> int | None:
     """A coordinate's largest or smallest value over all parameters; None if there is none."""
-    points = points.project_out(isl.dim_type.param, 0, points.dim(isl.dim_type.param))
+    points = for_any_parameters(points)
     value = points.dim_max_val(dim) if largest else points.dim_min_val(dim)
     return int(value.to_python()) if value.is_int() else None
 

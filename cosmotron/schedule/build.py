@@ -13,6 +13,7 @@ from cosmotron.schedule.blocking import choose_block
 from cosmotron.schedule.depths import Depths, stored
 from cosmotron.schedule.graph import build_graph
 from cosmotron.schedule.loops import Loops, presence
+from cosmotron.schedule.names import unique_name
 from cosmotron.schedule.network import Buffer, Channel, Network, Process
 from cosmotron.schedule.order import find_order
 from cosmotron.schedule.pace import Pace
@@ -49,7 +50,7 @@ def build_network(system: System) -> Network:
         order=timeline.names,
         block=timeline.block,
         step_cycles=pace.slowest,
-        downward=tuple(i for i in order.indices if any(i in down for down in order.downward)),
+        downward=tuple(i for i in order.indices if any(i in p.downward for p in order.phases)),
     )
 
 
@@ -91,10 +92,8 @@ class _Assembly:
     def channels(self) -> list[Channel]:
         channels: dict[str, Channel] = {}
         for route in self.routes:
-            stem = f"{route.sender.name}_to_{route.receiver.name}"
-            names = (f"{stem}_{n + 1}" if n else stem for n in range(len(channels) + 1))
-            name = next(name for name in names if name.lower() not in channels)
-            channels[name.lower()] = self._channel(name, route)
+            name = unique_name(f"{route.sender.name}_to_{route.receiver.name}", channels)
+            channels[name] = self._channel(name, route)
         return list(channels.values())
 
     def _channel(self, name: str, route: Route) -> Channel:

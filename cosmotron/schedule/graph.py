@@ -79,7 +79,7 @@ class _Builder:
         cases = self.statements.cases
         for name, points in self.statements.points.items():
             if texts := [case.equation.text for case in cases if case.statement == name]:
-                tile, phase = self.statements.system.variables[name], self.order.phases[name]
+                tile, phase = self.statements.system.variables[name], self.order.phase_of(name)
                 node = Node(name, Forward(), tile, points, phase, "; ".join(texts), ports=[[]])
                 self.variables[name] = node
         # General cases go first, so that `V[h,0,:]` at j = 0 finds `V[h,j,:]` and shares its unit.
@@ -99,7 +99,7 @@ class _Builder:
     def _new(
         self, case: Case, name: str, operation: Operation, tile: TileType, drain: bool
     ) -> Node:
-        phase = self.order.phases[case.statement]
+        phase = self.order.phase_of(case.statement)
         self.nodes.append(
             Node(name, operation, tile, case.points, phase, case.equation.text, drain)
         )
@@ -111,7 +111,7 @@ class _Builder:
         if isinstance(operation, Read):
             source = self.statements.source(operation, case.points)
             variable = self.variables.get(operation.variable)
-            same_phase = variable and variable.phase == self.order.phases[case.statement]
+            same_phase = variable and variable.phase == self.order.phase_of(case.statement)
             if variable and same_phase and stays(source) and case.points <= source.domain():
                 return variable
         operands = [self._expression(operand, case, drain) for operand in expression.operands]
@@ -130,7 +130,7 @@ class _Builder:
         where = affines(operation)
         # Its text tells 0.0 from -0.0, which compare equal.
         kind = repr(map_affines(operation, lambda _: Affine()))
-        key = (kind, expression.type, operands, self.order.phases[case.statement], drain)
+        key = (kind, expression.type, operands, self.order.phase_of(case.statement), drain)
         mine = self.universe.map(where, indices).intersect_domain(case.points)
         for theirs, node in self._known.setdefault(key, []):
             if mine.is_subset(self.universe.map(theirs, indices)):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from cosmotron.affine import ALWAYS, Affine, Condition, Piecewise
-from cosmotron.integer_sets import Map, Set, isl, keep, union
+from cosmotron.integer_sets import Map, Set, for_any_parameters, isl, keep, union
 from cosmotron.lang.system import MAX_SIZE
 from cosmotron.schedule.network import Loop, Nest, peer
 from cosmotron.schedule.routing import Task, along
-from cosmotron.schedule.timeline import PHASE, Dimension, Timeline
+from cosmotron.schedule.timeline import Dimension, Timeline
 
 _SET = isl.dim_type.set
 
@@ -24,10 +24,10 @@ class Loops:
         self._own = [timeline.axes[axis] for axis in site]
         self._moments = union(task.moments for task in tasks)
         self._counted: list[int] = []
-        self.known: dict[str, Affine] = {PHASE: Affine.of(phase)}
+        self.known = timeline.turns(phase)
         """The numbers of a moment that follow from the others, and so need no loop."""
         for dim, name in enumerate(timeline.names):
-            if dim in self._own or name == PHASE:
+            if dim in self._own or name in timeline.passes:
                 continue
             if (value := self._follows(dim)) is not None:
                 self.known[name] = value
@@ -103,10 +103,8 @@ class Loops:
 def presence(timeline: Timeline, moments: Set, site: Sequence[int]) -> Condition:
     """The coordinates at which some of these moments can fall."""
     dims = sorted(timeline.axes[axis] for axis in site)
-    places = keep(moments, dims)
-    places = places.project_out(isl.dim_type.param, 0, places.dim(isl.dim_type.param))
-    array = keep(timeline.ranges(0), dims)
-    array = array.project_out(isl.dim_type.param, 0, array.dim(isl.dim_type.param))
+    places = for_any_parameters(keep(moments, dims))
+    array = for_any_parameters(keep(timeline.ranges(0), dims))
     simple = places.compute_divs().coalesce().gist(array)
     return timeline.universe.condition(simple, [timeline.names[dim] for dim in dims])
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
-from cosmotron.integer_sets import Map, Set, extreme, isl
+from cosmotron.integer_sets import Map, Set, extreme, for_any_parameters, isl
 from cosmotron.schedule.graph import stays
 
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
@@ -83,10 +84,10 @@ class Traffic:
             tile = tile.equate(_OUT if self.at_sender else _IN, dim, _OUT, self._rank + n)
         return tile
 
-    def _in_one_copy(self, ordering: object) -> Map:
+    def _in_one_copy(self, ordering: Callable[[Any], Map]) -> Map:
         """The pairs of tiles in one copy of the channel whose moments are so ordered."""
         count = len(self.places)
-        pairs = ordering(self._space).add_dims(_IN, count).add_dims(_OUT, count)  # type: ignore[operator]
+        pairs = ordering(self._space).add_dims(_IN, count).add_dims(_OUT, count)
         for dim in range(self._rank, self._rank + count):
             pairs = pairs.equate(_IN, dim, _OUT, dim)
         return pairs
@@ -111,7 +112,7 @@ class Traffic:
 
 
 def _successive_moduli(distances: Set, order: Sequence[int]) -> list[int] | None:
-    distances = distances.project_out(isl.dim_type.param, 0, distances.dim(isl.dim_type.param))
+    distances = for_any_parameters(distances)
     moduli = [1] * len(order)
     for dim in order:
         if distances.is_empty():

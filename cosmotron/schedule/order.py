@@ -3,31 +3,46 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import networkx as nx
 
 from cosmotron.errors import CosmotronError
-from cosmotron.integer_sets import extreme, isl
+from cosmotron.integer_sets import isl
 from cosmotron.schedule.statements import Dependence, Statements
+
+# All the orders of five indices.
+_MOST_ORDERS = 120
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Statements that share all their loops."""
+
+    statements: frozenset[str]
+    turns: tuple[int, ...]
+    """For each loop, outermost first: how many other loops over its index run before it."""
+    downward: frozenset[str]
+    """The indices that run from their last tile to their first."""
 
 
 @dataclass(frozen=True)
 class LoopOrder:
     """Loops over `indices`, outermost first.
 
-    Statements share the first `fused` loops. Inside those, the phases run one after another, each
-    with loops of its own: a second pass over a row can so use what the first found at its end.
+    Phases share their outer loops as far as their `turns` agree, and inside those run one after
+    another: a second pass over a row can so use what the first found at its end.
     """
 
     indices: tuple[str, ...]
-    fused: int
-    phases: Mapping[str, int]
-    downward: tuple[frozenset[str], ...]
-    """For each phase, the indices that run from their last tile to their first."""
+    phases: tuple[Phase, ...]
     carried: frozenset[str]
     """The indices along which values flow from point to point."""
+
+    def phase_of(self, statement: str) -> int:
+        return next(n for n, phase in enumerate(self.phases) if statement in phase.statements)
 
 
 def find_order(statements: Statements) -> LoopOrder:
@@ -42,112 +57,123 @@ def dependence_error(dependence: Dependence, cause: str, remedy: str) -> Cosmotr
     )
 
 
-@dataclass(frozen=True)
-class _Attempt:
-    placed: tuple[str, ...]
-    downward: frozenset[str]
-    open: tuple[Dependence, ...]
-    """What the placed loops do not yet put in order."""
+_Open = tuple[Dependence, ...]
+"""The parts of dependences that the loops outside do not yet put in order."""
+
+
+class _Conflict(Exception):
+    """Statements that depend on each other read both ways along an index."""
+
+    def __init__(self, index: str, reads: _Open) -> None:
+        self.index, self.reads = index, reads
 
 
 class _Search:
     def __init__(self, statements: Statements) -> None:
-        self.statements = statements
+        self.dependences = tuple(statements.dependences)
         self.mapping = statements.system.mapping
         self.indices = statements.universe.indices
         self.names = list(dict.fromkeys(case.statement for case in statements.cases))
+        self._goes = cache(self._looks)
+        self._level = cache(self._level_part)
 
     def order(self) -> LoopOrder:
-        dependences = tuple(self.statements.dependences)
         carried = frozenset(
-            index for index in self.indices if any(self._moves(d, index) for d in dependences)
+            index
+            for index in self.indices
+            if any(self._goes(d, index, up) for d in self.dependences for up in (True, False))
         )
+        conflicts = []
+        for indices in itertools.islice(self._orders(carried), _MOST_ORDERS):
+            try:
+                phases = self._phases(frozenset(self.names), self.dependences, indices)
+            except _Conflict as conflict:
+                conflicts.append(conflict)
+            else:
+                return LoopOrder(indices, tuple(phases), carried)
+        raise self._refusal(conflicts[0])
+
+    def _orders(self, carried: frozenset[str]) -> Iterator[tuple[str, ...]]:
+        """The loops that all statements can share go outside; the rest are tried in any order."""
+        if self.mapping.order is not None:
+            yield self.mapping.order
+            return
         # Flowing values wait least when their loops are innermost.
-        preferred = self.mapping.order or sorted(
+        rest = sorted(
             self.indices, key=lambda i: (i in carried, i in carried and i not in self.mapping.space)
         )
-        forced = self.mapping.order is not None
-        outer = self._place(_Attempt((), frozenset(), dependences), preferred, forced)
-        rest = [index for index in preferred if index not in outer.placed]
-        if not rest:
-            phases = dict.fromkeys(self.names, 0)
-            return LoopOrder(outer.placed, len(outer.placed), phases, (outer.downward,), carried)
-        for inner in [tuple(rest)] if forced else itertools.permutations(rest):
-            if split := self._split(outer, inner):
-                return LoopOrder(outer.placed + inner, len(outer.placed), *split, carried)
-        raise self._refusal(outer, rest)
+        shared, reads = [], self.dependences
+        while index := next((i for i in rest if not self._is_torn(reads, i)), None):
+            shared.append(index)
+            rest.remove(index)
+            reads = self._inside(reads, index)
+        yield from ((*shared, *inner) for inner in itertools.permutations(rest))
 
-    def _moves(self, dependence: Dependence, index: str) -> bool:
-        return self._goes(dependence, index, True) or self._goes(dependence, index, False)
-
-    def _goes(self, dependence: Dependence, index: str, up: bool) -> bool:
+    def _looks(self, dependence: Dependence, index: str, up: bool) -> bool:
         """Whether the read ever looks at a higher (or lower) tile of the index."""
-        bound = extreme(dependence.source.deltas(), self.indices.index(index), largest=up)
-        return bound is None or (bound > 0 if up else bound < 0)
+        dim = self.indices.index(index)
+        ordered = dependence.source.order_lt if up else dependence.source.order_gt
+        return not ordered(isl.dim_type.in_, dim, isl.dim_type.out, dim).is_empty()
 
-    def _place(self, attempt: _Attempt, candidates: Sequence[str], forced: bool) -> _Attempt:
-        """Adds loops while one can be found along which every open read looks the same way."""
-        remaining = [index for index in candidates if index not in attempt.placed]
-        for index, down in itertools.product(remaining[:1] if forced else remaining, (False, True)):
-            if any(self._goes(d, index, up=not down) for d in attempt.open):
-                continue
-            dim = self.indices.index(index)
-            level = (
-                replace(d, source=d.source.equate(isl.dim_type.in_, dim, isl.dim_type.out, dim))
-                for d in attempt.open
-            )
-            placed = _Attempt(
-                (*attempt.placed, index),
-                attempt.downward | ({index} if down else set()),
-                tuple(d for d in level if not d.source.is_empty()),
-            )
-            return self._place(placed, candidates, forced)
-        return attempt
+    def _level_part(self, dependence: Dependence, index: str) -> Dependence | None:
+        dim = self.indices.index(index)
+        source = dependence.source.equate(isl.dim_type.in_, dim, isl.dim_type.out, dim)
+        return None if source.is_empty() else replace(dependence, source=source)
 
-    def _groups(self, outer: _Attempt) -> list[set[str]]:
-        """Mutually dependent statements, producers first."""
+    def _is_torn(self, reads: _Open, index: str) -> bool:
+        return all(any(self._goes(d, index, up) for d in reads) for up in (True, False))
+
+    def _inside(self, reads: _Open, index: str) -> _Open:
+        return tuple(part for d in reads if (part := self._level(d, index)))
+
+    def _phases(self, members: frozenset[str], reads: _Open, loops: Sequence[str]) -> list[Phase]:
+        """Runs the outermost loop as few times as will do, and likewise those inside it."""
+        if not loops:
+            return [Phase(members, (), frozenset())]
+        index, phases = loops[0], []
+        for turn, sharing in enumerate(self._passes(members, reads, index)):
+            own = _among(reads, sharing)
+            down = {index} if any(self._goes(d, index, True) for d in own) else set()
+            phases += [
+                Phase(inner.statements, (turn, *inner.turns), inner.downward | down)
+                for inner in self._phases(sharing, self._inside(own, index), loops[1:])
+            ]
+        return phases
+
+    def _passes(self, members: frozenset[str], reads: _Open, index: str) -> list[frozenset[str]]:
+        """Puts each group of mutually dependent statements in the last pass, or in a new one."""
         graph: nx.DiGraph = nx.DiGraph()
-        graph.add_nodes_from(self.names)
-        graph.add_edges_from((d.read.variable, d.case.statement) for d in outer.open)
+        graph.add_nodes_from(name for name in self.names if name in members)
+        graph.add_edges_from((d.read.variable, d.case.statement) for d in reads)
         groups = nx.condensation(graph)
-        return [groups.nodes[group]["members"] for group in nx.topological_sort(groups)]
-
-    def _within(self, outer: _Attempt, group: set[str]) -> _Attempt:
-        inside = (d for d in outer.open if {d.read.variable, d.case.statement} <= group)
-        return replace(outer, open=tuple(inside))
-
-    def _split(
-        self, outer: _Attempt, inner: tuple[str, ...]
-    ) -> tuple[dict[str, int], tuple[frozenset[str], ...]] | None:
-        """Puts each group in the last phase so far, or else in a new one."""
-        phases: list[tuple[set[str], frozenset[str]]] = []
-        for group in self._groups(outer):
-            for joined in ([phases[-1][0]] if phases else []) + [set()]:
-                attempt = self._place(self._within(outer, joined | group), inner, forced=True)
-                if len(attempt.placed) == len(self.indices):
-                    phases[len(phases) - bool(joined) :] = [(joined | group, attempt.downward)]
-                    break
+        passes: list[frozenset[str]] = []
+        for number in nx.topological_sort(groups):
+            group = frozenset(groups.nodes[number]["members"])
+            if self._is_torn(_among(reads, group), index):
+                raise _Conflict(index, _among(reads, group))
+            if passes and not self._is_torn(_among(reads, passes[-1] | group), index):
+                passes[-1] |= group
             else:
-                return None
-        numbers = {name: n for n, (members, _) in enumerate(phases) for name in members}
-        return numbers, tuple(downward for _, downward in phases)
+                passes.append(group)
+        return passes
 
-    def _refusal(self, outer: _Attempt, rest: list[str]) -> CosmotronError:
-        forced = self.mapping.order is not None
-        attempts = (self._place(self._within(outer, g), rest, forced) for g in self._groups(outer))
-        stuck = next((a for a in attempts if len(a.placed) < len(self.indices)), outer)
-        index = next(index for index in rest if index not in stuck.placed)
-        ahead = next(d for d in stuck.open if self._goes(d, index, up=True))
-        behind = next(d for d in stuck.open if self._goes(d, index, up=False))
-        other = "other points read" if ahead is behind else f"{behind} looks"
+    def _refusal(self, conflict: _Conflict) -> CosmotronError:
+        index = conflict.index
+        ahead = next(d for d in conflict.reads if self._goes(d, index, True))
+        behind = next(d for d in conflict.reads if self._goes(d, index, False))
+        other = "at other points it looks" if ahead is behind else f"{behind} looks"
         return dependence_error(
             ahead,
             f"which looks forward along {index} while {other} backward, "
             f"so the loop over {index} can run neither up nor down",
-            "Change mapping.order, or leave it out to have one chosen."
-            if forced
-            else "Skew an index in the equations so that the reads look one way along it.",
+            "Skew an index in the equations so that the reads look one way along it."
+            if self.mapping.order is None
+            else "Change mapping.order, or leave it out to have one chosen.",
         )
+
+
+def _among(reads: _Open, members: frozenset[str]) -> _Open:
+    return tuple(d for d in reads if {d.read.variable, d.case.statement} <= members)
 
 
 def _refuse_cycles_at_one_point(statements: Statements) -> None:

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cosmotron.affine import Affine, Condition
-from cosmotron.integer_sets import Map, Set, isl, keep
+from cosmotron.integer_sets import Map, Set, for_any_parameters, isl, keep
 from cosmotron.lang.system import affines, map_affines
 from cosmotron.ops.operation import Forward, Load, Operation, Store
 from cosmotron.ops.stream import Stream
 from cosmotron.schedule.graph import Node, stays
+from cosmotron.schedule.names import unique_name
 from cosmotron.schedule.network import Site
 from cosmotron.schedule.occupancy import Traffic
 from cosmotron.schedule.pace import Pace
-from cosmotron.schedule.timeline import PHASE, Timeline
+from cosmotron.schedule.timeline import Timeline
 
 # A read that reaches more neighbours than this goes through one shared hub, not a link to each.
 _MOST_LINKS = 4
@@ -70,9 +71,7 @@ class Router:
                     self._connect(placed[operand.node], task, port, source)
 
     def _add(self, task: Task) -> Task:
-        taken = {other.name.lower() for other in self.tasks}
-        names = (f"{task.name}_{n + 1}" if n else task.name for n in range(len(taken) + 1))
-        task.name = next(name for name in names if name.lower() not in taken)
+        task.name = unique_name(task.name, (other.name for other in self.tasks))
         self.tasks.append(task)
         return task
 
@@ -146,7 +145,7 @@ class Router:
         """When each tile is fetched: once for the loops inside the last outer one that moves it."""
         dimensions = self.timeline.dimensions
         moving = [n for n, d in enumerate(dimensions) if d.extent is None and d.name in uses]
-        fixed = uses | {PHASE} | {self.timeline.coordinates[axis] for axis in feeder.site}
+        fixed = {*uses, *self.timeline.passes, *(self.timeline.coordinates[a] for a in feeder.site)}
         reusing = [d.name for d in dimensions[max(moving, default=-1) + 1 :] if d.name not in fixed]
         first = self.timeline.replacing(dict.fromkeys(reusing, 0)).intersect_domain(feeder.moments)
         return feeder.moments.identity() if first.is_injective() else first
@@ -186,8 +185,7 @@ class Router:
             return [((0,) * len(self.everywhere), source)]
         timeline = self.timeline
         dims = sorted(timeline.axes[axis] for axis in site)
-        distances = keep(source.deltas(), dims)
-        distances = distances.project_out(isl.dim_type.param, 0, distances.dim(isl.dim_type.param))
+        distances = for_any_parameters(keep(source.deltas(), dims))
         if distances.count_val().to_python() > _MOST_LINKS:
             return None
         points: list[Any] = []

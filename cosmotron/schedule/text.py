@@ -37,7 +37,7 @@ def overview(network: Network) -> str:
     ]
     if blocks := [f"{n} tiles of {index}" for index, n in network.block.items() if n > 1]:
         lines.append(f"Each PE interleaves {' by '.join(blocks)}")
-    lines += [f"{index} runs downward" for index in network.downward]
+    lines += [f"{index} runs downward, counted from its last tile" for index in network.downward]
     lines += [f"{size} is at most {n}" for size, n in network.limits.items()]
     lines += ["", "Dataflow:"]
     movements = (movement(network, channel) for channel in network.channels)
@@ -48,16 +48,26 @@ def _axes(network: Network, site: Site) -> str:
     return " and ".join(network.system.mapping.space[axis] for axis in site)
 
 
+def _hop(network: Network, axis: int, far: int) -> str:
+    """PEs are numbered in the order in which their loop runs, whether up or down."""
+    along, last = f"along {_axes(network, (axis,))}", network.array[axis] - 1
+    if far == 1:
+        return f"moves from PE to PE {along}"
+    if far == -last:
+        return f"wraps around from the last PE to the first {along}"
+    if far == last:
+        return f"wraps around from the first PE to the last {along}"
+    return f"moves {abs(far)} PE{'s' * (far != -1)} {'ahead' if far > 0 else 'back'} {along}"
+
+
 def movement(network: Network, channel: Channel) -> str | None:
     """A sentence on where a channel takes its tiles, unless that is too local to tell."""
     sender, receiver = channel.sender, channel.receiver
     what = sender.operation.tensor if isinstance(sender.operation, Load) else sender.name
     everywhere = len(receiver.site) == len(network.array)
     if any(channel.offset):
-        axes = _axes(network, tuple(axis for axis, far in enumerate(channel.offset) if far))
-        if min(channel.offset) < 0 and not network.downward and max(channel.offset) <= 0:
-            return f"{what} returns to an earlier PE along {axes}"
-        return f"{what} moves from PE to PE along {axes}"
+        hops = (_hop(network, axis, far) for axis, far in enumerate(channel.offset) if far)
+        return f"{what} {' and '.join(hops)}"
     if channel.buffer:
         place = "stays in each PE" if everywhere else "is replayed from the edge of the array"
         return f"{what} {place}, in a buffer of {channel.buffer.slots} tiles"

@@ -9,13 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from cosmotron.affine import ALWAYS, Affine, Condition
 from cosmotron.integer_sets import Map, Set, isl
 from cosmotron.schedule.order import LoopOrder, dependence_error
 from cosmotron.schedule.statements import Dependence, Statements
-
-PHASE = ".phase"
 
 
 @dataclass(frozen=True)
@@ -38,19 +37,26 @@ class Timeline:
         """Whether the PEs come last in the order, so that one step spans the whole array."""
         mapping = self.system.mapping
         self.coordinates = tuple(f"{index}.pe" for index in mapping.space)
+        self.passes = {
+            f"{index}.pass": level
+            for level, index in enumerate(order.indices)
+            if any(phase.turns[level] for phase in order.phases)
+        }
+        """The numbers of a moment that tell phases apart, each with the level of its loop."""
         self.dimensions = self._dimensions(dict(zip(mapping.space, mapping.array, strict=True)))
         self.names = tuple(dimension.name for dimension in self.dimensions)
         self.axes = tuple(self.names.index(name) for name in self.coordinates)
         """The place of each array axis in a moment."""
-        self._embeddings = [self._embedding(phase) for phase in range(len(order.downward))]
+        self.ranges = cache(self._ranges)
+        self._embeddings = [self._embedding(phase) for phase in range(len(order.phases))]
 
     def _dimensions(self, pes: dict[str, int]) -> list[Dimension]:
         outer: list[Dimension] = []
         inner: list[Dimension] = []
         across: list[Dimension] = []
         for level, index in enumerate(self.order.indices):
-            if level == self.order.fused:
-                outer.append(Dimension(PHASE, None, 0, len(self.order.downward)))
+            if turns := max(phase.turns[level] for phase in self.order.phases):
+                outer.append(Dimension(f"{index}.pass", None, 0, turns + 1))
             count, block = pes.get(index, 1), self.block[index]
             whole = block == 1 and index not in pes
             outer.append(
@@ -69,16 +75,21 @@ class Timeline:
         for index, size in self.system.indices.items():
             count = Affine.sum((d.name, d.stride) for d in self.dimensions if d.index == index)
             last = self.system.sizes[size].tiles - 1
-            point[index] = last - count if index in self.order.downward[phase] else count
+            point[index] = last - count if index in self.order.phases[phase].downward else count
         return point
 
-    def ranges(self, phase: int, without: tuple[str, ...] = ()) -> Set:
+    def turns(self, phase: int) -> dict[str, Affine]:
+        """The numbers that all moments of a phase have in common."""
+        turns = self.order.phases[phase].turns
+        return {name: Affine.of(turns[level]) for name, level in self.passes.items()}
+
+    def _ranges(self, phase: int, without: tuple[str, ...] = ()) -> Set:
         """What holds of every moment of a phase, inside the problem or not."""
         holds = ALWAYS
         for dimension in self.dimensions:
             value = Affine.of(dimension.name)
-            if dimension.name == PHASE:
-                holds &= Condition.equal(value, phase)
+            if dimension.name in self.passes:
+                holds &= Condition.equal(value, self.turns(phase)[dimension.name])
             elif dimension.name not in without:
                 holds &= Condition.at_least(value, 0)
                 if dimension.extent is not None:
@@ -104,9 +115,7 @@ class Timeline:
     def broken(self, statements: Statements) -> Dependence | None:
         """A dependence whose value would come after its reader, if there is one."""
         for dependence in statements.dependences:
-            phases = (
-                self.order.phases[s] for s in (dependence.case.statement, dependence.read.variable)
-            )
+            phases = map(self.order.phase_of, (dependence.case.statement, dependence.read.variable))
             relation = self.relation(dependence.source, *phases)
             if not relation.intersect(isl.Map.lex_lt(relation.domain().get_space())).is_empty():
                 return dependence
