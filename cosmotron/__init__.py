@@ -1,6 +1,6 @@
 """Cosmotron compiles recurrences over tiles into systolic accelerators."""
 
-from cosmotron.api import SpecOptions, check, generate, load, run, verify
+from cosmotron.api import SpecOptions, check, generate, load, run, verify, visualize
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import (
     CaseResult,
@@ -9,6 +9,7 @@ from cosmotron.results import (
     RunResult,
     SimulationError,
     VerifyResult,
+    ViewResult,
 )
 
 __all__ = [
@@ -21,9 +22,11 @@ __all__ = [
     "SimulationError",
     "SpecOptions",
     "VerifyResult",
+    "ViewResult",
     "check",
     "generate",
     "load",
     "run",
     "verify",
+    "visualize",
 ]

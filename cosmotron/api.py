@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from cosmotron.errors import CosmotronError, Position
-from cosmotron.results import CheckResult, GenerateResult, RunResult, VerifyResult
+from cosmotron.results import CheckResult, GenerateResult, RunResult, VerifyResult, ViewResult
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -114,6 +114,20 @@ def verify(
     plan = Plan(seed, runs, [*sizes, *([chosen] if chosen else [])], inputs, faults)
     files = [None if path is None else Path(path) for path in (junit, waves)]
     return verify_system(system, design, plan, tolerance, allow_nonfinite, *files)
+
+
+def visualize(
+    spec: str | Path | System,
+    page: str | Path | None = None,
+    *,
+    svg: str | Path | None = None,
+    **options: Unpack[SpecOptions],
+) -> ViewResult:
+    """Draws a design as one HTML page and its array as SVG, and writes the files that are named."""
+    from cosmotron.view.viewing import view_system
+
+    files = [None if path is None else Path(path) for path in (page, svg)]
+    return view_system(load(spec, **options), *files)
 
 
 def _open(spec: str | Path | System, options: SpecOptions) -> tuple[System, Design | None]:

@@ -90,3 +90,12 @@ class VerifyResult:
     @property
     def passed(self) -> bool:
         return all(case.failure is None for case in self.cases)
+
+
+@dataclass(frozen=True)
+class ViewResult:
+    html: str
+    svg: str
+    notes: tuple[str, ...]
+    """Where the page shows a smaller array or problem than the spec's."""
+    warnings: tuple[str, ...]

@@ -10,7 +10,7 @@ import numpy as np
 
 from cosmotron.chiplets.timing import is_matrix_unit
 from cosmotron.ops.operation import Compute
-from cosmotron.schedule.network import Network, Place
+from cosmotron.schedule.network import Network, Place, Process
 
 
 class Span(NamedTuple):
@@ -82,11 +82,15 @@ class Simulation:
         }
 
 
-def pe_times(network: Network, spans: Iterable[Span], cycles: int) -> dict[Place, PeTime]:
+def working_units(network: Network) -> list[Process]:
+    """The processes whose time counts as a PE's."""
     inside = [p for p in network.processes if len(p.site) == len(network.array)]
     units = [p for p in inside if is_matrix_unit(p)]
-    units = units or [p for p in inside if isinstance(p.operation, Compute)] or inside
-    names = {process.name for process in units}
+    return units or [p for p in inside if isinstance(p.operation, Compute)] or inside
+
+
+def pe_times(network: Network, spans: Iterable[Span], cycles: int) -> dict[Place, PeTime]:
+    names = {process.name for process in working_units(network)}
     firings: dict[Place, list[Span]] = {place: [] for place in np.ndindex(network.array)}
     for span in spans:
         if span.process in names:

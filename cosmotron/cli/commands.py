@@ -182,6 +182,31 @@ def verify(
     raise typer.Exit(0 if result.passed else 1)
 
 
+@app.command()
+def view(
+    spec: options.Spec,
+    page: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="The page. By default build/NAME-STYLE-FORMAT.html."),
+    ] = None,
+    svg: Annotated[Path | None, typer.Option(help="Also write the array as SVG.")] = None,
+    style: Style = None,
+    format: Format = None,
+    mapping: MappingFile = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Draw the array, its dataflow and its timeline as one HTML page."""
+    from cosmotron.flow.directory import default_directory
+
+    with output.progress():
+        system = api.load(spec, **spec_options(style, format, mapping, overrides))
+        page = page or Path(f"{default_directory(system)}.html")
+        result = api.visualize(system, page, svg=svg)
+    data = {"page": page, "svg": svg, "notes": result.notes, "warnings": result.warnings}
+    output.result(as_json, data, [*result.notes, *(f"Wrote {p}." for p in (page, svg) if p)])
+
+
 @app.command("list")
 def list_designs(as_json: Json = False) -> None:
     """List the bundled designs."""

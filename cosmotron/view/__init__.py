@@ -1,0 +1,1 @@
+"""Pictures of a `Network`: the array as SVG, and one self-contained HTML page."""

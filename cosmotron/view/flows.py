@@ -1,0 +1,83 @@
+"""Groups channels by the tensor or variable that they carry, which is what gets a colour."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cosmotron.ops.operation import Forward, Load
+from cosmotron.schedule.network import Channel, Network, Process
+from cosmotron.schedule.text import movement
+
+
+@dataclass(frozen=True)
+class Flow:
+    name: str
+    number: int
+    channels: tuple[Channel, ...]
+    story: tuple[str, ...]
+    """What happens to its tiles, as phrases that follow its name."""
+    stays: bool
+    """Whether a PE keeps its tiles from one point to another."""
+
+
+def flows(network: Network) -> list[Flow]:
+    """Whatever leaves a PE, enters one or is kept in one; inputs first."""
+    grouped: dict[str, list[Channel]] = {tensor.name: [] for tensor in network.system.inputs}
+    for channel in network.channels:
+        if not _is_local(network, channel) or _is_kept(network, channel):
+            grouped.setdefault(subject(network, channel.sender), []).append(channel)
+    used = [(name, channels) for name, channels in grouped.items() if channels]
+    return [
+        Flow(
+            name,
+            number,
+            tuple(channels),
+            _story(network, channels),
+            any(_is_kept(network, channel) for channel in channels),
+        )
+        for number, (name, channels) in enumerate(used)
+    ]
+
+
+def subject(network: Network, process: Process) -> str:
+    """The spec's name for the tiles that a process gives."""
+    if isinstance(process.operation, Load):
+        return process.operation.tensor
+    if process.name in network.system.variables:
+        return process.name
+    if isinstance(process.operation, Forward):
+        senders = [c.sender for c in network.incoming(process, 0) if c.sender is not process]
+        if len(senders) == 1:
+            return subject(network, senders[0])
+    # An operator is named after its equation's target, as in `o_add`.
+    names = [*network.system.variables, *network.system.tensors]
+    owners = [name for name in names if process.name.startswith(f"{name}_")]
+    return max(owners, key=len, default=process.name)
+
+
+def in_pes(network: Network, process: Process) -> bool:
+    return len(process.site) == len(network.array)
+
+
+def _is_local(network: Network, channel: Channel) -> bool:
+    inside = in_pes(network, channel.sender) and in_pes(network, channel.receiver)
+    return inside and not any(channel.offset)
+
+
+def _is_kept(network: Network, channel: Channel) -> bool:
+    if channel.buffer:
+        return in_pes(network, channel.receiver) and not any(channel.offset)
+    return channel.carried and _is_local(network, channel)
+
+
+def _story(network: Network, channels: list[Channel]) -> tuple[str, ...]:
+    """Tells a tile's way in order: from memory, through the PEs, round the fold and out."""
+
+    def stage(channel: Channel) -> tuple[bool, bool, bool]:
+        sender, receiver = channel.sender, channel.receiver
+        leaves = len(sender.site) > len(receiver.site)
+        return leaves, not isinstance(sender.operation, Load), min(channel.offset) < 0
+
+    sentences = (movement(network, channel) for channel in sorted(channels, key=stage))
+    phrases = dict.fromkeys(sentence.partition(" ")[2] for sentence in sentences if sentence)
+    return tuple(phrases) or ("is computed outside the PEs",)

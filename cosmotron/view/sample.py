@@ -1,0 +1,93 @@
+"""Cuts a design down to what one page can show."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from cosmotron.errors import CosmotronError
+from cosmotron.lang.load import resized
+from cosmotron.lang.system import System
+from cosmotron.schedule import build_network
+from cosmotron.schedule.network import Network
+from cosmotron.view.flows import in_pes
+
+MOST_PES = 8
+"""Along one axis of the picture."""
+MOST_STEPS = 30_000
+"""Of all processes together, in the simulation behind the page."""
+
+
+def drawable(network: Network) -> Network:
+    """The network itself or, if its array is too large to draw, the same mapping on fewer PEs."""
+    array = tuple(min(count, MOST_PES) for count in network.array)
+    if array == network.array:
+        return network
+    system = network.system
+    return build_network(replace(system, mapping=replace(system.mapping, array=array)))
+
+
+def playable(network: Network) -> Network | None:
+    """The same hardware on a problem short enough to play; None if no size can make it so."""
+    system = network.system
+    stuck = {name for name, size in system.sizes.items() if size.fixed}
+    while over := _to_shrink(network, system, stuck):
+        name, value = over
+        smaller = _with_size(system, name, value)
+        if smaller is None or _points(smaller) > _points(system):
+            stuck.add(name)
+        else:
+            system = smaller
+    if _steps(network, system) > MOST_STEPS or _past_limits(network, system):
+        return None
+    return replace(network, system=replace(system, mapping=network.system.mapping))
+
+
+def _to_shrink(network: Network, system: System, stuck: set[str]) -> tuple[str, int] | None:
+    """The next size to cut, and its new value. Whole blocks are kept for as long as possible."""
+    for name in _past_limits(network, system):
+        if name not in stuck:
+            return name, network.limits[name]
+    if _steps(network, system) <= MOST_STEPS:
+        return None
+    pes = dict(zip(system.mapping.space, network.array, strict=True))
+    choices = []
+    for index, name in system.indices.items():
+        tiles, count = _tiles(system, name), pes.get(index, 1)
+        if name in stuck or tiles == 1:
+            continue
+        block = count * network.block.get(index, 1)
+        unit = next(unit for unit in (block, count, 1) if tiles > unit)
+        fewer = -(-tiles // unit) * 2 // 3 * unit
+        # A space index keeps two folds for longer, so that tiles are seen to wrap round.
+        spare = tiles / block / (2 if count > 1 and tiles <= 2 * count else 1)
+        choices.append((tiles > count, spare, name, fewer * system.sizes[name].tile))
+    return max(choices)[2:] if choices else None
+
+
+def _with_size(system: System, name: str, value: int) -> System | None:
+    try:
+        smaller = resized(system, {name: value})
+    except CosmotronError:
+        return None
+    # A fixed size is part of the hardware, and may be derived from the one that changed.
+    same = all(
+        smaller.sizes[n].value == size.value for n, size in system.sizes.items() if size.fixed
+    )
+    return smaller if same else None
+
+
+def _past_limits(network: Network, system: System) -> list[str]:
+    return [name for name, limit in network.limits.items() if system.sizes[name].value > limit]
+
+
+def _tiles(system: System, name: str) -> int:
+    return -(-system.sizes[name].value // system.sizes[name].tile)
+
+
+def _points(system: System) -> int:
+    return math.prod(_tiles(system, name) for name in system.indices.values())
+
+
+def _steps(network: Network, system: System) -> int:
+    return _points(system) * sum(in_pes(network, process) for process in network.processes)

@@ -1,0 +1,36 @@
+"""From a system to the page and the picture, and to their files."""
+
+from pathlib import Path
+
+from cosmotron.errors import CosmotronError, Position
+from cosmotron.evaluate.demand import check_demand
+from cosmotron.flow.tensor_files import check_writable, replacing
+from cosmotron.lang.system import System
+from cosmotron.results import ViewResult
+from cosmotron.schedule import build_network
+from cosmotron.view.drawing import draw
+from cosmotron.view.layout import Layout
+from cosmotron.view.page import build_page
+from cosmotron.view.sample import drawable
+
+
+def view_system(system: System, page_file: Path | None, svg_file: Path | None) -> ViewResult:
+    _check_files(system, [path for path in (page_file, svg_file) if path])
+    check_demand(system)
+    network = build_network(system)
+    layout = Layout(drawable(network))
+    page, svg = build_page(network, layout), str(draw(layout, network, captions=True))
+    for path, text in ((page_file, page.html), (svg_file, svg)):
+        if path:
+            with replacing(path) as scratch:
+                scratch.write_bytes(text.encode())
+    return ViewResult(page.html, svg, page.notes, system.warnings)
+
+
+def _check_files(system: System, files: list[Path]) -> None:
+    places = (system.position, *system.mapping.origins.values())
+    for path in files:
+        check_writable(path, [Path(place.file) for place in places])
+    if len({path.resolve() for path in files}) < len(files):
+        cause = "The page and the picture cannot share a file."
+        raise CosmotronError(cause, Position(str(files[0])), "Name two files.")
