@@ -246,8 +246,9 @@ class _Printer:
 
     def _part(self, word: Word) -> str:
         cell = word.cell
-        filler = cell.value[-1] if cell.value_signed else 0
-        value = self.text([*cell.value, *[filler] * (self._width(word) - len(cell.value))])
+        if cell.value_signed:
+            raise NotImplementedError("a variable part of a signed value")
+        value = self.text([*cell.value, *[0] * (self._width(word) - len(cell.value))])
         room = cell.stride.bit_length()
         # Shifts and adds, so that no tool sees a multiplier.
         terms = [
@@ -256,7 +257,7 @@ class _Printer:
             if cell.stride >> bit & 1
         ]
         amount = terms[0] if len(terms) == 1 else f"({' + '.join(terms)})"
-        return f"($signed({value}) >>> {amount})" if cell.value_signed else f"({value} >> {amount})"
+        return f"({value} >> {amount})"
 
     def _element(self, port: Any) -> str:
         return f"{self.memories[port.memory]}[{_bare(self.text(port.addr))}]"

@@ -116,13 +116,18 @@ class Depths:
             return max(tile, math.ceil(tile * waits / pace.step)) + _FULL_RATE
         elif not route.traffic.is_immediate and not any(route.offset):
             tiles += 1
+        elif any(route.offset) and pace.slowest > pace.step:
+            # A PE falls behind its neighbours while it runs a slow operator on a block.
+            tiles += math.prod(self.timeline.block.values())
+            waits += pace.slowest + max(pace.latency.values())
         return tiles * tile + math.ceil(tile * waits / pace.step) + _FULL_RATE
 
     def _results_at_once(self) -> int:
-        """Results that stay in their PEs finish a whole block at once; others come in turn."""
+        """PEs that keep their results, or that drift apart, finish whole blocks at once."""
         flows = self.timeline.order.carried
         stationary = flows and flows.isdisjoint(self.system.mapping.space)
-        return math.prod(self.timeline.block.values()) if stationary else 2
+        block = math.prod(self.timeline.block.values())
+        return block if stationary else max(block, 2) if self.pace.slowest > self.pace.step else 2
 
     def _is_only_taker(self, route: Route) -> bool:
         """Whether no other channel gets these tiles.

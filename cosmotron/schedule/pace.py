@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import networkx as nx
 
 from cosmotron.lang.system import SpaceTime
@@ -12,8 +14,10 @@ from cosmotron.ops.operation import (
     Forward,
     Load,
     Matmul,
+    Potrf,
     Store,
     TileType,
+    Trsm,
 )
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.graph import Node
@@ -44,7 +48,7 @@ class Pace:
         self.latency = {node: self._latency(node) for node in nodes}
         self.earliest, self.latest = self._start_times(nodes)
 
-    @property
+    @cached_property
     def slowest(self) -> int:
         """Cycles that the slowest operator takes for one tile."""
         units = [(n.operation, self.inputs[n], out) for n, out in self.outputs.items()]
@@ -120,7 +124,11 @@ class Pace:
         return earliest, latest
 
     def recurrence_cycles(self, nodes: list[Node]) -> int:
-        """An upper bound on the cycles from a flowing value at one point to it at the next."""
+        """An upper bound on the cycles from a flowing value at one point to it at the next.
+
+        Solves and factorizations are left out: they lie on a diagonal, not at every point.
+        """
+        nodes = [node for node in nodes if not isinstance(node.operation, Trsm | Potrf)]
         graph: nx.DiGraph = nx.DiGraph()
         graph.add_edges_from((o.node, node) for node in nodes for o in node.operands())
         loops = (group for group in nx.strongly_connected_components(graph) if len(group) > 1)

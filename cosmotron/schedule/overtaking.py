@@ -1,0 +1,50 @@
+"""Keeps a slow case of a variable from holding up its other cases."""
+
+from cosmotron.integer_sets import union
+from cosmotron.ops.operation import Forward, Potrf, Trsm
+from cosmotron.schedule.graph import Node, Operand
+
+
+def let_fast_cases_overtake(nodes: list[Node]) -> list[Node]:
+    """Has later points read such a variable's cases directly, each over a channel of its own.
+
+    The process in which the cases meet works in order. While it waited for a solve, it would keep
+    back the tiles that it only hands on, and with them all the work that could hide the solve.
+    """
+    for variable in [node for node in nodes if _has_slow_case(node)]:
+        for node in nodes:
+            node.ports = [
+                [o for old in port for o in _direct(old, variable)] for port in node.ports
+            ]
+        remaining = [o.source.range() for n in nodes for o in n.operands() if o.node is variable]
+        if not remaining:
+            nodes.remove(variable)
+            continue
+        variable.points = union(remaining)
+        cases = (
+            Operand(o.node, o.source.intersect_domain(variable.points)) for o in variable.operands()
+        )
+        variable.ports = [[case for case in cases if not case.source.is_empty()]]
+    return nodes
+
+
+def _direct(operand: Operand, variable: Node) -> list[Operand]:
+    if operand.node is not variable or operand.is_local:
+        return [operand]
+    parts = (Operand(o.node, operand.source.apply_range(o.source)) for o in variable.operands())
+    return [part for part in parts if not part.source.is_empty()]
+
+
+def _has_slow_case(node: Node) -> bool:
+    cases = list(node.operands())
+    meets = isinstance(node.operation, Forward) and len(cases) > 1
+    return meets and all(case.is_local for case in cases) and any(_is_slow(c.node) for c in cases)
+
+
+def _is_slow(node: Node) -> bool:
+    """Whether a solve or a factorization lies in its expression."""
+    if isinstance(node.operation, Forward):
+        return False
+    return isinstance(node.operation, Trsm | Potrf) or any(
+        _is_slow(o.node) for o in node.operands()
+    )
