@@ -1,5 +1,7 @@
 """Cosmotron compiles recurrences over tiles into systolic accelerators."""
 
+from typing import TYPE_CHECKING, Any
+
 from cosmotron.api import SpecOptions, check, generate, load, run, verify, visualize
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import (
@@ -12,21 +14,36 @@ from cosmotron.results import (
     ViewResult,
 )
 
+if TYPE_CHECKING:
+    from cosmotron.formats.mx import Quantized, dequantize, quantize
+
 __all__ = [
     "CaseResult",
     "CheckResult",
     "CosmotronError",
     "GenerateResult",
     "Position",
+    "Quantized",
     "RunResult",
     "SimulationError",
     "SpecOptions",
     "VerifyResult",
     "ViewResult",
     "check",
+    "dequantize",
     "generate",
     "load",
+    "quantize",
     "run",
     "verify",
     "visualize",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """These need numpy, which the command line should not have to wait for."""
+    if name in ("Quantized", "dequantize", "quantize"):
+        from cosmotron.formats import mx
+
+        return getattr(mx, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,7 +8,9 @@ from dataclasses import asdict, dataclass
 from enum import IntEnum
 from typing import Any, Literal
 
+from cosmotron.formats.format import MxFormat
 from cosmotron.lang.system import MAX_SIZE
+from cosmotron.ops.scales import scales_name
 from cosmotron.schedule.network import Network
 
 CONTROL = 0x00
@@ -36,7 +38,7 @@ class Register:
 
     kind: Kind
     name: str
-    """The tensor, size or parameter. Only kind, name and axis together are unique."""
+    """The array, size or parameter. Only kind, name and axis together are unique."""
     offset: int
     bits: int = 32
     axis: int | None = None
@@ -136,9 +138,11 @@ def register_map(network: Network) -> RegisterMap:
         registers.append(Register(kind, name, offset, **details))
 
     for tensor in system.tensors.values():
-        add("address", tensor.name, bits=64)
-        for axis in range(len(tensor.shape) - 1):
-            add("stride", tensor.name, axis=axis)
+        scales = [scales_name(tensor.name)] if isinstance(tensor.format, MxFormat) else []
+        for array in (tensor.name, *scales):
+            add("address", array, bits=64)
+            for axis in range(len(tensor.shape) - 1):
+                add("stride", array, axis=axis)
     for size in system.sizes.values():
         if not size.fixed:
             add("size", size.name, limit=network.limits.get(size.name, MAX_SIZE), tile=size.tile)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,8 @@ from cosmotron.errors import CosmotronError
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from cosmotron.formats.mx import Quantized
 
 
 class SimulationError(CosmotronError):
@@ -58,6 +60,11 @@ class RunResult:
     cycles: int | None = None
     multipliers: int | None = None
     pes: int | None = None
+    bytes_read: int | None = None
+    bytes_written: int | None = None
+    """The traffic to memory, in whole 64-byte lines."""
+    quantized: Mapping[str, Quantized] = field(default_factory=dict)
+    """The elements and scales of each output in an MX format. `outputs` has their values."""
 
     @property
     def utilization(self) -> float | None:

@@ -6,8 +6,9 @@
 //   register OFFSET VALUE   a write to make before the start
 //   status OFFSET           where the status register is
 //   patience CYCLES         how long nothing may move before the run is ended
-// It prints `cycles N`, from the start write to done, and `status N`. If the design is stuck, it
-// prints the numbers of the `blocked` and the `starved` channels instead, and exits with 1.
+// It prints `cycles N`, from the start write to done, `bytes_read N`, `bytes_written N` and
+// `status N`. If the design is stuck, it prints the numbers of the `blocked` and the `starved`
+// channels instead, and exits with 1.
 #include <cinttypes>
 #include <cstdio>
 #include <fstream>
@@ -102,6 +103,8 @@ class Host {
     }
     if (memory_.writing()) throw std::runtime_error("done came before the last write response");
     std::printf("cycles %" PRIu64 "\n", cycle_ - start);
+    std::printf("bytes_read %" PRIu64 "\n", memory_.bytes_read);
+    std::printf("bytes_written %" PRIu64 "\n", memory_.bytes_written);
     if (job.status) std::printf("status %" PRIu32 "\n", read(job.status));
     return true;
   }

@@ -48,6 +48,7 @@ class ReferenceMemory {
     }
     if (r) {
       next_read_ = cycle + kBeatCycles;
+      bytes_read += kBeatCycles * kLineBytes;
       if (reads_.front().advance()) reads_.pop_front();
     }
     if (aw) {
@@ -56,6 +57,7 @@ class ReferenceMemory {
     }
     if (w) {
       next_write_ = cycle + kBeatCycles;
+      bytes_written += kBeatCycles * kLineBytes;
       WriteBeat& beat = write_beats_.emplace_back();
       std::memcpy(beat.data.data(), &top_.m_axi_gmem_wdata, kBusBytes);
       std::memcpy(beat.strobes.data(), &top_.m_axi_gmem_wstrb, beat.strobes.size());
@@ -65,6 +67,9 @@ class ReferenceMemory {
     while (!writes_.empty() && !write_beats_.empty()) store_beat();
     return ar || r || aw || w || b;
   }
+
+  // The traffic so far, in whole lines.
+  uint64_t bytes_read = 0, bytes_written = 0;
 
   bool writing() const { return !writes_.empty() || !write_beats_.empty() || !responses_.empty(); }
 

@@ -105,7 +105,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run on your own tensors, named as in the spec."""
-    from cosmotron.flow.tensor_files import check_writable, write_tensors
+    from cosmotron.flow.tensor_files import check_writable, quantized_parts, write_tensors
 
     tensors, sources = options.read_inputs(archive, named)
     if outputs:
@@ -113,7 +113,7 @@ def run(
     with output.progress():
         result = api.run(spec, tensors, on=on, **spec_options(style, format, mapping, overrides))
     if outputs:
-        write_tensors(outputs, result.outputs)
+        write_tensors(outputs, {**result.outputs, **quantized_parts(result.quantized)})
     shapes = {name: tensor.shape for name, tensor in result.outputs.items()}
     listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
     lines = [f"Wrote {listed} to {outputs}." if outputs else f"Got {listed}; --outputs saves them."]
@@ -124,6 +124,7 @@ def run(
             f"{result.multipliers} multipliers in {result.pes} PEs{share}."
         )
     data = vars(result) | {"outputs": shapes, "utilization": result.utilization, "file": outputs}
+    del data["quantized"]
     output.result(as_json, data, lines)
 
 

@@ -9,6 +9,7 @@ from cosmotron.errors import CosmotronError, suggest
 from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.generators import GENERATORS
 from cosmotron.formats import packing
+from cosmotron.formats.format import IntegerFormat
 from cosmotron.lang.load import resized
 from cosmotron.lang.system import Expression, Read, Size, System, Tensor
 from cosmotron.ops.operation import Elementwise, Load, Potrf, Trsm
@@ -19,6 +20,9 @@ _BY_PRIORITY = ("spd", "dominant", "positive", "integers")
 _HARMLESS = {"exp2", "lt", "le", "eq", "ne"}
 """Operators whose results are as good for a later root or quotient whatever their operands."""
 
+_INTEGER_UNIT = 64
+"""Spreads a generator's values over the range of int8."""
+
 _ATTEMPTS = 200
 _ASSUMED_BLOCK = 8
 
@@ -26,12 +30,13 @@ _ASSUMED_BLOCK = 8
 def random_inputs(system: System, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """An array for each input, of values that its format holds exactly."""
     names = generator_names(system)
-    return {
-        tensor.name: packing.round_to(
-            GENERATORS[names[tensor.name]](rng, system.shape(tensor.name)), tensor.format
-        )
-        for tensor in system.inputs
-    }
+    inputs = {}
+    for tensor in system.inputs:
+        values = GENERATORS[names[tensor.name]](rng, system.shape(tensor.name))
+        if isinstance(tensor.format, IntegerFormat) and names[tensor.name] != "integers":
+            values = values * _INTEGER_UNIT
+        inputs[tensor.name] = packing.round_to(values, tensor.format, tensor.blocked_axis)
+    return inputs
 
 
 def generator_names(system: System) -> dict[str, str]:

@@ -8,10 +8,12 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.plan import grid_of, make_plan
 from cosmotron.evaluate.sweep import Sweep
 from cosmotron.formats import packing
-from cosmotron.formats.format import FP16, FP64
+from cosmotron.formats.format import Format, MxFormat
+from cosmotron.formats.mx import Quantized
 from cosmotron.lang.system import Expression, Read, System, Tensor
 from cosmotron.ops import meaning
 from cosmotron.ops.meaning import BIT_ACCURATE, EXACT, Arithmetic, Symbols, Tiles
+from cosmotron.ops.number_systems import arithmetic_of
 from cosmotron.ops.operation import Source, Store
 
 
@@ -21,17 +23,20 @@ def reference(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.
 
 
 def model(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The hardware's outputs: float16 for fp16, float64 for fp64 and otherwise float32."""
-    arithmetic = EXACT if system.mapping.format == FP64 else BIT_ACCURATE
-    rounded = {
-        tensor.name: packing.round_to(_given(system, tensor, inputs), tensor.format)
-        for tensor in system.inputs
+    """The hardware's outputs, in the types of `packing.to_host`. An input may be `Quantized`."""
+    arithmetic = arithmetic_of(system.mapping.format)
+    rounding = BIT_ACCURATE if arithmetic is EXACT else arithmetic
+    held = {
+        t.name: rounding.convert(_given(system, t, inputs), t.format, t.blocked_axis)
+        for t in system.inputs
     }
-    outputs = _Values(system, rounded, arithmetic).outputs()
-    for tensor in system.outputs:
-        values = packing.round_to(outputs[tensor.name], tensor.format)
-        outputs[tensor.name] = values.astype(np.float16) if tensor.format == FP16 else values
-    return outputs
+    outputs = _Values(system, held, arithmetic).outputs()
+    return {t.name: _for_host(outputs[t.name], t.format) for t in system.outputs}
+
+
+def _for_host(held: np.ndarray, format: Format) -> np.ndarray:
+    bits = held.astype(np.uint16) if isinstance(format, MxFormat) else packing.to_bits(held, format)
+    return packing.to_host(bits, format)
 
 
 def _given(system: System, tensor: Tensor, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -39,7 +44,8 @@ def _given(system: System, tensor: Tensor, inputs: Mapping[str, np.ndarray]) -> 
     remedy = f"Give {tensor.name} as an array of shape {list(shape)}."
     if tensor.name not in inputs:
         raise CosmotronError(f"input {tensor.name} is missing", tensor.position, remedy)
-    values = np.asarray(inputs[tensor.name])
+    given = inputs[tensor.name]
+    values = given if isinstance(given, Quantized) else np.asarray(given)
     if values.shape != shape:
         cause = f"input {tensor.name} has shape {list(values.shape)}"
         raise CosmotronError(cause, tensor.position, remedy)

@@ -1,22 +1,33 @@
 """Fits a system to a user's tensors, and refuses tensors that do not fit."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmotron.errors import CosmotronError, suggest
 from cosmotron.flow.design import Design
+from cosmotron.formats.format import IntegerFormat, MxFormat
+from cosmotron.formats.mx import Quantized
 from cosmotron.formats.packing import round_to
 from cosmotron.lang.load import resized
 from cosmotron.lang.system import System, Tensor
+from cosmotron.ops.scales import elements_name, scales_name
 
 
-def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
-    """The system's inputs as floating-point arrays of the right rank. Others are ignored."""
+def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, Any]:
+    """The system's inputs as floating-point arrays of the right rank. Others are ignored.
+
+    An MX input that is given as elements and scales becomes `Quantized`, with those very codes.
+    """
     unused = [name for name in given if name not in {tensor.name for tensor in system.inputs}]
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for tensor in system.inputs:
+        if (quantized := _as_quantized(tensor, given)) is not None:
+            _as_numbers(tensor, quantized.elements)
+            arrays[tensor.name] = quantized
+            continue
         if tensor.name not in given:
             hint = suggest(tensor.name, unused)
             found = f"Given were: {', '.join(given) or 'none'}."
@@ -28,6 +39,33 @@ def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, np
             )
         arrays[tensor.name] = _as_numbers(tensor, np.asarray(given[tensor.name]))
     return arrays
+
+
+def _as_quantized(tensor: Tensor, given: Mapping[str, Any]) -> Quantized | None:
+    if not isinstance(tensor.format, MxFormat):
+        return None
+    name, format, rank = tensor.name, tensor.format.name, len(tensor.shape)
+    axis = tensor.blocked_axis % rank
+    if isinstance(whole := given.get(name), Quantized):
+        if (whole.format, whole.axis) == (format, axis) or len(whole.shape) != rank:
+            return whole
+        raise CosmotronError(
+            f"The tensor '{name}' is {whole.format} with blocks along axis {whole.axis}, but the "
+            f"design reads {format} with blocks along axis {axis}.",
+            tensor.position,
+            f"Quantize it with format='{format}' and axis={axis}, or give its values.",
+        )
+    parts = elements_name(name), scales_name(name)
+    if not any(part in given for part in parts):
+        return None
+    if missing := [part for part in parts if part not in given]:
+        remedy = f"Give both {' and '.join(parts)}, or only the values of {name}."
+        raise CosmotronError(f"'{missing[0]}' is missing.", tensor.position, remedy)
+    try:
+        return Quantized(given[parts[0]], given[parts[1]], format, axis)
+    except CosmotronError as error:
+        cause = f"In the tensor '{name}', {error.cause}."
+        raise CosmotronError(cause, tensor.position, error.remedy) from None
 
 
 def _as_numbers(tensor: Tensor, array: np.ndarray) -> np.ndarray:
@@ -85,23 +123,33 @@ def check_fits(design: Design, system: System) -> None:
 
 
 def check_range(system: System, arrays: Mapping[str, np.ndarray]) -> None:
-    """Refuses finite values that their tensor's format would turn into infinities."""
+    """Refuses values that their tensor's format would do more to than round."""
     for tensor in system.inputs:
-        values = arrays[tensor.name]
-        if tensor.format.bits > 32:
+        values, format = arrays[tensor.name], tensor.format
+        if format.bits > 32 or isinstance(values, Quantized):
             continue
-        lost = np.isinf(round_to(values, tensor.format)) & np.isfinite(values)
-        if lost.any():
-            first = first_index(lost)
-            largest = (2 - 2.0**-tensor.format.fraction_bits) * 2.0**tensor.format.bias
-            wider = ", or use --format bf16 or fp32" if tensor.format.exponent_bits < 8 else ""
-            raise CosmotronError(
-                f"The tensor '{tensor.name}' overflows {tensor.format}, whose largest value is "
-                f"{largest:g}: {element_name(tensor.name, first)} is {values[first]:g} "
-                f"({lost.sum()} of {lost.size} elements overflow).",
-                tensor.position,
-                f"Scale the tensor down{wider}.",
-            )
+        overflows = f"overflows {format}, whose largest value is {format.largest:.10g}"
+        if isinstance(format, IntegerFormat):
+            fault = f"holds values that are not whole numbers, as {format} needs"
+            _refuse(tensor, values, values != np.rint(values), fault, "Scale and round it first.")
+            lost = (values > np.float64(format.largest)) | (values < -format.largest - 1)
+        elif isinstance(format, MxFormat):
+            lost = np.abs(values) > np.float64(format.largest)
+        else:
+            lost = np.isinf(round_to(values, format)) & np.isfinite(values)
+        wider = ", or use --format bf16 or fp32" if format.largest < 1e38 else ""
+        _refuse(tensor, values, lost, overflows, f"Scale the tensor down{wider}.")
+
+
+def _refuse(tensor: Tensor, values: np.ndarray, bad: np.ndarray, fault: str, remedy: str) -> None:
+    if bad.any():
+        first = first_index(bad)
+        raise CosmotronError(
+            f"The tensor '{tensor.name}' {fault}: {element_name(tensor.name, first)} is "
+            f"{values[first]:.10g} ({bad.sum()} of {bad.size} elements do not fit).",
+            tensor.position,
+            remedy,
+        )
 
 
 def first_index(mask: np.ndarray) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ import jinja2
 from cosmotron import resources
 from cosmotron.flow.cache import cached, digest
 from cosmotron.flow.progress import announce
+from cosmotron.formats.format import MxFormat
 from cosmotron.lang.system import System
 from cosmotron.registers import RegisterMap, register_map
 from cosmotron.schedule.network import Network
@@ -99,6 +100,11 @@ def network_report(network: Network) -> dict[str, Any]:
                 "direction": "output" if tensor.is_output else "input",
                 "shape": list(tensor.shape),
                 "format": tensor.format.name,
+                **(
+                    {"blocked_axis": tensor.blocked_axis % len(tensor.shape)}
+                    if isinstance(tensor.format, MxFormat)
+                    else {}
+                ),
             }
             for tensor in system.tensors.values()
         },

@@ -1,13 +1,15 @@
 """Lays tensors out in a flat memory image, as a host would."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from cosmotron.formats.format import FP16
-from cosmotron.formats.packing import from_bits, to_bits
+from cosmotron.formats import mx
+from cosmotron.formats.format import MxFormat
+from cosmotron.formats.packing import to_bits, to_host
 from cosmotron.lang.system import System, Tensor
+from cosmotron.ops.scales import blocks, in_scale_order, scales_name
 from cosmotron.registers import RegisterMap
 
 PAGE = 4096
@@ -39,6 +41,7 @@ class Image:
 
     system: System
     placements: Mapping[str, Placement]
+    """Of every tensor, and of the scales of those in an MX format."""
     memory: np.ndarray
 
     def register_writes(
@@ -55,20 +58,31 @@ class Image:
 
     def outputs(self, memory: np.ndarray) -> dict[str, np.ndarray]:
         """The outputs in the memory that a run left, in the model's types."""
-        outputs = {}
-        for tensor in self.system.outputs:
-            values = from_bits(self.placements[tensor.name].view(memory).copy(), tensor.format)
-            outputs[tensor.name] = values.astype(np.float16) if tensor.format == FP16 else values
-        return outputs
+        return {t.name: to_host(self.bits(t, memory), t.format) for t in self.system.outputs}
+
+    def bits(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
+        """A copy of a tensor's bit patterns, as `packing.to_bits` gives them."""
+        elements = self.placements[tensor.name].view(memory).copy()
+        if not isinstance(format := tensor.format, MxFormat):
+            return elements
+        parts = mx.Quantized(
+            elements, self.scales(tensor, memory), format.name, tensor.blocked_axis
+        )
+        return to_bits(parts, format)
+
+    def scales(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
+        """An MX tensor's scales in place, with their axes in the tensor's order."""
+        view = self.placements[scales_name(tensor.name)].view(memory)
+        return view.swapaxes(-1, -2) if tensor.blocked_axis == -1 and view.ndim > 1 else view
 
 
 def dense_image(system: System, inputs: Mapping[str, np.ndarray]) -> Image:
     """Each tensor contiguous from the start of a page, and zero everywhere else."""
     placements: dict[str, Placement] = {}
     end = 0
-    for tensor in system.tensors.values():
-        placements[tensor.name] = _place(system, tensor, end, [0] * len(tensor.shape))
-        end = _next_page(placements[tensor.name].end)
+    for name, shape, element in _arrays(system):
+        placements[name] = _place(shape, element, end, [0] * len(shape))
+        end = _next_page(placements[name].end)
     return _filled(system, placements, np.zeros(end, np.uint8), inputs)
 
 
@@ -82,15 +96,14 @@ def guarded_image(
     """
     placements: dict[str, Placement] = {}
     end = PAGE
-    for tensor in system.tensors.values():
-        element = tensor.format.bits // 8
+    for name, shape, element in _arrays(system):
         offset = NEAR_PAGE_END if layout == "page-end" else 0
-        gaps = [0] * len(tensor.shape)
+        gaps = [0] * len(shape)
         if layout == "scattered":
             offset = element * int(rng.integers(PAGE // element))
             gaps = [element * int(rng.integers(1, 8)) for _ in gaps]
-        placements[tensor.name] = _place(system, tensor, end + offset, gaps)
-        end = _next_page(placements[tensor.name].end + LINE)
+        placements[name] = _place(shape, element, end + offset, gaps)
+        end = _next_page(placements[name].end + LINE)
     return _filled(system, placements, rng.integers(256, size=end, dtype=np.uint8), inputs)
 
 
@@ -98,9 +111,18 @@ def _next_page(address: int) -> int:
     return -(-address // PAGE) * PAGE
 
 
-def _place(system: System, tensor: Tensor, address: int, gaps: list[int]) -> Placement:
-    shape = system.shape(tensor.name)
-    strides = [tensor.format.bits // 8]
+def _arrays(system: System) -> Iterator[tuple[str, tuple[int, ...], int]]:
+    """The name, the shape and the bytes an element of each array in memory."""
+    for tensor in system.tensors.values():
+        shape = system.shape(tensor.name)
+        yield tensor.name, shape, tensor.format.stored_bytes
+        if isinstance(tensor.format, MxFormat):
+            *leading, length, lines = in_scale_order(shape, tensor.blocked_axis, 1)
+            yield scales_name(tensor.name), (*leading, blocks(length), lines)[: len(shape)], 1
+
+
+def _place(shape: tuple[int, ...], element: int, address: int, gaps: list[int]) -> Placement:
+    strides = [element]
     for length, gap in zip(shape[:0:-1], gaps, strict=False):
         strides.insert(0, length * strides[0] + gap)
     return Placement(address, shape, tuple(strides))
@@ -112,6 +134,11 @@ def _filled(
     memory: np.ndarray,
     inputs: Mapping[str, np.ndarray],
 ) -> Image:
+    image = Image(system, placements, memory)
     for tensor in system.inputs:
-        placements[tensor.name].view(memory)[...] = to_bits(inputs[tensor.name], tensor.format)
-    return Image(system, placements, memory)
+        bits = to_bits(inputs[tensor.name], tensor.format, tensor.blocked_axis)
+        if isinstance(tensor.format, MxFormat):
+            parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)
+            bits, image.scales(tensor, memory)[...] = parts.elements, parts.scales
+        placements[tensor.name].view(memory)[...] = bits
+    return image

@@ -14,6 +14,7 @@ from cosmotron.flow.image import dense_image
 from cosmotron.flow.progress import announce
 from cosmotron.flow.simulate import run_hls, run_rtl
 from cosmotron.flow.tools import find_compiler, find_verilator
+from cosmotron.formats.mx import Quantized
 from cosmotron.lang.system import System
 from cosmotron.ops.operation import Potrf
 from cosmotron.results import RunResult
@@ -48,11 +49,15 @@ def run_system(
         binding.check_fits(design, system)
         figures = {key: design.report[key] for key in ("multipliers", "pes")}
         if target == "rtl":
-            outputs, figures["cycles"] = run_rtl(design, dense_image(system, arrays))
+            outputs, measured = run_rtl(design, dense_image(system, arrays))
+            figures |= measured
         else:
             outputs = run_hls(design, dense_image(system, arrays))
+    quantized = {name: parts for name, parts in outputs.items() if isinstance(parts, Quantized)}
+    outputs = {name: np.asarray(values) for name, values in outputs.items()}
     return RunResult(
         outputs=outputs,
+        quantized=quantized,
         target=target,
         sizes={name: size.value for name, size in system.sizes.items()},
         macs=useful_macs(system),

@@ -46,8 +46,8 @@ def status_text(code: int) -> str:
     return f"{code} ({names.get(code, 'unknown')})"
 
 
-def run_rtl(design: Design, image: Image) -> tuple[dict[str, np.ndarray], int]:
-    """The outputs, and the cycles from the start write to done."""
+def run_rtl(design: Design, image: Image) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """The outputs, and the `cycles`, `bytes_read` and `bytes_written` from start to done."""
     harness = build_simulators(design) / "harness"
     announce("Simulating the RTL")
     settings = {"status": design.registers.status.offset, "patience": 10 * patience(design)}
@@ -56,7 +56,8 @@ def run_rtl(design: Design, image: Image) -> tuple[dict[str, np.ndarray], int]:
     if "blocked" in facts:
         raise SimulationError(stall_message(design, facts["blocked"], facts["starved"]))
     _check_ended_well("RTL", finished)
-    return image.outputs(memory), facts["cycles"][0]
+    figures = {key: facts[key][0] for key in ("cycles", "bytes_read", "bytes_written")}
+    return image.outputs(memory), figures
 
 
 def run_hls(design: Design, image: Image) -> dict[str, np.ndarray]:

@@ -9,6 +9,8 @@ from zipfile import ZipFile
 import numpy as np
 
 from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.formats.mx import Quantized
+from cosmotron.ops.scales import elements_name, scales_name
 
 MAX_DENSE_ELEMENTS = 1 << 28
 """A sparse matrix is made dense, so a small file could otherwise ask for any amount of memory."""
@@ -106,6 +108,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def quantized_parts(tensors: Mapping[str, Quantized]) -> dict[str, np.ndarray]:
+    """Elements and scales, under the names by which `run` takes them."""
+    elements = {elements_name(name): tensor.elements for name, tensor in tensors.items()}
+    return elements | {scales_name(name): tensor.scales for name, tensor in tensors.items()}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, np.ndarray]) -> None:

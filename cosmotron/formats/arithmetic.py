@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cosmotron.formats.format import BF16, FP16, FP32, Format
+from cosmotron.formats import mx
+from cosmotron.formats.format import BF16, E4M3, FP16, FP32, MXFP8_E5M2, Format, MxFormat
 
 Floats = NDArray[np.float32]
 
-# Bits that a fused sum keeps below the unit of its largest exponent.
-DOT_FRACTION_BITS = {FP16: 25, BF16: 25, FP32: 32}
+# Bits that a fused sum keeps below the unit of its largest exponent. For E4M3 that is all.
+DOT_FRACTION_BITS = {FP16: 25, BF16: 25, FP32: 32, MXFP8_E5M2.element: 25, E4M3: 34}
 SUM_FRACTION_BITS = 32
 
 # exp2 splits its argument's fraction into the number of a straight piece and an offset along it.
@@ -100,6 +101,17 @@ def dot(a: ArrayLike, b: ArrayLike, format: Format) -> Floats:
         return _canonical(result)
 
 
+def mx_dot(a: NDArray[Any], b: NDArray[Any], format: MxFormat) -> Floats:
+    """As `dot`, on the words of one block each. The first term of each gives its scale."""
+    left, right = (mx.code_values(format)[words & 0xFF] for words in (a, b))
+    shape = np.broadcast_shapes(left.shape, right.shape)
+    sums = np.empty(shape[:-1], np.float64)
+    with np.errstate(all="ignore"):
+        left, right = _terms_first(left, len(shape)), _terms_first(right, len(shape))
+        _dot_into(sums, left, right, format.element)
+        return _canonical(sums * mx.scale_values(a[..., 0]) * mx.scale_values(b[..., 0]))
+
+
 def fused_sum(x: ArrayLike) -> Floats:
     """The fused sum over the last axis. Neither the order nor added zeros change it."""
     values = np.asarray(x, np.float32)
@@ -139,7 +151,7 @@ def _aligned_sum(terms: NDArray[np.float64], last_place: NDArray[Any]) -> NDArra
     return (terms.sum(axis=0) + 0.0) / scale  # adding +0 clears the sign of a zero sum
 
 
-def _dot_into(result: Floats, a: Floats, b: Floats, format: Format) -> None:
+def _dot_into(result: NDArray[Any], a: Floats, b: Floats, format: Format) -> None:
     if result.size > 1 and result.size * max(len(a), len(b)) > _BLOCK_PRODUCTS:
         # Cut outer axes first, so that numpy's inner loops stay long.
         outer = result.shape[:-1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from cosmotron.affine import Piecewise
-from cosmotron.hls.interface import pointer_type, stride_names
+from cosmotron.hls.interface import arrays, pointer_type, stride_names
 from cosmotron.hls.operators import statement
 from cosmotron.hls.spelling import Scope, Spelling, quoted
 from cosmotron.hls.wiring import Copy, is_local, stream_depth
@@ -72,8 +72,9 @@ class Function:
         self.parameters: list[str] = []
         if isinstance(process.operation, Load | Store):
             tensor = network.system.tensors[process.operation.tensor]
-            self.parameters.append(f"{pointer_type(tensor)} tensor")
-            self.parameters += [f"uint32_t {name}" for name in stride_names(tensor, spelling)]
+            for pointer, array in arrays(tensor).items():
+                self.parameters.append(f"{pointer_type(tensor)} {pointer}")
+                self.parameters += [f"uint32_t {n}" for n in stride_names(tensor, array, spelling)]
         self.local_queues: list[Queue] = []
         for links, sending in ((copy.incoming, False), (copy.outgoing, True)):
             for link in links:

@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass
 
+from cosmotron.formats.format import MxFormat
 from cosmotron.hls.spelling import Spelling
 from cosmotron.hls.wiring import Copy
 from cosmotron.lang.system import System, Tensor, tile_count
 from cosmotron.ops.operation import Load, Store
+from cosmotron.ops.scales import blocks, scales_name
 from cosmotron.registers import Register, RegisterMap
 
 
@@ -35,11 +37,17 @@ class Field:
 
 
 def pointer_type(tensor: Tensor) -> str:
-    return f"{'' if tensor.is_output else 'const '}uint{tensor.format.bits}_t*"
+    return f"{'' if tensor.is_output else 'const '}uint{8 * tensor.format.stored_bytes}_t*"
 
 
-def stride_names(tensor: Tensor, spelling: Spelling) -> list[str]:
-    return [spelling.name("stride", tensor.name, axis) for axis in range(len(tensor.shape) - 1)]
+def arrays(tensor: Tensor) -> dict[str, str]:
+    """The arrays in memory that hold a tensor, by the name of a process's pointer to each."""
+    scales = {"scales": scales_name(tensor.name)} if isinstance(tensor.format, MxFormat) else {}
+    return {"tensor": tensor.name, **scales}
+
+
+def stride_names(tensor: Tensor, array: str, spelling: Spelling) -> list[str]:
+    return [spelling.name("stride", array, axis) for axis in range(len(tensor.shape) - 1)]
 
 
 class Interface:
@@ -49,8 +57,9 @@ class Interface:
         self.strides = [
             Argument("uint32_t", name, register)
             for tensor in system.tensors.values()
+            for array in arrays(tensor).values()
             for name, register in zip(
-                stride_names(tensor, spelling), registers.strides[tensor.name], strict=True
+                stride_names(tensor, array, spelling), registers.strides[array], strict=True
             )
         ]
         self.sizes = [
@@ -80,19 +89,25 @@ class Interface:
         return fields
 
     def connect(self, copy: Copy) -> list[str]:
-        """Gives a load or a store a bundle of its own, and returns its pointer and its strides."""
+        """Gives a load or a store bundles of its own, and returns its pointers and its strides."""
         operation = copy.process.operation
         if not isinstance(operation, Load | Store):
             return []
         tensor = self._system.tensors[operation.tensor]
-        earlier = sum(pointer.register.name == tensor.name for pointer in self.pointers)
-        parts = (tensor.name, earlier) if earlier else (tensor.name,)
+        return [name for array in arrays(tensor).values() for name in self._point(tensor, array)]
+
+    def _point(self, tensor: Tensor, array: str) -> list[str]:
+        earlier = sum(pointer.register.name == array for pointer in self.pointers)
+        parts = (array, earlier) if earlier else (array,)
+        shape = list(self._system.shape(tensor.name))
+        if array != tensor.name:
+            shape[tensor.blocked_axis] = blocks(shape[tensor.blocked_axis])
         pointer = Pointer(
             type=pointer_type(tensor),
             name=self._spelling.name("tensor", *parts),
-            register=self._registers.addresses[tensor.name],
+            register=self._registers.addresses[array],
             bundle=self._spelling.name("gmem", *parts),
-            depth=math.prod(self._system.shape(tensor.name)),
+            depth=math.prod(shape),
         )
         self.pointers.append(pointer)
-        return [pointer.name, *stride_names(tensor, self._spelling)]
+        return [pointer.name, *stride_names(tensor, array, self._spelling)]

@@ -5,10 +5,11 @@ It calls the templates in `templates/hls/include`, and moves beats through the l
 """
 
 from cosmotron.affine import Affine
-from cosmotron.formats.format import FP32, Format
+from cosmotron.formats.format import FP32, INT32, MX_BLOCK, Format, IntegerFormat, MxFormat
 from cosmotron.hls.interface import stride_names
 from cosmotron.hls.spelling import Scope, literal
 from cosmotron.lang.system import System
+from cosmotron.ops.cost import quantizes
 from cosmotron.ops.operation import (
     Constant,
     Count,
@@ -22,7 +23,9 @@ from cosmotron.ops.operation import (
     Store,
     Transpose,
     Trsm,
+    Window,
 )
+from cosmotron.ops.scales import in_scale_order, scale_windows, scales_name
 from cosmotron.schedule.network import Process
 
 
@@ -30,7 +33,7 @@ def statement(process: Process, system: System, scope: Scope) -> str:
     operation = process.operation
     inputs = [scope.spelling.stream(stream) for stream in process.inputs]
     if isinstance(operation, Store):
-        return f"{_cut(operation, system, scope)}\nstore<{inputs[0]}>(tensor, cut, read0);"
+        return _transfer(operation, inputs[0], system, scope)
 
     assert process.output is not None
     output, tile = scope.spelling.stream(process.output), process.output.tile
@@ -39,6 +42,8 @@ def statement(process: Process, system: System, scope: Scope) -> str:
     match operation:
         case Forward():
             return f"hand_on<{output}>({ports});"
+        case Elementwise() if quantizes(process.inputs, process.output):
+            return f"quantize<{_products(tile.format)}, {types}>({ports});"
         case Elementwise():
             formats = [stream.tile.format for stream in process.inputs]
             function = _lane_function(operation, formats, tile.format)
@@ -47,11 +52,12 @@ def statement(process: Process, system: System, scope: Scope) -> str:
             return f"elementwise<{output}>(\n    {arguments});"
         case Matmul():
             turned = f"{operation.transpose_a}, {operation.transpose_b}".lower()
-            format = _fields(process.inputs[0].tile.format)
+            format = _products(process.inputs[0].tile.format)
             shape = f"{format}, {operation.group}, {operation.lanes}, {turned}"
             return f"matmul<{types},\n       {shape}>({ports});"
         case Reduce(name=name):
-            return f"reduce_rows<Row{name.title()}, {types}>({ports});"
+            kind = "IntegerRow" if tile.format == INT32 else "Row"
+            return f"reduce_rows<{kind}{name.title()}, {types}>({ports});"
         case Transpose():
             return f"transpose<{types}>({ports});"
         case Trsm():
@@ -66,18 +72,32 @@ def statement(process: Process, system: System, scope: Scope) -> str:
             return f"fill<{output}>({_converted(bits, FP32, tile.format)}, write);"
         case Count(start=start, stop=stop):
             length = Affine.of(tile.rows * tile.cols) if stop is None else stop - start
-            return f"count_from<{output}>({scope.affine(start)}, {scope.affine(length)}, write);"
-        case Load(tensor=name):
-            outside = system.tensors[name].pad
-            pad = literal(0.0 if outside is None else outside, tile.format)
-            return f"{_cut(operation, system, scope)}\nload<{output}>(tensor, cut, {pad}, write);"
+            shape = f"{output}, {str(tile.format != INT32).lower()}"
+            return f"count_from<{shape}>({scope.affine(start)}, {scope.affine(length)}, write);"
+        case Load():
+            return _transfer(operation, output, system, scope)
 
 
 def _fields(format: Format) -> str:
     return f"{format.exponent_bits}, {format.fraction_bits}"
 
 
+def _products(format: Format) -> str:
+    """The class that multiplies operands of a format. That of an MX format also converts."""
+    if isinstance(format, MxFormat):
+        return f"Mx<{_fields(format)}, {str(format.rule == 'rceil').lower()}>"
+    if isinstance(format, IntegerFormat):
+        return "IntegerProducts"
+    return f"FloatProducts<{_fields(format)}>"
+
+
 def _converted(bits: str, source: Format, target: Format) -> str:
+    if source == target:
+        return bits
+    if isinstance(source, MxFormat):
+        return f"{_products(source)}::decode({bits})"
+    if isinstance(source, IntegerFormat):
+        return f"to_{target}({bits})"
     return f"convert<{_fields(source)}, {_fields(target)}>({bits})"
 
 
@@ -87,21 +107,42 @@ def _lane_function(operation: Elementwise, formats: list[Format], result: Format
         value = _converted(names[0], formats[0], result)
     else:
         tiles = iter(names)
-        arguments = [next(tiles) if x is None else literal(x, FP32) for x in operation.immediates]
-        value = f"f_{operation.name}({', '.join(arguments)})"
+        arguments = [next(tiles) if x is None else literal(x, result) for x in operation.immediates]
+        prefix = "i" if result == INT32 else "f"
+        value = f"{prefix}_{operation.name}({', '.join(arguments)})"
     return f"[]({', '.join(f'uint32_t {name}' for name in names)}) {{ return {value}; }}"
 
 
-def _cut(operation: Load | Store, system: System, scope: Scope) -> str:
-    """Declares `cut`, the tile's place in its tensor. A vector is a matrix of one row."""
-    tensor = system.tensors[operation.tensor]
-    strides = stride_names(tensor, scope.spelling)
+def _transfer(operation: Load | Store, tiles: str, system: System, scope: Scope) -> str:
+    tensor, loads = system.tensors[operation.tensor], isinstance(operation, Load)
     sizes = [system.sizes[name] for name in tensor.shape]
-    starts = [scope.affine(window.start) for window in operation.windows]
-    extents = [scope.affine(Affine.of(size.value if size.fixed else size.name)) for size in sizes]
+    extents = [Affine.of(size.value if size.fixed else size.name) for size in sizes]
+    strides = stride_names(tensor, tensor.name, scope.spelling)
+    cut = _cut("cut", operation.windows, extents, strides, scope)
+    if not isinstance(tensor.format, MxFormat):
+        if not loads:
+            return f"{cut}\nstore<{tiles}>(tensor, cut, read0);"
+        pad = literal(0.0 if tensor.pad is None else tensor.pad, tensor.format)
+        return f"{cut}\nload<{tiles}>(tensor, cut, {pad}, write);"
+
+    axis = tensor.blocked_axis
+    extents = in_scale_order(extents, axis, Affine.of(1))
+    extents[-2] = (extents[-2] + (MX_BLOCK - 1)) // MX_BLOCK
+    strides = stride_names(tensor, scales_name(tensor.name), scope.spelling) or ["1"]
+    scale_cut = _cut("scale_cut", scale_windows(operation.windows, axis), extents, strides, scope)
+    function = f"load_mx<{tiles}, {str(axis == -1).lower()}>" if loads else f"store_mx<{tiles}>"
+    port = "write" if loads else "read0"
+    return f"{cut}\n{scale_cut}\n{function}(tensor, cut, scales, scale_cut, {port});"
+
+
+def _cut(
+    name: str, cuts: tuple[Window, ...], extents: list[Affine], strides: list[str], scope: Scope
+) -> str:
+    """Declares a tile's place in an array. A vector is a matrix of one row."""
+    starts = [scope.affine(window.start) for window in cuts]
     windows = [
-        f"Window{{{start}, {extent}, {str(window.fill).lower()}}}"
-        for start, extent, window in zip(starts, extents, operation.windows, strict=True)
+        f"Window{{{start}, {scope.affine(extent)}, {str(window.fill).lower()}}}"
+        for start, extent, window in zip(starts, extents, cuts, strict=True)
     ]
     offsets = [f"Index({at}) * {stride}" for at, stride in zip(starts[:-2], strides, strict=False)]
     members = [
@@ -110,4 +151,4 @@ def _cut(operation: Load | Store, system: System, scope: Scope) -> str:
         strides[-1] if strides else "0",
         *(["Window{0, 1, false}"] * 2 + windows)[-2:],
     ]
-    return "const Cut cut = {\n    " + ",\n    ".join(members) + "};"
+    return f"const Cut {name} = {{\n    " + ",\n    ".join(members) + "};"

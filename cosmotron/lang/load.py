@@ -120,6 +120,7 @@ def _system(root: Node) -> System:
 
 def _warnings(scope: Scope, statements: list[Statement]) -> Iterator[str]:
     spec, root = scope.spec, scope.root
+    yield from scope.warnings
     if (name := design_name(spec.name)) != spec.name:
         place = root.at("name").position
         yield f"{place}: Verilog or C++ reserves '{spec.name}', so the design is called {name}"

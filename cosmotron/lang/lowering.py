@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import reduce
 
 from cosmotron.affine import Affine
 from cosmotron.errors import CosmotronError, suggest
+from cosmotron.formats.format import MxFormat
 from cosmotron.lang import integers
+from cosmotron.lang.blocks import Origin
 from cosmotron.lang.scope import FUNCTIONS, INTEGER_FUNCTIONS, Scope
 from cosmotron.lang.syntax import Syntax
 from cosmotron.lang.system import Expression, Read
@@ -112,6 +115,8 @@ class Lowering:
             remedy = "Hold the value in a variable, and write the output from that."
             raise access.error(f"the output {access.text} cannot be read", remedy)
         windows, layout = memory_tile(access, self.scope)
+        if isinstance(layout.format, MxFormat):
+            layout = replace(layout, origins=frozenset({Origin(access.text)}))
         return self.build.make(Load(access.text, windows), layout, access.position)
 
     def read(self, syntax: Syntax, point: tuple[Affine, ...]) -> Tile:
@@ -175,6 +180,8 @@ class Lowering:
             case "max" | "min":
                 return self.chain(name, syntax, values)
             case "exp":
+                if isinstance(first, Tile):
+                    build.require_floats("exp2", at)
                 return build.elementwise("exp2", at, build.elementwise("mul", at, first, _LOG2E))
             case "floor":
                 ceiling = build.elementwise("ceil", at, build.elementwise("neg", at, first))
@@ -184,7 +191,7 @@ class Lowering:
             case "colmax" | "colmin" | "colsum":
                 return build.transpose(build.reduce_rows(name[3:], build.transpose(first), at))
             case "narrow":
-                return build.convert(first, self.scope.format, at)
+                return build.narrow(first, at)
             case "potrf":
                 return build.potrf(first, at)
             case "trsm":

@@ -8,18 +8,18 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from cosmotron.errors import CosmotronError, suggest
-from cosmotron.formats.format import FORMATS
+from cosmotron.formats.format import FORMATS, SCALE_RULES
 from cosmotron.lang import limits
 from cosmotron.lang.system import MAX_SIZE
 from cosmotron.lang.tree import Node
 
 _KEYWORDS = ("if", "and", "or", "not")
-_PLANNED_FORMATS = ("int8", "mxfp8", "mxfp8-e4m3", "mxfp8-e5m2")
 _FORMAT_SPELLINGS = {
     **dict.fromkeys(("float16", "f16", "half"), "fp16"),
     **dict.fromkeys(("float32", "f32"), "fp32"),
     **dict.fromkeys(("float64", "f64", "double"), "fp64"),
     "bfloat16": "bf16",
+    "mxfp8-e4m3": "mxfp8",
 }
 
 
@@ -99,10 +99,14 @@ def _format(value: Any) -> str:
     name = _FORMAT_SPELLINGS.get(name, name)
     if name in FORMATS:
         return name
-    if name in _PLANNED_FORMATS:
-        remedy = f"Choose from: {', '.join(FORMATS)}."
-        raise _Refusal(f"the format {name} is not supported yet", remedy)
     raise _Refusal(f"unknown format {_shown(value)}", suggest(name, FORMATS))
+
+
+def _scale_rule(value: Any) -> str:
+    name = str(value).lower()
+    if name not in SCALE_RULES:
+        raise _Refusal(f"unknown scale rule {_shown(value)}", suggest(name, SCALE_RULES))
+    return name
 
 
 def _move(value: Any) -> str:
@@ -163,6 +167,7 @@ class Style(BaseModel):
     format: FormatName = "fp16"
     formats: dict[str, FormatName] = {}
     output_format: FormatName | None = None
+    mx_scale: Annotated[str, BeforeValidator(_scale_rule)] = "rceil"
     move: dict[str, Annotated[str, BeforeValidator(_move)]] = {}
     order: Names | None = None
     block: dict[str, Annotated[int, BeforeValidator(_whole(1, 4096))]] = {}

@@ -1,11 +1,21 @@
 """What a spec declares: sizes with their tiles, parameters, tensors, indices and variables."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cosmotron.affine import Affine
 from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.formats.format import FORMATS, FP32, FP64, Format
+from cosmotron.formats.format import (
+    FORMATS,
+    FP32,
+    FP64,
+    INT8,
+    INT32,
+    MX_BLOCK,
+    Format,
+    IntegerFormat,
+    MxFormat,
+)
 from cosmotron.lang import limits
 from cosmotron.lang.schema import Spec
 from cosmotron.lang.sizes import SizeTable
@@ -44,8 +54,12 @@ class Scope:
     ) -> None:
         self.spec = spec
         self.root = root
-        self.format = FORMATS[spec.mapping.format]
-        self.wide = FP64 if self.format == FP64 else FP32
+        self.warnings: list[str] = []
+        self.format = self._format_named(spec.mapping.format)
+        self.wide = {FP64: FP64, INT8: INT32}.get(self.format, FP32)
+        if self.format == INT32:
+            place, remedy = root.at("mapping", "format").position, "Choose int8."
+            raise CosmotronError("int32 is for single tensors, not for `@`", place, remedy)
         self.indices = dict(spec.indices)
         self.variables = list(
             dict.fromkeys(s.target.text for s in statements if s.target.kind == "call")
@@ -172,10 +186,22 @@ class Scope:
                 )
         return tensors
 
+    def _format_named(self, name: str) -> Format:
+        format = FORMATS[name]
+        rule = self.spec.mapping.mx_scale
+        return replace(format, rule=rule) if isinstance(format, MxFormat) else format
+
     def _stored_format(self, tensor: str, is_output: bool) -> Format:
         keys = self.spec.mapping
         default = (keys.output_format or self.wide.name) if is_output else keys.format
-        return FORMATS[keys.formats.get(tensor, default)]
+        format = self._format_named(keys.formats.get(tensor, default))
+        mixes = isinstance(format, IntegerFormat) != (self.wide == INT32)
+        if mixes or (isinstance(format, MxFormat) and self.wide == FP64):
+            key = ("formats", tensor) if tensor in keys.formats else ("output_format",)
+            cause = f"{tensor} cannot be {format} where the arithmetic is {self.wide}"
+            remedy = "Choose int8 or int32." if self.wide == INT32 else "Choose fp16, bf16 or fp32."
+            raise CosmotronError(cause, self.root.at("mapping", *key).position, remedy)
+        return format
 
     def _sizes(self, axes: list[tuple[str, Syntax]]) -> dict[str, Size]:
         values = self.table.values() | self._literal_sizes
@@ -198,6 +224,7 @@ class Scope:
         node = self.root.at("mapping", "tile")
         require_known(self.spec.mapping.tile, self.spec.sizes, "size", node)
         tiles = {s: _Tile(n, node.at(s).position) for s, n in self.spec.mapping.tile.items()}
+        self._widen_to_blocks(tiles)
         heirs = []
         for size, subscript in axes:
             indices = self.tile_indices(subscript)
@@ -217,13 +244,33 @@ class Scope:
                     raise CosmotronError(cause, tiles[size].position, remedy)
         return tiles
 
+    def _widen_to_blocks(self, tiles: dict[str, _Tile]) -> None:
+        """A block's scale needs all its elements, so one tile of an MX output must hold them.
+
+        A tile of 1 stays, since the recurrences may mean something else with any other.
+        """
+        for tensor in self.tensors.values():
+            size = tensor.shape[-1]
+            if not (tensor.is_output and isinstance(tensor.format, MxFormat) and size in tiles):
+                continue
+            tile = tiles[size]
+            if tile.length > 1 and tile.length % MX_BLOCK:
+                tiles[size] = replace(tile, length=tile.length + -tile.length % MX_BLOCK)
+                self.warnings.append(
+                    f"{tile.position}: the tile of {size} is {tiles[size].length}, not "
+                    f"{tile.length}, so that it holds whole blocks of the MX output {tensor.name}"
+                )
+
     def _params(self, statements: list[Statement], domain: Syntax | None) -> dict[str, Param]:
         places = [*self._integer_places(statements), *([domain] if domain else [])]
         integers = {name for place in places for name in place.names()}
+        reason = "is used in a condition or an index"
+        if self.wide == INT32:
+            integers, reason = set(self.spec.params), "takes part in integer arithmetic"
         params = {}
         for name, value in self.spec.params.items():
             if name in integers and not (abs(value) <= MAX_SIZE and value == int(value)):
-                cause = f"{name} is used in a condition or an index, so it cannot be {value}"
+                cause = f"{name} {reason}, so it cannot be {value}"
                 remedy = f"Give a whole number of magnitude at most {MAX_SIZE}."
                 raise CosmotronError(cause, self.root.at("params", name).position, remedy)
             integer = name in integers

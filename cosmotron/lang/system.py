@@ -59,6 +59,8 @@ class Tensor:
     test: str | None
     """The input generator that the spec asks `verify` to use."""
     position: Position
+    blocked_axis: int = -1
+    """In an MX format, the axis along which its blocks run: -1 or -2."""
 
 
 @dataclass(frozen=True)

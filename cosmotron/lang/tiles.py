@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from cosmotron.errors import CosmotronError, Position
-from cosmotron.formats.format import Format
+from cosmotron.formats.format import INT32, Format, MxFormat
 from cosmotron.lang import limits
+from cosmotron.lang.blocks import Contractions, Origin
 from cosmotron.lang.scope import Scope
 from cosmotron.lang.system import Expression, Read
 from cosmotron.ops.operation import (
+    INTEGER_OPERATORS,
     Compute,
     Constant,
     Elementwise,
@@ -47,6 +49,7 @@ _FOLD: dict[str, Callable[..., Any]] = {
     "pow": np.power,
 }
 _CONVERT = Elementwise("convert", (None,))
+_SPELLINGS = {"div": "division", "exp2": "exp or exp2"}
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,16 @@ class Layout:
     rows: Axis
     cols: Axis
     format: Format
+    origins: frozenset[Origin] = frozenset()
+    """The makers of the MX blocks that it holds unchanged."""
 
     @property
     def type(self) -> TileType:
         return TileType(self.rows.length, self.cols.length, self.format)
 
     def flipped(self) -> Layout:
-        return Layout(self.cols, self.rows, self.format)
+        turned = frozenset(Origin(origin.maker, not origin.turned) for origin in self.origins)
+        return Layout(self.cols, self.rows, self.format, turned)
 
     def __str__(self) -> str:
         return f"{self.rows.length}x{self.cols.length}"
@@ -91,7 +97,8 @@ Value = Tile | float
 class TileBuilder:
     """With `strict` off shapes need not agree, as they do not while variables' types still grow."""
 
-    def __init__(self, scope: Scope, strict: bool) -> None:
+    def __init__(self, scope: Scope, strict: bool, contractions: Contractions) -> None:
+        self.contractions = contractions
         self.scope = scope
         self.strict = strict
         self.scalar = Layout(Axis(), Axis(), scope.wide)
@@ -113,18 +120,54 @@ class TileBuilder:
         return Tile(Expression(operation, operands, layout.type, at), layout)
 
     def tile(self, value: Value, at: Position) -> Tile:
-        return value if isinstance(value, Tile) else self.make(Constant(value), self.scalar, at)
+        return value if isinstance(value, Tile) else self.constant(value, self.scalar, at)
+
+    def constant(self, value: float, layout: Layout, at: Position) -> Tile:
+        wide = Layout(layout.rows, layout.cols, self.scope.wide)
+        return self.make(Constant(self.number(value, at)), wide, at)
+
+    def number(self, value: float, at: Position) -> float:
+        fits = -INT32.largest - 1 <= value <= INT32.largest and value == int(value)
+        if self.scope.wide == INT32 and not fits:
+            cause = f"int8 computes in INT32, which cannot hold {value:g}"
+            raise CosmotronError(cause, at, "Use a whole number, or a floating-point format.")
+        return value
+
+    def require_floats(self, name: str, at: Position) -> None:
+        if self.scope.wide == INT32:
+            cause = f"int8 computes in INT32, which has no {_SPELLINGS.get(name, name)}"
+            raise CosmotronError(cause, at, "Choose a floating-point format, such as mxfp8.")
 
     def layout(self, value: Value) -> Layout:
         return value.layout if isinstance(value, Tile) else self.scalar
 
-    def convert(self, value: Value, format: Format, at: Position) -> Tile:
+    def convert(self, value: Value, format: Format, at: Position, axis: int = -1) -> Tile:
+        """The value in another format. New MX blocks run along `axis`."""
         tile = self.tile(value, at)
         if tile.layout.format == format:
             return tile
+        if isinstance(format, MxFormat):
+            return self.quantize(tile, format, at, axis)
+        if isinstance(tile.layout.format, MxFormat) and format != self.scope.wide:
+            tile = self.convert(tile, self.scope.wide, at)
         converted = replace(tile.expression.type, format=format)
         expression = Expression(_CONVERT, (tile.expression,), converted, at)
         return Tile(expression, replace(tile.layout, format=format), tile.transposed)
+
+    def quantize(self, tile: Tile, format: MxFormat, at: Position, axis: int) -> Tile:
+        """A quantizer works along rows, so the tile is turned first if its columns are meant."""
+        turned = axis == -2
+        wide = self.operand(_turned(tile) if turned else tile, at)
+        expression = Expression(_CONVERT, (wide,), replace(wide.type, format=format), at)
+        layout = Layout(tile.layout.rows, tile.layout.cols, format)
+        return Tile(expression, layout, turned and wide.type.rows * wide.type.cols > 1)
+
+    def narrow(self, value: Value, at: Position) -> Tile:
+        format = self.scope.format
+        if not isinstance(format, MxFormat) or self.layout(value).format == format:
+            return self.convert(value, format, at)
+        tile = self.convert(value, format, at, self.contractions.of_narrow(at))
+        return replace(tile, layout=replace(tile.layout, origins=frozenset({Origin(at)})))
 
     def operand(self, value: Value, at: Position) -> Expression:
         """The value in the format of arithmetic, with any transpose carried out."""
@@ -136,25 +179,43 @@ class TileBuilder:
     def coerce(self, value: Value, layout: Layout, at: Position) -> Expression:
         """The value converted and broadcast to exactly this layout's type."""
         if not isinstance(value, Tile):
-            value = self.make(Constant(value), replace(layout, format=self.scope.wide), at)
+            value = self.constant(value, layout, at)
+        if isinstance(layout.format, MxFormat):
+            return self._coerce_blocks(value, layout, at)
+        if isinstance(value.layout.format, MxFormat):
+            value = self.convert(value, self.scope.wide, at)
         expression = self.operand(value, at) if value.transposed else value.expression
         if expression.type == layout.type:
             return expression
         return self.make(_CONVERT, layout, at, expression).expression
 
+    def _coerce_blocks(self, tile: Tile, layout: Layout, at: Position) -> Expression:
+        """A variable keeps the blocks that it is given. An output gets blocks along its rows."""
+        if not layout.origins:
+            wide = self.coerce(tile, replace(layout, format=self.scope.wide), at)
+            return self.make(_CONVERT, layout, at, wide).expression
+        expression = tile.expression
+        if tile.transposed:
+            expression = Expression(Transpose(), (expression,), tile.layout.type, at)
+        if expression.type == layout.type:
+            return expression
+        return self.make(_CONVERT, layout, at, expression).expression
+
     def transpose(self, value: Value) -> Value:
-        if not isinstance(value, Tile) or value.layout.rows.length == value.layout.cols.length == 1:
-            return value
-        return Tile(value.expression, value.layout.flipped(), not value.transposed)
+        return _turned(value) if isinstance(value, Tile) else value
 
     def elementwise(self, name: str, at: Position, *values: Value) -> Value:
         tiles = [value for value in values if isinstance(value, Tile)]
         if not tiles:
             return _fold(name, at, values)
+        if name == "ceil" and self.scope.wide == INT32:
+            return self.convert(tiles[0], INT32, at)
+        if name not in INTEGER_OPERATORS:
+            self.require_floats(name, at)
         layout = self.scalar
         for tile in tiles:
             layout = self.broadcast(layout, tile.layout, at, "the operands")
-        immediates = tuple(None if isinstance(value, Tile) else value for value in values)
+        immediates = tuple(None if isinstance(v, Tile) else self.number(v, at) for v in values)
         operands = (self.operand(tile, at) for tile in tiles)
         return self.make(Elementwise(name, immediates), layout, at, *operands)
 
@@ -176,7 +237,10 @@ class TileBuilder:
             raise CosmotronError(f"mismatched shapes: {cause}: {a} against {b}", at, remedy)
 
     def matmul(self, a: Value, b: Value, multipliers: int | None, at: Position) -> Tile:
-        left, right = (self.convert(value, self.scope.format, at) for value in (a, b))
+        for value, axis in ((a, -1), (b, -2)):
+            self.contractions.note(self.layout(value).origins, axis, at)
+        format = self.scope.format
+        left, right = self.convert(a, format, at, -1), self.convert(b, format, at, -2)
         inner = left.layout.cols
         cause = f"{left.layout} @ {right.layout} has different inner axes"
         self.match(inner, right.layout.rows, at, cause)
@@ -200,16 +264,25 @@ class TileBuilder:
         return self.make(Reduce(name), layout, at, self.operand(value, at))
 
     def potrf(self, value: Value, at: Position) -> Tile:
-        layout = replace(self.layout(value), format=self.scope.wide)
+        self.require_floats("potrf", at)
+        layout = replace(self.layout(value), format=self.scope.wide, origins=frozenset())
         self.match(layout.rows, layout.cols, at, f"potrf needs a square tile, not {layout}")
         return self.make(Potrf(), layout, at, self.operand(value, at))
 
     def trsm(self, lower: Value, right: Value, at: Position) -> Tile:
+        self.require_floats("trsm", at)
         square, sides = self.layout(lower), self.layout(right)
         self.match(square.rows, square.cols, at, f"trsm needs a square tile first, not {square}")
         self.match(square.cols, sides.rows, at, f"trsm of {square} and {sides} differ in rows")
         layout = Layout(square.rows, sides.cols, self.scope.wide)
         return self.make(Trsm(), layout, at, self.operand(lower, at), self.operand(right, at))
+
+
+def _turned(tile: Tile) -> Tile:
+    flipped = tile.layout.flipped()
+    if tile.layout.rows.length == tile.layout.cols.length == 1:
+        return Tile(tile.expression, replace(tile.layout, origins=flipped.origins))
+    return Tile(tile.expression, flipped, not tile.transposed)
 
 
 def _fold(name: str, at: Position, values: tuple[Value, ...]) -> float:

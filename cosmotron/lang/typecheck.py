@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cosmotron.errors import CosmotronError
 from cosmotron.lang import limits
+from cosmotron.lang.blocks import Contractions, blocked_tensors
 from cosmotron.lang.lowering import Lowering, Untyped, memory_tile
 from cosmotron.lang.rules import Rule
 from cosmotron.lang.scope import Scope
@@ -14,9 +15,11 @@ from cosmotron.ops.operation import Store, TileType
 
 
 def check_types(rules: list[Rule], scope: Scope) -> tuple[dict[str, TileType], list[Equation]]:
-    layouts = _infer(rules, scope)
-    builder = TileBuilder(scope, strict=True)
+    """Also settles the blocked axis of each of the scope's MX tensors."""
+    layouts, contractions = _infer(rules, scope)
+    builder = TileBuilder(scope, True, contractions)
     equations = [_equation(rule, builder, layouts) for rule in rules]
+    scope.tensors = blocked_tensors(scope, equations, contractions)
     names = dict.fromkeys(rule.target for rule in rules if isinstance(rule.target, str))
     return {name: layouts[name].type for name in names}, equations
 
@@ -28,25 +31,28 @@ def _value(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Valu
     return Lowering(builder, layouts, multipliers).value(rule.value)
 
 
-def _infer(rules: list[Rule], scope: Scope) -> dict[str, Layout]:
+def _infer(rules: list[Rule], scope: Scope) -> tuple[dict[str, Layout], Contractions]:
     """Shapes and formats only grow, so this reaches a fixed point."""
-    builder = TileBuilder(scope, strict=False)
+    builder = TileBuilder(scope, False, Contractions())
     layouts: dict[str, Layout] = {}
     before = None
     while layouts != before:
         before = dict(layouts)
         for rule in rules:
-            if not isinstance(rule.target, str):
-                continue
             try:
                 given = builder.layout(_value(rule, builder, layouts))
             except Untyped:
                 continue
+            if not isinstance(rule.target, str):
+                continue
             known = layouts.get(rule.target, given)
             joined = builder.broadcast(known, given, rule.position, "the cases")
-            same_format = known.format == given.format
-            layouts[rule.target] = joined if same_format else replace(joined, format=scope.wide)
-    return layouts
+            layouts[rule.target] = replace(
+                joined,
+                format=known.format if known.format == given.format else scope.wide,
+                origins=known.origins | given.origins,
+            )
+    return layouts, builder.contractions
 
 
 def _equation(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Equation:

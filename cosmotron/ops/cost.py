@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cosmotron.ops.latency import dot_latency, elementwise_latency, reduce_latency
+from cosmotron.formats.format import MX_BLOCK, MxFormat
+from cosmotron.ops.latency import (
+    MX_ENCODE_LATENCY,
+    dot_latency,
+    elementwise_latency,
+    mx_scale_latency,
+    reduce_latency,
+)
 from cosmotron.ops.operation import Elementwise, Matmul, Operation, Potrf, Reduce, Transpose, Trsm
 from cosmotron.ops.stream import Stream
 
@@ -37,9 +44,26 @@ def is_scalar(tiles: Stream) -> bool:
     return tiles.tile.rows == tiles.tile.cols == 1
 
 
+def quantizes(inputs: tuple[Stream, ...], output: Stream) -> bool:
+    """Whether an `Elementwise` on these streams makes MX blocks."""
+    return isinstance(output.tile.format, MxFormat) and inputs[0].tile.format != output.tile.format
+
+
+def block_beats(tiles: Stream) -> int:
+    """The beats in the longest MX block of a row."""
+    return min(_ceil(MX_BLOCK, tiles.lanes), tiles.row_beats)
+
+
+def quantizer_wait(tiles: Stream) -> int:
+    """Cycles from a block's first beat until its scale leaves its queue, at full rate."""
+    return block_beats(tiles) + mx_scale_latency(tiles.lanes) + 1
+
+
 def elementwise_pipeline(operation: Elementwise, inputs: tuple[Stream, ...], output: Stream) -> int:
+    if quantizes(inputs, output):
+        return quantizer_wait(output) + MX_ENCODE_LATENCY
     only_broadcasts = operation.name == "convert" and inputs[0].tile.format == output.tile.format
-    return 0 if only_broadcasts else elementwise_latency(operation.name)
+    return 0 if only_broadcasts else elementwise_latency(operation.name, output.tile.format)
 
 
 @dataclass(frozen=True)
@@ -63,9 +87,13 @@ class MatmulPlan:
         return _ceil(self.contracted, self.operation.group)
 
     @property
+    def adder(self) -> int:
+        return elementwise_latency("add", self.output.tile.format)
+
+    @property
     def adder_loop(self) -> int:
         """Cycles round the adder, the queue of partial sums and the register after it."""
-        return elementwise_latency("add") + 2 if self.chunks > 1 else 1
+        return self.adder + 2 if self.chunks > 1 else 1
 
     @property
     def bands(self) -> int:
@@ -97,7 +125,7 @@ class MatmulPlan:
 
     @property
     def pipeline(self) -> int:
-        adder = elementwise_latency("add") if self.chunks > 1 else 0
+        adder = self.adder if self.chunks > 1 else 0
         return self.fetch_latency + dot_latency(self.a.tile.format, self.operation.group) + adder
 
     @property

@@ -1,8 +1,9 @@
 """Cycles from operands to result for each pipeline of `rtl.arith`."""
 
-from cosmotron.formats.format import FP32, Format
+from cosmotron.formats.format import E4M3, FP32, MX_BLOCK, Format, IntegerFormat, MxFormat
 
 FROM_INTEGER_LATENCY = 4
+MX_ENCODE_LATENCY = 5
 
 _ELEMENTWISE = {
     "add": 6,
@@ -17,16 +18,36 @@ _ELEMENTWISE = {
 } | dict.fromkeys(("neg", "abs", "max", "min", "lt", "le", "eq", "ne", "where"), 1)
 
 
-def elementwise_latency(name: str) -> int:
+def elementwise_latency(name: str, format: Format = FP32) -> int:
+    """`format` is the result's."""
+    if isinstance(format, IntegerFormat):
+        return 3 if name == "mul" else 1
     return _ELEMENTWISE[name]
 
 
 def dot_latency(format: Format, terms: int) -> int:
-    # Only products of operands with FP32's range can be subnormal in FP32.
-    rounding = 4 if format.exponent_bits == FP32.exponent_bits else 3
+    if isinstance(format, IntegerFormat):
+        return 1 + _tree_levels(terms)
+    rounding = 4 if has_tiny_products(format) else 3
     if terms == 1:
         return 2 + rounding
-    return 1 + _fused_sum_stages(terms) + rounding
+    search = (_tree_levels(terms) + 1) // 2 if sums_exactly(format) else 0
+    return 1 + _fused_sum_stages(terms) - search + rounding
+
+
+def has_tiny_products(format: Format) -> bool:
+    """Only products of operands with FP32's range can be subnormal in FP32."""
+    return format.exponent_bits == FP32.exponent_bits or isinstance(format, MxFormat)
+
+
+def sums_exactly(format: Format) -> bool:
+    """Whether all products fit one fixed point, so that none is aligned to the largest."""
+    return isinstance(format, MxFormat) and format.element == E4M3
+
+
+def mx_scale_latency(lanes: int) -> int:
+    """From a block's last beat to its scale: each lane's, their largest, and that over beats."""
+    return 2 + (_tree_levels(min(lanes, MX_BLOCK)) + 1) // 2
 
 
 def reduce_latency(name: str, lanes: int, row_beats: int) -> int:

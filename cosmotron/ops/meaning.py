@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cosmotron.affine import Affine
-from cosmotron.formats.format import FP32, Format
+from cosmotron.formats.format import FP32, Format, MxFormat
 from cosmotron.ops.number_systems import BIT_ACCURATE, EXACT, Arithmetic
 from cosmotron.ops.operation import (
     Compute,
@@ -57,7 +57,7 @@ Counts = tuple[np.ndarray, np.ndarray]
 class Tiles:
     """`n` padded tiles, `data[n, R, C]`, and how many `rows[n]` and `cols[n]` of each are valid.
 
-    The arrays may be read-only views. `format` matters only to the operands of a `Matmul`.
+    The arrays may be read-only views. `format` matters only to a `Matmul` and to convert.
     """
 
     data: np.ndarray
@@ -226,13 +226,21 @@ def _elementwise(
     operation: Elementwise, operands: Sequence[Tiles], result: TileType, arithmetic: Arithmetic
 ) -> np.ndarray:
     if operation.name == "convert":
-        return arithmetic.convert(operands[0].data, result.format)
+        return _converted(operands[0], result.format, arithmetic)
     tiles = iter(operands)
     arguments = [
         next(tiles).data if immediate is None else np.array(immediate).astype(arithmetic.dtype)
         for immediate in operation.immediates
     ]
     return arithmetic.elementwise[operation.name](*arguments)
+
+
+def _converted(tiles: Tiles, format: Format, arithmetic: Arithmetic) -> np.ndarray:
+    if not isinstance(format, MxFormat):
+        return arithmetic.convert(arithmetic.values(tiles.data, tiles.format), format)
+    if tiles.format == format:
+        return tiles.data
+    return arithmetic.convert(_masked(tiles.data, tiles.cols, 0.0), format)
 
 
 def _trsm(

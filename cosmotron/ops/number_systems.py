@@ -1,13 +1,15 @@
-"""The two ways to do a tile operator's arithmetic: in float64, or bit for bit as hardware does."""
+"""The ways to do a tile operator's arithmetic: in float64, or bit for bit as hardware does."""
 
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cosmotron.formats import arithmetic, packing
-from cosmotron.formats.format import Format
+from cosmotron.formats.format import FP64, Format, IntegerFormat, MxFormat
+from cosmotron.ops.operation import INTEGER_OPERATORS
 
 
 class Arithmetic(ABC):
@@ -19,8 +21,12 @@ class Arithmetic(ABC):
         return self.convert(np.full((1, 1, 1), value, np.float64), format)
 
     @abstractmethod
-    def convert(self, values: np.ndarray, format: Format) -> np.ndarray:
-        """The values that a tile or tensor of this format holds, as `dtype`."""
+    def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
+        """What a tile or tensor of this format holds, as `dtype`. MX blocks lie along `axis`."""
+
+    def values(self, held: np.ndarray, format: Format) -> np.ndarray:
+        """The numbers that a result of `convert` stands for."""
+        return held
 
     @abstractmethod
     def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -67,7 +73,7 @@ class Exact(Arithmetic):
             "where": np.where,
         }
 
-    def convert(self, values: np.ndarray, format: Format) -> np.ndarray:
+    def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
         return np.asarray(values, np.float64)
 
     def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -78,26 +84,70 @@ class Exact(Arithmetic):
 
 
 class BitAccurate(Arithmetic):
-    """Values travel as float32, whatever their format, and round as the hardware's do."""
+    """Values travel as float32, whatever their format, and round as the hardware's do.
+
+    An MX element may lie beyond float32, so it travels as the number that its 16-bit word spells.
+    """
 
     dtype = np.float32
 
     def __init__(self) -> None:
         self.elementwise = arithmetic.ELEMENTWISE
 
-    def convert(self, values: np.ndarray, format: Format) -> np.ndarray:
+    def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
+        if isinstance(format, MxFormat):
+            return packing.to_bits(values, format, axis).astype(np.float32)
         return packing.round_to(values, format)
+
+    def values(self, held: np.ndarray, format: Format) -> np.ndarray:
+        return packing.from_bits(held, format) if isinstance(format, MxFormat) else held
 
     def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
         return arithmetic.row_max(values) if name == "max" else arithmetic.fused_sum(values)
 
     def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
+        dot: Callable[..., np.ndarray] = arithmetic.dot
+        if isinstance(format, MxFormat):
+            dot, a, b = arithmetic.mx_dot, a.astype(np.uint16), b.astype(np.uint16)
         sums = (
-            arithmetic.dot(a[:, :, None, k : k + group], b[:, None, :, k : k + group], format)
+            dot(a[:, :, None, k : k + group], b[:, None, :, k : k + group], format)
             for k in range(0, a.shape[2], group)
         )
         return functools.reduce(self.elementwise["add"], sums)
 
 
+def _wrapped(values: np.ndarray) -> np.ndarray:
+    return np.asarray(values).astype(np.int64).astype(np.int32).astype(np.float64)
+
+
+def _wrapping(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    return lambda *operands: _wrapped(function(*(x.astype(np.int64) for x in operands)))
+
+
+class Integers(Exact):
+    """INT32, which wraps round. Values travel as float64, which holds them and their sums."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.elementwise = {name: _wrapping(self.elementwise[name]) for name in INTEGER_OPERATORS}
+
+    def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
+        return packing.round_to(values, format).astype(np.float64)
+
+    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
+        return _wrapped(super().reduce(name, values))
+
+    def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
+        return _wrapped(super().products(a, b, group, format))
+
+
 EXACT: Arithmetic = Exact()
 BIT_ACCURATE: Arithmetic = BitAccurate()
+_INTEGERS: Arithmetic = Integers()
+
+
+def arithmetic_of(format: Format) -> Arithmetic:
+    """The arithmetic that a design with this `mapping.format` does."""
+    if isinstance(format, IntegerFormat):
+        return _INTEGERS
+    return EXACT if format == FP64 else BIT_ACCURATE

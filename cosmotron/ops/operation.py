@@ -5,6 +5,22 @@ from dataclasses import dataclass
 from cosmotron.affine import Affine
 from cosmotron.formats.format import Format
 
+INTEGER_OPERATORS = (
+    "add",
+    "sub",
+    "mul",
+    "neg",
+    "abs",
+    "max",
+    "min",
+    "lt",
+    "le",
+    "eq",
+    "ne",
+    "where",
+)
+"""The `Elementwise` operators that INT32 has."""
+
 
 @dataclass(frozen=True)
 class TileType:
@@ -28,7 +44,8 @@ class Elementwise:
 
     `name` is one of add, sub, mul, div, neg, max, min, abs, ceil, sqrt, exp2, ldexp, lt, le, eq,
     ne (which give 1 or 0), where (which tests for non-zero) and convert. Convert alone takes and
-    gives any format: it rounds to the result's format and broadcasts to the result's shape.
+    gives any format: it rounds to the result's format and broadcasts to the result's shape. Into
+    an MX format it quantizes FP32 without broadcasting, in blocks of 32 valid columns of a row.
 
     `immediates` has one entry for each argument: a constant, or None for the next tile operand.
     """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,13 @@ from cosmotron.formats.packing import to_bits
 from cosmotron.lang.system import affines
 from cosmotron.ops.operation import Compute, Constant, Count, Forward, Load, Parameter, Store
 from cosmotron.ops.stream import Stream
+from cosmotron.rtl import transfers
 from cosmotron.rtl.beats import beat_layout, beat_stream
-from cosmotron.rtl.dma.bus import read_port, write_port
-from cosmotron.rtl.dma.loader import Loader
-from cosmotron.rtl.dma.storer import Storer
 from cosmotron.rtl.floorplan import Block, End
 from cosmotron.rtl.library import identifier, shared
 from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
 from cosmotron.rtl.sequencer import Sequencer
 from cosmotron.rtl.switches import join, multicast, select
-from cosmotron.rtl.transfers import geometry
 from cosmotron.rtl.units.build import unit
 from cosmotron.rtl.units.fill import Fill
 from cosmotron.schedule.network import Process
@@ -57,10 +55,7 @@ class Cell(wiring.Component):
             if channel.buffer:
                 members[f"slot_{block.port_name(end)}"] = flow(range(channel.buffer.slots))
         for process in block.transfers:
-            shape = geometry(block.network, process)
-            where = {name: port for name, port in shape.tensor_ports().items() if name != "command"}
-            bus = (read_port if isinstance(process.operation, Load) else write_port)(shape.bus)
-            members[f"dma_{process.name}"] = Out(wiring.Signature({**where, "port": Out(bus)}))
+            members[f"dma_{process.name}"] = Out(transfers.memory_signature(block.network, process))
         watched = len(self.held)
         status = {"idle": Out(1), "moving": Out(1), "full": Out(watched), "empty": Out(watched)}
         super().__init__(members | status)
@@ -192,13 +187,14 @@ class _CellBuilder:
 
     def _transfer(self, process: Process) -> tuple[list[Any], Any]:
         m, loads = self.m, isinstance(process.operation, Load)
-        engine: Any = shared(Loader if loads else Storer, geometry(self.block.network, process))
+        engine = transfers.engine(self.block.network, process)
         m.submodules[f"unit_{process.name}"] = engine
         outside = getattr(self.cell, f"dma_{process.name}")
-        wiring.connect(m, engine.port, wiring.flipped(outside.port))
-        inner = [engine.address, *engine.strides, *engine.extents]
-        outer = [outside.address, *outside.strides, *outside.extents]
-        m.d.comb += [mine.eq(given) for mine, given in zip(inner, outer, strict=True)]
+        for path, member, outer in outside.signature.flatten(outside):
+            inner = reduce(
+                lambda at, n: at[n] if isinstance(n, int) else getattr(at, n), path, engine
+            )
+            m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
 
         command, commands = self._commands(
             process, f"tiles_{process.name}", engine.command.p.shape()

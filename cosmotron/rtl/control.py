@@ -12,6 +12,7 @@ from cosmotron.lang.system import tile_count
 from cosmotron.ops.stream import power_of_two
 from cosmotron.registers import Register, RegisterMap, Status
 from cosmotron.rtl.dma.bus import axi_channel
+from cosmotron.rtl.library import identifier
 
 SETTLE_CYCLES = 4
 """For this long after `running` rises, `finished` is ignored."""
@@ -206,7 +207,7 @@ class Control(wiring.Component):
 def _storage(register: Register) -> Signal:
     axis = "" if register.axis is None else register.axis
     shape = signed(register.bits) if register.kind == "integer" else register.bits
-    return Signal(shape, name=f"{register.kind}{axis}_{register.name}")
+    return Signal(shape, name=f"{register.kind}{axis}_{identifier(register.name)}")
 
 
 def _bounds(size: Register) -> tuple[int, int]:

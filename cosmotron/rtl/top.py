@@ -23,6 +23,7 @@ from amaranth.lib.wiring import Out
 from cosmotron.errors import CosmotronError
 from cosmotron.formats.format import FP64
 from cosmotron.ops.operation import Load, Store
+from cosmotron.ops.scales import scales_name
 from cosmotron.registers import register_map
 from cosmotron.rtl.cell import Cell
 from cosmotron.rtl.control import Control, axi_lite_slave
@@ -113,7 +114,13 @@ class Accelerator(wiring.Component):
                 ports = [*dma.strides, *dma.extents]
                 m.d.comb += [port.eq(value) for port, value in zip(ports, given, strict=True)]
                 m.d.comb += dma.address.eq(control.addresses[tensor])
-                (readers if isinstance(process.operation, Load) else writers).append(dma.port)
+                users = readers if isinstance(process.operation, Load) else writers
+                users.append(dma.port)
+                if (scales := scales_name(tensor)) in control.addresses:
+                    strides = zip(dma.scale_strides, control.strides[scales], strict=True)
+                    m.d.comb += [port.eq(value) for port, value in strides]
+                    m.d.comb += dma.scale_address.eq(control.addresses[scales])
+                    users.append(dma.scale_port)
 
         m.submodules.master = master = shared(
             Master, system.mapping.bus, len(readers), len(writers)

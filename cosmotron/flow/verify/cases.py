@@ -15,9 +15,10 @@ from cosmotron.flow import binding
 from cosmotron.flow.bench import CHANNELS, Job
 from cosmotron.flow.design import Design
 from cosmotron.flow.image import guarded_image
+from cosmotron.formats.mx import Quantized
 from cosmotron.formats.packing import round_to
 from cosmotron.lang.load import resized
-from cosmotron.lang.system import System
+from cosmotron.lang.system import System, Tensor
 from cosmotron.registers import Status
 
 _LAYOUTS = ("aligned", "scattered", "page-end", "scattered")
@@ -118,14 +119,19 @@ class _Maker:
         tiles = [system.sizes[size].tile for size in system.indices.values()]
         whole = [size.value for size in system.sizes.values() if size.fixed]
         budget = points * math.prod(tiles) * max(whole, default=1)
+        drawn = []
         for _ in range(_DRAWS):
             sizes = random_sizes(system, self.rng, self.design.limits, budget)
             try:
-                return self._sized(sizes | dict(given))
+                drawn.append(self._sized(sizes | dict(given)))
             except CosmotronError as error:
                 refusal = error
-        assert refusal
-        raise refusal
+                continue
+            if given or _padded_points(drawn[-1]) <= 2 * points:
+                return drawn[-1]
+        if refusal and not drawn:
+            raise refusal
+        return min(drawn, key=_padded_points)
 
     def _folded(self) -> System:
         """One ragged tile more than the array holds, along every size that allows it."""
@@ -155,6 +161,22 @@ class _Maker:
         layout: str = "scattered",
         stalled: bool = True,
     ) -> Case:
-        rounded = {t.name: round_to(inputs[t.name], t.format) for t in system.inputs}
+        rounded = {t.name: _rounded(inputs[t.name], t) for t in system.inputs}
         stalls = {channel: self.rng.uniform(0.1, 0.6) for channel in CHANNELS if stalled}
         return Case(Job(name, guarded_image(system, rounded, self.rng, layout), stalls), rounded)
+
+
+def _padded_points(system: System) -> int:
+    """The points of a problem, with idle PEs counted as if they had one: a measure of its time."""
+    pes = dict(zip(system.mapping.space, system.mapping.array, strict=True))
+    points = 1
+    for index, name in system.indices.items():
+        size, along = system.sizes[name], pes.get(index, 1)
+        points *= -(-size.value // (size.tile * along)) * along
+    return points
+
+
+def _rounded(values: np.ndarray, tensor: Tensor) -> np.ndarray:
+    if isinstance(values, Quantized):
+        return values
+    return round_to(values, tensor.format, tensor.blocked_axis)

@@ -11,11 +11,14 @@ from cosmotron.flow.bench import Outcome
 from cosmotron.flow.binding import element_name, first_index
 from cosmotron.flow.simulate import status_text
 from cosmotron.flow.verify.cases import Case
+from cosmotron.formats.format import MX_BLOCK, Format, IntegerFormat, MxFormat
 from cosmotron.formats.packing import to_bits
 from cosmotron.lang.system import System
+from cosmotron.ops.operation import Elementwise
 from cosmotron.registers import Status
 
 ROUNDINGS = 16
+MX_ROUNDINGS = 2
 """The default tolerance, in rounding errors of the narrowest format."""
 
 FP32_TOLERANCE = 1e-4
@@ -27,8 +30,23 @@ FEW_ELEMENTS = 32
 
 def default_tolerance(system: System) -> float:
     formats = [system.mapping.format, *(tensor.format for tensor in system.tensors.values())]
-    rounding = 2.0 ** -(min(format.fraction_bits for format in formats) + 1)
-    return max(ROUNDINGS * rounding, FP32_TOLERANCE)
+    floats = [format for format in formats if not isinstance(format, MxFormat | IntegerFormat)]
+    # MX inputs are exact, and 16 roundings of so few bits would let anything pass.
+    made = (part for equation in system.equations for part in equation.value.walk())
+    quantized = [
+        part.type.format
+        for part in made
+        if isinstance(part.operation, Elementwise) and isinstance(part.type.format, MxFormat)
+    ]
+    return max(
+        [FP32_TOLERANCE]
+        + [ROUNDINGS * _rounding(format) for format in floats]
+        + [MX_ROUNDINGS * _rounding(format) for format in quantized]
+    )
+
+
+def _rounding(format: Format) -> float:
+    return 2.0 ** -(format.fraction_bits + 1)
 
 
 @dataclass(frozen=True)
@@ -82,7 +100,7 @@ class Judge:
             if reference.size < FEW_ELEMENTS:
                 scale = max(scale, self.magnitudes[name] * reference.size**0.5)
             with np.errstate(all="ignore"):
-                difference = float(np.linalg.norm(values[counted] - reference))
+                difference = float(np.linalg.norm(np.asarray(values)[counted] - reference))
             errors[name] = difference / scale if scale else difference
         return errors
 
@@ -99,7 +117,7 @@ class Judge:
                 )
             elif unlike.any():
                 at = first_index(unlike)
-                found = expected.model[name][at]
+                found = np.asarray(expected.model[name])[at]
                 yield f"{element_name(name, at)} is {found}, but {reference[at]} in float64."
         for name, error in self.errors(case, expected, outcome).items():
             if not error <= self.tolerance:
@@ -112,17 +130,17 @@ class Judge:
 def _mismatches(case: Case, expected: Expected, outcome: Outcome) -> Iterator[str]:
     image = case.job.image
     for tensor in case.system.outputs:
-        name, place = tensor.name, image.placements[tensor.name]
-        found, wanted = place.view(outcome.memory), to_bits(expected.model[name], tensor.format)
+        name, model = tensor.name, expected.model[tensor.name]
+        found, wanted = image.bits(tensor, outcome.memory), to_bits(model, tensor.format)
         wrong = expected.written[name] & (found != wanted)
         if wrong.any():
             at = first_index(wrong)
-            value = f"is {image.outputs(outcome.memory)[name][at]!s} ({found[at]:#x})"
-            if found[at] == place.view(image.memory)[at]:
+            value = f"is {np.asarray(image.outputs(outcome.memory)[name])[at]!s} ({found[at]:#x})"
+            if found[at] == image.bits(tensor, image.memory)[at]:
                 value = "was not written"
             yield (
                 f"{element_name(name, at)} {value}, but the model gives "
-                f"{expected.model[name][at]!s} ({wanted[at]:#x}). "
+                f"{np.asarray(model)[at]!s} ({wanted[at]:#x}). "
                 f"{wrong.sum()} of {wrong.size} elements differ."
             )
 
@@ -133,6 +151,8 @@ def _stray_writes(case: Case, expected: Expected, outcome: Outcome) -> Iterator[
     if not case.job.false_sizes:
         for name, written in expected.written.items():
             image.placements[name].view(changed)[written] = 0
+            if isinstance((tensor := case.system.tensors[name]).format, MxFormat):
+                image.scales(tensor, changed)[written[..., ::MX_BLOCK]] = 0
     if changed.any():
         address = int(np.flatnonzero(changed)[0])
         name, place = min(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from amaranth import C, Cat, Mux, Value
 from amaranth.hdl import ValueLike
 
-from cosmotron.formats.format import FP32, Format
+from cosmotron.formats.format import E4M3, FP32, Format
 from cosmotron.formats.packing import infinity_bits, nan_bits
 from cosmotron.rtl.arith.pipeline import Pipeline
 
@@ -56,7 +56,7 @@ class Fields:
     @property
     def special(self) -> Value:
         """Infinite or NaN."""
-        return self.field.all()
+        return self.magnitude.all() if self.format == E4M3 else self.field.all()
 
     @property
     def nan(self) -> Value:

@@ -7,13 +7,11 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 
-from cosmotron.formats.format import FP32
 from cosmotron.formats.packing import to_bits
 from cosmotron.ops.cost import elementwise_pipeline, outlet_depth
 from cosmotron.ops.operation import Elementwise
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.arith.convert import Convert
-from cosmotron.rtl.arith.lane import Lane
+from cosmotron.rtl.arith.choice import converter_for, lane_for
 from cosmotron.rtl.beats import beat_layout
 from cosmotron.rtl.indexing import delayed, smallest
 from cosmotron.rtl.library import shared
@@ -91,18 +89,18 @@ class ElementwiseUnit(Unit):
         return chosen
 
     def _lane(self, m: Module, lane: int, elements: list[Value]) -> Value:
+        source, target = self.inputs[0].tile.format, self.output.tile.format
         if self.operation.name == "convert":
-            source, target = self.inputs[0].tile.format, self.output.tile.format
             if source == target:
                 return elements[0]
-            m.submodules[f"lane{lane}"] = convert = shared(Convert, source, target)
+            m.submodules[f"lane{lane}"] = convert = converter_for(source, target)
             m.d.comb += convert.operand.eq(elements[0])
             return convert.result
-        m.submodules[f"lane{lane}"] = arithmetic = shared(Lane, self.operation.name)
+        m.submodules[f"lane{lane}"] = arithmetic = lane_for(self.operation.name, target)
         remaining = iter(elements)
         for place, immediate in enumerate(self.operation.immediates):
             value = (
-                next(remaining) if immediate is None else int(to_bits(np.array(immediate), FP32))
+                next(remaining) if immediate is None else int(to_bits(np.array(immediate), target))
             )
             m.d.comb += arithmetic.operands[place].eq(value)
         return arithmetic.result

@@ -6,7 +6,7 @@ from amaranth import Const, Module, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.formats.format import FP32
+from cosmotron.formats.format import FP32, INT32
 from cosmotron.ops.cost import outlet_depth
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.convert import Convert, FromInteger
@@ -19,7 +19,7 @@ from cosmotron.rtl.units.base import Outlet, Sweep
 class Fill(wiring.Component):
     """A tile for each command. Latency 0 for one FP32 number, else a few; a beat a cycle.
 
-    `value` is the FP32 number in every element. When `counting` it is instead a signed integer,
+    `value` is every element, as FP32 or INT32. When `counting` it is instead a signed integer,
     the first of a row or a column of successive ones. A command is taken with its last beat.
     """
 
@@ -38,7 +38,7 @@ class Fill(wiring.Component):
         issue = Signal()
         sweep = Sweep(m, self.tiles, issue)
         values, pipeline = self._count(m, sweep) if self.counting else ([command.value], 0)
-        if format != FP32:
+        if format not in (FP32, INT32):
             for lane, value in enumerate(values):
                 m.submodules[f"convert{lane}"] = convert = shared(Convert, FP32, format)
                 m.d.comb += convert.operand.eq(value)
@@ -64,16 +64,21 @@ class Fill(wiring.Component):
         return m
 
     def _count(self, m: Module, sweep: Sweep) -> tuple[list[Value], int]:
-        """Each lane's position as FP32, and the latency of that."""
+        """Each lane's position as a number, and the latency of that."""
         lanes, cols = self.tiles.lanes, self.tiles.tile.cols
         first = Signal(signed(32), reset_less=True)
         offset = sweep.row if cols == 1 else flat_index(sweep.beat, Const(0, 0), lanes)
         m.d.sync += first.eq(self.command.payload.value + offset)
-        values = []
+        positions: list[Value] = []
         for lane in range(min(lanes, cols)):
             position = Signal(signed(32), name=f"position{lane}", reset_less=True)
             m.d.sync += position.eq(first + lane)
+            positions.append(position)
+        if self.tiles.tile.format == INT32:
+            return positions, 2
+        values = []
+        for lane, integer in enumerate(positions):
             m.submodules[f"lane{lane}"] = convert = shared(FromInteger, 32)
-            m.d.comb += convert.operand.eq(position)
+            m.d.comb += convert.operand.eq(integer)
             values.append(convert.result)
         return values, 2 + convert.latency

@@ -5,19 +5,16 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
+from cosmotron.formats.packing import to_bits
 from cosmotron.ops.cost import MatmulPlan
 from cosmotron.ops.operation import Matmul
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.arith.dot import Dot
-from cosmotron.rtl.arith.lane import Lane
+from cosmotron.rtl.arith.choice import dot_for, lane_for
 from cosmotron.rtl.indexing import counter, delayed, smallest, valid_lanes
 from cosmotron.rtl.library import shared
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.base import Outlet, Unit
 from cosmotron.rtl.units.tile_buffer import TileBuffer
-
-NEGATIVE_ZERO = 1 << 31
-"""The one FP32 number that changes nothing when added, not even the sign of a zero."""
 
 
 class _Loops:
@@ -103,7 +100,7 @@ class MatmulUnit(Unit):
         row = self._masked(m, "a", a.terms(0), keep)
         sums = []
         for lane in range(lanes):
-            m.submodules[f"dot{lane}"] = dot = shared(Dot, self.inputs[0].tile.format, group)
+            m.submodules[f"dot{lane}"] = dot = dot_for(self.inputs[0].tile.format, group)
             column = self._masked(m, f"b{lane}", b.terms(lane), keep)
             for term in range(group):
                 m.d.comb += dot.a[term].eq(row[term]), dot.b[term].eq(column[term])
@@ -142,11 +139,13 @@ class MatmulUnit(Unit):
         m.submodules.partials = partials = shared(Fifo, width, plan.longest_band)
         resumes, continues = issue & (loops.chunk != 0), issue & ~loops.last_chunk
         earlier = Signal(width, reset_less=True)
-        nothing = Const(NEGATIVE_ZERO, 32).replicate(len(sums))
+        format = self.output.tile.format
+        # Only a negative zero changes nothing when added, not even the sign of a zero.
+        nothing = Const(int(to_bits(-0.0, format)), 32).replicate(len(sums))
         m.d.sync += earlier.eq(Mux(partials.o.ready, partials.o.payload, nothing))
         totals = []
         for lane, chunk_sum in enumerate(sums):
-            m.submodules[f"adder{lane}"] = adder = shared(Lane, "add")
+            m.submodules[f"adder{lane}"] = adder = lane_for("add", format)
             m.d.comb += adder.operands[0].eq(earlier.word_select(lane, 32))
             m.d.comb += adder.operands[1].eq(chunk_sum)
             totals.append(adder.result)

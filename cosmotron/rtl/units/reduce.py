@@ -9,8 +9,7 @@ from cosmotron.ops.cost import outlet_depth
 from cosmotron.ops.latency import reduce_latency
 from cosmotron.ops.operation import Reduce
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.arith.row_max import RowMax
-from cosmotron.rtl.arith.row_sum import RowSum
+from cosmotron.rtl.arith.choice import reducer_for
 from cosmotron.rtl.indexing import counter, valid_lanes
 from cosmotron.rtl.library import shared
 from cosmotron.rtl.units.base import Outlet, Unit
@@ -29,11 +28,7 @@ class ReduceUnit(Unit):
         lanes, row_beats = self.inputs[0].lanes, self.inputs[0].row_beats
         depth = outlet_depth(reduce_latency(self.operation.name, lanes, row_beats), row_beats)
         m.submodules.outlet = outlet = shared(Outlet, self.output, depth)
-        m.submodules.rows = rows = (
-            shared(RowMax, lanes)
-            if self.operation.name == "max"
-            else shared(RowSum, lanes, row_beats)
-        )
+        m.submodules.rows = rows = reducer_for(self.operation.name, self.inputs[0])
         taken = Signal()
         beat, row_ends = counter(m, "beat", row_beats, taken)
         given = self.i0.payload

@@ -25,8 +25,9 @@ struct Float {
   bool negative() const { return bits & kSign; }
   uint32_t magnitude() const { return bits & (kSign - 1); }
   bool zero() const { return magnitude() == 0; }
-  bool special() const { return magnitude() >= kInfinity; }
-  bool nan() const { return magnitude() > kInfinity; }
+  // E4M3 has no infinities, and only its largest magnitude is NaN.
+  bool special() const { return magnitude() >= (E == 4 ? kSign - 1 : kInfinity); }
+  bool nan() const { return special() && magnitude() != kInfinity; }
   int field() const { return int(magnitude() >> F); }
   int last_place() const { return (field() ? field() : 1) - kBias - F; }
   uint32_t significand() const { return (bits & ((1u << F) - 1)) | uint32_t(field() != 0) << F; }
@@ -321,20 +322,31 @@ inline uint32_t from_integer(int32_t value) {
   return arith::round_and_pack(value < 0, uint64_t(value < 0 ? -int64_t(value) : value), 0);
 }
 
-// The fused sum of a[i] * b[i], as FP32. The operands are anything that can be indexed.
+// The fused sum of a[i] * b[i], times 2^scale, as FP32. The operands are anything that can be
+// indexed, and their bits above the format's are ignored.
 template <int E, int F, int TERMS, class A, class B>
-uint32_t dot(const A& a, const B& b) {
-  constexpr int kFractionBits = F == 23 ? 32 : 25;
+uint32_t dot(const A& a, const B& b, int scale = 0) {
+  constexpr int kFractionBits = F == 23 ? 32 : E == 4 ? 34 : 25;
   arith::Term terms[TERMS];
   for (int i = 0; i < TERMS; ++i) {
     const arith::Float<E, F> x{uint32_t(a[i])}, y{uint32_t(b[i])};
     const bool special = x.special() || y.special();
-    terms[i] = {uint64_t(x.significand()) * y.significand(), x.last_place() + y.last_place(),
-                x.negative() != y.negative(), special,
+    terms[i] = {uint64_t(x.significand()) * y.significand(),
+                x.last_place() + y.last_place() + scale, x.negative() != y.negative(), special,
                 x.nan() || y.nan() || (special && (x.zero() || y.zero()))};
   }
   return arith::sum_terms<kFractionBits - 2 * F>(terms);
 }
+
+// How a matrix unit multiplies and adds operands of a floating-point format.
+template <int E, int F>
+struct FloatProducts {
+  template <int TERMS>
+  static uint32_t sum(const uint32_t (&a)[TERMS], const uint32_t (&b)[TERMS]) {
+    return dot<E, F, TERMS>(a, b);
+  }
+  static uint32_t add(uint32_t a, uint32_t b) { return f_add(a, b); }
+};
 
 // The fused sum of N FP32 numbers. Neither their order nor added zeros change it.
 template <int N, class Row>

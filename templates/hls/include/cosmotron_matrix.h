@@ -86,7 +86,7 @@ void transpose(Read read, Write write) {
 
 // `a @ b` with GROUP * LANES multipliers. Each GROUP products are rounded once, and the groups' sums
 // are added in order.
-template <class A, class B, class Out, int EXPONENT, int FRACTION, int GROUP, int LANES,
+template <class A, class B, class Out, class Products, int GROUP, int LANES,
           bool TRANSPOSE_A, bool TRANSPOSE_B, class ReadA, class ReadB, class Write>
 void matmul(ReadA read_a, ReadB read_b, Write write) {
 #pragma HLS inline
@@ -120,8 +120,8 @@ void matmul(ReadA read_a, ReadB read_b, Write write) {
             a[term] = used ? left.at[row][first_term + term] : 0;
             b[term] = used ? right.at[col][first_term + term] : 0;
           }
-          const uint32_t sum = dot<EXPONENT, FRACTION, GROUP>(a, b);
-          total[row][col] = first_term == 0 ? sum : f_add(total[row][col], sum);
+          const uint32_t sum = Products::sum(a, b);
+          total[row][col] = first_term == 0 ? sum : Products::add(total[row][col], sum);
         }
       }
     }

@@ -41,12 +41,15 @@ void fill(uint32_t bits, Write write) {
 }
 
 // A row or column of the integers from `start` on. The first `length` of them are valid.
-template <class Out, class Write>
+template <class Out, bool AS_FLOATS, class Write>
 void count_from(Index start, Index length, Write write) {
 #pragma HLS inline
   const Index last = greatest(length - 1, 0);
   const Valid valid = {int(least(last, Out::ROWS - 1)), int(least(last, Out::COLS - 1))};
-  generate<Out>(valid, [=](int at) { return from_integer(int32_t(start + at)); }, write);
+  const auto number = [=](int at) {
+    return AS_FLOATS ? from_integer(int32_t(start + at)) : uint32_t(start + at);
+  };
+  generate<Out>(valid, number, write);
 }
 
 // An operand seen in the result's shape: an axis of length 1 repeats.

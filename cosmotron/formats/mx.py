@@ -1,0 +1,157 @@
+"""OCP Microscaling (MX) tensors: quantizing, dequantizing, and the words that tiles hold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from cosmotron.errors import CosmotronError, suggest
+from cosmotron.formats.format import (
+    FORMATS,
+    MX_BLOCK,
+    NAN_SCALE,
+    SCALE_BIAS,
+    SCALE_RULES,
+    MxFormat,
+)
+
+_MX_FORMATS = {name: format for name, format in FORMATS.items() if isinstance(format, MxFormat)}
+
+
+@dataclass(frozen=True, eq=False)
+class Quantized:
+    """A tensor in an MX format. `numpy.asarray` gives its values, as `dequantize` does."""
+
+    elements: NDArray[np.uint8]
+    """The FP8 code of each element."""
+    scales: NDArray[np.uint8]
+    """The E8M0 code of each block: the shape of `elements`, with one entry for 32 along `axis`."""
+    format: str = "mxfp8"
+    axis: int = -1
+
+    def __post_init__(self) -> None:
+        _format_named(self.format)
+        for part in ("elements", "scales"):
+            codes = np.asarray(getattr(self, part))
+            if codes.dtype != np.uint8:
+                remedy = "Give their bit patterns, as with `.view(numpy.uint8)`."
+                raise CosmotronError(f"the {part} are {codes.dtype}, not uint8", remedy=remedy)
+            object.__setattr__(self, part, codes)
+        object.__setattr__(self, "axis", _checked_axis(self.axis, self.elements.ndim))
+        if self.scales.shape != (wanted := scales_shape(self.shape, self.axis)):
+            raise CosmotronError(
+                f"the scales have shape {self.scales.shape}, but elements of shape {self.shape} "
+                f"need {wanted}",
+                remedy=f"Give one scale for each {MX_BLOCK} elements along axis {self.axis}.",
+            )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.elements.shape
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(dequantize(self), dtype)
+
+
+def quantize(
+    values: ArrayLike, format: str = "mxfp8", *, axis: int = -1, rule: str = "rceil"
+) -> Quantized:
+    """`values` in blocks of 32 along `axis`, as the hardware quantizes them.
+
+    `format` is `mxfp8` or `mxfp8-e5m2`, and `rule` is `rceil` or `floor`. A block that holds an
+    infinity or a NaN gets the NaN scale.
+    """
+    if rule not in SCALE_RULES:
+        raise CosmotronError(f"unknown scale rule {rule!r}", remedy=suggest(rule, SCALE_RULES))
+    array = np.asarray(values)
+    if not np.can_cast(array.dtype, np.float64, "same_kind"):
+        raise CosmotronError(f"cannot quantize {array.dtype}", remedy="Give real numbers.")
+    mx, axis = replace(_format_named(format), rule=rule), _checked_axis(axis, array.ndim)
+    return from_words(to_words(array, mx, axis), mx, axis)
+
+
+def dequantize(tensor: Quantized) -> NDArray[np.float64]:
+    """The exact values. They are float64, since the largest lie beyond float32."""
+    format = _format_named(tensor.format)
+    return word_values(to_words(tensor, format, tensor.axis), format)
+
+
+def scales_shape(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    return tuple(-(-n // MX_BLOCK) if at == axis else n for at, n in enumerate(shape))
+
+
+def to_words(values: ArrayLike, format: MxFormat, axis: int) -> NDArray[np.uint16]:
+    """Each element's code, with its block's scale in the byte above."""
+    if isinstance(values, Quantized):
+        scales = _spread(values.scales, values.shape[values.axis], values.axis)
+        return scales.astype(np.uint16) << 8 | values.elements
+    with np.errstate(all="ignore"):
+        exact = np.asarray(values, np.float64)
+        length = exact.shape[axis]
+        peaks = np.maximum.reduceat(np.abs(exact), np.arange(0, length, MX_BLOCK), axis=axis)
+        scales = _spread(_scale_codes(peaks, format), length, axis)
+        scaled = np.where(scales == NAN_SCALE, 0, np.ldexp(exact, SCALE_BIAS - scales))
+    return (scales << 8 | _element_codes(scaled, format)).astype(np.uint16)
+
+
+def from_words(words: NDArray[Any], format: MxFormat, axis: int) -> Quantized:
+    firsts = words.take(np.arange(0, words.shape[axis], MX_BLOCK), axis)
+    return Quantized(words.astype(np.uint8), (firsts >> 8).astype(np.uint8), format.name, axis)
+
+
+def word_values(words: NDArray[Any], format: MxFormat) -> NDArray[np.float64]:
+    return code_values(format)[words & 0xFF] * scale_values(words)
+
+
+def scale_values(words: NDArray[Any]) -> NDArray[np.float64]:
+    scales = (words >> 8).astype(np.int32)
+    return np.where(scales == NAN_SCALE, np.nan, np.ldexp(1.0, scales - SCALE_BIAS))
+
+
+@cache
+def code_values(format: MxFormat) -> NDArray[np.float32]:
+    """The value of each of the 256 element codes."""
+    codes, one = np.arange(128, dtype=np.int32), 1 << format.fraction_bits
+    field, fraction = np.divmod(codes, one)
+    last_place = np.maximum(field, 1) - format.bias - format.fraction_bits
+    values = np.ldexp(np.where(field > 0, fraction + one, fraction), last_place)
+    special = np.where(fraction == 0, np.inf, np.nan)
+    values = np.where(codes > format.largest_code, special, values)
+    return np.concatenate([values, -values]).astype(np.float32)
+
+
+def _scale_codes(peaks: NDArray[np.float64], format: MxFormat) -> NDArray[np.int32]:
+    half, above = np.frexp(peaks)
+    too_large = (2 * half > 1.75) & (format.rule == "rceil")
+    codes = np.clip(above - 1 - format.top_exponent + too_large + SCALE_BIAS, 0, NAN_SCALE - 1)
+    return np.where(np.isfinite(peaks), np.where(peaks == 0, 0, codes), NAN_SCALE).astype(np.int32)
+
+
+def _element_codes(values: NDArray[np.float64], format: MxFormat) -> NDArray[np.int32]:
+    """Rounds finite values to nearest even, and saturates."""
+    size, lowest = np.abs(values), 1 - format.bias
+    exponent = np.frexp(np.maximum(size, 2.0**lowest))[1] - 1
+    steps = np.rint(np.ldexp(size, format.fraction_bits - exponent)).astype(np.int32)
+    codes = np.minimum(((exponent - lowest) << format.fraction_bits) + steps, format.largest_code)
+    return codes | np.signbit(values).astype(np.int32) << 7
+
+
+def _spread(scales: NDArray[Any], length: int, axis: int) -> NDArray[Any]:
+    return scales.take(np.arange(length) // MX_BLOCK, axis)
+
+
+def _format_named(name: str) -> MxFormat:
+    if name not in _MX_FORMATS:
+        raise CosmotronError(f"{name!r} is not an MX format", remedy=suggest(name, _MX_FORMATS))
+    return _MX_FORMATS[name]
+
+
+def _checked_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        remedy = "Give the axis that `@` contracts."
+        raise CosmotronError(f"a tensor of rank {rank} has no axis {axis}", remedy=remedy)
+    return axis % rank

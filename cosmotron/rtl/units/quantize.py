@@ -1,0 +1,81 @@
+"""The unit that turns FP32 tiles into MX blocks."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import wiring
+
+from cosmotron.formats.format import MX_BLOCK, MxFormat
+from cosmotron.ops.cost import block_beats, outlet_depth, quantizer_wait
+from cosmotron.ops.latency import MX_ENCODE_LATENCY
+from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.rtl.arith.mx import BlockScale, Encode
+from cosmotron.rtl.indexing import counter, delayed, valid_lanes
+from cosmotron.rtl.library import shared
+from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.units.base import Outlet, Unit
+
+
+class QuantizeUnit(Unit):
+    """MX blocks of up to 32 valid columns of a row. `ops.cost.latency`; a beat a cycle.
+
+    A block's beats wait in a queue until its scale is known. Nothing behind the queue can stall,
+    since each beat has claimed its place in the outlet, so the queue never overflows.
+    """
+
+    def __init__(self, operand: Stream, output: Stream) -> None:
+        if operand.lanes != output.lanes:
+            raise ValueError(f"The operand needs the lanes of the output {output}, not {operand}")
+        super().__init__((operand,), output)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        tiles, given, format = self.output, self.i0.payload, self.output.tile.format
+        assert isinstance(format, MxFormat)
+        wait = quantizer_wait(tiles)
+        m.submodules.outlet = outlet = shared(Outlet, tiles, outlet_depth(wait + MX_ENCODE_LATENCY))
+        wiring.connect(m, outlet.o, wiring.flipped(self.o))
+        taken, closes = Signal(), Signal()
+        beat, row_ends = counter(m, "beat", tiles.row_beats, taken)
+        within_block = beat[: power_of_two(block_beats(tiles)).bit_length() - 1]
+        m.d.comb += [
+            self.i0.ready.eq(outlet.claim.ready),
+            outlet.claim.valid.eq(self.i0.valid),
+            *(outlet.claim.p[tag].eq(given[tag]) for tag in ("last_row", "last_col", "last")),
+            taken.eq(self.i0.valid & self.i0.ready),
+            closes.eq(row_ends | within_block.all()),
+        ]
+
+        lanes = range(min(tiles.lanes, tiles.tile.cols))
+        blocks = [lanes[first : first + MX_BLOCK] for first in lanes[::MX_BLOCK]]
+        m.submodules.waiting = waiting = shared(Fifo, 32 * len(lanes) + 1, wait + 2)
+        m.submodules.scales = scales = shared(Fifo, 8 * len(blocks), wait + 2)
+        issue = Signal()
+        m.d.comb += [
+            waiting.i.valid.eq(taken),
+            waiting.i.payload.eq(Cat(*(given.data[lane] for lane in lanes), closes)),
+            issue.eq(waiting.o.valid & scales.o.valid),
+            waiting.o.ready.eq(scales.o.valid),
+            scales.o.ready.eq(waiting.o.valid & waiting.o.payload[-1]),
+            outlet.result_valid.eq(delayed(m, issue, MX_ENCODE_LATENCY, "issued", control=True)),
+        ]
+
+        mask = valid_lanes(m, beat, tiles.lanes, given.last_col)
+        finders = []
+        for number, block in enumerate(blocks):
+            finder = shared(BlockScale, format, min(tiles.lanes, MX_BLOCK))
+            m.submodules[f"scale{number}"] = finder
+            finders.append(finder)
+            m.d.comb += finder.valid.eq(taken), finder.last.eq(closes)
+            m.d.comb += finder.mask.eq(mask[block.start : block.stop])
+            for lane in block:
+                m.submodules[f"lane{lane}"] = encode = shared(Encode, format)
+                m.d.comb += [
+                    finder.data[lane - block.start].eq(given.data[lane]),
+                    encode.operand.eq(waiting.o.payload[32 * lane : 32 * (lane + 1)]),
+                    encode.scale.eq(scales.o.payload[8 * number : 8 * (number + 1)]),
+                    outlet.result[lane].eq(encode.result),
+                ]
+        m.d.comb += scales.i.valid.eq(finders[0].result_valid)
+        m.d.comb += scales.i.payload.eq(Cat(finder.result for finder in finders))
+        return m
