@@ -75,9 +75,7 @@ def built(
         yield cosmotron.generate(spec, Path(folder) / "design", style=style, overrides=overrides)
 
 
-def simulate(
-    design: Design, inputs: Mapping[str, np.ndarray]
-) -> cosmotron.RunResult:
+def simulate(design: Design, inputs: Mapping[str, np.ndarray]) -> cosmotron.RunResult:
     return cosmotron.run(design.directory, inputs, on="rtl")
 
 

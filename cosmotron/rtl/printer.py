@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ from cosmotron.lang.design_name import RESERVED
 from cosmotron.rtl.netlist import Netlist, Nets, Word
 
 _LONGEST_INLINE = 72
+_LINE_WIDTH = 120
 _COMBINATIONAL = ("operator", "match", "branch", "choice")
 _REDUCTIONS = {"b": "|", "r|": "|", "r&": "&", "r^": "^"}
 
@@ -49,6 +51,19 @@ def _concatenate(lowest_first: list[str]) -> str:
         for text, same in itertools.groupby(reversed(lowest_first))
     ]
     return parts[0] if len(parts) == 1 else f"{{{', '.join(parts)}}}"
+
+
+def _indented(line: str) -> str:
+    if len(line) <= _LINE_WIDTH:
+        return f"  {line}"
+    return textwrap.fill(
+        line,
+        _LINE_WIDTH,
+        initial_indent="  ",
+        subsequent_indent=" " * 8,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _bare(text: str) -> str:
@@ -97,7 +112,7 @@ class _Printer:
             for clock, lines in self.clocked.items()
         ]
         sections = [self.declarations, contents, self.assignments[::-1], *blocks, instances]
-        body = "\n\n".join("\n".join(f"  {line}" for line in lines) for lines in sections if lines)
+        body = "\n\n".join("\n".join(map(_indented, lines)) for lines in sections if lines)
         return f"module {name} (\n  " + ",\n  ".join(ports) + f"\n);\n{body}\nendmodule\n"
 
     def _fresh(self, wish: str) -> str:
@@ -202,6 +217,10 @@ class _Printer:
             if len(operands[0]) > 1:
                 return f"({_REDUCTIONS[symbol]}{self.text(operands[0])})"
             return self.text(operands[0] or [int(symbol == "r&")])
+        if symbol in ("u>=", "u<") and not any(operands[1]):
+            return _constant(int(symbol == "u>="), 1)
+        if symbol in ("u<=", "u>") and not any(operands[0]):
+            return _constant(int(symbol == "u<="), 1)
         first, *rest = map(self.text, operands)
         if not rest:
             return f"({symbol}{first})"

@@ -118,8 +118,8 @@ class Depths:
             tiles += 1
         elif any(route.offset) and pace.slowest > pace.step:
             # A PE falls behind its neighbours while it runs a slow operator on a block.
-            tiles += math.prod(self.timeline.block.values())
-            waits += pace.slowest + max(pace.latency.values())
+            waits += math.prod(self.timeline.block.values()) * pace.slowest
+            waits += max(pace.latency.values())
         return tiles * tile + math.ceil(tile * waits / pace.step) + _FULL_RATE
 
     def _results_at_once(self) -> int:
