@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -154,3 +155,17 @@ def test_verify_exits_with_1_on_a_failure(command, tiny_design):
     assert (good.code, bad.code) == (0, 1)
     assert "Tolerance" in good.out
     assert "above the tolerance" in bad.out
+
+
+def code_block(page, language):
+    text = (Path(__file__).parents[2] / page).read_text()
+    return text.split(f"```{language}\n")[1].split("```")[0]
+
+
+def test_the_readmes_spec_is_valid(command, tmp_path):
+    (tmp_path / "spec.yaml").write_text(code_block("README.md", "yaml"))
+    assert command("check", "spec.yaml").code == 0
+
+
+def test_the_manuals_python_example_runs():
+    exec(code_block("docs/commands.md", "python"), {})
