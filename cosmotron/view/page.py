@@ -38,6 +38,7 @@ def build_page(network: Network, layout: Layout) -> Page:
     whole = _whole_run(network, film)
     runs = [run for run in (whole, _sample_run(network, film)) if run and run.macs and run.traffic]
     peak = multipliers(network)
+    bandwidth = min(Machine().memory_bandwidth, network.system.mapping.bus / 8)
     pes = [box for box in layout.boxes if box.kind == "pe"]
     notes = tuple(_notes(network, layout.network, sample))
     html = render(
@@ -53,7 +54,7 @@ def build_page(network: Network, layout: Layout) -> Page:
         film=film and film.data(),
         shares=film and [(state, share) for state, share in film.shares() if share >= 0.0005],
         units=film and [unit.name for unit in film.units],
-        roofline=runs and draw_roofline(peak, Machine().memory_bandwidth, runs),
+        roofline=runs and draw_roofline(peak, bandwidth, runs),
         peak=peak,
         runs=runs,
         recurrences=network.system.document["recurrences"].strip("\n"),
@@ -111,5 +112,5 @@ def _notes(network: Network, drawn: Network, sample: Network | None) -> Iterator
     elif _sizes(sample) != _sizes(network):
         yield (
             f"The animation and the timeline simulate a smaller problem: {_sizes(sample)}. "
-            "Filling and draining take a larger share of it."
+            "Its share of stalls may differ."
         )

@@ -5,17 +5,23 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from cosmotron.errors import CosmotronError
 from cosmotron.lang.load import resized
-from cosmotron.lang.system import System
+from cosmotron.lang.system import System, affines
 from cosmotron.schedule import build_network
 from cosmotron.schedule.network import Network
 from cosmotron.view.flows import in_pes
 
 MOST_PES = 8
 """Along one axis of the picture."""
-MOST_STEPS = 30_000
+MOST_STEPS = 60_000
 """Of all processes together, in the simulation behind the page."""
+
+_DEPTH_WEIGHT = 16
+"""A short sum leaves the array waiting for its drain, so the indices of outputs are cut first."""
+_MOST_POINTS_COUNTED = 1 << 20
 
 
 def drawable(network: Network) -> Network:
@@ -34,7 +40,7 @@ def playable(network: Network) -> Network | None:
     while over := _to_shrink(network, system, stuck):
         name, value = over
         smaller = _with_size(system, name, value)
-        if smaller is None or _points(smaller) > _points(system):
+        if smaller is None or not 0 < _points(smaller) <= _points(system):
             stuck.add(name)
         else:
             system = smaller
@@ -51,6 +57,8 @@ def _to_shrink(network: Network, system: System, stuck: set[str]) -> tuple[str, 
     if _steps(network, system) <= MOST_STEPS:
         return None
     pes = dict(zip(system.mapping.space, network.array, strict=True))
+    stores = (equation.target for equation in system.equations)
+    stored = {symbol for store in stores for start in affines(store) for symbol in start.symbols}
     choices = []
     for index, name in system.indices.items():
         tiles, count = _tiles(system, name), pes.get(index, 1)
@@ -59,8 +67,7 @@ def _to_shrink(network: Network, system: System, stuck: set[str]) -> tuple[str, 
         block = count * network.block.get(index, 1)
         unit = next(unit for unit in (block, count, 1) if tiles > unit)
         fewer = -(-tiles // unit) * 2 // 3 * unit
-        # A space index keeps two folds for longer, so that tiles are seen to wrap round.
-        spare = tiles / block / (2 if count > 1 and tiles <= 2 * count else 1)
+        spare = tiles / block / (1 if index in stored else _DEPTH_WEIGHT)
         choices.append((tiles > count, spare, name, fewer * system.sizes[name].tile))
     return max(choices)[2:] if choices else None
 
@@ -86,7 +93,13 @@ def _tiles(system: System, name: str) -> int:
 
 
 def _points(system: System) -> int:
-    return math.prod(_tiles(system, name) for name in system.indices.values())
+    """Those of the domain or, where they are far too many to play, of the box around it."""
+    extents = [_tiles(system, name) for name in system.indices.values()]
+    if math.prod(extents) > _MOST_POINTS_COUNTED:
+        return math.prod(extents)
+    grid = dict(zip(system.indices, np.indices(extents, sparse=True), strict=True))
+    inside = system.domain.evaluate(system.symbol_values() | grid)
+    return int(np.broadcast_to(inside, extents).sum())
 
 
 def _steps(network: Network, system: System) -> int:

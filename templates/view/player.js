@@ -4,9 +4,6 @@ const film = JSON.parse(byId("film").textContent);
 const timeline = new Timeline(byId("timeline"), film);
 const tileLayer = svgElement(byId("floor"), "g", { id: "tiles" });
 const statusLines = peBoxes.map(addStatusLines);
-// A tile that crosses in a cycle or two is shown for about a step, or no eye would catch it.
-const leastTravel = film.step * 0.95;
-const MOST_TILES_ON_A_WIRE = 3;
 let now = 0;
 let animation = null;
 
@@ -21,7 +18,7 @@ function addStatusLines(box) {
   const { x, y, width, height } = box.querySelector(".frame").getBBox();
   const line = (shift) =>
     svgElement(box, "text", { class: "status", x: x + width / 2, y: y + height / 2 + shift });
-  return { lines: height > 90 ? [line(-4), line(11)] : [line(3)], room: Math.floor(width / 6) };
+  return { lines: height > 90 ? [line(-4), line(11)] : [line(3)], room: Math.floor(width / 6.3) };
 }
 
 /** The point at a share of the way along a wire. */
@@ -36,17 +33,17 @@ function along(points, share) {
 function showTiles(time) {
   tileLayer.replaceChildren();
   for (const { name, flow, colour, points, tiles } of film.wires) {
-    const sent = reached(tiles.length / 2, (n) => tiles[2 * n], time);
-    for (let n = Math.max(0, sent - MOST_TILES_ON_A_WIRE); n < sent; n++) {
-      const start = tiles[2 * n];
-      const share = (time - start) / Math.max(tiles[2 * n + 1] - start, leastTravel);
-      if (share >= 1) continue;
-      const [x, y] = along(points, share);
-      const width = 10 + 7.3 * name.length;
-      const tile = svgElement(tileLayer, "g", { class: `tile chip c${colour}`, "data-flow": flow });
-      svgElement(tile, "rect", { x: x - width / 2, y: y - 8.5, width, height: 17, rx: 2 });
-      svgElement(tile, "text", { x, y: y + 4 }, name);
-    }
+    const at = 2 * (reached(tiles.length / 2, (n) => tiles[2 * n], time) - 1);
+    if (at < 0) continue;
+    const [start, end, next = Infinity] = tiles.slice(at, at + 3);
+    // A tile that crosses in a cycle or two takes a step if the wire is free, or no eye would see it.
+    const share = (time - start) / Math.max(end - start, Math.min(film.step, next - start));
+    if (share >= 1) continue;
+    const [x, y] = along(points, share);
+    const width = 10 + 7.3 * name.length;
+    const tile = svgElement(tileLayer, "g", { class: `tile chip c${colour}`, "data-flow": flow });
+    svgElement(tile, "rect", { x: x - width / 2, y: y - 8.5, width, height: 17, rx: 2 });
+    svgElement(tile, "text", { x, y: y + 4 }, name);
   }
   if (focusedFlow !== null) dimOthers();
 }
@@ -112,9 +109,9 @@ function zoom(factor) {
   timeline.show(now);
 }
 
-/** The page opens where the most PEs first work at once, so that there is something to see. */
+/** The page opens past the filling of the array, where the most PEs work at once. */
 function liveliestTime() {
-  const times = Array.from({ length: 200 }, (_, n) => Math.floor((n * film.cycles) / 200));
+  const times = Array.from({ length: 60 }, (_, n) => Math.floor(((n + 30) * film.cycles) / 101));
   const busy = times.map((time) => film.pes.filter((pe) => stretchAt(pe, time)[2] === 0).length);
   return times[busy.indexOf(Math.max(...busy))];
 }

@@ -66,7 +66,7 @@ class Timeline {
 
   show(time) {
     if (time < this.from || time > this.from + this.length) this.moveTo(time - this.length / 10);
-    const pen = this.canvas.getContext("2d");
+    const pen = this.canvas.getContext("2d", { willReadFrequently: true });
     if (this.painted) pen.putImageData(this.painted, 0, 0);
     else this.paint(pen);
     pen.fillStyle = this.colour("ink");
