@@ -21,12 +21,12 @@ class Description(BaseModel):
 
 
 class Machine(Description):
-    link_latency: int = Field(0, ge=0, le=10**9)
+    link_latency: int = Field(default=0, ge=0, le=10**9)
     """Cycles added to every channel that leaves a PE, a feeder or a loader."""
-    link_bandwidth: float | None = Field(None, ge=0.001)
+    link_bandwidth: float | None = Field(default=None, ge=0.001)
     """Bytes a cycle on each such channel. By default a beat a cycle, however wide."""
-    memory_latency: int = Field(64, ge=1, le=10**9)
-    memory_bandwidth: float = Field(64, ge=0.001)
+    memory_latency: int = Field(default=64, ge=1, le=10**9)
+    memory_bandwidth: float = Field(default=64, ge=0.001)
     """Bytes a cycle for reads, and as many for writes."""
     memory_requests: PositiveInt = 32
     """Reads that may be outstanding."""
