@@ -117,3 +117,14 @@ def assert_same_bits(actual, expected, inputs):
         raise AssertionError(
             f"{len(wrong)} differ; {given} gives {actual[first]:#x}, not {expected[first]:#x}"
         )
+
+
+def mx_rows(count, length):
+    """FP32 rows that test a quantizer: many ties, and every range from subnormal to infinite."""
+    rng = np.random.default_rng(0)
+    peaks = np.resize([0, -130, -145, 120, 9, -120, 30], (count, 1))
+    exponents = peaks - rng.integers(0, rng.choice([2, 36], (count, 1)), (count, length))
+    values = np.ldexp(rng.integers(-64, 65, (count, length)), exponents).astype(np.float32)
+    values = np.nextafter(values, values * rng.choice([0, 1, 1, 1.5], values.shape).astype("f"))
+    values[1, 0], values[2, -1], values[5], values[7, 0] = np.nan, -np.inf, 0, 3.4e38
+    return values

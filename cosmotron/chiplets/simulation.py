@@ -19,7 +19,7 @@ from cosmotron.chiplets.steps import Steps, first_steps
 from cosmotron.chiplets.timing import Passage, Timing
 from cosmotron.chiplets.traffic import COMMANDS_HELD, READ_CYCLES, WRITE_CYCLES, Engine
 from cosmotron.errors import CosmotronError
-from cosmotron.ops.meaning import BIT_ACCURATE
+from cosmotron.ops.number_systems import arithmetic_of
 from cosmotron.ops.operation import Load, Store
 from cosmotron.schedule import network as net
 from cosmotron.schedule.interpreter import Evaluator, NetworkError
@@ -69,7 +69,8 @@ class _Builder:
     ) -> None:
         self.network, self.machine = network, machine
         self.symbols = network.system.symbol_values(sizes)
-        self.evaluator = None if inputs is None else Evaluator(network, inputs, BIT_ACCURATE, sizes)
+        arithmetic = arithmetic_of(network.system.mapping.format)
+        self.evaluator = None if inputs is None else Evaluator(network, inputs, arithmetic, sizes)
         self.env = simpy.Environment()
         self.reads, self.writes = _Memory(), _Memory()
         self.stages: list[Stage] = []

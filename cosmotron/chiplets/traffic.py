@@ -52,7 +52,7 @@ class Engine:
         self.loads = isinstance(self.operation, Load)
         bus = network.system.mapping.bus
         self.word_bytes = max(bus // 8, LINE_BYTES)
-        self.word_elements = bus // self.tensor.format.bits
+        self.word_elements = bus // (8 * self.tensor.format.stored_bytes)
         self.row_words = -(-self.stream.tile.cols // self.word_elements)
         self.burst_words = max(4, min(self.row_words, 16, 4096 // bus))
 

@@ -249,6 +249,8 @@ class TileBuilder:
         if multipliers is None:
             macs = layout.rows.length * inner.length * layout.cols.length
             multipliers = min(terms, 32, max(16, _power_of_two_below(macs // 32)))
+            if format.stored_bytes == 1:
+                multipliers *= 2  # the same bus feeds twice as many
         group = min(terms, multipliers, 32)
         lanes = min(multipliers // group, _power_of_two_above(layout.cols.length))
         operation = Matmul(group, lanes, left.transposed, right.transposed)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cosmotron.formats.packing import round_to
 from cosmotron.ops import meaning
-from cosmotron.ops.meaning import BIT_ACCURATE, EXACT, Arithmetic, Tiles
+from cosmotron.ops.meaning import EXACT, Arithmetic, Tiles
+from cosmotron.ops.number_systems import arithmetic_of
 from cosmotron.ops.operation import Compute, Forward, Store
 from cosmotron.schedule.network import Link, Network, Place, Process
 
@@ -29,7 +29,8 @@ def interpret(
     seed: int = 0,
 ) -> dict[str, np.ndarray]:
     """The outputs. `sizes` replace the system's run-time sizes; `seed` picks who runs when."""
-    evaluator = Evaluator(network, inputs, BIT_ACCURATE if bit_accurate else EXACT, sizes or {})
+    arithmetic = arithmetic_of(network.system.mapping.format) if bit_accurate else EXACT
+    evaluator = Evaluator(network, inputs, arithmetic, sizes or {})
     _Run(network, evaluator).finish(random.Random(seed))
     return evaluator.outputs()
 
@@ -98,15 +99,17 @@ class Evaluator:
         self.pads = {name: tensor.pad for name, tensor in system.tensors.items()}
         self.tensors = {}
         for tensor in system.inputs:
-            given = np.asarray(inputs[tensor.name], np.float64)
-            exact = arithmetic is EXACT
-            self.tensors[tensor.name] = given if exact else round_to(given, tensor.format)
+            held = arithmetic.convert(inputs[tensor.name], tensor.format, tensor.blocked_axis)
+            self.tensors[tensor.name] = held
         for tensor in system.outputs:
             shape = [self.symbols[size] for size in tensor.shape]
             self.tensors[tensor.name] = np.zeros(shape, arithmetic.dtype)
 
     def outputs(self) -> dict[str, np.ndarray]:
-        return {tensor.name: self.tensors[tensor.name] for tensor in self.network.system.outputs}
+        return {
+            t.name: self.arithmetic.values(self.tensors[t.name], t.format)
+            for t in self.network.system.outputs
+        }
 
     def fire(
         self, process: Process, operands: list[Tiles], values: Mapping[str, int]
