@@ -8,7 +8,7 @@ from benchmarks import common
 from benchmarks.common import Figure
 
 STYLES = ("output-stationary", "weight-stationary")
-LENGTHS = (32, 64, 128, 256, 512, 1024, 2048, 4096)
+LENGTHS = (32, 64, 128, 256, 512, 1024, 2048)
 CHART = common.CHECKOUT / "docs" / "utilization.svg"
 
 
@@ -60,9 +60,12 @@ def lengths() -> Iterator[Figure]:
                 inputs = common.random_tensors(**dict.fromkeys("QKV", (1, length, 64)))
                 run = common.simulate(design, inputs)
                 curves.setdefault(style, []).append(run.utilization or 0.0)
-        work = f"Attention at length {length} on the same build, {style}"
-        yield common.utilization(work, run, _macs(inputs), 0.95)
-        yield Figure(f"{work}: error", f"{common.error(run.outputs['O'], exact(inputs)):.1e}")
+            for queries, keys in ((128, 4096), (4096, 128)):
+                inputs = common.random_tensors(Q=(1, queries, 64), K=(1, keys, 64), V=(1, keys, 64))
+                run = common.simulate(design, inputs)
+                work = f"Attention, {queries} queries on {keys} keys on the same build, {style}"
+                error = common.error(run.outputs["O"], exact(inputs))
+                yield Figure(work, f"utilization {run.utilization:.1%}, error {error:.1e}")
     _draw(curves)
 
 
