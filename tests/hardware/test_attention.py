@@ -1,0 +1,38 @@
+"""Attention in simulated Verilog and in HLS."""
+
+import numpy as np
+import pytest
+
+STYLES = ["output-stationary", "weight-stationary"]
+
+
+@pytest.fixture(scope="module", params=STYLES)
+def attention(build, request):
+    return build("flashattn", request.param, {"D": 4}, array=[2], tile="{Sq: 2, Skv: 4}", bus=128)
+
+
+def test_small_attention_over_bounded_queues(attention, halves):
+    inputs = halves(Q=(1, 8, 4), K=(1, 8, 4), V=(1, 8, 4))
+    attention.agrees_with_numpy(inputs, 1e-3, ("rtl", "hls"))
+    attention.verify(runs=3)
+
+
+def test_very_negative_scores_do_not_lose_to_padding(attention, halves):
+    inputs = halves(V=(2, 11, 4))
+    inputs |= {"Q": np.full((2, 5, 4), 200, np.float16), "K": np.full((2, 11, 4), -200, np.float16)}
+    attention.agrees_with_numpy(inputs, 1e-3)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_the_last_causal_block_is_right(build, halves, style):
+    design = build("flashattn_causal", style, {"D": 4}, array=[2], tile="{S: 4}", multipliers=4)
+    for length in (12, 13):
+        inputs = halves(**dict.fromkeys("QKV", (2, length, 4)))
+        design.agrees_with_numpy(inputs, 1e-3)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("style", STYLES)
+def test_real_activations_on_the_bundled_design(build, shared_data, style):
+    inputs = dict(np.load(shared_data("gpt2_attention.npz")))
+    build("flashattn", style).agrees_with_numpy(inputs, 1.5e-4, ("rtl", "hls"))
