@@ -72,7 +72,12 @@ def test_only_params_change_in_a_generated_design(tmp_path):
 
 
 def test_a_generated_design_refuses_sizes_past_its_limit(tmp_path):
-    overrides = ["sizes.N=4", "mapping.array=[1]", "mapping.tile={N: 1, R: 1}"]
+    overrides = [
+        "sizes.N=4",
+        "mapping.limits.N=4",
+        "mapping.array=[1]",
+        "mapping.tile={N: 1, R: 1}",
+    ]
     report = cosmotron.generate("trsm", tmp_path, overrides=overrides).report
     assert report["sizes"]["N"] == {"kind": "bounded", "value": 4, "tile": 1, "limit": 4}
     cosmotron.run(tmp_path, {"L": np.eye(4), "B": np.ones((4, 2))})
