@@ -13,7 +13,7 @@ from cosmotron.ops.operation import Elementwise, Load, Matmul, Potrf, Reduce, St
 from cosmotron.schedule.network import Network, Process
 from cosmotron.schedule.summary import multipliers, pes
 from cosmotron.view.flows import Flow, subject
-from cosmotron.view.layout import CHARACTER_WIDTH, LONGEST_LABEL, Box, Layout, Point, Wire
+from cosmotron.view.layout import CHARACTER_WIDTH, EDGE, LONGEST_LABEL, Box, Layout, Point, Wire
 from cosmotron.view.markup import counted, render
 
 COLOURS = 8
@@ -187,6 +187,8 @@ def _wire_labels(layout: Layout, wires: list[Wire]) -> list[Label]:
         text = short(wire.flow.name)
         half = len(text) * CHARACTER_WIDTH / 2
         (x, y), (to_x, to_y) = wire.points[0], wire.points[-1]
+        if EDGE in wire.sender:
+            continue  # The feeder bears the name.
         if wire.kind == "link" and y == to_y:
             x, y = (x + to_x) / 2 - 3, y - 8
         elif wire.kind == "link":
@@ -197,6 +199,8 @@ def _wire_labels(layout: Layout, wires: list[Wire]) -> list[Label]:
             x, y = to_x + half + 6, to_y - 15
         else:
             continue
+        if x + half > layout.width + _MARGIN - 4:
+            x -= 2 * half + 12
         label = Label(text, colour(wire.flow), x, y)
         if not any(_collide(label, other) for other in labels):
             labels[label] = None

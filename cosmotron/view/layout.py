@@ -212,10 +212,14 @@ class Layout:
         key = flow.name, "from" if bar is sender else "to", bar.row
         facing = _side(other.row - bar.row)
         column, shore = other.column, y.edge(bar.row, facing)
-        if direct:
+        if direct and column is None:
+            middle = (x.start(0) + x.edge(self._last, 1)) / 2
+            lane = middle + x.lane(0, key) - x.start(0) - x.size(0) / 2
+            points = [(lane, shore), (lane, y.edge(other.row, _flip(facing)))]
+        elif direct and column is not None:
             # A wire into a feeder lines up with the links that carry on from it.
             lane_key = (flow.name, 1) if other.row == EDGE else key
-            lane = x.lane(self._columns // 2 if column is None else column, lane_key)
+            lane = x.lane(column, lane_key)
             if column == EDGE:
                 lane = self._edge_lane(flow, other)
             points = [(lane, shore), (lane, y.edge(other.row, _flip(facing)))]

@@ -32,6 +32,7 @@ function along(points, share) {
 
 function showTiles(time) {
   tileLayer.replaceChildren();
+  const drawn = [];
   for (const { name, flow, colour, points, tiles } of film.wires) {
     const at = 2 * (reached(tiles.length / 2, (n) => tiles[2 * n], time) - 1);
     if (at < 0) continue;
@@ -41,6 +42,9 @@ function showTiles(time) {
     if (share >= 1) continue;
     const [x, y] = along(points, share);
     const width = 10 + 7.3 * name.length;
+    const covers = (other) => Math.abs(other.x - x) < width && Math.abs(other.y - y) < 15;
+    if (drawn.some((other) => other.flow === flow && covers(other))) continue;
+    drawn.push({ flow, x, y });
     const tile = svgElement(tileLayer, "g", { class: `tile chip c${colour}`, "data-flow": flow });
     svgElement(tile, "rect", { x: x - width / 2, y: y - 8.5, width, height: 17, rx: 2 });
     svgElement(tile, "text", { x, y: y + 4 }, name);
