@@ -10,7 +10,7 @@ from typing import Any
 import islpy
 
 from cosmotron.affine import ALWAYS, Affine, Condition, Constraint, Piecewise
-from cosmotron.lang.system import System, tile_count
+from cosmotron.lang.system import Read, System, tile_count
 
 # islpy's stubs lack most of the methods that it adds at import time.
 isl: Any = islpy
@@ -36,6 +36,9 @@ class Universe:
         ]
         self._header = f"[{', '.join(f'p{n}' for n in range(len(self.parameters)))}] -> "
         tested = {symbol for condition in conditions for symbol in condition.symbols}
+        parts = (part.operation for equation in system.equations for part in equation.value.walk())
+        points = (at for part in parts if isinstance(part, Read) for at in part.point)
+        tested.update(*(at.symbols for at in points))
         known = ALWAYS
         for size in free:
             known &= Condition.at_least(size.tiles, 1)
@@ -86,13 +89,33 @@ class Universe:
             )
         return Condition.any_of([c for c in clause if not _is_tautology(c)] for clause in clauses)
 
-    def piecewise(self, function: Map, dims: Sequence[str], given: Set) -> Piecewise:
-        """A single-valued map to one integer, for use at the points of `given`."""
-        pieces = []
-        for where, value in function.lexmin_pw_multi_aff().get_pw_aff(0).coalesce().get_pieces():
-            numerator, denominator = self._scaled(value, dims)
-            pieces.append((self.condition(where.gist(given), dims), numerator // denominator))
-        return Piecewise(tuple(pieces))
+    def affine(self, function: Map, dims: Sequence[str]) -> Affine | None:
+        """A single-valued map to one integer as one expression; None if it takes several."""
+        (_, value), *others = function.lexmin_pw_multi_aff().get_pw_aff(0).coalesce().get_pieces()
+        return None if others else self._whole(value, dims)
+
+    def piecewise(self, function: Map, dims: Sequence[str], value: Affine) -> Piecewise:
+        """`value` at the image of a single-valued map from `dims` to `dims`, on its domain.
+
+        It substitutes by itself, since isl can take minutes to compose two maps with floors.
+        """
+        where: dict[Affine, list[Set]] = {}
+        used = [(n, name) for n, name in enumerate(dims) if name in value.symbols]
+
+        def add(points: Set, image: Any) -> None:
+            there = {name: self._whole(image.get_at(n), dims) for n, name in used}
+            where.setdefault(value.substitute(there), []).append(points)
+
+        isl.PwMultiAff.from_map(function).foreach_piece(add)
+        *guarded, otherwise = where
+        pieces = [
+            (self.condition(union(where[v]).gist(function.domain()), dims), v) for v in guarded
+        ]
+        return Piecewise((*pieces, (ALWAYS, otherwise)))
+
+    def _whole(self, aff: Any, dims: Sequence[str]) -> Affine:
+        numerator, denominator = self._scaled(aff, dims)
+        return numerator // denominator
 
     def _scaled(self, aff: Any, dims: Sequence[str]) -> tuple[Affine, int]:
         """An isl expression as an integer numerator and a denominator."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from cosmotron.affine import Condition
+from cosmotron.affine import ALWAYS, Condition, Piecewise
 from cosmotron.errors import CosmotronError
 from cosmotron.integer_sets import Map, Set, Universe, isl
 from cosmotron.lang.copies import resolve_copies
@@ -16,6 +16,7 @@ from cosmotron.schedule.loops import Loops, presence
 from cosmotron.schedule.names import unique_name
 from cosmotron.schedule.network import Buffer, Channel, Network, Process
 from cosmotron.schedule.order import find_order
+from cosmotron.schedule.overtaking import let_fast_cases_overtake
 from cosmotron.schedule.pace import Pace
 from cosmotron.schedule.routing import Route, Router, Task
 from cosmotron.schedule.statements import Statements
@@ -36,7 +37,7 @@ def build_network(system: System) -> Network:
             "Check the domain and the conditions of the output equations.",
         )
     order = find_order(statements)
-    nodes = build_graph(statements, order)
+    nodes = let_fast_cases_overtake(build_graph(statements, order))
     pace = Pace(nodes, system.mapping)
     timeline = lay_out(statements, order, choose_block(resolved, nodes, order, pace))
     router = Router(nodes, timeline, pace, {**moves, **system.mapping.move})
@@ -134,10 +135,9 @@ class _Assembly:
     def _buffer(self, route: Route) -> Buffer:
         slots, source = self.depths.slots(route), route.traffic.source
         sending, receiving = self.loops[route.sender.group], self.loops[route.receiver.group]
-        address = self.timeline.universe.map([slots.address], self.timeline.names)
         return Buffer(
             slots=slots.count,
-            write_slot=sending.value(address.intersect_domain(source.range())),
-            read_slot=receiving.value(source.apply_range(address)),
+            write_slot=Piecewise(((ALWAYS, slots.address.substitute(sending.known)),)),
+            read_slot=receiving.value(slots.address, source),
             release=receiving.guard(route.traffic.last_reads, source.domain()),
         )

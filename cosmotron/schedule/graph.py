@@ -78,10 +78,12 @@ class _Builder:
     def build(self) -> list[Node]:
         cases = self.statements.cases
         for name, points in self.statements.points.items():
-            if texts := [case.equation.text for case in cases if case.statement == name]:
-                tile, phase = self.statements.system.variables[name], self.order.phase_of(name)
-                node = Node(name, Forward(), tile, points, phase, "; ".join(texts), ports=[[]])
-                self.variables[name] = node
+            if own := [case.equation for case in cases if case.statement == name]:
+                variable, texts = own[0].name, "; ".join(equation.text for equation in own)
+                tile, phase = self.statements.system.variables[variable], self.order.phase_of(name)
+                self.variables[name] = Node(
+                    variable, Forward(), tile, points, phase, texts, ports=[[]]
+                )
         # General cases go first, so that `V[h,0,:]` at j = 0 finds `V[h,j,:]` and shares its unit.
         for case in sorted(cases, key=lambda case: _equalities(case.points)):
             target = case.equation.target
@@ -93,7 +95,8 @@ class _Builder:
                 store.ports = [[Operand(value, case.points.identity())]]
             else:
                 value = self._expression(case.equation.value, case, drain=False)
-                self.variables[target].ports[0].append(Operand(value, case.points.identity()))
+                cases_meet = self.variables[case.statement]
+                cases_meet.ports[0].append(Operand(value, case.points.identity()))
         return [*self.variables.values(), *self.nodes]
 
     def _new(
@@ -109,11 +112,10 @@ class _Builder:
         operation = expression.operation
         drain = drain and not isinstance(operation, MATRIX_UNITS)
         if isinstance(operation, Read):
-            source = self.statements.source(operation, case.points)
-            variable = self.variables.get(operation.variable)
-            same_phase = variable and variable.phase == self.order.phase_of(case.statement)
-            if variable and same_phase and stays(source) and case.points <= source.domain():
-                return variable
+            for name, source in self.statements.sources(operation, case.points).items():
+                same_phase = self.variables[name].phase == self.order.phase_of(case.statement)
+                if same_phase and stays(source) and case.points <= source.domain():
+                    return self.variables[name]
         operands = [self._expression(operand, case, drain) for operand in expression.operands]
         node, where = self._find_or_add(expression, tuple(operands), case, drain)
         if isinstance(operation, Read):
@@ -143,10 +145,12 @@ class _Builder:
         return node, where
 
     def _connect_read(self, node: Node, read: Read, case: Case) -> None:
-        source = self.statements.source(read, node.points)
-        port = [] if source.is_empty() else [Operand(self.variables[read.variable], source)]
+        sources = self.statements.sources(read, node.points)
+        port = [Operand(self.variables[name], source) for name, source in sources.items()]
         # No output needs a point whose read finds nothing, so any tile will do there.
-        missing = node.points.subtract(source.domain()).coalesce()
+        missing = node.points
+        for source in sources.values():
+            missing = missing.subtract(source.domain()).coalesce()
         if not missing.is_empty():
             filler = self._new(case, f"{node.name}_unused", Constant(0.0), node.type, node.drain)
             filler.points = missing

@@ -47,8 +47,8 @@ class Loops:
         )
         if not function.is_single_valued():
             return None
-        (_, value), *others = self.universe.piecewise(function, given, function.domain()).pieces
-        return value if not others and _is_cheap(value) else None
+        value = self.universe.affine(function, given)
+        return value if value is not None and _is_cheap(value) else None
 
     def _loop(self, level: int, whole: Set) -> Loop:
         dim = self._counted[level]
@@ -94,8 +94,9 @@ class Loops:
         simple = moments.compute_divs().coalesce().gist(given)
         return self.universe.condition(simple, names).substitute(self.known)
 
-    def value(self, function: Map) -> Piecewise:
-        found = self.universe.piecewise(function, self.timeline.names, function.domain())
+    def value(self, value: Affine, source: Map) -> Piecewise:
+        """What an expression is at the moment to which `source` leads."""
+        found = self.universe.piecewise(source, self.timeline.names, value)
         pieces = ((c.substitute(self.known), v.substitute(self.known)) for c, v in found.pieces)
         return Piecewise(tuple(pieces))
 

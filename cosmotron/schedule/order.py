@@ -11,6 +11,7 @@ import networkx as nx
 
 from cosmotron.errors import CosmotronError
 from cosmotron.integer_sets import isl
+from cosmotron.lang.system import System
 from cosmotron.schedule.statements import Dependence, Statements
 
 # All the orders of five indices.
@@ -46,8 +47,15 @@ class LoopOrder:
 
 
 def find_order(statements: Statements) -> LoopOrder:
+    """Sets the equations of a variable apart where they cannot share their loops."""
     _refuse_cycles_at_one_point(statements)
-    return _Search(statements).order()
+    while True:
+        try:
+            return _Search(statements).order()
+        except _Conflict as conflict:
+            # A pivot row, say, is one case of a variable, and must precede the rows on both sides.
+            if not statements.set_apart(list(dict.fromkeys(d.producer for d in conflict.reads))):
+                raise _refusal(conflict, statements.system) from None
 
 
 def dependence_error(dependence: Dependence, cause: str, remedy: str) -> CosmotronError:
@@ -64,8 +72,8 @@ _Open = tuple[Dependence, ...]
 class _Conflict(Exception):
     """Statements that depend on each other read both ways along an index."""
 
-    def __init__(self, index: str, reads: _Open) -> None:
-        self.index, self.reads = index, reads
+    def __init__(self, index: str, reads: _Open, ahead: Dependence, behind: Dependence) -> None:
+        self.index, self.reads, self.ahead, self.behind = index, reads, ahead, behind
 
 
 class _Search:
@@ -91,7 +99,7 @@ class _Search:
                 conflicts.append(conflict)
             else:
                 return LoopOrder(indices, tuple(phases), carried)
-        raise self._refusal(conflicts[0])
+        raise conflicts[0]
 
     def _orders(self, carried: frozenset[str]) -> Iterator[tuple[str, ...]]:
         """The loops that all statements can share go outside; the rest are tried in any order."""
@@ -144,36 +152,44 @@ class _Search:
         """Puts each group of mutually dependent statements in the last pass, or in a new one."""
         graph: nx.DiGraph = nx.DiGraph()
         graph.add_nodes_from(name for name in self.names if name in members)
-        graph.add_edges_from((d.read.variable, d.case.statement) for d in reads)
+        graph.add_edges_from((d.producer, d.case.statement) for d in reads)
         groups = nx.condensation(graph)
         passes: list[frozenset[str]] = []
         for number in nx.topological_sort(groups):
             group = frozenset(groups.nodes[number]["members"])
-            if self._is_torn(_among(reads, group), index):
-                raise _Conflict(index, _among(reads, group))
+            if self._is_torn(own := _among(reads, group), index):
+                torn = (next(d for d in own if self._goes(d, index, up)) for up in (True, False))
+                raise _Conflict(index, own, *torn)
             if passes and not self._is_torn(_among(reads, passes[-1] | group), index):
                 passes[-1] |= group
             else:
                 passes.append(group)
         return passes
 
-    def _refusal(self, conflict: _Conflict) -> CosmotronError:
-        index = conflict.index
-        ahead = next(d for d in conflict.reads if self._goes(d, index, True))
-        behind = next(d for d in conflict.reads if self._goes(d, index, False))
-        other = "at other points it looks" if ahead is behind else f"{behind} looks"
-        return dependence_error(
-            ahead,
-            f"which looks forward along {index} while {other} backward, "
-            f"so the loop over {index} can run neither up nor down",
-            "Skew an index in the equations so that the reads look one way along it."
-            if self.mapping.order is None
-            else "Change mapping.order, or leave it out to have one chosen.",
-        )
+
+def _refusal(conflict: _Conflict, system: System) -> CosmotronError:
+    index, ahead, behind = conflict.index, conflict.ahead, conflict.behind
+    other = "at other points it looks" if ahead.read == behind.read else f"{behind} looks"
+    remedy = "Skew an index in the equations so that the reads look one way along it."
+    if system.mapping.order is not None:
+        remedy = "Change mapping.order, or leave it out to have one chosen."
+    return dependence_error(
+        ahead,
+        f"which looks forward along {index} while {other} backward, "
+        f"so the loop over {index} can run neither up nor down",
+        _parameter_remedy(ahead, system) or remedy,
+    )
+
+
+def _parameter_remedy(dependence: Dependence, system: System) -> str | None:
+    symbols = {symbol for value in dependence.read.point for symbol in value.symbols}
+    if name := next((name for name in system.params if name in symbols), None):
+        return f"{name} may be any integer at run time. Add a condition such as 'if {name} >= 1'."
+    return None
 
 
 def _among(reads: _Open, members: frozenset[str]) -> _Open:
-    return tuple(d for d in reads if {d.read.variable, d.case.statement} <= members)
+    return tuple(d for d in reads if {d.producer, d.case.statement} <= members)
 
 
 def _refuse_cycles_at_one_point(statements: Statements) -> None:
@@ -182,7 +198,7 @@ def _refuse_cycles_at_one_point(statements: Statements) -> None:
         source = dependence.source
         points = source.intersect(isl.Map.identity(source.get_space())).domain()
         if not points.is_empty():
-            ends = dependence.case.statement, dependence.read.variable
+            ends = dependence.case.statement, dependence.producer
             if graph.has_edge(*ends):
                 points = points.union(graph.edges[ends]["points"])
             graph.add_edge(*ends, points=points, dependence=dependence)
@@ -195,5 +211,6 @@ def _refuse_cycles_at_one_point(statements: Statements) -> None:
             raise dependence_error(
                 edges[0]["dependence"],
                 "which depends on itself at some points",
-                "Add a condition that keeps the equation away from those points.",
+                _parameter_remedy(edges[0]["dependence"], statements.system)
+                or "Add a condition that keeps the equation away from those points.",
             )

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import networkx as nx
 
 from cosmotron.affine import Affine
 from cosmotron.integer_sets import Map, Set, Universe, isl, union
-from cosmotron.lang.system import Equation, Expression, Read, System, affines
+from cosmotron.lang.system import Equation, Expression, Read, System, affines, tile_count
 from cosmotron.ops.operation import Store
 
 # A closure in more pieces than this costs more in guards than it saves in work.
@@ -21,7 +21,7 @@ class Case:
     """An equation and the points at which the hardware evaluates it."""
 
     statement: str
-    """The variable that it defines; each output equation is a statement of its own."""
+    """The variable that it defines. An output equation, or one set apart, has a name of its own."""
     equation: Equation
     points: Set
 
@@ -36,11 +36,16 @@ class Dependence:
     case: Case
     expression: Expression
     read: Read
+    producer: str
+    """The statement whose values it reads."""
     source: Map
     """From each reading point to the point that it reads."""
 
     def __str__(self) -> str:
-        return f"{self.read.variable}({', '.join(map(str, self.read.point))})"
+        counts = {s for at in self.read.point for s in at.symbols if s.endswith(tile_count(""))}
+        as_written = dict.fromkeys(counts, Affine.of("last") + 1)
+        point = (str(at.substitute(as_written)) for at in self.read.point)
+        return f"{self.read.variable}({', '.join(point)})"
 
 
 class Statements:
@@ -55,22 +60,47 @@ class Statements:
         self.universe = universe
         self._nowhere = isl.Set.empty(universe.domain.get_space())
         self.points: dict[str, Set] = dict.fromkeys(system.variables, self._nowhere)
-        """Where each variable is computed."""
+        """Where each statement but the outputs is computed."""
+        self._makers = {name: [name] for name in system.variables}
         self._written: dict[str, Set] = {}
         self.cases = [self._case(n, equation) for n, equation in enumerate(system.equations)]
         self._prune()
         self.cases = [case for case in self.cases if not case.points.is_empty()]
-        every = (
-            Dependence(case, part, read, self.source(read, case.points))
+        self.dependences = self._dependences()
+
+    def sources(self, read: Read, points: Set) -> dict[str, Map]:
+        """The parts of a read that find a value, by the statement that makes it."""
+        function = self.universe.map(read.point, self.universe.indices).intersect_domain(points)
+        parts = {
+            name: function.intersect_range(self.points[name])
+            for name in self._makers[read.variable]
+        }
+        return {name: part for name, part in parts.items() if not part.is_empty()}
+
+    def set_apart(self, names: Collection[str]) -> bool:
+        """Makes each equation of these statements a statement, which can get loops of its own.
+
+        Tells whether that changed anything.
+        """
+        before = len(self.points)
+        for name in names:
+            cases = [case for case in self.cases if case.statement == name]
+            if len(cases) > 1:
+                for number, case in enumerate(cases):
+                    case.statement = f"{name}({number})"
+                    self.points[case.statement] = case.points
+                self._makers[name] = [case.statement for case in cases]
+                del self.points[name]
+        self.dependences = self._dependences()
+        return len(self.points) > before
+
+    def _dependences(self) -> list[Dependence]:
+        return [
+            Dependence(case, part, read, producer, source)
             for case in self.cases
             for part, read in case.reads()
-        )
-        self.dependences = [d for d in every if not d.source.is_empty()]
-
-    def source(self, read: Read, points: Set) -> Map:
-        """The part of a read that finds a value."""
-        function = self.universe.map(read.point, self.universe.indices)
-        return function.intersect_domain(points).intersect_range(self.points[read.variable])
+            for producer, source in self.sources(read, case.points).items()
+        ]
 
     def _case(self, number: int, equation: Equation) -> Case:
         universe = self.universe
@@ -128,15 +158,16 @@ class Statements:
                 if case.statement in self.points:
                     case.points = case.points.intersect(self.points[case.statement]).coalesce()
                 for _, read in case.reads():
-                    reached = self.source(read, case.points).range()
-                    wanted[read.variable] = union([wanted[read.variable], reached])
+                    for name, source in self.sources(read, case.points).items():
+                        wanted[name] = union([wanted[name], source.range()])
 
     def _closure(self, variable: str, cases: list[Case], wanted: Set) -> Set:
         steps = [
-            self.source(read, case.points)
+            source
             for case in cases
             for _, read in case.reads()
             if read.variable == variable
+            for source in self.sources(read, case.points).values()
         ]
         if not steps:
             return wanted

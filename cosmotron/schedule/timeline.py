@@ -115,7 +115,7 @@ class Timeline:
     def broken(self, statements: Statements) -> Dependence | None:
         """A dependence whose value would come after its reader, if there is one."""
         for dependence in statements.dependences:
-            phases = map(self.order.phase_of, (dependence.case.statement, dependence.read.variable))
+            phases = map(self.order.phase_of, (dependence.case.statement, dependence.producer))
             relation = self.relation(dependence.source, *phases)
             if not relation.intersect(isl.Map.lex_lt(relation.domain().get_space())).is_empty():
                 return dependence

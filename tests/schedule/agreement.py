@@ -38,7 +38,7 @@ def assert_interprets(network, system=None, seed=0):
 
 
 def other_sizes(network, rng, count):
-    """The system at its least sizes and at random ones within the limits, where it has a meaning."""
+    """The system at its least sizes and at random ones within the limits, if it is valid."""
     system = network.system
     free = [size for size in system.sizes.values() if not size.fixed and not size.expression]
     most = {size.name: network.limits.get(size.name, size.value + 4) for size in free}
