@@ -130,14 +130,16 @@ class Depths:
         return block if stationary else max(block, 2) if self.pace.slowest > self.pace.step else 2
 
     def _is_only_taker(self, route: Route) -> bool:
-        """Whether no other channel gets these tiles.
+        """Whether no other channel gets these tiles, apart from a router's link to the next PE.
 
         The sender can then wait until the receiver takes the tile, within the same moment, without
-        holding up anyone else. So the tile need not fit in the queue.
+        holding up anyone else in that moment. So the tile need not fit in the queue.
         """
         mine = route.traffic.source.range()
         others = (r for r in self.routes if r.sender is route.sender and r is not route)
-        return all(mine.is_disjoint(other.traffic.source.range()) for other in others)
+        is_router = isinstance(route.sender.node.operation, Load)
+        rivals = (other for other in others if not (is_router and other.receiver is route.sender))
+        return all(mine.is_disjoint(rival.traffic.source.range()) for rival in rivals)
 
 
 def stored(route: Route) -> Stream:
