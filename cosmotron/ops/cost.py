@@ -12,7 +12,16 @@ from cosmotron.ops.latency import (
     mx_scale_latency,
     reduce_latency,
 )
-from cosmotron.ops.operation import Elementwise, Matmul, Operation, Potrf, Reduce, Transpose, Trsm
+from cosmotron.ops.operation import (
+    Elementwise,
+    Load,
+    Matmul,
+    Operation,
+    Potrf,
+    Reduce,
+    Transpose,
+    Trsm,
+)
 from cosmotron.ops.stream import Stream
 
 SHALLOW_DEPTH = 32
@@ -20,6 +29,15 @@ SHALLOW_DEPTH = 32
 
 FETCH_LATENCY = 2
 """Cycles from an operand's address to the arithmetic: a RAM, then a register."""
+
+
+LOAD_LATENCY = 64 + 40
+"""Cycles from a loader's command to its tile, when it runs as far ahead as it can."""
+
+
+def tiles_in_flight(operation: Operation, output: Stream | None) -> int:
+    """The tiles that a loader has asked for and not yet delivered, at full rate."""
+    return _ceil(LOAD_LATENCY, output.beats) if output and isinstance(operation, Load) else 0
 
 
 def fifo_latency(depth: int) -> int:

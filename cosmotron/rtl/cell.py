@@ -14,6 +14,7 @@ from amaranth.lib.wiring import In, Out
 from cosmotron.affine import ALWAYS
 from cosmotron.formats.packing import to_bits
 from cosmotron.lang.system import affines
+from cosmotron.ops.cost import tiles_in_flight
 from cosmotron.ops.operation import Compute, Constant, Count, Forward, Load, Parameter, Store
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl import transfers
@@ -224,7 +225,10 @@ class _CellBuilder:
         buffers = {f"slot{n}": c.buffer for n, c in channels.items() if c.buffer is not None}
         slots = {name: range(buffer.slots) for name, buffer in buffers.items()}
         layout = data.StructLayout({"chosen": len(taps), **slots})
-        command, commands = self._commands(process, f"to_{process.name}", layout)
+        depth = process.lag + tiles_in_flight(process.operation, process.output)
+        command, commands = self.sequencer.commands(
+            f"to_{process.name}", layout, process.domain, depth
+        )
         m.d.comb += command.chosen.eq(Cat(self._guard(end) for end, _, _ in taps))
         for name, buffer in buffers.items():
             m.d.comb += command[name].eq(self.integers.piecewise(buffer.write_slot))
