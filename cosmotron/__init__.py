@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cosmotron.api import SpecOptions, check, generate, load, run, verify, visualize
+from cosmotron.api import SpecOptions, check, generate, load, run, tune, verify, visualize
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import (
     CaseResult,
@@ -35,6 +35,7 @@ __all__ = [
     "load",
     "quantize",
     "run",
+    "tune",
     "verify",
     "visualize",
 ]

@@ -12,6 +12,7 @@ from cosmotron.results import CheckResult, GenerateResult, RunResult, VerifyResu
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from cosmotron.explore.tuning import TuneResult
     from cosmotron.flow.design import Design
     from cosmotron.lang.system import System
 
@@ -67,18 +68,20 @@ def generate(
 
 def run(
     spec: str | Path | System,
-    inputs: Mapping[str, ArrayLike],
+    inputs: Mapping[str, ArrayLike] | None,
     *,
     on: str = "model",
+    machine: str | Path | None = None,
     **options: Unpack[SpecOptions],
 ) -> RunResult:
-    """Runs a spec, or a folder from `generate`, on `reference`, `model`, `rtl` or `hls`.
+    """Runs a spec or a generated folder on `reference`, `model`, `rtl`, `hls` or `chiplets`.
 
-    The sizes come from the tensors.
+    The sizes come from the tensors. `chiplets` takes a `machine` file, and with None for `inputs`
+    times the spec's own sizes.
     """
     from cosmotron.flow.running import run_system
 
-    return run_system(*_open(spec, options), inputs, on)
+    return run_system(*_open(spec, options), inputs, on, machine)
 
 
 def verify(
@@ -114,6 +117,31 @@ def verify(
     plan = Plan(seed, runs, [*sizes, *([chosen] if chosen else [])], inputs, faults)
     files = [None if path is None else Path(path) for path in (junit, waves)]
     return verify_system(system, design, plan, tolerance, allow_nonfinite, *files)
+
+
+def tune(
+    spec: str | Path | System,
+    *,
+    device: str | Path | None = None,
+    multipliers: int | None = None,
+    on_chip_bytes: int | None = None,
+    workload: str | Path | None = None,
+    machine: str | Path | None = None,
+    confirm: bool = False,
+    **options: Unpack[SpecOptions],
+) -> TuneResult:
+    """Searches mappings within a budget, for the spec's sizes or for a workload's layers.
+
+    With `confirm`, it runs the winner on every layer in RTL.
+    """
+    from cosmotron.explore.budget import budget_of
+    from cosmotron.explore.tuning import tune_system
+    from cosmotron.explore.workload import read_workload
+    from cosmotron.flow.chiplets import machine_of
+
+    system, budget = load(spec, **options), budget_of(device, multipliers, on_chip_bytes)
+    layers = [] if workload is None else read_workload(workload, system)
+    return tune_system(system, layers, budget, machine_of(machine), confirm)
 
 
 def visualize(

@@ -12,6 +12,7 @@ from cosmotron.errors import CosmotronError
 if TYPE_CHECKING:
     import numpy as np
 
+    from cosmotron.chiplets import Simulation
     from cosmotron.formats.mx import Quantized
 
 
@@ -65,6 +66,8 @@ class RunResult:
     """The traffic to memory, in whole 64-byte lines."""
     quantized: Mapping[str, Quantized] = field(default_factory=dict)
     """The elements and scales of each output in an MX format. `outputs` has their values."""
+    simulation: Simulation | None = None
+    """Each firing, each PE's time and the traffic on each link, from `chiplets`."""
 
     @property
     def utilization(self) -> float | None:

@@ -77,7 +77,6 @@ class Simulation:
         """The figures as plain data."""
         return {
             "pe_cycles": [{"place": at, **asdict(time)} for at, time in self.pes.items()],
-            "memory_bytes": self.memory_bytes._asdict(),
             "links": [asdict(link) for link in self.links],
         }
 

@@ -19,6 +19,7 @@ from cosmotron.chiplets.steps import Steps, first_steps
 from cosmotron.chiplets.timing import Passage, Timing
 from cosmotron.chiplets.traffic import COMMANDS_HELD, READ_CYCLES, WRITE_CYCLES, Engine
 from cosmotron.errors import CosmotronError
+from cosmotron.ops.cost import tiles_in_flight
 from cosmotron.ops.number_systems import arithmetic_of
 from cosmotron.ops.operation import Load, Store
 from cosmotron.schedule import network as net
@@ -140,18 +141,21 @@ class _Builder:
         self.sequencers.append(sequencer := Sequencer(self.env, len(steps), timing.START_CYCLES))
         for process in processes:
             fires = np.flatnonzero(steps.of(process.domain))
-            unit, depth = self.timings[process.name], process.lag
-            stage = self._process(process, place, steps[fires])
-            if isinstance(process.operation, Load | Store):
-                depth += COMMANDS_HELD
-            early = timing.steers_inputs(self.network, process)
-            late = unit.latency if timing.steers_outputs(self.network, process) else None
-            if early or late is not None:
-                needed = 0 if early else unit.lead + unit.latency
-                stage.commands = sequencer.queue(fires, depth, needed, late or 0)
+            unit, lag = self.timings[process.name], process.lag
+            first, last = self._process(process, place, steps[fires])
+            if timing.steers_outputs(self.network, process):
+                depth = lag + tiles_in_flight(process.operation, process.output)
+                last.commands = sequencer.queue(
+                    fires, depth, unit.lead + unit.latency, unit.latency
+                )
+            if timing.steers_inputs(self.network, process):
+                # Where one stage has two queues, the one for its outputs is the first to fill.
+                held = COMMANDS_HELD * isinstance(process.operation, Load | Store)
+                first.commands = first.commands or sequencer.queue(fires, lag + held, 0, 0)
+                first.commands.needed = 0
 
-    def _process(self, process: Process, place: Place, steps: Steps) -> Stage:
-        """Adds the stages of a process, and gives the one that its commands go to."""
+    def _process(self, process: Process, place: Place, steps: Steps) -> tuple[Stage, Stage]:
+        """Adds the stages of a process, and gives the first and the last that take commands."""
         unit = self.timings[process.name]
         ports = [self._port(process, place, n, steps, unit) for n in range(len(process.inputs))]
         stage = commanded = Stage(process.name, place, (), unit.lead, spans=self.spans)
@@ -173,7 +177,7 @@ class _Builder:
         sources = zip(*ports, strict=False) if ports else itertools.repeat(())
         stage.firings = map(Firing, sources, self._taps(process, place, steps), cycles)
         self.stages.append(stage)
-        return commanded
+        return commanded, stage
 
     def _fetcher(self, engine: Engine, place: Place, cycles: np.ndarray) -> tuple[Stage, Link]:
         """The half of a loader that runs ahead and asks memory."""

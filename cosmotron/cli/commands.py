@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from cosmotron import api
-from cosmotron.cli import options, output
+from cosmotron.cli import chiplets, options, output, tuning
 from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
+from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import VerifyResult
 
 app = typer.Typer(
@@ -93,11 +94,16 @@ def gen(
 def run(
     spec: options.SpecOrDirectory,
     on: Annotated[
-        str, typer.Option("--on", metavar="TARGET", help="reference, model, rtl or hls.")
+        str, typer.Option("--on", metavar="TARGET", help="reference, model, rtl, hls or chiplets.")
     ] = "model",
     archive: options.TensorArchive = None,
     named: options.TensorFiles = None,
     outputs: Annotated[Path | None, typer.Option(help="The .npz file to write.")] = None,
+    machine: options.MachineFile = None,
+    timing_only: Annotated[
+        bool, typer.Option("--timing-only", help="On chiplets: no tensors, and the spec's sizes.")
+    ] = False,
+    trace: Annotated[Path | None, typer.Option(help="On chiplets: a file for Perfetto.")] = None,
     style: Style = None,
     format: Format = None,
     mapping: MappingFile = None,
@@ -108,10 +114,16 @@ def run(
     from cosmotron.flow.tensor_files import check_writable, quantized_parts, write_tensors
 
     tensors, sources = options.read_inputs(archive, named)
-    if outputs:
-        check_writable(outputs, sources)
+    if trace and on != "chiplets":
+        raise CosmotronError(f"'{on}' writes no trace.", Position("--trace"), "Run on chiplets.")
+    if timing_only and (sources or outputs):
+        cause = "A run of timing only reads and writes no tensors."
+        raise CosmotronError(cause, Position("--timing-only"), "Give sizes with --set sizes.N=66.")
+    for path in filter(None, (outputs, trace)):
+        check_writable(path, [*sources, Path(spec), *filter(None, (machine, mapping))])
     with output.progress():
-        result = api.run(spec, tensors, on=on, **spec_options(style, format, mapping, overrides))
+        changes = spec_options(style, format, mapping, overrides)
+        result = api.run(spec, None if timing_only else tensors, on=on, machine=machine, **changes)
     if outputs:
         write_tensors(outputs, {**result.outputs, **quantized_parts(result.quantized)})
     shapes = {name: tensor.shape for name, tensor in result.outputs.items()}
@@ -124,7 +136,12 @@ def run(
             f"{result.multipliers} multipliers in {result.pes} PEs{share}."
         )
     data = vars(result) | {"outputs": shapes, "utilization": result.utilization, "file": outputs}
-    del data["quantized"]
+    del data["quantized"], data["simulation"]
+    if result.simulation:
+        lines = [*lines[timing_only:], *chiplets.lines(result.simulation)]
+        data |= result.simulation.summary()
+        if trace:
+            chiplets.write_trace(result.simulation, trace)
     output.result(as_json, data, lines)
 
 
@@ -181,6 +198,9 @@ def verify(
         )
     output.result(as_json, {"passed": result.passed, **asdict(result)}, _verify_lines(result))
     raise typer.Exit(0 if result.passed else 1)
+
+
+app.command()(tuning.tune)
 
 
 @app.command()

@@ -22,6 +22,9 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=YAML", help="Change a key, as in sizes.N=66. Repeatable."),
 ]
+MachineFile = Annotated[
+    Path | None, typer.Option("--machine", help="A file of link, memory and operator timing.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 TensorArchive = Annotated[
     Path | None, typer.Option("--inputs", help="An .npz or .safetensors file of named tensors.")

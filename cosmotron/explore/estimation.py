@@ -6,8 +6,7 @@ longest of these, with the time before that resource can start and after it has 
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -18,9 +17,8 @@ from cosmotron.chiplets.machine import Machine
 from cosmotron.chiplets.steps import Steps, first_steps, sample
 from cosmotron.chiplets.traffic import READ_CYCLES, WRITE_CYCLES, Engine
 from cosmotron.explore.footprint import Resources, resources
-from cosmotron.explore.paths import Paths
-from cosmotron.lang.system import Read, System
-from cosmotron.ops.operation import Compute, Load, Store
+from cosmotron.explore.paths import Paths, carried_indices
+from cosmotron.ops.operation import Load, Store
 from cosmotron.schedule.network import Nest, Network, Process
 
 _SAMPLES_A_PLACE = 3000
@@ -145,9 +143,11 @@ class _Model:
         places = self._places(nests[0], _PLACES_AN_AXIS)
         times, names = zip(*(self._pe(nest, places) for nest in nests), strict=True)
         total = np.sum(times, axis=0)
-        for axis, coordinate in enumerate(network.coordinates):
-            total += np.where(total > 0, places.values[coordinate] * self.paths.hop(axis), 0)
-        return _Bound(names[int(np.argmax(np.max(times, axis=1)))], total.max())
+        skew = sum(
+            places.values[c] * self.paths.slowest(a) for a, c in enumerate(network.coordinates)
+        )
+        name = names[int(np.argmax(np.max(times, axis=1)))]
+        return _Bound(name, np.where(total > 0, total + skew, 0).max())
 
     def _pe(self, nest: Nest, places: Steps) -> tuple[np.ndarray, str]:
         """Sums each sampled PE's loops from the inside out, and names what takes longest."""
@@ -158,52 +158,41 @@ class _Model:
             levels.append(levels[-1].repeated(loop.counter, trips, most))
         work = self._work(nest, levels[-1])
         name = self._names(nest)[(levels[-1].weights @ work).argmax()]
-        time, live = work.max(axis=1), work[:, :-1].any(axis=1)
-        floors, in_block, waited = self._floors(nest), True, 0.0
+        live, floors, waited = work[:, :-1].any(axis=1), self._floors(nest, levels[-1]), 0.0
         for level in reversed(range(len(nest.loops))):
             counter, weights = nest.loops[level].counter, levels[level + 1].weights
-            if in_block and counter.endswith(".inner"):
-                time = work.max(axis=1)
-            elif in_block:
+            if not counter.endswith(".inner"):
                 # The units of a PE overlap within a block, and keep in step from one to the next.
-                time, in_block = work.max(axis=1), False
-                self.round_cycles = max(
-                    self.round_cycles, float(np.median(time[live]) if live.any() else 0)
-                )
+                if work.shape[1] > 1:
+                    self.round_cycles = max(self.round_cycles, work[0].max())
+                work = work.max(axis=1, keepdims=True)
             if counter in floors:
                 self.block_cycles = max(
-                    self.block_cycles, time[parents[level] == 0] @ weights[parents[level] == 0]
+                    self.block_cycles, work[parents[level] == 0, 0] @ weights[parents[level] == 0]
                 )
-                least = floors[counter](levels[level + 1]) * live
-                waited += weights @ np.maximum(least - time, 0)
-                time = np.maximum(time, least)
+                waited += weights @ np.maximum(floors[counter] - work[:, 0], 0)
+                work = np.maximum(work, floors.pop(counter)[:, None])
             share = weights / levels[level].weights[parents[level]]
             firsts = np.flatnonzero(np.diff(parents[level], prepend=-1))
             work = np.add.reduceat(work * share[:, None], firsts)
-            time = np.add.reduceat(time * share, firsts)
             live = np.logical_or.reduceat(live, firsts)
-            if in_block:
-                time = work.max(axis=1)
-        if waited > 0.1 * (places.weights @ time):
-            name = "recurrence latency"
-        return time * live, name
+            floors = {key: np.maximum.reduceat(least, firsts) for key, least in floors.items()}
+        time = work.max(axis=1) * live
+        return time, "recurrence latency" if waited > 0.1 * (places.weights @ time) else name
 
-    def _floors(self, nest: Nest) -> dict[str, Any]:
-        """For each loop that carries a recurrence, the least time of one trip."""
-        network, system = self.network, self.network.system
-        floors: dict[str, Any] = {}
-        for index in _carried(system):
+    def _floors(self, nest: Nest, steps: Steps) -> dict[str, np.ndarray]:
+        """For each loop that carries a recurrence, the least time of a trip with each step in it."""
+        system, floors = self.network.system, {}
+        for index in carried_indices(system):
             counters = [n.counter for n in nest.loops if n.counter in (index, f"{index}.outer")]
-            if not counters:
-                continue
-            if index not in system.mapping.space:
-                least = self.paths.recurrence
-            else:
-                axis = system.mapping.space.index(index)
-                tiles = system.sizes[system.indices[index]].tiles.evaluate(self.symbols)
-                folds = math.ceil(tiles / network.array[axis])
-                least = self.paths.hop(axis) * max(tiles - network.array[axis], 0) / folds
-            floors[counters[0]] = lambda steps, least=least: least
+            axis = system.mapping.space.index(index) if index in system.mapping.space else None
+            least = np.zeros(len(steps))
+            for chain in self.paths.loops(axis):
+                if chain.nest == nest.name:
+                    taken = np.all([steps.of(guard) for guard in chain.guards], axis=0)
+                    least = np.maximum(least, taken * chain.cycles)
+            if counters:
+                floors[counters[0]] = least * (1 if axis is None else self.network.array[axis])
         return floors
 
     def _flow(self, process: Process) -> _Flow:
@@ -239,21 +228,3 @@ class _Model:
 def _trips_kept(nest: Nest) -> int:
     long = sum(loop.maximum > 3 for loop in nest.loops)
     return min(max(round(_SAMPLES_A_PLACE ** (1 / max(long, 1))), 4), 32)
-
-
-def _carried(system: System) -> Sequence[str]:
-    """The indices along which a variable that is computed, not just copied, is read."""
-    computed = {
-        equation.name
-        for equation in system.equations
-        if any(isinstance(part.operation, Compute) for part in equation.value.walk())
-    }
-    found = {
-        index
-        for equation in system.equations
-        for part in equation.value.walk()
-        if isinstance(read := part.operation, Read) and read.variable in computed
-        for index, at in zip(system.indices, read.point, strict=True)
-        if at.terms == ((index, 1),) and at.constant
-    }
-    return [index for index in system.indices if index in found]

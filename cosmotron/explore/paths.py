@@ -4,14 +4,25 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import networkx as nx
 
+from cosmotron.affine import Condition
 from cosmotron.chiplets.machine import Machine
 from cosmotron.chiplets.timing import passage, unit_timing
+from cosmotron.lang.system import Read, System
+from cosmotron.ops.operation import Compute
 from cosmotron.schedule.network import Channel, Network
 
 _MOST_PATHS = 64
+
+
+class Chain(NamedTuple):
+    nest: str
+    guards: tuple[Condition, ...]
+    """All hold at the steps where a tile takes this way."""
+    cycles: float
 
 
 class Paths:
@@ -26,7 +37,7 @@ class Paths:
         for channel in filter(chosen, self.network.channels):
             sender, receiver = channel.sender.name, channel.receiver.name
             if not nx.has_path(graph, receiver, sender):
-                graph.add_edge(sender, receiver, weight=self.delays[channel.name])
+                graph.add_edge(sender, receiver, weight=self.delays[channel.name], channel=channel)
         return graph
 
     @property
@@ -35,23 +46,26 @@ class Paths:
         graph = self._graph(lambda c: c.sender.site != c.receiver.site or not c.carried)
         return nx.dag_longest_path_length(graph)
 
-    @property
-    def recurrence(self) -> float:
-        """Round the slowest cycle that stays in a PE."""
-        return self._round(lambda c: c.carried and not any(c.offset))
+    def loops(self, axis: int | None = None) -> list[Chain]:
+        """The chains that lead back to their start: in the same PE, or the next along an axis."""
+        found = []
+        for channel in self.network.channels:
+            stays = channel.carried and not any(channel.offset)
+            if not (stays if axis is None else channel.offset[axis]):
+                continue
+            first, last = channel.receiver.name, channel.sender.name
+            for path in itertools.islice(
+                nx.all_simple_edge_paths(self._local, first, last), _MOST_PATHS
+            ):
+                inside = [self._local.edges[edge]["channel"] for edge in path]
+                conditions = [c for each in inside for c in (each.receiver.domain, each.receive)]
+                cycles = sum(self.delays[each.name] for each in (*inside, channel))
+                guards = (channel.receiver.domain, *conditions, channel.send)
+                found.append(Chain(channel.sender.nest.name, guards, cycles))
+        return found
 
-    def hop(self, axis: int) -> float:
-        """From a PE to its neighbour, along the slowest chain that goes on from there."""
-        return self._round(lambda c: c.offset[axis] != 0)
-
-    def _round(self, closes: Callable[[Channel], bool]) -> float:
-        longest = 0.0
-        for channel in filter(closes, self.network.channels):
-            paths = nx.all_simple_paths(self._local, channel.receiver.name, channel.sender.name)
-            for path in itertools.islice(paths, _MOST_PATHS):
-                inside = nx.path_weight(self._local, path, "weight")
-                longest = max(longest, inside + self.delays[channel.name])
-        return longest
+    def slowest(self, axis: int | None = None) -> float:
+        return max((chain.cycles for chain in self.loops(axis)), default=0)
 
 
 def _delay(channel: Channel, machine: Machine) -> float:
@@ -60,3 +74,21 @@ def _delay(channel: Channel, machine: Machine) -> float:
     if unit_timing(channel.receiver, machine).buffered or channel.buffer:
         return max(sender.cycles, way.cycles) + way.last
     return sender.lead + way.first
+
+
+def carried_indices(system: System) -> list[str]:
+    """The indices along which a variable that is computed, not just copied, is read."""
+    computed = {
+        equation.name
+        for equation in system.equations
+        if any(isinstance(part.operation, Compute) for part in equation.value.walk())
+    }
+    found = {
+        index
+        for equation in system.equations
+        for part in equation.value.walk()
+        if isinstance(read := part.operation, Read) and read.variable in computed
+        for index, at in zip(system.indices, read.point, strict=True)
+        if at.terms == ((index, 1),) and at.constant
+    }
+    return [index for index in system.indices if index in found]

@@ -78,6 +78,7 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls")) ->
 
 def network_report(network: Network) -> dict[str, Any]:
     """The part of report.json that no back end has a say in."""
+    from cosmotron.explore import estimate
     from cosmotron.schedule.summary import multipliers, pes
 
     system = network.system
@@ -114,6 +115,7 @@ def network_report(network: Network) -> dict[str, Any]:
         "pes": pes(network),
         "multipliers": multipliers(network),
         "step_cycles": network.step_cycles,
+        "estimate": estimate(network).to_json(),
     }
 
 
@@ -156,6 +158,6 @@ def _compiler_identity() -> str:
     sources = {
         str(path.relative_to(package)): path.read_bytes()
         for path in package.rglob("*.py")
-        if path.parent.name not in ("cli", "flow")
+        if path.parent.name not in ("cli", "flow", "chiplets", "explore")
     }
     return digest(sources, version("amaranth"))

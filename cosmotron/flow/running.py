@@ -1,6 +1,8 @@
 """Runs a system on a user's tensors, on any target."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,29 +21,40 @@ from cosmotron.lang.system import System
 from cosmotron.ops.operation import Potrf
 from cosmotron.results import RunResult
 
-TARGETS = ("reference", "model", "rtl", "hls")
+TARGETS = ("reference", "model", "rtl", "hls", "chiplets")
 
 
 def run_system(
-    system: System, design: Design | None, inputs: Mapping[str, ArrayLike], target: str
+    system: System,
+    design: Design | None,
+    inputs: Mapping[str, ArrayLike] | None,
+    target: str,
+    machine: str | Path | None = None,
 ) -> RunResult:
     """Runs on `design`, or without one on whatever the tensors need."""
     if target not in TARGETS:
         raise CosmotronError(
             f"Unknown target '{target}'.", Position("--on"), suggest(target, TARGETS)
         )
-    arrays = binding.input_arrays(system, inputs)
+    if target != "chiplets" and (machine or inputs is None):
+        cause = f"'{target}' takes no machine file, and needs inputs."
+        raise CosmotronError(cause, Position("--on"), "Run on chiplets.")
+    arrays = {} if inputs is None else binding.input_arrays(system, inputs)
     system = binding.sized_for(system, arrays)
     if design:
         binding.check_fits(design, system)
-    if target != "reference":
+    if target != "reference" and inputs is not None:
         binding.check_range(system, arrays)
     check_demand(system)
 
-    figures = {}
+    figures: dict[str, Any] = {}
     if target in ("reference", "model"):
         announce(f"Evaluating the {target}")
         outputs = (evaluate.reference if target == "reference" else evaluate.model)(system, arrays)
+    elif target == "chiplets":
+        from cosmotron.flow.chiplets import run_chiplets
+
+        outputs, figures = run_chiplets(system, design, None if inputs is None else arrays, machine)
     else:
         # A missing tool should show before the time is spent on generating.
         (find_verilator if target == "rtl" else find_compiler)()

@@ -1,0 +1,108 @@
+"""The `tune` command."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cosmotron import api
+from cosmotron.cli import options, output
+from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
+
+if TYPE_CHECKING:
+    from cosmotron.explore.tuning import Choice, TuneResult
+
+
+def tune(
+    spec: options.Spec,
+    device: Annotated[
+        str | None, typer.Option(help="u250, kv260, ecp5-85f, or a file like theirs.")
+    ] = None,
+    multipliers: Annotated[int | None, typer.Option(help="The most multipliers.")] = None,
+    on_chip_bytes: Annotated[
+        int | None, typer.Option(help="The most storage. By default 1 KiB a multiplier.")
+    ] = None,
+    workload: Annotated[Path | None, typer.Option(help="A CSV file of layers.")] = None,
+    machine: options.MachineFile = None,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Run the winner in RTL.")] = False,
+    target: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="The mapping file. By default build/NAME-tuned.yaml."),
+    ] = None,
+    style: Style = None,
+    format: Format = None,
+    mapping: MappingFile = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Search for the best mapping under a budget, and write it as a mapping file."""
+    from cosmotron.flow.tensor_files import check_writable, replacing
+    from cosmotron.lang.load import find_spec
+
+    system = api.load(spec, **spec_options(style, format, mapping, overrides))
+    target = target or Path("build", f"{system.name}-tuned.yaml")
+    sources = (find_spec(spec), workload, machine, device, mapping)
+    check_writable(target, [Path(source) for source in sources if source])
+    with output.progress():
+        result = api.tune(
+            system,
+            device=device,
+            multipliers=multipliers,
+            on_chip_bytes=on_chip_bytes,
+            workload=workload,
+            machine=machine,
+            confirm=confirm,
+        )
+    with replacing(target) as scratch:
+        scratch.write_text(result.winner.mapping_text(), encoding="utf-8")
+    data = asdict(result) | {
+        "winner": _plain(result.winner),
+        "front": [_plain(choice) for choice in result.front],
+        "rtl_utilization": result.rtl_utilization,
+        "file": target,
+    }
+    output.result(as_json, data, [*_lines(result), f"Wrote {target}; --mapping reads it."])
+
+
+def _plain(choice: Choice) -> dict[str, Any]:
+    return {"cycles": choice.cycles, **asdict(choice)}
+
+
+def _share(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _keys(choice: Choice) -> str:
+    def text(value: Any) -> str:
+        if isinstance(value, dict):
+            return ",".join(f"{name}:{count}" for name, count in value.items())
+        return "x".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    return " ".join(f"{key}={text(value)}" for key, value in choice.mapping.items() if value)
+
+
+def _lines(result: TuneResult) -> list[str]:
+    front = [["", "cycles", "use", "multipliers", "LUTs", "bytes", "bottleneck", "mapping"]]
+    for choice in result.front:
+        used = choice.resources
+        counts = (f"{count:,}" for count in (used.multipliers, used.luts, used.storage_bytes))
+        mark, cycles = "*" if choice == result.winner else "", f"{choice.cycles:,}"
+        share = _share(choice.utilization)
+        front.append([mark, cycles, share, *counts, choice.bottleneck, _keys(choice)])
+    layers = [["layer", "estimated cycles", "cycles in RTL" if result.rtl_cycles else ""]]
+    for number, layer in enumerate(result.layers):
+        measured = f"{result.rtl_cycles[number]:,}" if result.rtl_cycles else ""
+        layers.append([layer.name, f"{result.winner.layer_cycles[number]:,}", measured])
+    lines = [
+        f"Pareto front of {result.scheduled} scheduled mappings within {result.budget} (a model):",
+        *output.columns(front, "  "),
+        "\nThe winner (*):",
+        *output.columns(layers, "  "),
+    ]
+    if result.rtl_cycles:
+        cycles = f"{sum(result.rtl_cycles):,}"
+        lines.append(f"In RTL: {cycles} cycles, utilization {_share(result.rtl_utilization)}.")
+    return lines

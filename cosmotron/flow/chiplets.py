@@ -1,0 +1,39 @@
+"""Runs a system on the `chiplets` target."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cosmotron.chiplets import Machine, read_machine, simulate
+from cosmotron.flow.design import Design
+from cosmotron.flow.progress import announce
+from cosmotron.lang.system import System
+from cosmotron.schedule import build_network, summary
+
+
+def machine_of(path: str | Path | None) -> Machine:
+    return Machine() if path is None else read_machine(path)
+
+
+def run_chiplets(
+    system: System,
+    design: Design | None,
+    inputs: Mapping[str, np.ndarray] | None,
+    machine: str | Path | None,
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The outputs, and the figures of a `RunResult`. A design keeps its own depths."""
+    timing = machine_of(machine)
+    network = replace(build_network(design.system if design else system), system=system)
+    announce("Simulating the chiplets")
+    simulation = simulate(network, inputs, timing)
+    return dict(simulation.outputs), {
+        "cycles": simulation.cycles,
+        "multipliers": summary.multipliers(network),
+        "pes": summary.pes(network),
+        "bytes_read": simulation.memory_bytes.read,
+        "bytes_written": simulation.memory_bytes.written,
+        "simulation": simulation,
+    }
