@@ -123,11 +123,16 @@ class Depths:
         return tiles * tile + math.ceil(tile * waits / pace.step) + _FULL_RATE
 
     def _results_at_once(self) -> int:
-        """PEs that keep their results, or that drift apart, finish whole blocks at once."""
-        flows = self.timeline.order.carried
-        stationary = flows and flows.isdisjoint(self.system.mapping.space)
+        """The tiles that wait in a PE for the drain."""
+        flows, space = self.timeline.order.carried, self.system.mapping.space
         block = math.prod(self.timeline.block.values())
-        return block if stationary else max(block, 2) if self.pace.slowest > self.pace.step else 2
+        # PEs that keep their results, or that drift apart, finish whole blocks at once.
+        if flows and flows.isdisjoint(space):
+            return block
+        if self.pace.slowest > self.pace.step:
+            return max(block, 2)
+        # Otherwise one PE of each chain delivers in every step, and the chains take turns.
+        return 1 if flows.issuperset(space) else 2
 
     def _is_only_taker(self, route: Route) -> bool:
         """Whether no other channel gets these tiles, apart from a router's link to the next PE.
