@@ -66,7 +66,9 @@ def run_system(
             figures |= measured
         else:
             outputs = run_hls(design, dense_image(system, arrays))
-    quantized = {name: parts for name, parts in outputs.items() if isinstance(parts, Quantized)}
+    quantized: dict[str, Any] = {
+        name: parts for name, parts in outputs.items() if isinstance(parts, Quantized)
+    }
     outputs = {name: np.asarray(values) for name, values in outputs.items()}
     return RunResult(
         outputs=outputs,

@@ -71,10 +71,14 @@ def read_tensors(path: Path) -> dict[str, np.ndarray]:
 
 
 def read_tensor(path: Path, name: str) -> np.ndarray:
-    """The file's only tensor, or else the one called `name`."""
+    """The file's only tensor, or else the one called `name`.
+
+    The elements and scales that `run` writes beside an MX output do not count as tensors.
+    """
     tensors = read_tensors(path)
-    if len(tensors) == 1:
-        return next(iter(tensors.values()))
+    parts = {part(whole) for whole in tensors for part in (elements_name, scales_name)}
+    if len(wholes := tensors.keys() - parts) == 1:
+        return tensors[wholes.pop()]
     if name not in tensors:
         raise CosmotronError(
             f"This file has no tensor '{name}'.", Position(str(path)), suggest(name, tensors)

@@ -88,7 +88,7 @@ def to_words(values: ArrayLike, format: MxFormat, axis: int) -> NDArray[np.uint1
     """Each element's code, with its block's scale in the byte above."""
     if isinstance(values, Quantized):
         scales = _spread(values.scales, values.shape[values.axis], values.axis)
-        return scales.astype(np.uint16) << 8 | values.elements
+        return np.asarray(scales.astype(np.uint16) << 8 | values.elements, np.uint16)
     with np.errstate(all="ignore"):
         exact = np.asarray(values, np.float64)
         length = exact.shape[axis]

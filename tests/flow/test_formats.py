@@ -147,8 +147,11 @@ def test_the_command_line_feeds_one_output_to_the_next_design(tmp_path):
         return dict(np.load(tmp_path / "out.npz"))
 
     first = run({"A": a, "B": b}, "--set", "mapping.output_format=mxfp8")
+    (tmp_path / "out.npz").rename(tmp_path / "first.npz")
+    from_values = run({"B": d}, "--input", f"A={tmp_path / 'first.npz'}")
     second = run({"A.elements": first["C.elements"], "A.scales": first["C.scales"], "B": d})
     np.testing.assert_allclose(second["C"], first["C"] @ dequantize(quantize(d, axis=0)), rtol=1e-5)
+    np.testing.assert_array_equal(from_values["C"], second["C"])
 
 
 COPY = """
