@@ -80,7 +80,8 @@ class Universe:
     def condition(self, points: Set, dims: Sequence[str]) -> Condition:
         """The condition under which `dims` is in a set."""
         clauses = []
-        for part in points.compute_divs().coalesce().get_basic_sets():
+        # Coalescing can bring back quantified variables that have no expression.
+        for part in points.compute_divs().coalesce().compute_divs().get_basic_sets():
             clauses.append(
                 [
                     Constraint(self._scaled(c.get_aff(), dims)[0], bool(c.is_equality()))

@@ -37,7 +37,8 @@ class CheckResult:
     sizes: Mapping[str, Mapping[str, Any]]
     pes: int
     multipliers: int
-    macs: int
+    macs: int | None
+    """None where the problem is too large to count in a moment."""
     warnings: tuple[str, ...]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cosmotron.evaluate.demand import check_demand, useful_macs
+from cosmotron.evaluate.demand import check_demand, useful_macs_if_quick
 from cosmotron.evaluate.tiling import tile_warnings
 from cosmotron.flow.design import network_report
 from cosmotron.lang.system import System
@@ -23,7 +23,7 @@ def check_system(system: System) -> CheckResult:
         sizes=report["sizes"],
         pes=report["pes"],
         multipliers=report["multipliers"],
-        macs=useful_macs(system),
+        macs=useful_macs_if_quick(system),
         warnings=(*system.warnings, *tile_warnings(system)),
     )
 

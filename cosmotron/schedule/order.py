@@ -12,6 +12,7 @@ import networkx as nx
 from cosmotron.errors import CosmotronError
 from cosmotron.integer_sets import isl
 from cosmotron.lang.system import System
+from cosmotron.schedule.cycles import drop_cycles_at_one_point, drop_short_cycles
 from cosmotron.schedule.statements import Dependence, Statements
 
 # All the orders of five indices.
@@ -47,14 +48,15 @@ class LoopOrder:
 
 
 def find_order(statements: Statements) -> LoopOrder:
-    """Sets the equations of a variable apart where they cannot share their loops."""
-    _refuse_cycles_at_one_point(statements)
+    """Changes the statements, but not their meaning, where that resolves a conflict."""
+    drop_cycles_at_one_point(statements)
     while True:
         try:
             return _Search(statements).order()
         except _Conflict as conflict:
             # A pivot row, say, is one case of a variable, and must precede the rows on both sides.
-            if not statements.set_apart(list(dict.fromkeys(d.producer for d in conflict.reads))):
+            torn = list(dict.fromkeys(read.producer for read in conflict.reads))
+            if not statements.set_apart(torn) and not drop_short_cycles(statements, conflict.reads):
                 raise _refusal(conflict, statements.system) from None
 
 
@@ -170,47 +172,20 @@ class _Search:
 def _refusal(conflict: _Conflict, system: System) -> CosmotronError:
     index, ahead, behind = conflict.index, conflict.ahead, conflict.behind
     other = "at other points it looks" if ahead.read == behind.read else f"{behind} looks"
-    remedy = "Skew an index in the equations so that the reads look one way along it."
-    if system.mapping.order is not None:
+    symbols = {symbol for value in ahead.read.point for symbol in value.symbols}
+    if name := next((name for name in system.params if name in symbols), None):
+        remedy = f"{name} may be any integer at run time. Add a condition such as 'if {name} >= 1'."
+    elif system.mapping.order is not None:
         remedy = "Change mapping.order, or leave it out to have one chosen."
+    else:
+        remedy = "Skew an index in the equations so that the reads look one way along it."
     return dependence_error(
         ahead,
         f"which looks forward along {index} while {other} backward, "
         f"so the loop over {index} can run neither up nor down",
-        _parameter_remedy(ahead, system) or remedy,
+        remedy,
     )
-
-
-def _parameter_remedy(dependence: Dependence, system: System) -> str | None:
-    symbols = {symbol for value in dependence.read.point for symbol in value.symbols}
-    if name := next((name for name in system.params if name in symbols), None):
-        return f"{name} may be any integer at run time. Add a condition such as 'if {name} >= 1'."
-    return None
 
 
 def _among(reads: _Open, members: frozenset[str]) -> _Open:
     return tuple(d for d in reads if {d.producer, d.case.statement} <= members)
-
-
-def _refuse_cycles_at_one_point(statements: Statements) -> None:
-    graph: nx.DiGraph = nx.DiGraph()
-    for dependence in statements.dependences:
-        source = dependence.source
-        points = source.intersect(isl.Map.identity(source.get_space())).domain()
-        if not points.is_empty():
-            ends = dependence.case.statement, dependence.producer
-            if graph.has_edge(*ends):
-                points = points.union(graph.edges[ends]["points"])
-            graph.add_edge(*ends, points=points, dependence=dependence)
-    for cycle in nx.simple_cycles(graph):
-        edges = [graph.edges[ends] for ends in itertools.pairwise([*cycle, cycle[0]])]
-        points = edges[0]["points"]
-        for edge in edges[1:]:
-            points = points.intersect(edge["points"])
-        if not points.is_empty():
-            raise dependence_error(
-                edges[0]["dependence"],
-                "which depends on itself at some points",
-                _parameter_remedy(edges[0]["dependence"], statements.system)
-                or "Add a condition that keeps the equation away from those points.",
-            )

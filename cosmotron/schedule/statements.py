@@ -94,6 +94,18 @@ class Statements:
         self.dependences = self._dependences()
         return len(self.points) > before
 
+    def drop(self, statement: str, points: Set) -> bool:
+        """Leaves a statement undefined at some points. Tells whether it had any of them."""
+        if self.points[statement].is_disjoint(points):
+            return False
+        self.points[statement] = self.points[statement].subtract(points).coalesce()
+        for case in self.cases:
+            if case.statement == statement:
+                case.points = case.points.subtract(points).coalesce()
+        self.cases = [case for case in self.cases if not case.points.is_empty()]
+        self.dependences = self._dependences()
+        return True
+
     def _dependences(self) -> list[Dependence]:
         return [
             Dependence(case, part, read, producer, source)

@@ -121,12 +121,11 @@ class _Drawing:
         some = self.rng.sample(self.indices, self.rng.randint(1, len(self.indices)))
         return self.indices if self.tiled else some
 
-    def _load(self):
-        rng = self.rng
-        axes = self._axes()
+    def _load(self, axes=None):
+        rng, axes = self.rng, axes or self._axes()
         name = "X" + "".join(axes)
         self.inputs[name] = [self.size[index] for index in axes] + self.whole
-        shifts = ["+ 1", "- 1", *(f"+ {index}" for index in self.indices)]
+        shifts = ["+ 1", "- 1", *(f"+ {index}" for index in axes)]
         at = [f"{index} {rng.choice(shifts)}" if self.chance(0.15) else index for index in axes]
         return f"{name}[{', '.join(at + [':'] * len(self.whole))}]"
 
@@ -163,7 +162,9 @@ class _Drawing:
         left = f"{name}[{', '.join(axes + [':'] * len(self.whole))}]"
         value = f"{variable or rng.choice(self.variables)}({', '.join(point.values())})"
         value += f" * {rng.choice(self.variables)}({', '.join(point.values())})" * self.chance(0.2)
-        return [f"{left} = {value}" + f"  if {' and '.join(guards)}" * bool(guards)]
+        value = self._combine([value] + [self._load(axes)] * self.chance(0.3))
+        lines = [f"{left} = {value}" + f"  if {' and '.join(guards)}" * bool(guards)]
+        return lines + [f"{left} = {self._load(axes)}"] * self.chance(0.3 * bool(guards))
 
     def _mapping(self, sizes):
         rng = self.rng

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+import cosmotron
 from cosmotron import CosmotronError
 from cosmotron.lang.load import resized, system_from_document
 from cosmotron.ops.operation import Elementwise, Load, Matmul, Potrf
@@ -165,3 +166,25 @@ def test_opposite_directions_and_odd_strides_compile():
         Y[i,j] = b(i,j)
     """
     assert_interprets(build_network(square(recurrences, array=[5], block={"i": 4})))
+
+
+def test_a_cycle_refuses_only_the_sizes_that_have_it():
+    assert cosmotron.check(load("mirrored_border", "sizes.N=3")).pes == 2
+    with pytest.raises(CosmotronError, match="depend on itself"):
+        cosmotron.check(load("mirrored_border", "sizes.N=2"))
+
+
+def test_guards_with_a_stride_on_a_split_domain_compile():
+    recurrences = """
+        a(i,j,k) = a(i,j-1,k-1) - X[k,j]  if j > 0 and k > 0
+        a(i,j,k) = X[i,j]
+        Y[k,j] = a(0,j,k)  if k != j and k % 2 == 0
+    """
+    document = square("Y[i,j] = X[i,j]", space=["j", "i"], array=[7, 6]).document
+    changes = {"indices": dict.fromkeys("ijk", "N"), "domain": "k != j", "recurrences": recurrences}
+    changes["mapping"] = document["mapping"] | {"space": ["k", "i"]}
+    assert_interprets(build_network(system_from_document(document | changes)))
+
+
+def test_check_does_not_search_a_huge_problem():
+    assert cosmotron.check(load("cholesky_direct", "sizes.N=2000", tile="{N: 1}")).macs is None
