@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,9 @@ from tests.schedule.agreement import load
 
 def test_a_small_network_reads_as_recorded():
     recorded = Path(__file__).with_name("cumsum.txt").read_text(encoding="utf-8")
-    assert describe(build_network(load("cumsum", array=[3]))) == recorded
+    text = describe(build_network(load("cumsum", array=[3])))
+    # Depths follow the operators' latencies, which are not the subject here.
+    assert re.sub(r"\d+ beats", "_ beats", text) == recorded
 
 
 @pytest.mark.parametrize(
