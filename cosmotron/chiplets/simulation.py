@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import simpy
@@ -17,7 +17,7 @@ from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span
 from cosmotron.chiplets.stages import Firing, Sequencer, Stage
 from cosmotron.chiplets.steps import Steps, first_steps
 from cosmotron.chiplets.timing import Passage, Timing
-from cosmotron.chiplets.traffic import COMMANDS_HELD, READ_CYCLES, WRITE_CYCLES, Engine
+from cosmotron.chiplets.traffic import COMMANDS_HELD, READ_CYCLES, WRITE_CYCLES, Engine, Traffic
 from cosmotron.errors import CosmotronError
 from cosmotron.ops.cost import tiles_in_flight
 from cosmotron.ops.number_systems import arithmetic_of
@@ -45,19 +45,21 @@ def simulate(
     return _Builder(network, inputs, machine or Machine(), sizes or {}).run()
 
 
-class _Memory:
-    """One direction of memory. Engines take turns, so a tile starts at once and ends late."""
+class _Server:
+    """Serves its users in turns, so a tile starts at once and ends late.
 
-    def __init__(self) -> None:
-        self.bytes = 0
-        self._bus_free = self._requests_free = 0.0
+    It takes `slack` cycles of work without making anyone wait: a limit on the requests in flight
+    holds nobody up until it is reached.
+    """
 
-    def reserve(self, start: float, bus: float, requests: float) -> float:
-        if not bus:
+    def __init__(self, slack: float = 0) -> None:
+        self._slack, self._free = slack, 0.0
+
+    def reserve(self, start: float, cycles: float) -> float:
+        if not cycles:
             return start
-        self._bus_free = max(self._bus_free, start) + bus
-        self._requests_free = max(self._requests_free, start) + requests
-        return max(self._bus_free, self._requests_free)
+        self._free = max(self._free, start) + cycles
+        return self._free - self._slack
 
 
 class _Builder:
@@ -73,7 +75,12 @@ class _Builder:
         arithmetic = arithmetic_of(network.system.mapping.format)
         self.evaluator = None if inputs is None else Evaluator(network, inputs, arithmetic, sizes)
         self.env = simpy.Environment()
-        self.reads, self.writes = _Memory(), _Memory()
+        self.reads, self.writes, self.requests = (
+            _Server(),
+            _Server(),
+            _Server(machine.memory_latency),
+        )
+        self.bytes_read = self.bytes_written = 0
         self.stages: list[Stage] = []
         self.spans: list[Span] = []
         self.sequencers: list[Sequencer] = []
@@ -108,7 +115,7 @@ class _Builder:
             cycles=cycles,
             spans=self.spans,
             pes=pe_times(self.network, self.spans, cycles),
-            memory_bytes=MemoryBytes(self.reads.bytes, self.writes.bytes),
+            memory_bytes=MemoryBytes(self.bytes_read, self.bytes_written),
             links=[
                 _traffic(link, n.tiles) for link, n in self.links if timing.crosses(link.channel)
             ],
@@ -162,15 +169,12 @@ class _Builder:
         cycles: Iterable[float] = itertools.repeat(unit.cycles)
         if isinstance(process.operation, Load | Store):
             engine = Engine(self.network, process, self.machine)
-            memory, traffic = self.reads if engine.loads else self.writes, engine.traffic(steps)
-            memory.bytes += int(traffic.words.sum()) * engine.word_bytes
-            bus = np.asarray(engine.bus_cycles(traffic.words)).tolist()
-            requests = np.asarray(engine.request_cycles(traffic.requests)).tolist()
+            traffic = engine.traffic(steps)
             cycles = traffic.cycles.tolist()
             if engine.loads:
                 commanded, lines = self._fetcher(engine, place, traffic.cycles)
                 ports = [itertools.repeat((lines, 0, True))]
-            commanded.reserve = lambda n, start: memory.reserve(start, bus[n], requests[n])
+            commanded.reserve = self._memory(engine, traffic)
         if evaluator := self.evaluator:
             count = len(process.inputs)
             stage.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))
@@ -178,6 +182,19 @@ class _Builder:
         stage.firings = map(Firing, sources, self._taps(process, place, steps), cycles)
         self.stages.append(stage)
         return commanded, stage
+
+    def _memory(self, engine: Engine, traffic: Traffic) -> Callable[[int, float], float]:
+        """Counts an engine's bytes. Gives when memory is done with a tile, from its start."""
+        moved = int(traffic.words.sum()) * engine.word_bytes
+        self.bytes_read += moved * engine.loads
+        self.bytes_written += moved * (not engine.loads)
+        needs = (
+            (self.reads if engine.loads else self.writes, engine.bus_cycles(traffic.words)),
+            (self.requests, engine.request_cycles(traffic.requests)),
+            (_Server(self.machine.memory_latency), engine.window_cycles(traffic.words)),
+        )
+        shares = [(server, np.asarray(cycles).tolist()) for server, cycles in needs]
+        return lambda tile, start: max(server.reserve(start, each[tile]) for server, each in shares)
 
     def _fetcher(self, engine: Engine, place: Place, cycles: np.ndarray) -> tuple[Stage, Link]:
         """The half of a loader that runs ahead and asks memory."""

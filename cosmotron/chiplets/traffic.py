@@ -26,6 +26,7 @@ WRITE_CYCLES = 10
 COMMANDS_HELD = 5
 """The stages of an engine's address pipeline."""
 
+_RESERVED_CYCLES = 7
 _LOOKAHEAD, _REQUESTS, _MOST_CACHE_LINES = 84, 40, 256
 
 
@@ -38,7 +39,7 @@ class Traffic:
     """Beats on the bus."""
     requests: np.ndarray
     cycles: np.ndarray
-    """That the engine takes, if it has memory to itself."""
+    """That the engine takes, if it never waits for memory."""
 
 
 class Engine:
@@ -88,6 +89,11 @@ class Engine:
         held = self.machine.memory_latency + 1 if self.loads else 0
         return requests * held / self.machine.memory_requests
 
+    def window_cycles(self, words: np.ndarray | float) -> np.ndarray | float:
+        """The share of time for which words hold the places that a loader reserves for them."""
+        held = self.machine.memory_latency + _RESERVED_CYCLES if self.loads else 0
+        return words * held / (self.words_ahead - self.burst_words)
+
     def elements(self, tiles: Steps) -> np.ndarray:
         """How many of each tile's elements lie inside the tensor."""
         return np.prod([stop - first for first, stop in self._cuts(tiles)], axis=0)
@@ -133,8 +139,4 @@ class Engine:
         words, requests, straddles = (
             np.bincount(tile, each, len(tiles)) for each in (words, requests, straddles)
         )
-        cycles = self.stream.beats + straddles
-        if self.loads:
-            round_trip = self.machine.memory_latency + 7
-            cycles = np.maximum(cycles, words * round_trip / (self.words_ahead - self.burst_words))
-        return Traffic(elements, words, requests, cycles)
+        return Traffic(elements, words, requests, self.stream.beats + straddles)

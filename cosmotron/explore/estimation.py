@@ -21,6 +21,7 @@ from cosmotron.explore.paths import Paths, carried_indices
 from cosmotron.ops.operation import Load, Store
 from cosmotron.schedule.network import Nest, Network, Process
 
+_RECURRENCE = "recurrence latency"
 _SAMPLES_A_PLACE = 3000
 _PLACES_AN_AXIS = 4
 _ROWS_IN_WINDOW = 1 << 15
@@ -95,6 +96,9 @@ class _Model:
         array = self._array()
         # The last results leave while the PEs work on their last round.
         tail = max(drain - self.round_cycles, 0)
+        if self.network.system.mapping.buffers == 1:
+            # With no spare buffer, a tile is loaded only after the one before it was used.
+            fill += max((flow.engine for flow in self.loads), default=0)
         yield _Bound(array.name, fill + array.cycles + tail)
         for nest in self.network.nests:
             if len(nest.site) < len(self.network.array):
@@ -142,48 +146,58 @@ class _Model:
             return _Bound("latency", 0)
         places = self._places(nests[0], _PLACES_AN_AXIS)
         times, names = zip(*(self._pe(nest, places) for nest in nests), strict=True)
-        total = np.sum(times, axis=0)
-        skew = sum(
-            places.values[c] * self.paths.slowest(a) for a, c in enumerate(network.coordinates)
-        )
-        name = names[int(np.argmax(np.max(times, axis=1)))]
-        return _Bound(name, np.where(total > 0, total + skew, 0).max())
+        total, name = np.sum(times, axis=0), names[int(np.argmax(np.max(times, axis=1)))]
+        if name != _RECURRENCE:
+            for axis, coordinate in enumerate(network.coordinates):
+                total += (total > 0) * places.values[coordinate] * self.paths.slowest(axis)
+        return _Bound(name, total.max())
 
     def _pe(self, nest: Nest, places: Steps) -> tuple[np.ndarray, str]:
-        """Sums each sampled PE's loops from the inside out, and names what takes longest."""
+        """Sums each sampled PE's loops from the inside out, and names what takes longest.
+
+        A PE's units overlap within a block. Across blocks they overlap as far as their queues of
+        commands let them, which is taken as halfway between freely and not at all, or as not at
+        all where they mostly wait for one another.
+        """
         most, levels, parents = _trips_kept(nest), [places], []
         for loop in nest.loops:
             trips = levels[-1].trips(loop)
             parents.append(np.repeat(np.arange(len(trips)), np.minimum(trips, most)))
             levels.append(levels[-1].repeated(loop.counter, trips, most))
-        work = self._work(nest, levels[-1])
+        work, floors = self._work(nest, levels[-1]), self._floors(nest, levels[-1])
         name = self._names(nest)[(levels[-1].weights @ work).argmax()]
-        live, floors, waited = work[:, :-1].any(axis=1), self._floors(nest, levels[-1]), 0.0
+        live, in_step, waits = work[:, :-1].any(axis=1), work.max(axis=1), np.zeros(len(work))
+        stored = {loop.counter for flow in self.stores for loop in flow.process.nest.loops}
+        round_cycles = block_cycles = 0.0
         for level in reversed(range(len(nest.loops))):
-            counter, weights = nest.loops[level].counter, levels[level + 1].weights
-            if not counter.endswith(".inner"):
-                # The units of a PE overlap within a block, and keep in step from one to the next.
-                if work.shape[1] > 1:
-                    self.round_cycles = max(self.round_cycles, work[0].max())
-                work = work.max(axis=1, keepdims=True)
+            counter = nest.loops[level].counter
             if counter in floors:
-                self.block_cycles = max(
-                    self.block_cycles, work[parents[level] == 0, 0] @ weights[parents[level] == 0]
-                )
-                waited += weights @ np.maximum(floors[counter] - work[:, 0], 0)
-                work = np.maximum(work, floors.pop(counter)[:, None])
-            share = weights / levels[level].weights[parents[level]]
+                least = floors.pop(counter)
+                in_step, waits = np.maximum(in_step, least), np.maximum(waits, least)
+            in_block = counter.endswith(".inner")
+            if not in_block:
+                round_cycles = round_cycles or in_step[0]
+                block_cycles = block_cycles or in_step[0] * (counter in stored)
+            share = levels[level + 1].weights / levels[level].weights[parents[level]]
             firsts = np.flatnonzero(np.diff(parents[level], prepend=-1))
             work = np.add.reduceat(work * share[:, None], firsts)
-            live = np.logical_or.reduceat(live, firsts)
+            in_step = work.max(axis=1) if in_block else np.add.reduceat(in_step * share, firsts)
+            waits, live = (
+                np.add.reduceat(waits * share, firsts),
+                np.logical_or.reduceat(live, firsts),
+            )
             floors = {key: np.maximum.reduceat(least, firsts) for key, least in floors.items()}
-        time = work.max(axis=1) * live
-        return time, "recurrence latency" if waited > 0.1 * (places.weights @ time) else name
+        self.round_cycles = max(self.round_cycles, round_cycles)
+        self.block_cycles = max(self.block_cycles, block_cycles or in_step[0])
+        busiest = work.max(axis=1)
+        waiting = waits.max() > busiest.max()
+        time = in_step if waiting else (in_step + busiest) / 2
+        return time * live, _RECURRENCE if waiting else name
 
     def _floors(self, nest: Nest, steps: Steps) -> dict[str, np.ndarray]:
         """For each loop that carries a recurrence, the least time of a trip with each step in it."""
         system, floors = self.network.system, {}
-        for index in carried_indices(system):
+        for index in dict.fromkeys([*carried_indices(system), *system.mapping.space]):
             counters = [n.counter for n in nest.loops if n.counter in (index, f"{index}.outer")]
             axis = system.mapping.space.index(index) if index in system.mapping.space else None
             least = np.zeros(len(steps))
@@ -215,12 +229,13 @@ class _Model:
         inner = [loop for loop in nest.loops if loop.counter.endswith(together)]
         outer = (window.values[loop.counter] for loop in nest.loops if loop not in inner)
         burst = np.all([values == values[0] for values in outer] or [each >= 0], axis=0)
+        moving = traffic.cycles.mean() * steps.weights.sum()
         return _Flow(
             process,
             bytes=words * engine.word_bytes,
             bus=float(engine.bus_cycles(words)),
             requests=float(engine.request_cycles(requests)),
-            engine=traffic.cycles.mean() * steps.weights.sum() / places.weights.sum(),
+            engine=max(moving, float(engine.window_cycles(words))) / places.weights.sum(),
             burst=each[burst].sum() - each[0],
         )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import networkx as nx
@@ -12,7 +12,7 @@ from cosmotron.affine import Condition
 from cosmotron.chiplets.machine import Machine
 from cosmotron.chiplets.timing import passage, unit_timing
 from cosmotron.lang.system import Read, System
-from cosmotron.ops.operation import Compute
+from cosmotron.ops.operation import Compute, Trsm
 from cosmotron.schedule.network import Channel, Network
 
 _MOST_PATHS = 64
@@ -29,40 +29,47 @@ class Paths:
     def __init__(self, network: Network, machine: Machine) -> None:
         self.network = network
         self.delays = {channel.name: _delay(channel, machine) for channel in network.channels}
-        self._local = self._graph(lambda c: not c.carried and not any(c.offset))
-
-    def _graph(self, chosen: Callable[[Channel], bool]) -> nx.DiGraph:
-        graph: nx.DiGraph = nx.DiGraph()
-        graph.add_nodes_from(process.name for process in self.network.processes)
-        for channel in filter(chosen, self.network.channels):
-            sender, receiver = channel.sender.name, channel.receiver.name
-            if not nx.has_path(graph, receiver, sender):
-                graph.add_edge(sender, receiver, weight=self.delays[channel.name], channel=channel)
-        return graph
+        self._local: nx.DiGraph = nx.DiGraph()
+        self._local.add_nodes_from(process.name for process in network.processes)
+        for channel in network.channels:
+            if not channel.carried and not any(channel.offset):
+                self._local.add_edge(channel.sender.name, channel.receiver.name, channel=channel)
 
     @property
     def through(self) -> float:
         """From a loader through one PE to a storer."""
-        graph = self._graph(lambda c: c.sender.site != c.receiver.site or not c.carried)
+        graph: nx.DiGraph = nx.DiGraph()
+        graph.add_nodes_from(self._local)
+        for channel in self.network.channels:
+            sender, receiver = channel.sender, channel.receiver
+            onward = sender.site != receiver.site or not channel.carried
+            if onward and not nx.has_path(graph, receiver.name, sender.name):
+                graph.add_edge(sender.name, receiver.name, weight=self.delays[channel.name])
         return nx.dag_longest_path_length(graph)
 
     def loops(self, axis: int | None = None) -> list[Chain]:
         """The chains that lead back to their start: in the same PE, or the next along an axis."""
+        kept = [c for c in self.network.channels if c.carried and not any(c.offset)]
+        if axis is None:
+            return [chain for channel in kept for chain in self._chains(channel, channel)]
         found = []
-        for channel in self.network.channels:
-            stays = channel.carried and not any(channel.offset)
-            if not (stays if axis is None else channel.offset[axis]):
-                continue
-            first, last = channel.receiver.name, channel.sender.name
-            for path in itertools.islice(
-                nx.all_simple_edge_paths(self._local, first, last), _MOST_PATHS
-            ):
-                inside = [self._local.edges[edge]["channel"] for edge in path]
-                conditions = [c for each in inside for c in (each.receiver.domain, each.receive)]
-                cycles = sum(self.delays[each.name] for each in (*inside, channel))
-                guards = (channel.receiver.domain, *conditions, channel.send)
-                found.append(Chain(channel.sender.nest.name, guards, cycles))
+        for link in (channel for channel in self.network.channels if channel.offset[axis]):
+            found += self._chains(link, link)
+            # A tile from the neighbour may wait for the next step before it is used.
+            for channel in kept:
+                if before := [chain.cycles for chain in self._chains(link, channel)]:
+                    after = self._chains(channel, link)
+                    found += [chain._replace(cycles=chain.cycles + min(before)) for chain in after]
         return found
+
+    def _chains(self, entry: Channel, exit: Channel) -> Iterator[Chain]:
+        """Within one step, from the end of a channel to the end of another."""
+        paths = nx.all_simple_edge_paths(self._local, entry.receiver.name, exit.sender.name)
+        for path in itertools.islice(paths, _MOST_PATHS):
+            inside = [self._local.edges[edge]["channel"] for edge in path]
+            taken = [c for each in inside for c in (each.receiver.domain, each.receive)]
+            cycles = sum(self.delays[each.name] for each in (*inside, exit))
+            yield Chain(exit.sender.nest.name, (entry.receiver.domain, *taken, exit.send), cycles)
 
     def slowest(self, axis: int | None = None) -> float:
         return max((chain.cycles for chain in self.loops(axis)), default=0)
@@ -71,6 +78,9 @@ class Paths:
 def _delay(channel: Channel, machine: Machine) -> float:
     """From the sender's start on a tile to the receiver's."""
     sender, way = unit_timing(channel.sender, machine), passage(channel, machine)
+    # A solve gives its rows so slowly that whatever follows waits for the last of them.
+    if isinstance(channel.sender.operation, Trsm):
+        return sender.cycles + way.last - way.cycles
     if unit_timing(channel.receiver, machine).buffered or channel.buffer:
         return max(sender.cycles, way.cycles) + way.last
     return sender.lead + way.first

@@ -19,6 +19,7 @@ from cosmotron.explore.estimation import estimate
 from cosmotron.explore.footprint import Resources, resources
 from cosmotron.explore.probe import Probe, free_tiles, probes, remapped
 from cosmotron.explore.search import candidates
+from cosmotron.explore.spot_check import underestimate
 from cosmotron.explore.workload import Layer
 from cosmotron.flow.progress import announce
 from cosmotron.lang.load import resized
@@ -31,7 +32,7 @@ from cosmotron.schedule.network import Network
 _SHARES = ((1, 1, 10), (1, 0.6, 4), (1, 0.3, 2), (0.5, 0.5, 2), (0.25, 0.25, 2))
 _A_SPACE = 3
 _REFINEMENTS = 10
-_TIE = 0.002
+_TIE, _TOLERATED = 0.002, 1.02
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,7 @@ class _Trials:
         self.tried: set[str] = set()
         self.choices: list[Choice] = []
         self.refusal = ""
+        self._unchecked: dict[int, Network] = {}
 
     def search(self, found: Sequence[Probe]) -> None:
         for logic, storage, count in _SHARES:
@@ -177,6 +179,7 @@ class _Trials:
             self.refusal = f"{error.cause}. {error.remedy}"
             return True
         if self._fits(network):
+            self._unchecked[len(self.choices)] = network
             self.choices.append(self._choice(network, keys or _own_keys(network)))
         return True
 
@@ -205,10 +208,26 @@ class _Trials:
         )
 
     def winner(self) -> Choice:
-        """The smallest of those that tie with the fastest."""
-        fastest = min(choice.cycles for choice in self.choices)
-        ties = (c for c in self.choices if c.cycles <= fastest * (1 + _TIE))
-        return min(ties, key=lambda choice: math.prod(_merits(choice)))
+        """The smallest of those that tie with the fastest, once the simulator has checked it."""
+        while True:
+            fastest = min(choice.cycles for choice in self.choices)
+            ties = (n for n, c in enumerate(self.choices) if c.cycles <= fastest * (1 + _TIE))
+            best = min(ties, key=lambda n: math.prod(_merits(self.choices[n])))
+            if best not in self._unchecked:
+                return self.choices[best]
+            self.choices[best] = self._checked(self.choices[best], self._unchecked.pop(best))
+
+    def _checked(self, choice: Choice, network: Network) -> Choice:
+        """Slows a choice down by what the estimate misses on a part of its longest layer."""
+        longest = self.layers[int(np.argmax(choice.layer_cycles))]
+        missed = underestimate(network, longest.sizes, self.machine)
+        if missed <= _TOLERATED:
+            return choice
+        return replace(
+            choice,
+            layer_cycles=tuple(round(cycles * missed) for cycles in choice.layer_cycles),
+            utilization=choice.utilization and choice.utilization / missed,
+        )
 
 
 def _own_keys(network: Network) -> dict[str, Any]:
@@ -233,7 +252,7 @@ def _neighbours(keys: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
                 yield {**keys, "block": keys["block"] | {index: other}}
     if "multipliers" in keys:
         yield {**keys, "lanes": keys["lanes"] * 2}
-    if keys["buffers"] > 1:
+    if keys["buffers"] > 2:
         yield {**keys, "buffers": keys["buffers"] - 1}
 
 
