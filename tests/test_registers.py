@@ -1,6 +1,7 @@
 import json
 from types import SimpleNamespace as Stub
 
+from cosmotron.formats.format import FP16
 from cosmotron.lang.system import MAX_SIZE, Param
 from cosmotron.registers import RegisterMap, register_map
 
@@ -8,7 +9,10 @@ from cosmotron.registers import RegisterMap, register_map
 def example():
     sizes = [("M", 4, False), ("N", 6, False), ("D", 8, True)]
     system = Stub(
-        tensors={"A": Stub(name="A", shape=("M", "N", "D")), "x": Stub(name="x", shape=("N",))},
+        tensors={
+            "A": Stub(name="A", format=FP16, shape=("M", "N", "D")),
+            "x": Stub(name="x", format=FP16, shape=("N",)),
+        },
         sizes={name: Stub(name=name, tile=tile, fixed=fixed) for name, tile, fixed in sizes},
         params={"window": Param("window", 3, True), "scale": Param("scale", 0.5, False)},
     )

@@ -184,7 +184,18 @@ class Scope:
                     test=spec.test.get(name),
                     position=node.key,
                 )
+                self._check_pad(tensors[name])
         return tensors
+
+    def _check_pad(self, tensor: Tensor) -> None:
+        pad, format = tensor.pad, tensor.format
+        if pad is None or not isinstance(format, IntegerFormat):
+            return
+        lowest, largest = -format.largest - 1, format.largest
+        if not (lowest <= pad <= largest and pad == int(pad)):
+            cause = f"{tensor.name} is {format}, which cannot hold the pad value {pad:g}"
+            remedy = f"Give a whole number from {lowest} to {largest}."
+            raise CosmotronError(cause, self.root.at("pad", tensor.name).position, remedy)
 
     def _format_named(self, name: str) -> Format:
         format = FORMATS[name]

@@ -17,9 +17,10 @@ def code(text):
     return re.sub(r"//.*", "", text)
 
 
-@pytest.fixture(scope="module", params=["flashattn", "cholesky"])
+@pytest.fixture(scope="module", params=["flashattn", "cholesky", "flashattn mxfp8"])
 def network(request):
-    return build_network(load_system(request.param))
+    design, _, format = request.param.partition(" ")
+    return build_network(load_system(design, format=format or None))
 
 
 @pytest.fixture(scope="module")

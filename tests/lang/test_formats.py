@@ -78,3 +78,9 @@ def test_int8_refusals(value, cause):
 )
 def test_integers_and_floats_do_not_mix(mapping):
     assert "where the arithmetic is" in refusal(build, "Y[i,j] = X[i,j]", mapping=mapping).cause
+
+
+@pytest.mark.parametrize("pad", [0.5, 128, "-inf"])
+def test_a_pad_value_must_fit_int8(pad):
+    error = refusal(build, "Y[i,j] = X[i,j]", mapping={"format": "int8"}, pad={"X": pad})
+    assert "cannot hold the pad value" in error.cause
