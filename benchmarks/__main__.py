@@ -6,7 +6,7 @@ import sys
 
 from benchmarks import common
 
-TOPICS = ("attention", "gemm", "mxfp8", "solvers", "speed")
+TOPICS = ("attention", "explore", "footprint", "gemm", "mxfp8", "solvers", "speed")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("topics", nargs="*", help=", ".join(TOPICS))

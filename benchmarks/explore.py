@@ -1,6 +1,7 @@
 """The simulator, the estimate and the tuner. Name parts as arguments to run only those.
 
-`speed` needs SCALESIM_PYTHON to name the Python of an environment with `scalesim==3.0.0`.
+`speed` needs SCALESIM_PYTHON to name the Python of an environment with `scalesim==3.0.0` and
+`numpy<2.3`.
 """
 
 import os

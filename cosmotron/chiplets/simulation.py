@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -15,7 +16,7 @@ from cosmotron.chiplets.links import Link, Queue, Slots
 from cosmotron.chiplets.machine import Machine
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
 from cosmotron.chiplets.stages import Firing, Sequencer, Stage
-from cosmotron.chiplets.steps import Steps, first_steps
+from cosmotron.chiplets.steps import Steps, first_steps, sample
 from cosmotron.chiplets.timing import Passage, Timing
 from cosmotron.chiplets.traffic import COMMANDS_HELD, READ_CYCLES, WRITE_CYCLES, Engine, Traffic
 from cosmotron.errors import CosmotronError
@@ -137,14 +138,14 @@ class _Builder:
 
     def _cell(self, nest: net.Nest, place: Place, processes: Sequence[Process]) -> None:
         here = Steps.single(self.symbols | self.network.position(nest.site, place))
-        steps = first_steps(nest, here, MOST_FIRINGS // len(processes) + 1)
-        self.firings += len(steps) * len(processes)
+        self.firings += round(sample(nest, here, 4).weights.sum()) * len(processes)
         if self.firings > MOST_FIRINGS:
             raise CosmotronError(
                 f"The run has over {MOST_FIRINGS:,} firings, too many to simulate.",
                 self.network.system.position,
                 "Use larger tiles or smaller sizes, or the estimate in the report of `gen`.",
             )
+        steps = first_steps(nest, here, sys.maxsize)
         self.sequencers.append(sequencer := Sequencer(self.env, len(steps), timing.START_CYCLES))
         for process in processes:
             fires = np.flatnonzero(steps.of(process.domain))

@@ -195,7 +195,7 @@ class _Model:
         return time * live, _RECURRENCE if waiting else name
 
     def _floors(self, nest: Nest, steps: Steps) -> dict[str, np.ndarray]:
-        """For each loop that carries a recurrence, the least time of a trip with each step in it."""
+        """For each loop that carries a recurrence, the least time of the trip at each step."""
         system, floors = self.network.system, {}
         for index in dict.fromkeys([*carried_indices(system), *system.mapping.space]):
             counters = [n.counter for n in nest.loops if n.counter in (index, f"{index}.outer")]

@@ -52,7 +52,7 @@ class Paths:
         kept = [c for c in self.network.channels if c.carried and not any(c.offset)]
         if axis is None:
             return [chain for channel in kept for chain in self._chains(channel, channel)]
-        found = []
+        found: list[Chain] = []
         for link in (channel for channel in self.network.channels if channel.offset[axis]):
             found += self._chains(link, link)
             # A tile from the neighbour may wait for the next step before it is used.

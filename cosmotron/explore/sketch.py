@@ -131,7 +131,7 @@ class _Sketch:
                 along = _largest(tiles[index] for index in self.carried)
                 computing = computing + 2 * points / along * rows * (rows * cols / 2 + 30)
 
-        reads = writes = slowest = edges = 0.0
+        reads = writes = slowest = edges = np.zeros_like(self.width)
         for process in self.transfers:
             moved, at_once = self._tiles_moved(process, tiles, blocks)
             alone, memory = self._tile_cycles(process)

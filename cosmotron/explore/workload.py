@@ -58,7 +58,8 @@ def _rows(path: Path) -> Iterator[list[_Cell]]:
     text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     for number, line in enumerate(text.splitlines(), start=1):
         line = re.sub(r"(^|[\s,])#.*", "", line)
-        delimiter = next((mark for mark in ",;\t" if mark in line.rstrip(",; \t")), " ")
+        marks = (mark for part in (line.rstrip(",; \t"), line) for mark in ",;\t" if mark in part)
+        delimiter = next(marks, " ")
         reader = csv.reader([line.rstrip(",; \t")], delimiter=delimiter, skipinitialspace=True)
         try:
             texts = [text.strip() for text in next(reader)]
