@@ -7,13 +7,11 @@ import numpy as np
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.plan import grid_of, make_plan
 from cosmotron.evaluate.sweep import Sweep
-from cosmotron.formats import packing
-from cosmotron.formats.format import Format, MxFormat
 from cosmotron.formats.mx import Quantized
 from cosmotron.lang.system import Expression, Read, System, Tensor
 from cosmotron.ops import meaning
 from cosmotron.ops.meaning import BIT_ACCURATE, EXACT, Arithmetic, Symbols, Tiles
-from cosmotron.ops.number_systems import arithmetic_of
+from cosmotron.ops.number_systems import arithmetic_of, for_host
 from cosmotron.ops.operation import Source, Store
 
 
@@ -31,12 +29,7 @@ def model(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndar
         for t in system.inputs
     }
     outputs = _Values(system, held, arithmetic).outputs()
-    return {t.name: _for_host(outputs[t.name], t.format) for t in system.outputs}
-
-
-def _for_host(held: np.ndarray, format: Format) -> np.ndarray:
-    bits = held.astype(np.uint16) if isinstance(format, MxFormat) else packing.to_bits(held, format)
-    return packing.to_host(bits, format)
+    return {t.name: for_host(outputs[t.name], t.format) for t in system.outputs}
 
 
 def _given(system: System, tensor: Tensor, inputs: Mapping[str, np.ndarray]) -> np.ndarray:

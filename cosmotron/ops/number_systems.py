@@ -151,3 +151,9 @@ def arithmetic_of(format: Format) -> Arithmetic:
     if isinstance(format, IntegerFormat):
         return _INTEGERS
     return EXACT if format == FP64 else BIT_ACCURATE
+
+
+def for_host(held: np.ndarray, format: Format) -> np.ndarray:
+    """An output that `arithmetic_of` has computed, in the type of `packing.to_host`."""
+    bits = held.astype(np.uint16) if isinstance(format, MxFormat) else packing.to_bits(held, format)
+    return packing.to_host(bits, format)

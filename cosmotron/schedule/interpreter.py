@@ -11,7 +11,7 @@ import numpy as np
 
 from cosmotron.ops import meaning
 from cosmotron.ops.meaning import EXACT, Arithmetic, Tiles
-from cosmotron.ops.number_systems import arithmetic_of
+from cosmotron.ops.number_systems import arithmetic_of, for_host
 from cosmotron.ops.operation import Compute, Forward, Store
 from cosmotron.schedule.network import Link, Network, Place, Process
 
@@ -106,10 +106,10 @@ class Evaluator:
             self.tensors[tensor.name] = np.zeros(shape, arithmetic.dtype)
 
     def outputs(self) -> dict[str, np.ndarray]:
-        return {
-            t.name: self.arithmetic.values(self.tensors[t.name], t.format)
-            for t in self.network.system.outputs
-        }
+        outputs = self.network.system.outputs
+        if self.arithmetic is EXACT:
+            return {t.name: self.tensors[t.name] for t in outputs}
+        return {t.name: for_host(self.tensors[t.name], t.format) for t in outputs}
 
     def fire(
         self, process: Process, operands: list[Tiles], values: Mapping[str, int]

@@ -332,7 +332,7 @@ def test_the_model_of_every_bundled_product_is_accurate(design, style, format):
 def test_the_network_computes_what_the_model_does(design, format):
     system, inputs = bundled(design, None, format)
     ((name, found),) = interpret(build_network(system), inputs, bit_accurate=True).items()
-    np.testing.assert_array_equal(found, cosmotron.run(system, inputs).outputs[name])
+    np.testing.assert_array_equal(found, cosmotron.run(system, inputs).outputs[name], strict=True)
 
 
 @long
