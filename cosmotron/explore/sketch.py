@@ -29,6 +29,7 @@ WIDTH = ("width", "")
 
 _LARGEST_GROUP = 32
 _CACHE_ROWS = 256
+_MANY_BLOCKS = 4
 
 
 @dataclass(frozen=True)
@@ -192,9 +193,17 @@ class _Sketch:
 
     def storage(self) -> Any:
         points, total = _product(self.block.values()), 0.0
+        probed = math.prod(self.network.block.values())
+        limited = (self.system.sizes[size].tile for size in self.network.limits)
+        finer = _product(length / self.lengths.get(length, length) for length in limited)
         for channel in self.network.channels:
             copies = _product(self.array[self.system.mapping.space[a]] for a in channel.site)
             size, tiles = self._bytes(channel.stream.tile), channel.depth / channel.stream.beats
+            if self.network.limits and tiles > _MANY_BLOCKS * probed:
+                # What waits here grows with a size's limit, and so shrinks with its tile.
+                held = tiles * len(self.network.places(channel)) * points / probed
+                total = total + size * held * finer
+                continue
             if isinstance(channel.sender.operation, Load):
                 uses = self._uses(channel.sender)
                 tiles = 2 * _product(self.block[i] for i in self.block if i in uses)

@@ -31,7 +31,7 @@ from cosmotron.schedule.network import Network
 # smaller ones fill in the Pareto front, and fit where the rough model was too hopeful.
 _SHARES = ((1, 1, 10), (1, 0.6, 4), (1, 0.3, 2), (0.5, 0.5, 2), (0.25, 0.25, 2))
 _A_SPACE = 3
-_REFINEMENTS = 10
+_REFINEMENTS = 12
 _TIE, _TOLERATED = 0.002, 1.02
 
 
@@ -245,6 +245,9 @@ def _own_keys(network: Network) -> dict[str, Any]:
 
 
 def _neighbours(keys: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for axis, count in enumerate(keys["array"]):
+        larger = count + max(count // 2, 1)
+        yield {**keys, "array": [*keys["array"][:axis], larger, *keys["array"][axis + 1 :]]}
     yield {**keys, "buffers": keys["buffers"] + 1}
     for index, count in keys["block"].items():
         for other in (count * 2, count // 2):
