@@ -13,6 +13,9 @@ from cosmotron.schedule.graph import stays
 
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 
+# Coalescing compares all pairs of pieces, which for hundreds of them takes minutes.
+_MOST_TO_COALESCE = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
@@ -106,9 +109,10 @@ class Traffic:
         A queue leaves out a tile sent at the very moment of the read, and has one more place.
         """
         before = (isl.Map.lex_gt if self.in_order else isl.Map.lex_ge)(self._space)
-        sent = before.add_dims(_OUT, len(self.places)).intersect_range(self._tile.range())
-        pairs = self._tile.reverse().apply_range(sent).intersect(self._in_one_copy(isl.Map.lex_lt))
-        return pairs.deltas().coalesce()
+        pairs = self._tile.reverse().apply_range(before.add_dims(_OUT, len(self.places)))
+        pairs = pairs.intersect(self._in_one_copy(isl.Map.lex_lt))
+        distances = pairs.intersect_range(self._tile.range().coalesce()).deltas()
+        return distances if distances.n_basic_set() > _MOST_TO_COALESCE else distances.coalesce()
 
 
 def _successive_moduli(distances: Set, order: Sequence[int]) -> list[int] | None:
