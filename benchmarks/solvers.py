@@ -22,7 +22,8 @@ def figures() -> Iterator[Figure]:
             if path := common.data_file(f"spd/{name}.mtx"):
                 yield from _accuracy(name, read_tensor(path, "A"), cholesky, trsm)
         root = rng.standard_normal((SIZE, SIZE))
-        run = common.simulate(cholesky, {"A": np.float32(root @ root.T + SIZE * np.eye(SIZE))})
+        matrix = (root @ root.T + SIZE * np.eye(SIZE)).astype(np.float32)
+        run = common.simulate(cholesky, {"A": matrix})
         yield common.utilization(f"Cholesky, N = {SIZE}", run, SIZE**3 / 6, 0.5)
         right = rng.standard_normal((SIZE, SIZE), np.float32)
         run = common.simulate(trsm, {"L": run.outputs["L"], "B": right})

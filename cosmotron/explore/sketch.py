@@ -132,7 +132,8 @@ class _Sketch:
                 along = _largest(tiles[index] for index in self.carried)
                 computing = computing + 2 * points / along * rows * (rows * cols / 2 + 30)
 
-        reads = writes = slowest = edges = np.zeros_like(self.width)
+        nothing: Any = np.zeros(len(self.width))
+        reads = writes = slowest = edges = nothing
         for process in self.transfers:
             moved, at_once = self._tiles_moved(process, tiles, blocks)
             alone, memory = self._tile_cycles(process)
