@@ -149,8 +149,8 @@ class _Sketch:
 
     def _round_latency(self, each: Mapping[str, Any]) -> Any:
         """The least time for a block's points at one step of the recurrences."""
-        latency, space = self.recurrence, self.system.mapping.space
-        for axis, index in enumerate(space):
+        latency: Any = self.recurrence
+        for axis, index in enumerate(self.system.mapping.space):
             if index in self.carried and self.order[-1] == index:
                 around = self.hops[axis] * self.array[index]
                 latency = np.maximum(latency, np.where(each[index] > 1, around, 0))

@@ -4,7 +4,7 @@ from typing import Any
 
 from cosmotron.evaluate.demand import check_demand, useful_macs_if_quick
 from cosmotron.evaluate.tiling import tile_warnings
-from cosmotron.flow.design import network_report
+from cosmotron.flow.report import network_report
 from cosmotron.lang.system import System
 from cosmotron.results import CheckResult, Setting
 from cosmotron.schedule import build_network

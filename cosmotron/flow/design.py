@@ -13,12 +13,11 @@ import jinja2
 from cosmotron import resources
 from cosmotron.flow.cache import cached, digest
 from cosmotron.flow.progress import announce
-from cosmotron.formats.format import MxFormat
+from cosmotron.flow.report import network_report
 from cosmotron.lang.system import System
-from cosmotron.registers import RegisterMap, register_map
+from cosmotron.registers import RegisterMap
 from cosmotron.schedule.network import Network
 
-REPORT_FORMAT = 1
 CLOCK_PERIOD_NS = 10.0
 
 
@@ -74,49 +73,6 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls")) ->
     files = {name: texts[name].encode() for name in sorted(texts)}
     report["files"] = {name: file_hash(content) for name, content in files.items()}
     return Design(system, report, files)
-
-
-def network_report(network: Network) -> dict[str, Any]:
-    """The part of report.json that no back end has a say in."""
-    from cosmotron.explore import estimate
-    from cosmotron.schedule.summary import multipliers, pes
-
-    system = network.system
-    sizes: dict[str, dict[str, Any]] = {}
-    for name, size in system.sizes.items():
-        kind = "fixed" if size.fixed else "bounded" if name in network.limits else "free"
-        sizes[name] = {"kind": kind, "value": size.value, "tile": size.tile}
-        if kind == "bounded":
-            sizes[name]["limit"] = network.limits[name]
-    return {
-        "report_format": REPORT_FORMAT,
-        "generator": f"cosmotron {version('cosmotron')}",
-        "name": system.name,
-        "style": system.mapping.style,
-        "format": system.mapping.format.name,
-        "spec": system.document,
-        "sizes": sizes,
-        "tensors": {
-            tensor.name: {
-                "direction": "output" if tensor.is_output else "input",
-                "shape": list(tensor.shape),
-                "format": tensor.format.name,
-                **(
-                    {"blocked_axis": tensor.blocked_axis % len(tensor.shape)}
-                    if isinstance(tensor.format, MxFormat)
-                    else {}
-                ),
-            }
-            for tensor in system.tensors.values()
-        },
-        "registers": register_map(network).to_json(),
-        "bus_bits": system.mapping.bus,
-        "array": list(network.array),
-        "pes": pes(network),
-        "multipliers": multipliers(network),
-        "step_cycles": network.step_cycles,
-        "estimate": estimate(network).to_json(),
-    }
 
 
 def _bundled(folder: Path, values: Mapping[str, object]) -> dict[str, str]:

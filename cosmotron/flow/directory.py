@@ -10,13 +10,14 @@ from typing import Any
 
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.flow.cache import cache_folder, digest, locked
-from cosmotron.flow.design import REPORT_FORMAT, Design, file_hash, write_files
+from cosmotron.flow.design import Design, file_hash, write_files
+from cosmotron.flow.report import REPORT_FORMAT
 from cosmotron.lang.load import system_from_document
 from cosmotron.lang.system import System
 from cosmotron.registers import RegisterMap
 
 REPORT = "report.json"
-_FOLDERS = ("rtl", "hls", "sim", "constraints")
+_FOLDERS = ("rtl", "hls", "sim", "constraints", "mpi")
 _NEEDED_KEYS = ("spec", "sizes", "top", "channels", "pes", "multipliers", "step_cycles")
 
 

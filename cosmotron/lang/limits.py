@@ -19,3 +19,4 @@ TILE_LENGTH = 4096
 TILE_ELEMENTS = 1 << 20
 MULTIPLIERS = 4096
 """Multipliers of one `@`."""
+CLOCK_MHZ = 5000

@@ -45,6 +45,8 @@ def space_time(scope: Scope) -> SpaceTime:
         buffers=keys.buffers,
         bus=keys.bus,
         limits=keys.limits,
+        clock=keys.clock,
+        device=keys.device,
         origins=_origins(node),
     )
 

@@ -84,6 +84,14 @@ def _real(value: Any) -> int | float:
     return number
 
 
+def _clock(value: Any) -> int | float:
+    number = _real(re.sub(r"(?i)\s*mhz$", "", value) if isinstance(value, str) else value)
+    if not 1 <= number <= limits.CLOCK_MHZ:
+        remedy = f"Give the rate in MHz, from 1 to {limits.CLOCK_MHZ}."
+        raise _Refusal(f"expected a clock rate, found {_shown(value)}", remedy)
+    return number
+
+
 def _size(value: Any) -> int | str:
     if isinstance(value, str) and not value.strip().isdecimal():
         return value
@@ -176,6 +184,8 @@ class Style(BaseModel):
     buffers: Annotated[int, BeforeValidator(_whole(1, 64))] = 2
     bus: Annotated[int, BeforeValidator(_whole(32, 1024, power_of_two=True))] = 512
     limits: dict[str, Annotated[int, BeforeValidator(_whole(1, MAX_SIZE))]] = {}
+    clock: Annotated[Any, BeforeValidator(_clock)] = None
+    device: str | None = None
 
 
 class MappingKeys(Style):

@@ -128,6 +128,9 @@ class SpaceTime:
     bus: int = 512
     """Bits of AXI data; a power of two from 32 to 1024."""
     limits: Mapping[str, int] = field(default_factory=dict)
+    clock: float | None = None
+    """In MHz."""
+    device: str | None = None
     origins: Mapping[str, Position] = field(default_factory=dict)
     """Where each key, such as `space` or `tile.M`, got its value. Defaults are absent."""
 

@@ -1,0 +1,52 @@
+"""What report.json says about a design, whatever the back end."""
+
+from importlib.metadata import version
+from typing import Any
+
+from cosmotron.formats.format import MxFormat
+from cosmotron.registers import register_map
+from cosmotron.schedule.network import Network
+
+REPORT_FORMAT = 1
+
+
+def network_report(network: Network) -> dict[str, Any]:
+    from cosmotron.explore import estimate
+    from cosmotron.schedule.summary import multipliers, pes
+
+    system = network.system
+    sizes: dict[str, dict[str, Any]] = {}
+    for name, size in system.sizes.items():
+        kind = "fixed" if size.fixed else "bounded" if name in network.limits else "free"
+        sizes[name] = {"kind": kind, "value": size.value, "tile": size.tile}
+        if kind == "bounded":
+            sizes[name]["limit"] = network.limits[name]
+    return {
+        "report_format": REPORT_FORMAT,
+        "generator": f"cosmotron {version('cosmotron')}",
+        "name": system.name,
+        "style": system.mapping.style,
+        "format": system.mapping.format.name,
+        "spec": system.document,
+        "sizes": sizes,
+        "tensors": {
+            tensor.name: {
+                "direction": "output" if tensor.is_output else "input",
+                "shape": list(tensor.shape),
+                "format": tensor.format.name,
+                **(
+                    {"blocked_axis": tensor.blocked_axis % len(tensor.shape)}
+                    if isinstance(tensor.format, MxFormat)
+                    else {}
+                ),
+            }
+            for tensor in system.tensors.values()
+        },
+        "registers": register_map(network).to_json(),
+        "bus_bits": system.mapping.bus,
+        "array": list(network.array),
+        "pes": pes(network),
+        "multipliers": multipliers(network),
+        "step_cycles": network.step_cycles,
+        "estimate": estimate(network).to_json(),
+    }
