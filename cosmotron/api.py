@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from cosmotron.errors import CosmotronError, Position
+from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.results import CheckResult, GenerateResult, RunResult, VerifyResult, ViewResult
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
 
     from cosmotron.explore.tuning import TuneResult
     from cosmotron.flow.design import Design
     from cosmotron.lang.system import System
 
 DEFAULT_RUNS = 4
+EMITTED = ("hardware", "mpi")
 
 
 class SpecOptions(TypedDict, total=False):
@@ -51,14 +52,24 @@ def generate(
     directory: str | Path | None = None,
     *,
     force: bool = False,
+    emit: str = "hardware",
     **options: Unpack[SpecOptions],
 ) -> GenerateResult:
-    """Writes the RTL, the HLS code, the benches, the constraints and report.json."""
+    """Writes the RTL, the HLS code, the benches, the constraints and report.json.
+
+    With `emit="mpi"` it writes an mpi4py program in their place.
+    """
     from cosmotron.evaluate.demand import check_demand
     from cosmotron.flow.design import build_design
     from cosmotron.flow.directory import default_directory, write_design
 
+    if emit not in EMITTED:
+        raise CosmotronError(f"Cannot emit '{emit}'.", Position("--emit"), suggest(emit, EMITTED))
     system = load(spec, **options)
+    if emit == "mpi":
+        from cosmotron.flow.cluster import generate_mpi
+
+        return generate_mpi(system, None if directory is None else Path(directory), force)
     check_demand(system)
     design = build_design(system)
     folder = default_directory(system) if directory is None else Path(directory)
@@ -71,17 +82,18 @@ def run(
     inputs: Mapping[str, ArrayLike] | None,
     *,
     on: str = "model",
+    out: Mapping[str, NDArray[Any]] | None = None,
     machine: str | Path | None = None,
     **options: Unpack[SpecOptions],
 ) -> RunResult:
-    """Runs a spec or a generated folder on `reference`, `model`, `rtl`, `hls` or `chiplets`.
+    """Runs a spec or a generated folder on `reference`, `model`, `rtl`, `hls`, `chiplets` or `mpi`.
 
-    The sizes come from the tensors. `chiplets` takes a `machine` file, and with None for `inputs`
-    times the spec's own sizes.
+    The sizes come from the tensors. `out` has arrays, or views into larger ones, to write outputs
+    into. `chiplets` takes a `machine` file, and with None for `inputs` times the spec's own sizes.
     """
     from cosmotron.flow.running import run_system
 
-    return run_system(*_open(spec, options), inputs, on, machine)
+    return run_system(*_open(spec, options), inputs, on, machine, out or {})
 
 
 def verify(

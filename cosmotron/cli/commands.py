@@ -70,6 +70,9 @@ def gen(
         typer.Option("-o", "--output", help="The folder. By default build/NAME-STYLE-FORMAT."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite edited files.")] = False,
+    emit: Annotated[
+        str, typer.Option(metavar="WHAT", help="hardware, or mpi for an mpi4py program.")
+    ] = "hardware",
     style: Style = None,
     format: Format = None,
     mapping: MappingFile = None,
@@ -79,13 +82,16 @@ def gen(
     """Write the RTL, the HLS code, the benches, the constraints and report.json."""
     with output.progress():
         changes = spec_options(style, format, mapping, overrides)
-        result = api.generate(spec, directory, force=force, **changes)
+        result = api.generate(spec, directory, force=force, emit=emit, **changes)
     report = result.report
-    lines = [
-        f"Wrote {result.directory}: top module {report['top']}, {report['pes']} PEs, "
-        f"{report['multipliers']} multipliers, {report['storage_bytes']:,} bytes of storage.",
-        *_size_lines(report["sizes"]),
-    ]
+    if emit == "mpi":
+        lines = [f"Wrote {result.directory}. Start it there with: {report['command']}"]
+    else:
+        lines = [
+            f"Wrote {result.directory}: top module {report['top']}, {report['pes']} PEs, "
+            f"{report['multipliers']} multipliers, {report['storage_bytes']:,} bytes of storage.",
+            *_size_lines(report["sizes"]),
+        ]
     data = {"directory": result.directory, **report, "warnings": result.warnings}
     output.result(as_json, data, lines)
 
@@ -94,7 +100,8 @@ def gen(
 def run(
     spec: options.SpecOrDirectory,
     on: Annotated[
-        str, typer.Option("--on", metavar="TARGET", help="reference, model, rtl, hls or chiplets.")
+        str,
+        typer.Option("--on", metavar="TARGET", help="reference, model, rtl, hls, chiplets or mpi."),
     ] = "model",
     archive: options.TensorArchive = None,
     named: options.TensorFiles = None,

@@ -21,7 +21,7 @@ from cosmotron.lang.system import System
 from cosmotron.ops.operation import Potrf
 from cosmotron.results import RunResult
 
-TARGETS = ("reference", "model", "rtl", "hls", "chiplets")
+TARGETS = ("reference", "model", "rtl", "hls", "chiplets", "mpi")
 
 
 def run_system(
@@ -29,7 +29,8 @@ def run_system(
     design: Design | None,
     inputs: Mapping[str, ArrayLike] | None,
     target: str,
-    machine: str | Path | None = None,
+    machine: str | Path | None,
+    out: Mapping[str, np.ndarray],
 ) -> RunResult:
     """Runs on `design`, or without one on whatever the tensors need."""
     if target not in TARGETS:
@@ -43,7 +44,7 @@ def run_system(
     system = binding.sized_for(system, arrays)
     if design:
         binding.check_fits(design, system)
-    if target != "reference" and inputs is not None:
+    if target not in ("reference", "mpi") and inputs is not None:
         binding.check_range(system, arrays)
     check_demand(system)
 
@@ -55,6 +56,10 @@ def run_system(
         from cosmotron.flow.chiplets import run_chiplets
 
         outputs, figures = run_chiplets(system, design, None if inputs is None else arrays, machine)
+    elif target == "mpi":
+        from cosmotron.flow.cluster import run_mpi
+
+        outputs, figures = run_mpi(system, arrays)
     else:
         # A missing tool should show before the time is spent on generating.
         (find_verilator if target == "rtl" else find_compiler)()
@@ -76,7 +81,11 @@ def run_system(
         target=target,
         sizes={name: size.value for name, size in system.sizes.items()},
         macs=useful_macs(system),
-        warnings=(*system.warnings, *_output_warnings(system, outputs)),
+        warnings=(
+            *system.warnings,
+            *figures.pop("warnings", ()),
+            *_output_warnings(system, outputs),
+        ),
         **figures,
     )
 
