@@ -17,6 +17,7 @@ from cosmotron.lang.rules import rule_of
 from cosmotron.lang.schema import validate
 from cosmotron.lang.scope import Scope, require_known
 from cosmotron.lang.sizes import SizeTable
+from cosmotron.lang.stages import staged
 from cosmotron.lang.syntax import Statement, parse_expression, parse_recurrences
 from cosmotron.lang.system import System
 from cosmotron.lang.tree import Node
@@ -109,7 +110,7 @@ def _system(root: Node) -> System:
         indices=scope.indices,
         domain=domain,
         variables=variables,
-        equations=tuple(equations),
+        equations=staged(equations, scope),
         mapping=space_time(scope),
         document=spec.model_dump(exclude_unset=True),
         position=Position(root.position.file),

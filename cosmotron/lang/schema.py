@@ -184,6 +184,7 @@ class Style(BaseModel):
     buffers: Annotated[int, BeforeValidator(_whole(1, 64))] = 2
     bus: Annotated[int, BeforeValidator(_whole(32, 1024, power_of_two=True))] = 512
     limits: dict[str, Annotated[int, BeforeValidator(_whole(1, MAX_SIZE))]] = {}
+    stages: dict[str, Annotated[int, BeforeValidator(_whole(0, 32))]] = {}
     clock: Annotated[Any, BeforeValidator(_clock)] = None
     device: str | None = None
 
