@@ -2,7 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cosmotron.api import SpecOptions, check, generate, load, run, tune, verify, visualize
+from cosmotron.api import (
+    SpecOptions,
+    check,
+    generate,
+    load,
+    run,
+    synthesize,
+    tune,
+    verify,
+    visualize,
+)
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import (
     CaseResult,
@@ -10,6 +20,7 @@ from cosmotron.results import (
     GenerateResult,
     RunResult,
     SimulationError,
+    SynthesisResult,
     VerifyResult,
     ViewResult,
 )
@@ -27,6 +38,7 @@ __all__ = [
     "RunResult",
     "SimulationError",
     "SpecOptions",
+    "SynthesisResult",
     "VerifyResult",
     "ViewResult",
     "check",
@@ -35,6 +47,7 @@ __all__ = [
     "load",
     "quantize",
     "run",
+    "synthesize",
     "tune",
     "verify",
     "visualize",

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.results import CheckResult, GenerateResult, RunResult, VerifyResult, ViewResult
+from cosmotron.results import (
+    CheckResult,
+    GenerateResult,
+    RunResult,
+    SynthesisResult,
+    VerifyResult,
+    ViewResult,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -129,6 +136,33 @@ def verify(
     plan = Plan(seed, runs, [*sizes, *([chosen] if chosen else [])], inputs, faults)
     files = [None if path is None else Path(path) for path in (junit, waves)]
     return verify_system(system, design, plan, tolerance, allow_nonfinite, *files)
+
+
+def synthesize(
+    spec: str | Path | System,
+    *,
+    target: str | None = None,
+    route: bool = True,
+    seed: int = 1,
+    flatten: bool = False,
+    **options: Unpack[SpecOptions],
+) -> SynthesisResult:
+    """Measures the area of a spec, or of a folder from `generate`, on `xilinx` or `ecp5`.
+
+    On `ecp5`, with `route`, a design that fits is also placed and routed, for its clock rate. One
+    that does not fit raises nothing: it shows in the result.
+    """
+    from cosmotron.devices import usual_device
+    from cosmotron.flow.design import build_design
+    from cosmotron.flow.tools import YOSYS, find
+    from cosmotron.synthesis import synthesize_design
+
+    system, design = _open(spec, options)
+    if target is not None:
+        usual_device(target)
+    find(YOSYS)
+    design = design or build_design(system, ["rtl"])
+    return synthesize_design(design, target, route=route, seed=seed, flatten=flatten)
 
 
 def tune(

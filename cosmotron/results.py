@@ -104,6 +104,80 @@ class VerifyResult:
 
 
 @dataclass(frozen=True)
+class Area:
+    luts: int = 0
+    """All of them: the next three together."""
+    logic_luts: int = 0
+    shift_register_luts: int = 0
+    ram_luts: int = 0
+    flip_flops: int = 0
+    dsps: int = 0
+    block_rams: int = 0
+    """Of 18 Kbit. One of 36 Kbit counts as two."""
+    ultra_rams: int = 0
+
+
+@dataclass(frozen=True)
+class Part:
+    """All copies of one kind of module at one place in the hierarchy, with what they contain."""
+
+    path: str
+    copies: int
+    area: Area
+
+
+@dataclass(frozen=True)
+class PathStep:
+    signal: str
+    ns: float
+    """When it settles, from the clock's edge."""
+
+
+@dataclass(frozen=True)
+class SynthesisResult:
+    target: str
+    part: str
+    capacity: Mapping[str, int]
+    """What the device has, by the names of `Area`."""
+    parts: tuple[Part, ...]
+    """The whole design first."""
+    primitives: Mapping[str, int]
+    clock_mhz: float
+    """The rate that was asked for."""
+    tools: Mapping[str, str]
+    logs: tuple[Path, ...]
+    """The tools' logs and nextpnr's timing report, in the cache."""
+    multipliers: int = 0
+    fmax_mhz: float | None = None
+    """None unless the design was placed and routed."""
+    critical_path: tuple[PathStep, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def area(self) -> Area:
+        return self.parts[0].area
+
+    @property
+    def luts(self) -> int:
+        return self.area.luts
+
+    @property
+    def excess(self) -> dict[str, int]:
+        """How many more than the device has, for each resource that runs out."""
+        over = {name: getattr(self.area, name) - most for name, most in self.capacity.items()}
+        return {name: count for name, count in over.items() if count > 0}
+
+    @property
+    def fits(self) -> bool:
+        return not self.excess
+
+    @property
+    def gflops(self) -> float | None:
+        """The peak: two operations a cycle from every multiplier, at `fmax_mhz`."""
+        return None if self.fmax_mhz is None else 2 * self.multipliers * self.fmax_mhz / 1000
+
+
+@dataclass(frozen=True)
 class ViewResult:
     html: str
     svg: str

@@ -1,5 +1,10 @@
-part: Lattice ECP5 LFE5U-85F
+title: Lattice ECP5-85F
+family: ecp5
+part: LFE5U-85F-6BG381C
+clock: 100  # MHz, where the mapping gives none
 luts: 83640
+flip_flops: 83640
 dsps: 156  # multipliers of 18 x 18 bits
-ram_bytes: 425984  # 208 block RAMs of 2 KiB, without parity
+block_rams: 208  # of 18 Kbit
+ram_bytes: 425984  # 2 KiB in each, without parity
 luts_a_lut6: 1.5  # Yosys, on a dot-product unit

@@ -1,4 +1,10 @@
-part: AMD Kria KV260 (XCK26)
+title: AMD Kria KV260
+family: xilinx
+part: xck26-sfvc784-2LV-c
+clock: 200  # MHz, where the mapping gives none
 luts: 117120
+flip_flops: 234240
 dsps: 1248
-ram_bytes: 2686976  # 144 block RAMs of 4 KiB and 64 UltraRAMs of 32 KiB, without parity
+block_rams: 288  # of 18 Kbit
+ultra_rams: 64
+ram_bytes: 2686976  # 2 KiB a block RAM and 32 KiB an UltraRAM, without parity

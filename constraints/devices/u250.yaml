@@ -1,5 +1,11 @@
-part: AMD Alveo U250 (XCU250)
+title: AMD Alveo U250
+family: xilinx
+part: xcu250-figd2104-2L-e
+clock: 300  # MHz, where the mapping gives none
 luts: 1728000
+flip_flops: 3456000
 dsps: 12288
-ram_bytes: 52953088  # 2,688 block RAMs of 4 KiB and 1,280 UltraRAMs of 32 KiB, without parity
+block_rams: 5376  # of 18 Kbit
+ultra_rams: 1280
+ram_bytes: 52953088  # 2 KiB a block RAM and 32 KiB an UltraRAM, without parity
 usable: 0.7  # the platform's shell takes some too

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from cosmotron import api
-from cosmotron.cli import chiplets, options, output, tuning
+from cosmotron.cli import chiplets, options, output, synthesis, tuning
 from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import VerifyResult
@@ -207,6 +207,7 @@ def verify(
     raise typer.Exit(0 if result.passed else 1)
 
 
+app.command()(synthesis.synth)
 app.command()(tuning.tune)
 
 
@@ -262,18 +263,22 @@ def new(
 
 @tools.command()
 def install(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TOOL]...", help="verilator, icarus, yosys, nextpnr; or else all."),
+    ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Install even if a suitable Verilator is there.")
+        bool, typer.Option("--force", help="Install even if a suitable copy is there.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Install the pinned Verilator, with its compiler and make, for this user."""
-    from cosmotron.flow.tools import install_tools
+    """Install the pinned simulators and synthesis tools for this user."""
+    from cosmotron.flow.tools import TOOLS, install_tools
 
     with output.progress():
-        tool = install_tools(force)
-    lines = [f"Verilator {tool.version} is ready: {tool.path}"]
-    output.result(as_json, {"verilator": asdict(tool)}, lines)
+        found = install_tools(names or TOOLS, force)
+    lines = [f"{name} {tool.version} is ready: {tool.path}" for name, tool in found.items()]
+    output.result(as_json, {name: asdict(tool) for name, tool in found.items()}, lines)
 
 
 def _yaml(value: object) -> str:

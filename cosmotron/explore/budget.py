@@ -6,25 +6,11 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import Field, PositiveFloat, PositiveInt
-
-from cosmotron.chiplets.machine import Description, read_description
-from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.resources import CONSTRAINTS
+from cosmotron.devices import read_device
+from cosmotron.errors import CosmotronError, Position
 
 _BYTES_A_MULTIPLIER = 1024
 _LEAST_DEFAULT_BYTES = 256 * 1024
-
-
-class Device(Description):
-    part: str
-    luts: PositiveInt
-    dsps: PositiveInt
-    ram_bytes: PositiveInt
-    luts_a_lut6: PositiveFloat = 1
-    """How many of the device's LUTs do the work of one with six inputs."""
-    usable: float = Field(0.8, gt=0, le=1)
-    """The share that a design may fill and still be routed."""
 
 
 @dataclass(frozen=True)
@@ -38,17 +24,6 @@ class Budget:
         names = {"storage_bytes": "bytes on chip", "luts": "LUTs", "dsps": "DSP blocks"}
         limits = ((name, most) for name, most in vars(self).items() if math.isfinite(most))
         return ", ".join(f"{int(most):,} {names.get(name, name)}" for name, most in limits)
-
-
-def read_device(device: str | Path) -> Device:
-    """A file or, where there is none, the bundled device of this name."""
-    bundled = {path.stem: path for path in sorted((CONSTRAINTS / "devices").glob("*.yaml"))}
-    if Path(device).is_file():
-        return read_description(Device, device)
-    if str(device).lower() not in bundled:
-        cause = f"no file or bundled device is called '{device}'"
-        raise CosmotronError(cause, Position("--device"), suggest(str(device), bundled))
-    return read_description(Device, bundled[str(device).lower()])
 
 
 def budget_of(device: str | Path | None, multipliers: int | None, on_chip: int | None) -> Budget:

@@ -11,14 +11,13 @@ from typing import Any
 import jinja2
 
 from cosmotron import resources
+from cosmotron.devices import device_of
 from cosmotron.flow.cache import cached, digest
 from cosmotron.flow.progress import announce
 from cosmotron.flow.report import network_report
 from cosmotron.lang.system import System
 from cosmotron.registers import RegisterMap
 from cosmotron.schedule.network import Network
-
-CLOCK_PERIOD_NS = 10.0
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,15 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls")) ->
     """Schedules a system and emits it through the given back ends."""
     from cosmotron.schedule import build_network
 
+    device = device_of(system)
     network = build_network(system)
-    report = network_report(network)
+    report = network_report(network) | {"device": device.model_dump()}
     texts: dict[str, str] = {}
     if "rtl" in back_ends:
         rtl = _emit_rtl(network)
         texts |= {f"rtl/{name}": text for name, text in rtl.pop("files").items()}
         report |= rtl
-        values = {"top": rtl["top"], "period": CLOCK_PERIOD_NS}
+        values = {"top": rtl["top"], "period": round(1000 / device.clock, 3)}
         texts |= _bundled(resources.SIM, values) | _bundled(resources.CONSTRAINTS, values)
     if "hls" in back_ends:
         from cosmotron.hls.emit import emit_hls
@@ -114,6 +114,7 @@ def _compiler_identity() -> str:
     sources = {
         str(path.relative_to(package)): path.read_bytes()
         for path in package.rglob("*.py")
-        if path.parent.name not in ("cli", "flow", "chiplets", "explore")
+        if path.parent.name
+        not in ("cli", "flow", "chiplets", "explore", "synthesis", "hls", "mpi", "view")
     }
     return digest(sources, version("amaranth"))

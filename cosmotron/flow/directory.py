@@ -18,7 +18,7 @@ from cosmotron.registers import RegisterMap
 
 REPORT = "report.json"
 _FOLDERS = ("rtl", "hls", "sim", "constraints", "mpi")
-_NEEDED_KEYS = ("spec", "sizes", "top", "channels", "pes", "multipliers", "step_cycles")
+_NEEDED_KEYS = ("spec", "device", "sizes", "top", "channels", "pes", "multipliers", "step_cycles")
 
 
 def default_directory(system: System) -> Path:

@@ -1,0 +1,91 @@
+"""The `synth` command."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from cosmotron import api
+from cosmotron.cli import options, output
+from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
+from cosmotron.results import SynthesisResult
+
+_HEADINGS = {
+    "luts": "LUTs",
+    "shift_register_luts": "as shifters",
+    "ram_luts": "as RAM",
+    "flip_flops": "flip-flops",
+    "dsps": "DSPs",
+    "block_rams": "block RAMs",
+    "ultra_rams": "UltraRAMs",
+}
+
+
+def synth(
+    spec: options.SpecOrDirectory,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="FAMILY", help="xilinx or ecp5. By default that of the device."),
+    ] = None,
+    route: Annotated[bool, typer.Option(help="On ecp5, also place and route.")] = True,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the placer.")] = 1,
+    flatten: Annotated[
+        bool, typer.Option("--flatten", help="Optimize across modules: slower, and no parts.")
+    ] = False,
+    style: Style = None,
+    format: Format = None,
+    mapping: MappingFile = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Measure area with Yosys, and the clock rate with nextpnr. Exits with 1 if it does not fit."""
+    changes = spec_options(style, format, mapping, overrides)
+    with output.progress():
+        result = api.synthesize(
+            spec, target=target, route=route, seed=seed, flatten=flatten, **changes
+        )
+    data = asdict(result.area) | asdict(result)
+    data |= {"fits": result.fits, "excess": result.excess, "gflops": result.gflops}
+    output.result(as_json, data, [*_area_lines(result), "", *_verdict_lines(result)])
+    raise typer.Exit(0 if result.fits else 1)
+
+
+def _area_lines(result: SynthesisResult) -> list[str]:
+    shown = [key for key in _HEADINGS if key != "ultra_rams" or result.area.ultra_rams]
+    rows = [["part", "copies", *(_HEADINGS[key] for key in shown)]]
+    for part in result.parts:
+        *outer, name = part.path.split("/")
+        counts = (part.copies, *(getattr(part.area, key) for key in shown))
+        rows.append(["  " * len(outer) + name, *(f"{count:,}" for count in counts)])
+    has = result.capacity
+    rows.append([result.part, "", *(f"{has[key]:,}" if key in has else "" for key in shown)])
+    return output.columns(rows)
+
+
+def _verdict_lines(result: SynthesisResult) -> list[str]:
+    lines = []
+    if count := result.multipliers:
+        each = f"{result.luts / count:,.0f} LUTs and {result.area.dsps / count:.2f} DSPs"
+        lines.append(f"{count:,} multipliers, with {each} for each.")
+    for key, over in result.excess.items():
+        most = result.capacity[key]
+        share = f" ({(most + over) / most:.0%} of them)" if most else ""
+        lines.append(
+            f"It does not fit {result.part}: {over:,} {_HEADINGS[key]} too many. "
+            f"It needs {most + over:,}, and there are {most:,}{share}."
+        )
+    if not result.fits:
+        lines.append("Choose a smaller array, smaller tiles or a narrower bus.")
+    if result.fmax_mhz is not None:
+        peak = f", a peak of {result.gflops:.2f} GFLOP/s" if result.gflops else ""
+        lines.append(
+            f"Placed and routed for {result.clock_mhz:g} MHz: {result.fmax_mhz} MHz{peak}."
+        )
+        steps = [(f"{step.ns:6.2f} ns", step.signal) for step in result.critical_path]
+        lines += ["The critical path:", *output.columns(steps, "  ")]
+    elif result.fits:
+        lines.append(
+            f"It fits {result.part}. It was not placed and routed, so it has no clock rate."
+        )
+    tools = " and ".join(f"{name} {version}" for name, version in result.tools.items())
+    return [*lines, f"The full output of {tools}:", *(f"  {log}" for log in result.logs)]

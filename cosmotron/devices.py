@@ -1,0 +1,70 @@
+"""The FPGAs that designs are constrained, budgeted and synthesized for."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from cosmotron.chiplets.machine import Description, read_description
+from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.lang.limits import CLOCK_MHZ
+from cosmotron.lang.system import System
+from cosmotron.resources import CONSTRAINTS
+
+USUAL_DEVICES = {"xilinx": "u250", "ecp5": "ecp5-85f"}
+"""For each family, the device to take where the mapping names none of that family."""
+
+
+class Device(Description):
+    title: str = ""
+    family: Literal["xilinx", "ecp5"] = "xilinx"
+    part: str = Field(pattern=r"^[ -~]+$")
+    """As the vendor's tools spell it."""
+    clock: float = Field(100, ge=1, le=CLOCK_MHZ)
+    """In MHz, for mappings that give none."""
+    luts: PositiveInt
+    flip_flops: PositiveInt | None = None
+    dsps: PositiveInt
+    block_rams: NonNegativeInt | None = None
+    """Of 18 Kbit."""
+    ultra_rams: NonNegativeInt = 0
+    ram_bytes: PositiveInt
+    luts_a_lut6: PositiveFloat = 1
+    """How many of the device's LUTs do the work of one with six inputs."""
+    usable: float = Field(0.8, gt=0, le=1)
+    """The share that a design may fill and still be routed."""
+
+
+def read_device(device: str | Path, position: Position | None = None) -> Device:
+    """A file or, where there is none, the bundled device of this name.
+
+    A file is looked for beside the one that names it, at `position`, and then in this folder.
+    """
+    position = position or Position("--device")
+    for path in (Path(position.file).parent / device, Path(device)):
+        if path.is_file():
+            return read_description(Device, path)
+    bundled = {path.stem: path for path in sorted((CONSTRAINTS / "devices").glob("*.yaml"))}
+    if str(device).lower() not in bundled:
+        cause = f"no file or bundled device is called '{device}'"
+        raise CosmotronError(cause, position, suggest(str(device), bundled))
+    return read_description(Device, bundled[str(device).lower()])
+
+
+def device_of(system: System) -> Device:
+    """The mapping's device, with the mapping's clock."""
+    mapping = system.mapping
+    if mapping.device is None:
+        device = usual_device("xilinx")
+    else:
+        device = read_device(mapping.device, mapping.origins.get("device", system.position))
+    return device.model_copy(update={"clock": float(mapping.clock or device.clock)})
+
+
+def usual_device(family: str) -> Device:
+    if family not in USUAL_DEVICES:
+        cause = f"There is no target '{family}'."
+        raise CosmotronError(cause, Position("--target"), suggest(family, USUAL_DEVICES))
+    return read_description(Device, CONSTRAINTS / "devices" / f"{USUAL_DEVICES[family]}.yaml")

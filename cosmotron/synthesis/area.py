@@ -1,0 +1,79 @@
+"""Counts the cells of a netlist as resources of the device, by part of the design."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import cache
+
+from cosmotron.devices import Device
+from cosmotron.results import Area, Part
+
+Cells = Mapping[str, Mapping[str, int]]
+"""For each module, how many it holds of each primitive and of each other module."""
+
+_RESOURCES = [
+    # An inverter that Yosys leaves over takes a LUT on the device.
+    (r"LUT\d|INV", "logic_luts", 1),
+    (r"CCU2C", "logic_luts", 2),
+    (r"SRL.*", "shift_register_luts", 1),
+    (r"RAM(32|64)X1S", "ram_luts", 1),
+    (r"RAM(32|64)X1D|RAM128X1S", "ram_luts", 2),
+    (r"RAM(32|64)M|RAM128X1D|RAM256X1S", "ram_luts", 4),
+    (r"RAM(32M16|64M8|32X16DR8|64X8SW|256X1D|512X1S)", "ram_luts", 8),
+    (r"TRELLIS_DPR16X4", "ram_luts", 6),  # Four hold the bits, and the write port takes two.
+    (r"FD[RSCP]E(_1)?|TRELLIS_FF", "flip_flops", 1),
+    (r"DSP48.*|MULT18X18D", "dsps", 1),
+    (r"RAMB18E\d|P?DPW?16KD", "block_rams", 1),
+    (r"RAMB36E\d", "block_rams", 2),
+    (r"URAM288", "ultra_rams", 1),
+]
+LIMITED = {
+    "luts": "LUTs",
+    "flip_flops": "flip-flops",
+    "dsps": "DSPs",
+    "block_rams": "block RAMs",
+    "ultra_rams": "UltraRAMs",
+}
+
+
+def area_of(primitives: Mapping[str, int]) -> Area:
+    total: Counter[str] = Counter()
+    for cell, count in primitives.items():
+        for pattern, resource, size in _RESOURCES:
+            if re.fullmatch(pattern, cell):
+                total[resource] += count * size
+    luts = total["logic_luts"] + total["shift_register_luts"] + total["ram_luts"]
+    return Area(luts=luts, **total)
+
+
+def census(cells: Cells, top: str) -> tuple[dict[str, int], list[Part]]:
+    """The design's primitives, and its parts, each before those within it and the largest first.
+
+    Modules that differ only in their closing number, as the classes of PE do, make one part.
+    """
+
+    @cache
+    def primitives(module: str) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for cell, count in cells[module].items():
+            inside = primitives(cell) if cell in cells else {cell: 1}
+            total.update({name: count * each for name, each in inside.items()})
+        return total
+
+    def parts(path: str, copies: Counter[str]) -> list[Part]:
+        total: Counter[str] = Counter()
+        kinds: dict[str, Counter[str]] = defaultdict(Counter)
+        for module, count in copies.items():
+            total.update({name: count * each for name, each in primitives(module).items()})
+            for cell, each in cells[module].items():
+                if cell in cells:
+                    kinds[re.sub(r"_\d+$", "", cell.removeprefix(f"{top}_"))][cell] += count * each
+        inner = [parts(f"{path}/{kind}", modules) for kind, modules in kinds.items()]
+        inner.sort(key=lambda group: (-group[0].area.luts, group[0].path))
+        return [Part(path, copies.total(), area_of(total)), *(p for group in inner for p in group)]
+
+    return dict(sorted(primitives(top).items())), parts(top, Counter({top: 1}))
+
+
+def capacity(device: Device) -> dict[str, int]:
+    return {name: most for name in LIMITED if (most := getattr(device, name)) is not None}

@@ -1,0 +1,97 @@
+"""Places and routes a netlist on an ECP5, and reads its timing."""
+
+import itertools
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from cosmotron.devices import Device
+from cosmotron.errors import CosmotronError
+from cosmotron.flow.cache import cached, digest
+from cosmotron.flow.process import execute
+from cosmotron.flow.progress import announce
+from cosmotron.flow.tools import Tool
+from cosmotron.results import PathStep, SimulationError
+from cosmotron.synthesis.paths import critical_path
+from cosmotron.synthesis.yosys import NETLIST
+
+TIMING = "timing.json"
+
+_CLOCKS = ("ap_clk", "clk")
+_PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
+
+
+def part_options(device: Device) -> list[str]:
+    """How nextpnr is told a part such as LFE5U-85F-6BG381C."""
+    part = re.fullmatch(r"LFE5U(M|M5G)?-(\d+)F-(\d)([BMT]G)(\d+)[CI]?", device.part.upper())
+    if not part:
+        cause = f"'{device.part}' is not the name of an ECP5."
+        raise CosmotronError(cause, remedy="Write the device's part like LFE5U-85F-6BG381C.")
+    size = f"--u{part[1].lower()}-{part[2]}k" if part[1] else f"--{part[2]}k"
+    return [size, "--speed", part[3], "--package", _PACKAGES[part[4]] + part[5]]
+
+
+def place_and_route(nextpnr: Tool, mapped: Path, top: str, device: Device, seed: int) -> Path:
+    """The cached folder with nextpnr's log and report, for a folder from `map_cells`."""
+    # Out of context, since a wide AXI port has more signals than the device has pins.
+    options = [*part_options(device), "--out-of-context", "--top", top, "--seed", str(seed)]
+    options += ["--freq", str(device.clock), "--timing-allow-fail", "--detailed-timing-report"]
+
+    def fill(entry: Path) -> None:
+        netlist = json.loads((mapped / NETLIST).read_text())
+        _register_ports(netlist["modules"][top])
+        (entry / NETLIST).write_text(json.dumps(netlist))
+        announce("Placing and routing with nextpnr, which takes minutes for a whole design")
+        files = ["--json", NETLIST, "--report", TIMING, "--log", "nextpnr.log"]
+        finished = execute([nextpnr.path, *options, *files], entry, nextpnr.environment(), _show)
+        if finished.code:
+            raise SimulationError(
+                f"nextpnr could not place and route the design:\n  {finished.tail(5)}",
+                remedy="Try another --seed, or a smaller array.",
+            )
+        (entry / NETLIST).unlink()
+
+    return cached("routing", digest(mapped.name, nextpnr.version, *options), fill)
+
+
+def _register_ports(module: dict[str, Any]) -> None:
+    """Puts a flip-flop on every port but the clock, so that paths from and to ports are timed."""
+    ports, names = module["ports"], module["netnames"]
+    clock = next((ports[name]["bits"] for name in _CLOCKS if name in ports), None)
+    if clock is None:
+        raise CosmotronError(f"The top module has no port {' or '.join(_CLOCKS)} to time it by.")
+    used = (bit for net in names.values() for bit in net["bits"] if isinstance(bit, int))
+    fresh = itertools.count(max(used) + 1)
+    for name, port in ports.items():
+        if port["bits"] == clock:
+            continue
+        inner = port["bits"]
+        port["bits"] = [next(fresh) for _ in inner]
+        for index, pair in enumerate(zip(port["bits"], inner, strict=True)):
+            source, sink = pair if port["direction"] == "input" else pair[::-1]
+            module["cells"][f"{name}[{index}] (port)"] = {
+                "type": "TRELLIS_FF",
+                "parameters": {"CEMUX": "1 ", "GSR": "DISABLED"},
+                "port_directions": {"CLK": "input", "DI": "input", "Q": "output"},
+                "connections": {"CLK": clock, "DI": [source], "Q": [sink]},
+            }
+
+
+def _show(line: str) -> None:
+    if step := re.search(r"at iteration #(\d+)", line):
+        announce(f"Placing: iteration {step[1]}")
+    elif step := re.match(r"Info: +\d+ \|.*?\|.*?\| +(\d+)\|", line):
+        announce(f"Routing: {int(step[1]):,} connections left")
+
+
+def read_timing(routed: Path, mapped: Path, top: str) -> tuple[float | None, list[PathStep]]:
+    """The highest clock rate in MHz, and the path that sets it."""
+    report = json.loads((routed / TIMING).read_text())
+    paths = [p["path"] for p in report["critical_paths"] if "<async>" not in (p["from"], p["to"])]
+    if not paths:
+        return None, []
+    slowest = max(paths, key=lambda path: sum(step["delay"] for step in path))
+    modules = json.loads((mapped / NETLIST).read_text())["modules"]
+    rate = min(clock["achieved"] for clock in report["fmax"].values())
+    return round(rate, 2), critical_path(slowest, modules, top)

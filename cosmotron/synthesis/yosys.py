@@ -1,0 +1,67 @@
+"""Maps Verilog to a family's primitives with Yosys."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from cosmotron.devices import Device
+from cosmotron.errors import CosmotronError
+from cosmotron.flow.cache import cached, digest
+from cosmotron.flow.design import write_files
+from cosmotron.flow.process import execute
+from cosmotron.flow.progress import announce
+from cosmotron.flow.tools import Tool
+from cosmotron.synthesis.area import Cells
+
+NETLIST = "netlist.json"
+
+
+def map_cells(
+    yosys: Tool, files: Mapping[str, bytes], top: str, device: Device, flatten: bool
+) -> Path:
+    """The cached folder with Yosys's log, its counts and, for ECP5, the netlist."""
+    # Numbered, so that no file's name has to be quoted for Yosys.
+    sources = {
+        f"rtl/{number}_{re.sub(r'[^A-Za-z0-9_.]', '_', Path(name).name)}": files[name]
+        for number, name in enumerate(sorted(files))
+    }
+    reads = [f"read_verilog {'-sv ' * name.endswith('.sv')}{name}" for name in sources]
+    script = "\n".join([*reads, *_commands(top, device, flatten)])
+
+    def fill(entry: Path) -> None:
+        write_files(sources | {"synth.ys": script.encode()}, entry)
+        announce(f"Synthesizing {len(sources)} files with Yosys")
+        command = [str(yosys.path), "-l", "yosys.log", "synth.ys"]
+        finished = execute(command, entry, yosys.environment(), _show_pass)
+        if finished.code:
+            raise CosmotronError(
+                f"Yosys failed:\n  {finished.tail(3)}",
+                remedy="Mend any edits to the Verilog, and check the free memory.",
+            )
+
+    return cached("synthesis", digest(sources, script, yosys.version), fill)
+
+
+def _commands(top: str, device: Device, flatten: bool) -> list[str]:
+    # Unless flattened, each module is mapped once, however many copies it has. `-hier` first
+    # takes constant inputs and unread outputs across the boundaries, as flattening would.
+    prepare = [f"hierarchy -check -top {top}", "proc"]
+    prepare += ["flatten"] if flatten else ["opt -hier -nodffe -nosdff"]
+    count = "tee -q -o cells.json stat -json"
+    if device.family == "ecp5":
+        # The last step would name every cell and wire after a neighbour.
+        mapping = f"synth_ecp5 -top {top} -noflatten -run :check"
+        return [*prepare, mapping, "blackbox =A:whitebox", count, f"write_json {NETLIST}"]
+    options = "-family xcup -noiopad -noclkbuf" + " -uram" * bool(device.ultra_rams)
+    return [*prepare, f"synth_xilinx -top {top} {options}", count]
+
+
+def _show_pass(line: str) -> None:
+    if step := re.match(r"\d+\.(\d+)\. Executing (\S+)", line):
+        announce(f"Yosys: step {step[1]}, {step[2].lower()}")
+
+
+def read_cells(entry: Path) -> Cells:
+    modules = json.loads((entry / "cells.json").read_text())["modules"]
+    return {name.lstrip("\\"): module["num_cells_by_type"] for name, module in modules.items()}
