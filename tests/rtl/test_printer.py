@@ -3,7 +3,7 @@
 import random
 import subprocess
 
-from amaranth import Array, Cat, ClockDomain, Module, Mux, Signal, signed
+from amaranth import Array, Cat, ClockDomain, Module, Mux, ResetSignal, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -50,7 +50,8 @@ class Everything(wiring.Component):
             rom.read_port(domain="comb"),
         )
         m.d.comb += [write.addr.eq(a), write.data.eq(b), write.en.eq(a[2:4])]
-        m.d.comb += [read.addr.eq(b), read.en.eq(a[7]), table.addr.eq(b[3:])]
+        # Amaranth's simulator clears an idle read port on reset, which its netlist does not.
+        m.d.comb += [read.addr.eq(b), read.en.eq(a[7] | ResetSignal()), table.addr.eq(b[3:])]
 
         difference = Affine.of("a") - Affine.of("b") * 3
         integers = Integers(m, {"a": a, "b": b})
