@@ -57,10 +57,12 @@ class Affine:
         return Affine.sum(((atom, c * factor) for atom, c in self.terms), self.constant * factor)
 
     def __floordiv__(self, divisor: int) -> Affine:
-        if all(c % divisor == 0 for _, c in self.terms):
-            terms = tuple((atom, c // divisor) for atom, c in self.terms)
-            return Affine(terms, self.constant // divisor)
-        return Affine(((Floor(self, divisor), 1),))
+        """Terms that divide evenly stay outside the floor: `(4*a + b) // 4` is `a + b // 4`."""
+        whole = tuple((atom, c // divisor) for atom, c in self.terms if c % divisor == 0)
+        rest = tuple(term for term in self.terms if term[1] % divisor)
+        if not rest:
+            return Affine(whole, self.constant // divisor)
+        return Affine.sum((*whole, (Floor(Affine(rest, self.constant), divisor), 1)))
 
     def __mod__(self, divisor: int) -> Affine:
         return self - (self // divisor) * divisor
@@ -71,6 +73,15 @@ class Affine:
         for atom, _ in self.terms:
             found |= {atom} if isinstance(atom, str) else atom.numerator.symbols
         return frozenset(found)
+
+    @property
+    def floors(self) -> tuple[Floor, ...]:
+        """The outermost ones."""
+        return tuple(atom for atom, _ in self.terms if isinstance(atom, Floor))
+
+    @property
+    def divided_symbols(self) -> frozenset[str]:
+        return frozenset(symbol for floor in self.floors for symbol in floor.numerator.symbols)
 
     def substitute(self, values: Mapping[str, Affine | int]) -> Affine:
         result = Affine.of(self.constant)

@@ -23,7 +23,7 @@ class Plan:
 def grid_of(system: System) -> Grid:
     # Inlining a copy can hide an index that an output mentions, so check the outputs as written.
     writes = write_conditions(system)
-    resolved, _ = resolve_copies(system)
+    resolved, _ = resolve_copies(system, rings=True)
     return Grid(resolved, writes if resolved is system else write_conditions(resolved))
 
 

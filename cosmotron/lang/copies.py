@@ -10,12 +10,14 @@ from operator import or_
 import networkx
 
 from cosmotron.affine import Affine, Condition
+from cosmotron.errors import Position
 from cosmotron.integer_sets import Set, Universe, isl, union
-from cosmotron.lang.system import Equation, Expression, Read, System
+from cosmotron.lang.memory_tiles import absorb_transposes, load_of, with_load
+from cosmotron.lang.system import Equation, Expression, Read, System, map_affines
 from cosmotron.ops.operation import Load
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Case:
     equation: Equation
     points: Set
@@ -26,10 +28,22 @@ class _Case:
         return self.equation.value.operation
 
 
-def resolve_copies(system: System) -> tuple[System, dict[str, str]]:
+@dataclass(frozen=True)
+class _Chain:
+    """Cases that all give one memory tile."""
+
+    cases: list[_Case]
+    load: Load
+    value: Expression
+    """That read, transposed if the chain starts so."""
+
+
+def resolve_copies(system: System, *, rings: bool = False) -> tuple[System, dict[str, str]]:
     """An equivalent system without copy chains, and `shift` or `broadcast` for their tensors.
 
     A chain is resolved only where that is proved for every size; anything else is left as it is.
+    So is a chain that passes tiles round the array, unless `rings` is set: no memory read takes
+    that route.
     """
     groups = _copy_groups(system)
     if not groups:
@@ -39,13 +53,14 @@ def resolve_copies(system: System) -> tuple[System, dict[str, str]]:
     resolved: list[str] = []
     moves: dict[str, str] = {}
     for group in groups:
-        if (load := resolver.common_load(group)) is None:
+        chain = resolver.chain(group)
+        if chain is None or (not rings and _is_ring(chain, system)):
             continue
-        resolver.substitute(group, load)
+        resolver.substitute(chain)
         resolved += group
         if broadcasting.intersection(group):
-            moves[load.tensor] = "broadcast"
-        moves.setdefault(load.tensor, "shift")
+            moves[chain.load.tensor] = "broadcast"
+        moves.setdefault(chain.load.tensor, "shift")
 
     equations = [case.equation for case in resolver.cases]
     reads = (part.operation for equation in equations for part in equation.value.walk())
@@ -57,6 +72,17 @@ def resolve_copies(system: System) -> tuple[System, dict[str, str]]:
     ), moves
 
 
+def _is_ring(chain: _Chain, system: System) -> bool:
+    """Whether the tile moves along a space index that its subscripts divide."""
+    divided = {s for window in chain.load.windows for s in window.start.divided_symbols}
+    return any(
+        index in divided and index in system.mapping.space and at != Affine.of(index)
+        for case in chain.cases
+        if isinstance(case.operation, Read)
+        for index, at in zip(system.indices, case.operation.point, strict=True)
+    )
+
+
 def _copy_groups(system: System) -> list[list[str]]:
     """The variables that compute nothing, grouped where they copy each other, sources first."""
     graph: networkx.DiGraph[str] = networkx.DiGraph()
@@ -66,7 +92,7 @@ def _copy_groups(system: System) -> list[list[str]]:
         operation = equation.value.operation
         if isinstance(equation.target, str) and isinstance(operation, Read):
             graph.add_edge(operation.variable, equation.target)
-        elif isinstance(equation.target, str) and not isinstance(operation, Load):
+        elif isinstance(equation.target, str) and load_of(equation.value) is None:
             computed.add(equation.target)
     graph.remove_nodes_from(computed.union(*(networkx.descendants(graph, v) for v in computed)))
     groups = networkx.condensation(graph)
@@ -97,18 +123,25 @@ class _Resolver:
             for index, coordinate in zip(self.indices, case.operation.point, strict=True)
         )
 
-    def common_load(self, group: Sequence[str]) -> Load | None:
-        """The one access that gives every variable of a group, by induction along its copies."""
-        cases = [c for c in self.cases if c.equation.target in group and not c.points.is_empty()]
-        bases = [(c, c.operation) for c in cases if isinstance(c.operation, Load)]
-        copies = [(c, c.operation) for c in cases if isinstance(c.operation, Read)]
+    def chain(self, group: Sequence[str]) -> _Chain | None:
+        """The cases of a group as one read, but for opening ones that nothing copies."""
+        cases = [c for c in self.cases if c.equation.target in group]
+        while (chain := self._common_read(cases)) is None:
+            if len(cases) == 1 or load_of(cases[0].equation.value) is None:
+                return None
+            cases = cases[1:]
+        return chain
+
+    def _common_read(self, cases: list[_Case]) -> _Chain | None:
+        """The one access that gives all these cases, by induction along their copies."""
+        live = [case for case in cases if not case.points.is_empty()]
+        bases = [(c, load) for c in live if (load := load_of(c.equation.value))]
+        copies = [(c, c.operation) for c in live if isinstance(c.operation, Read)]
         kinds = {
-            (load.tensor, *((window.length, window.fill) for window in load.windows))
-            for _, load in bases
+            with_load(case.equation.value, map_affines(load, lambda _: Affine()))
+            for case, load in bases
         }
-        if len(kinds) != 1 or any(read.variable not in group for _, read in copies):
-            return None
-        if not all(self._is_defined(c.points, read) for c, read in copies) or self._loops(copies):
+        if len(kinds) != 1 or not all(self._finds(c.points, read, cases) for c, read in copies):
             return None
 
         def fits(start: Affine, axis: int) -> bool:
@@ -116,7 +149,7 @@ class _Resolver:
                 self._equal(case.points, start, load.windows[axis].start) for case, load in bases
             ) and all(self._equal(c.points, start, self._at(start, read)) for c, read in copies)
 
-        first = bases[0][1]
+        example, first = bases[0]
         reads = [read for _, read in copies]
         windows = []
         for axis, window in enumerate(first.windows):
@@ -128,31 +161,34 @@ class _Resolver:
             if (start := next((guess for guess in guesses if fits(guess, axis)), None)) is None:
                 return None
             windows.append(replace(window, start=start))
-        return Load(first.tensor, tuple(windows))
+        common = Load(first.tensor, tuple(windows))
+        chain = _Chain(cases, common, with_load(example.equation.value, common))
+        return None if self._loops(copies) else chain
 
-    def substitute(self, group: Sequence[str], load: Load) -> None:
-        """Gives each variable of the group one equation, and inlines the reads that are safe."""
+    def substitute(self, chain: _Chain) -> None:
+        """Gives each variable of the chain one equation, and inlines the reads that are safe."""
 
         def inlined(value: Expression, points: Set) -> Expression:
             read = value.operation
-            if isinstance(read, Read) and read.variable in group and self._is_defined(points, read):
-                windows = tuple(replace(w, start=self._at(w.start, read)) for w in load.windows)
-                return replace(value, operation=Load(load.tensor, windows))
-            return replace(value, operands=tuple(inlined(part, points) for part in value.operands))
+            if isinstance(read, Read) and self._finds(points, read, chain.cases):
+                there = map_affines(chain.load, lambda start: self._at(start, read))
+                return _placed(with_load(chain.value, there), value.position)
+            operands = tuple(inlined(part, points) for part in value.operands)
+            return absorb_transposes(replace(value, operands=operands))
 
         cases = []
         for case in self.cases:
             equation = case.equation
-            if equation.target not in group:
+            if case not in chain.cases:
                 value = inlined(equation.value, case.points)
                 cases.append(_Case(replace(equation, value=value), case.points))
                 continue
-            own = [c.equation for c in self.cases if c.equation.target == equation.target]
-            if equation is own[0]:
-                guard = reduce(or_, (each.guard for each in own))
-                value = replace(equation.value, operation=load)
+            own = [c for c in chain.cases if c.equation.target == equation.target]
+            if case is own[0]:
+                guard = reduce(or_, (each.equation.guard for each in own))
+                value = _placed(chain.value, equation.value.position)
                 merged = replace(equation, guard=guard, value=value)
-                cases.append(_Case(merged, self.defined[equation.name]))
+                cases.append(_Case(merged, union(each.points for each in own)))
         self.cases = cases
 
     def _generalised(self, start: Affine, points: Set, reads: Sequence[Read]) -> Iterator[Affine]:
@@ -177,7 +213,10 @@ class _Resolver:
 
     def _loops(self, copies: Sequence[tuple[_Case, Read]]) -> bool:
         """Whether some value may be a copy of itself. isl's closure errs on the side of yes."""
-        if not copies:
+        if any(
+            all(_steps_back(read.point[dim], index) for _, read in copies)
+            for dim, index in enumerate(self.indices)
+        ):
             return False
         names = {name: f"v{number}" for number, name in enumerate(self.defined)}
         steps = union(
@@ -201,9 +240,23 @@ class _Resolver:
     def _at(self, value: Affine, read: Read) -> Affine:
         return value.substitute(dict(zip(self.indices, read.point, strict=True)))
 
-    def _is_defined(self, points: Set, read: Read) -> bool:
+    def _finds(self, points: Set, read: Read, cases: Sequence[_Case]) -> bool:
+        """Whether one of these cases defines the value at each point that reads it."""
+        own = [case.points for case in cases if case.equation.target == read.variable]
+        if not own:
+            return False
         sources = points.apply(self.universe.map(read.point, self.indices))
-        return bool(sources.is_subset(self.defined[read.variable]))
+        return bool(sources.is_subset(union(own)))
+
+
+def _steps_back(at: Affine, index: str) -> bool:
+    step = at - Affine.of(index)
+    return not step.terms and step.constant < 0
+
+
+def _placed(value: Expression, position: Position) -> Expression:
+    operands = tuple(_placed(operand, position) for operand in value.operands)
+    return replace(value, operands=operands, position=position)
 
 
 def _ratio(value: Affine, unit: Affine) -> int | None:

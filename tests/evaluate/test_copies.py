@@ -20,6 +20,12 @@ CHAINS = {
         True,
     ),
     "two variables": (["a(i,0) = A[i,0]", "a(i,j) = b(i,j-1)", "b(i,j) = a(i,j)"], {}, True),
+    "transposed": (["a(i,0) = A[0,i].T", "a(i,j) = a(i,j-1)"], {"tile": {"N": 2}}, True),
+    "transposed at one base only": (
+        ["a(i,0) = A[i,i].T", "a(i,2) = A[i,i]", "a(i,j) = a(i,j-1)"],
+        {"tile": {"N": 2}},
+        False,
+    ),
     "bases disagree": (["a(i,0) = A[i,0]", "a(i,2) = A[0,i]", "a(i,j) = a(i,j-1)"], {}, False),
     "computes": (["a(i,0) = A[i,0] * 2", "a(i,j) = a(i,j-1)"], {}, False),
 }
@@ -38,7 +44,7 @@ def test_resolving_keeps_the_meaning(spec, monkeypatch, equations, keys, resolve
     assert ("a" not in resolve_copies(system)[0].variables) == resolves
     inputs = random_inputs(system, np.random.default_rng(0))
     outputs = reference(system, inputs)
-    monkeypatch.setattr(plan, "resolve_copies", lambda system: (system, {}))
+    monkeypatch.setattr(plan, "resolve_copies", lambda system, rings: (system, {}))
     np.testing.assert_equal(outputs, reference(system, inputs))
 
 
@@ -50,6 +56,18 @@ def test_resolving_keeps_the_meaning(spec, monkeypatch, equations, keys, resolve
 def test_a_chain_that_never_reaches_memory_is_left_alone(spec, copies):
     system = spec("a(i,0) = A[i,0]", *copies, OUTPUT)
     assert resolve_copies(system) == (system, {})
+
+
+@pytest.mark.parametrize(
+    ("format", "stored"), [("fp16", "fp16"), ("fp16", "fp32"), ("int8", "int8"), ("mxfp8", "mxfp8")]
+)
+def test_a_transposed_chain_is_the_transposed_operand(spec, format, stored):
+    mapping = {"space": ["i"], "array": [2], "tile": {"N": 2}, "format": format}
+    mapping["formats"] = {"A": stored}
+    chain = ["b(i,j) = A[j,0].T  if i == 0", "b(i,j) = b(i-1,j)", "Y[i,j] = A[i,0] @ b(i,j)"]
+    (resolved,) = resolve_copies(spec(*chain, mapping=mapping))[0].equations
+    (direct,) = spec("Y[i,j] = A[i,0] @ A[j,0].T", mapping=mapping).equations
+    assert resolved.value == direct.value
 
 
 def test_a_read_that_may_miss_keeps_the_variable(spec):
