@@ -1,12 +1,14 @@
 """Which links each copy of a process has, and which copies can therefore share a function."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cosmotron.schedule.network import Channel, Link, Network, Place, Process
 
 
 @dataclass
 class Copy:
+    """Its links have `peers` only where it meets many copies of their channel."""
+
     process: Process
     place: Place
     incoming: list[Link] = field(default_factory=list)
@@ -45,9 +47,12 @@ def copy_classes(network: Network) -> list[list[Copy]]:
         for place in network.places(process)
     }
     for channel in network.channels:
+        gathers = channel.sender.site == channel.site
         for link in network.links(channel):
-            copies[channel.sender.name, link.sender].outgoing.append(link)
-            copies[channel.receiver.name, link.receiver].incoming.append(link)
+            plain = replace(link, peers={}) if link.peers else link
+            sent, received = (plain, link) if gathers else (link, plain)
+            copies[channel.sender.name, link.sender].outgoing.append(sent)
+            copies[channel.receiver.name, link.receiver].incoming.append(received)
     classes: dict[object, list[Copy]] = {}
     for copy in copies.values():
         classes.setdefault((copy.process.name, copy.shape), []).append(copy)

@@ -3,78 +3,84 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Const, Module, Mux, Shape, Value
-from amaranth.lib import data, stream, wiring
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.affine import ALWAYS
+from cosmotron.affine import ALWAYS, Condition
 from cosmotron.formats.packing import to_bits
 from cosmotron.lang.system import affines
 from cosmotron.ops.cost import tiles_in_flight
-from cosmotron.ops.operation import Compute, Constant, Count, Forward, Load, Parameter, Store
+from cosmotron.ops.operation import (
+    Compute,
+    Constant,
+    Count,
+    Forward,
+    Load,
+    Matmul,
+    Parameter,
+    Store,
+)
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl import transfers
 from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.floorplan import Block, End
-from cosmotron.rtl.library import identifier, shared
-from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
+from cosmotron.rtl.library import shared
+from cosmotron.rtl.parts import Part, Symbols, link_signature
+from cosmotron.rtl.queues import Fifo, Relay, Repack, SlotBuffer
 from cosmotron.rtl.sequencer import Sequencer
-from cosmotron.rtl.switches import join, multicast, select
+from cosmotron.rtl.switches import join, multicast, number_of, select
 from cosmotron.rtl.units.build import unit
 from cosmotron.rtl.units.fill import Fill
-from cosmotron.schedule.network import Process
-
-Symbols = tuple[tuple[str, Shape], ...]
-"""The run-time values and coordinates that a cell is given."""
+from cosmotron.schedule.network import Channel, Process, peer
 
 
-class Cell(wiring.Component):
-    """The processes of a block, all at work at once, and the channels that it holds.
-
-    `idle` rises a cycle after its last tile has left. For each channel held, in the order of
-    `held`, `full` and `empty` tell its state; `moving` tells whether anything is going on.
-    """
+class Cell(Part):
+    """The processes of a block, all at work at once, and the channels that it holds."""
 
     def __init__(self, block: Block, symbols: Symbols) -> None:
         self.block = block
         self.module_name = block.nest.name.removesuffix("_loops")
         self.header = [f"{process.name}: {process.comment}" for process in block.processes]
         self.held = [end for end in block.ends if block.holds(end)]
-        self.symbol_ports = {
-            name: f"arg{number}_{identifier(name)}" for number, (name, _) in enumerate(symbols)
+        members = {
+            block.port_name(end): (Out if end.sending else In)(
+                link_signature(block.channel(end), columns=len(end.columns))
+            )
+            for end in block.ends
+            if not end.inside
         }
-        members = {self.symbol_ports[name]: In(shape) for name, shape in symbols}
-        for end in block.ends:
-            if end.inside:
-                continue
-            channel, flow = block.channel(end), Out if end.sending else In
-            members[block.port_name(end)] = flow(beat_stream(channel.stream))
-            if channel.buffer:
-                members[f"slot_{block.port_name(end)}"] = flow(range(channel.buffer.slots))
         for process in block.transfers:
             members[f"dma_{process.name}"] = Out(transfers.memory_signature(block.network, process))
-        watched = len(self.held)
-        status = {"idle": Out(1), "moving": Out(1), "full": Out(watched), "empty": Out(watched)}
-        super().__init__(members | status)
+        super().__init__(block.network, symbols, [end.channel for end in self.held], members)
 
     def elaborate(self, platform: Any) -> Module:
         return _CellBuilder(self).m
+
+
+def _fills_a_unit(channel: Channel) -> bool:
+    """Whether it only hands tiles over to a product's own buffer, whose `ready` is a flag."""
+    hands_over = channel.buffer is None and channel.depth < channel.stream.beats
+    return hands_over and isinstance(channel.receiver.operation, Matmul)
 
 
 class _CellBuilder:
     def __init__(self, cell: Cell) -> None:
         self.cell, self.block = cell, cell.block
         self.m = m = Module()
-        self.symbols = {name: getattr(cell, port) for name, port in cell.symbol_ports.items()}
-        self.sequencer = Sequencer(m, self.block.nest, self.symbols)
+        self.symbols = cell.symbols
+        nest = self.block.nest
+        self.sequencer = Sequencer(m, nest, self.symbols, self.block.network.interval(nest))
         self.integers = self.sequencer.integers
         self.sources: dict[tuple[str, int], list[tuple[End, stream.Interface]]] = defaultdict(list)
         self.sinks: dict[str, list[tuple[End, stream.Interface, Any]]] = defaultdict(list)
         self.engines_idle: list[Value] = []
+        self._masks: dict[tuple[Condition, tuple[int, ...]], Signal] = {}
 
         stores = {end.channel: self._storage(end) for end in cell.held}
         for end in self.block.ends:
@@ -95,10 +101,13 @@ class _CellBuilder:
 
     def _storage(self, end: End) -> Any:
         channel = self.block.channel(end)
-        if channel.buffer is None:
-            store: Any = shared(Fifo, beat_layout(channel.stream).size, channel.depth)
+        width = beat_layout(channel.stream).size
+        if _fills_a_unit(channel):
+            store: Any = shared(Relay, width)
+        elif channel.buffer is None:
+            store = shared(Fifo, width, channel.depth, channel.latency)
         else:
-            store = shared(SlotBuffer, channel.stream, channel.buffer.slots)
+            store = shared(SlotBuffer, channel.stream, channel.buffer.slots, channel.latency)
             command, commands = self._commands(
                 channel.receiver, f"read_{channel.name}", store.read.p.shape(), channel.receive
             )
@@ -112,9 +121,9 @@ class _CellBuilder:
 
     def _attach(self, end: End, store: Any) -> None:
         """Connects one end of a link to its storage here, or to the cell's port."""
-        m, channel, name = self.m, self.block.channel(end), self.block.port_name(end)
-        port = None if end.inside else getattr(self.cell, name)
-        slot = getattr(self.cell, f"slot_{name}", None)
+        m, channel = self.m, self.block.channel(end)
+        port = None if end.inside else self._port(end)
+        slot = port.slot if port and channel.buffer else None
         if store and port:
             join(m, *((store.o, port) if end.sending else (port, store.i)))
             if slot is not None:
@@ -127,6 +136,9 @@ class _CellBuilder:
             wanted = channel.receiver.inputs[channel.port]
             source = self._repacked(end, store.o if store else port, wanted)
             self.sources[channel.receiver.name, channel.port].append((end, source))
+
+    def _port(self, end: End) -> Any:
+        return getattr(self.cell, self.block.port_name(end))
 
     def _repacked(self, end: End, link: stream.Interface, own: Stream | None) -> stream.Interface:
         """A link's stream at the width of the process at this end."""
@@ -208,23 +220,33 @@ class _CellBuilder:
 
     def _receive(self, process: Process, port: int, sink: stream.Interface) -> None:
         m, sources = self.m, self.sources[process.name, port]
-        if len(sources) == 1:
+        ends = [end for end, _ in sources]
+        if len(ends) == 1 and not ends[0].columns:
             return join(m, sources[0][1], sink)
-        choice, choices = self._commands(process, f"from{port}_{process.name}", range(len(sources)))
-        for number, (end, _) in enumerate(sources[1:], start=1):
-            with m.If(self._guard(end)):
-                m.d.comb += choice.eq(number)
-        select(m, [source for _, source in sources], sink, choices)
+        widest = max(len(end.columns) for end in ends)
+        layout = data.StructLayout({"source": range(len(ends)), "column": range(widest)})
+        choice, choices = self._commands(process, f"from{port}_{process.name}", layout)
+        m.d.comb += choice.source.eq(number_of([self._guard(end) for end in ends]))
+        for mask, rows in self._by_mask(ends):
+            with m.If(Cat(map(self._guard, rows)).any()):
+                m.d.comb += choice.column.eq(number_of(list(mask)))
+            m.d.comb += [self._port(end).columns.eq(choices.payload.column) for end in rows]
+        select(m, [source for _, source in sources], sink, choices.payload.source, choices.valid)
+        m.d.comb += choices.ready.eq(sink.valid & sink.ready & sink.payload.last)
 
     def _send(self, process: Process, source: stream.Interface) -> None:
         m, taps = self.m, self.sinks[process.name]
         sinks = [sink for _, sink, _ in taps]
         channels = {end.channel: self.block.channel(end) for end, _, _ in taps}
         if all(channel.send == ALWAYS and not channel.buffer for channel in channels.values()):
+            every = (self._port(end).columns for end, _, _ in taps if end.columns)
+            m.d.comb += [columns.eq(-1) for columns in every]
             return multicast(m, source, sinks, ~Const(0, len(sinks)), Const(1))
         buffers = {f"slot{n}": c.buffer for n, c in channels.items() if c.buffer is not None}
         slots = {name: range(buffer.slots) for name, buffer in buffers.items()}
-        layout = data.StructLayout({"chosen": len(taps), **slots})
+        masks = {f"columns{n}": pair for n, pair in enumerate(self._by_mask([t[0] for t in taps]))}
+        columns = {name: len(mask) for name, (mask, _) in masks.items()}
+        layout = data.StructLayout({"chosen": len(taps), **slots, **columns})
         depth = process.lag + tiles_in_flight(process.operation, process.output)
         command, commands = self.sequencer.commands(
             f"to_{process.name}", layout, process.domain, depth
@@ -232,6 +254,9 @@ class _CellBuilder:
         m.d.comb += command.chosen.eq(Cat(self._guard(end) for end, _, _ in taps))
         for name, buffer in buffers.items():
             m.d.comb += command[name].eq(self.integers.piecewise(buffer.write_slot))
+        for name, (mask, rows) in masks.items():
+            m.d.comb += command[name].eq(mask)
+            m.d.comb += [self._port(end).columns.eq(commands.payload[name]) for end in rows]
         for end, _, slot in taps:
             if slot is not None:
                 m.d.comb += slot.eq(commands.payload[f"slot{end.channel}"])
@@ -239,6 +264,37 @@ class _CellBuilder:
         m.d.comb += commands.ready.eq(source.valid & source.ready & source.payload.last)
 
     def _guard(self, end: End) -> Value:
+        """Whether a step uses this end."""
+        row, columns = self._conditions(end)
+        holds = self.integers.holds(row)
+        return holds & self._mask(columns, end.columns).any() if end.columns else holds
+
+    def _conditions(self, end: End) -> tuple[Condition, Condition]:
+        """An end's condition as two that must both hold, of which only the second names a column.
+
+        The second is usually the same for all rows, so they share its logic.
+        """
         channel = self.block.channel(end)
-        condition = channel.send if end.sending else channel.receive
-        return self.integers.holds(condition.substitute(dict(end.peers)))
+        whole = (channel.send if end.sending else channel.receive).substitute(dict(end.peers))
+        if not end.columns:
+            return whole, ALWAYS
+        if len(whole.clauses) != 1:
+            return ALWAYS, whole
+        by_column = tuple(c for c in whole.clauses[0] if peer(1) in c.expression.symbols)
+        others = tuple(c for c in whole.clauses[0] if c not in by_column)
+        return Condition((others,)), Condition((by_column,))
+
+    def _mask(self, condition: Condition, columns: tuple[int, ...]) -> Signal:
+        if (condition, columns) not in self._masks:
+            self._masks[condition, columns] = mask = Signal(len(columns), name="columns")
+            each = (condition.substitute({peer(1): column}) for column in columns)
+            self.m.d.comb += mask.eq(Cat(map(self.integers.holds, each)))
+        return self._masks[condition, columns]
+
+    def _by_mask(self, ends: Sequence[End]) -> list[tuple[Signal, list[End]]]:
+        """The ends that lead to whole rows, by the flags that say which PEs of them are meant."""
+        groups: dict[tuple[Condition, tuple[int, ...]], list[End]] = defaultdict(list)
+        for end in ends:
+            if end.columns:
+                groups[self._conditions(end)[1], end.columns].append(end)
+        return [(self._mask(*key), rows) for key, rows in groups.items()]

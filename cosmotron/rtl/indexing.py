@@ -1,5 +1,6 @@
 """Counters, addresses and delay lines, as the queues and the tile units use them."""
 
+from collections.abc import Sequence
 from functools import reduce
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -11,8 +12,9 @@ def counter(m: Module, name: str, length: int, step: Value) -> tuple[Value, Valu
         return Const(0, 0), Const(1)
     count = Signal(range(length), name=name)
     at_end = Signal(name=f"{name}_ends")
+    following = count + 1 if length.bit_count() == 1 else Mux(at_end, 0, count + 1)
     with m.If(step):
-        m.d.sync += count.eq(Mux(at_end, 0, count + 1)), at_end.eq(count == length - 2)
+        m.d.sync += count.eq(following), at_end.eq(count == length - 2)
     return count, at_end
 
 
@@ -27,7 +29,11 @@ def flat_index(major: Value, minor: Value, length: int) -> Value:
 
 def select(value: Value, index: Value, width: int) -> Value:
     """Word `index` of `value`. `Value.word_select` would put a multiplier in the netlist."""
-    words = [value[start : start + width] for start in range(0, len(value), width)]
+    return pick([value[start : start + width] for start in range(0, len(value), width)], index)
+
+
+def pick(words: Sequence[Value], index: Value) -> Value:
+    """`words[index]`, as a balanced tree."""
     for bit in index:
         pairs = (words[start : start + 2] for start in range(0, len(words), 2))
         words = [Mux(bit, pair[1], pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]

@@ -1,76 +1,110 @@
 """Affine expressions and conditions as logic."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from cosmotron.affine import Affine, Condition, Constraint, Floor, Piecewise
 
+Part = tuple[Value, int]
+"""A value, and how far it is shifted to the left."""
+
 
 class Integers:
-    """Combinational logic over named signals, built once for each distinct expression."""
+    """Logic over named signals, built once for each distinct expression.
 
-    def __init__(self, m: Module, symbols: Mapping[str, Value]) -> None:
+    With `registered`, each sum, each comparison and each condition takes a cycle, so results hold
+    `DEPTH` cycles after the signals last changed.
+    """
+
+    DEPTH = 3
+
+    def __init__(self, m: Module, symbols: Mapping[str, Value], registered: bool = False) -> None:
         self._m = m
         self._symbols = symbols
-        self._built: dict[Affine | Floor | Constraint | Condition, Value] = {}
+        self._registered = registered
+        self._built: dict[Hashable, Value] = {}
 
-    def _named(self, key: Affine | Floor | Constraint | Condition, value: Value) -> Value:
-        name = f"{type(key).__name__.lower()}{len(self._built)}"
-        self._built[key] = signal = Signal(value.shape(), name=name)
-        self._m.d.comb += signal.eq(value)
+    def _named(self, kind: str, key: Hashable, value: Value, *, stage: bool = False) -> Value:
+        name = f"{kind}{len(self._built)}"
+        self._built[kind, key] = signal = Signal(value.shape(), name=name, reset_less=True)
+        self._m.d["sync" if stage and self._registered else "comb"] += signal.eq(value)
         return signal
 
     def value(self, expression: Affine) -> Value:
-        if expression in self._built:
-            return self._built[expression]
+        return self._sum(expression, stage=True)
+
+    def _sum(self, expression: Affine, *, stage: bool) -> Value:
+        key = expression, stage and self._registered
+        if ("sum", key) in self._built:
+            return self._built["sum", key]
         # Shifts and adds only: a constant factor should not cost a multiplier.
-        parts = [
-            (factor > 0, self._atom(atom).shift_left(bit))
-            for atom, factor in expression.terms
-            for bit in range(abs(factor).bit_length())
-            if abs(factor) >> bit & 1
-        ]
-        if expression.constant or not parts:
-            parts.append((expression.constant >= 0, Const(abs(expression.constant))))
-        (positive, total), *rest = sorted(parts, key=lambda part: (not part[0], len(part[1])))
-        if positive and not rest:
+        parts: dict[bool, list[Part]] = {True: [], False: []}
+        for value, factor in self._terms(expression):
+            size = abs(factor)
+            parts[factor > 0] += [(value, n) for n in range(size.bit_length()) if size >> n & 1]
+        added, subtracted = _packed(parts[True]), _packed(parts[False])
+        total, *others = added or [Const(0)]
+        if not others and not subtracted:
             return total
-        total = total if positive else -total
-        for positive, part in rest:
-            total = total + part if positive else total - part
-        return self._named(expression, total)
+        for part in others:
+            total += part
+        for part in subtracted:
+            total -= part
+        return self._named("sum", key, total, stage=stage)
+
+    def _terms(self, expression: Affine) -> Iterator[tuple[Value, int]]:
+        """Values and their factors. A remainder by a power of two is a slice, and costs nothing."""
+        for atom, factor in expression.terms:
+            if isinstance(atom, Floor) and atom.divisor.bit_count() == 1:
+                times = factor // atom.divisor
+                rest = expression + atom.numerator % atom.divisor * times
+                if len(rest.terms) < len(expression.terms) - 1:
+                    bits = atom.divisor.bit_length() - 1
+                    whole = self._sum(atom.numerator, stage=False)
+                    yield (whole | Const(0, bits))[:bits], -times
+                    yield from self._terms(rest)
+                    return
+        yield from ((self._atom(atom), factor) for atom, factor in expression.terms)
+        if expression.constant:
+            yield Const(abs(expression.constant)), 1 if expression.constant > 0 else -1
 
     def _atom(self, atom: str | Floor) -> Value:
         if isinstance(atom, str):
             return self._symbols[atom]
-        if atom in self._built:
-            return self._built[atom]
-        numerator = self.value(atom.numerator)
+        if ("floor", atom) in self._built:
+            return self._built["floor", atom]
+        numerator = self._sum(atom.numerator, stage=False)
         if atom.divisor.bit_count() == 1:
             return numerator.shift_right(atom.divisor.bit_length() - 1)
         if not numerator.shape().signed:
-            return self._named(atom, numerator // atom.divisor)
+            return self._named("floor", atom, numerator // atom.divisor)
         # For a negative n, n // d is ~(~n // d).
         sign = numerator[-1].replicate(len(numerator))
         quotient = (numerator.as_unsigned() ^ sign) // atom.divisor
-        return self._named(atom, (quotient ^ sign).as_signed())
+        return self._named("floor", atom, (quotient ^ sign).as_signed())
 
     def holds(self, condition: Condition) -> Value:
-        if condition in self._built:
-            return self._built[condition]
+        if not condition.symbols:
+            return Const(bool(condition.evaluate({})), 1)
+        key = frozenset(map(frozenset, condition.clauses))
+        if ("condition", key) in self._built:
+            return self._built["condition", key]
         clauses = (Cat(map(self._constraint, clause)).all() for clause in condition.clauses)
-        return self._named(condition, Cat(clauses).any())
+        return self._named("condition", key, Cat(clauses).any(), stage=True)
 
     def _constraint(self, constraint: Constraint) -> Value:
-        if constraint in self._built:
-            return self._built[constraint]
-        left, right = constraint.sides()
+        """Constraints that differ only in their constants, or in sign, share one sum."""
+        if ("constraint", constraint) in self._built:
+            return self._built["constraint", constraint]
+        terms, constant = constraint.expression.terms, constraint.expression.constant
+        sign = 1 if terms[0][1] > 0 else -1
+        total, bound = self.value(Affine(terms) * sign), -constant * sign
         if constraint.equality:
-            return self._named(constraint, self.value(left) == self.value(right))
-        if right.constant > 0:
-            return self._named(constraint, self.value(left) > self.value(right - 1))
-        return self._named(constraint, self.value(left) >= self.value(right))
+            test = total == bound
+        else:
+            test = _at_least(total, bound) if sign > 0 else ~_at_least(total, bound + 1)
+        return self._named("constraint", constraint, test, stage=True)
 
     def piecewise(self, function: Piecewise) -> Value:
         *guarded, (_, otherwise) = function.pieces
@@ -78,3 +112,27 @@ class Integers:
         for condition, value in reversed(guarded):
             result = Mux(self.holds(condition), self.value(value), result)
         return result
+
+
+def _packed(parts: list[Part]) -> list[Value]:
+    """Terms with the same sum. Parts whose bits do not overlap stand side by side in one."""
+    terms: list[Value] = []
+    for value, shift in sorted(parts, key=lambda part: (part[1], len(part[0]))):
+        for number, term in enumerate(terms):
+            if len(term) <= shift and not term.shape().signed and not value.shape().signed:
+                terms[number] = Cat(term, Const(0, shift - len(term)), value)
+                break
+        else:
+            terms.append(value.shift_left(shift) if shift else value)
+    return sorted(terms, key=len)
+
+
+def _at_least(value: Value, bound: int) -> Value:
+    """`value >= bound`. Only as many bits as the bound has need a comparator."""
+    if bound < 0:
+        return ~_at_least(~value, -bound) if value.shape().signed else Const(1)
+    negative, size = (value[-1], value[:-1]) if value.shape().signed else (Const(0), value)
+    bits = bound.bit_length()
+    if bits > len(size):
+        return Const(0)
+    return ~negative & (size[bits:].any() | (size[:bits] >= bound))

@@ -15,47 +15,75 @@ from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.indexing import counter, flat_index, select
 
 
-class Fifo(wiring.Component):
-    """Holds at least `depth` items in order. Latency 1, or 2 if deep; one a cycle from depth 2.
+def _deliver(
+    m: Module, reads: Value, word: Value, o: stream.Interface, *, registered: bool
+) -> tuple[Value, Value]:
+    """Passes on `word`, which a clocked read port gives after `reads`, perhaps through a register.
 
+    Gives whether the port may read, and whether a word is on its way.
+    """
+    fetched, taken = Signal(), Signal()
+    m.d.sync += fetched.eq(reads | fetched & ~taken)
+    if registered:
+        held = Signal(len(word), reset_less=True)
+        with m.If(taken):
+            m.d.sync += held.eq(word), o.valid.eq(fetched)
+        m.d.comb += taken.eq(o.ready | ~o.valid), Value.cast(o.payload).eq(held)
+    else:
+        m.d.comb += taken.eq(o.ready), o.valid.eq(fetched), Value.cast(o.payload).eq(word)
+    return taken | ~fetched, fetched | o.valid
+
+
+class Fifo(wiring.Component):
+    """Holds at least `depth` items in order; passes one a cycle from depth 2.
+
+    Its memory is read without a clock at latency 1, and with one at 2, the default if it is deep.
+    At 3 a register follows, which a block RAM needs for a fast clock.
     `i.ready` and `o.valid` come straight from registers. `empty` holds when no item is inside.
     """
 
-    def __init__(self, shape: ShapeLike, depth: int) -> None:
+    def __init__(self, shape: ShapeLike, depth: int, latency: int | None = None) -> None:
         self.width = Shape.cast(shape).width
-        self.depth = max(depth, 1)
-        self.latency = fifo_latency(depth)
+        self.latency = latency or fifo_latency(depth)
+        # Once three items wait in memory, those ahead of them fill the output's two registers.
+        self.words = max(depth - 2 * (self.latency > 2), min(depth, 3), 1)
         items = stream.Signature(shape)
         super().__init__({"i": In(items), "o": Out(items), "empty": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         push, pop = Signal(), Signal()
-        level = Signal(range(self.depth + 1))
+        level = Signal(range(self.words + 1))
         has_room, has_item = Signal(init=1), Signal()
         m.d.comb += self.i.ready.eq(has_room), push.eq(self.i.valid & has_room)
-        with m.If(push & ~pop):
-            m.d.sync += level.eq(level + 1), has_item.eq(1), has_room.eq(level != self.depth - 1)
-        with m.Elif(pop & ~push):
-            m.d.sync += level.eq(level - 1), has_item.eq(level != 1), has_room.eq(1)
+        if self.words <= 2:
+            is_last, is_filling = has_room | (self.words == 1), has_item | (self.words == 1)
+        else:
+            is_last, is_filling = level == 1, level == self.words - 1
+        with m.If(push != pop):
+            m.d.sync += [
+                level.eq(Mux(push, level + 1, level - 1)),
+                has_item.eq(push | ~is_last),
+                has_room.eq(pop | ~is_filling),
+            ]
 
+        head = Signal(self.width, name="oldest_item")
         if self.latency == 1:
             m.d.comb += pop.eq(has_item & self.o.ready), self.o.valid.eq(has_item)
+            m.d.comb += Value.cast(self.o.payload).eq(head), self.empty.eq(~has_item)
         else:
-            m.d.comb += pop.eq(has_item & (self.o.ready | ~self.o.valid))
-            m.d.sync += self.o.valid.eq(pop | (self.o.valid & ~self.o.ready))
-        m.d.comb += self.empty.eq(~has_item & ~self.o.valid)
-
-        if self.width:
-            small = self.depth <= 2
-            head = self._registers(m, has_item) if small else self._memory(m, push, pop)
-            m.d.comb += Value.cast(self.o.payload).eq(head)
+            may_read, in_transit = _deliver(m, pop, head, self.o, registered=self.latency > 2)
+            m.d.comb += pop.eq(has_item & may_read), self.empty.eq(~has_item & ~in_transit)
+        if self.width and self.words <= 2 and self.latency == 1:
+            m.d.comb += head.eq(self._registers(m, has_item))
+        elif self.width:
+            m.d.comb += head.eq(self._memory(m, push, pop))
         return m
 
     def _registers(self, m: Module, has_item: Value) -> Value:
         oldest = Signal(self.width, reset_less=True)
         incoming = Value.cast(self.i.payload)
-        if self.depth == 2:
+        if self.words == 2:
             spare = Signal(self.width, reset_less=True)
             with m.If(self.i.ready):
                 m.d.sync += spare.eq(incoming)
@@ -65,18 +93,37 @@ class Fifo(wiring.Component):
         return oldest
 
     def _memory(self, m: Module, push: Value, pop: Value) -> Value:
-        m.submodules.items = items = Memory(shape=self.width, depth=self.depth, init=[])
+        m.submodules.items = items = Memory(shape=self.width, depth=self.words, init=[])
         write = items.write_port()
         read = items.read_port(domain="comb" if self.latency == 1 else "sync")
         m.d.comb += [
-            write.addr.eq(counter(m, "tail", self.depth, push)[0]),
+            write.addr.eq(counter(m, "tail", self.words, push)[0]),
             write.data.eq(self.i.payload),
             write.en.eq(push),
-            read.addr.eq(counter(m, "head", self.depth, pop)[0]),
+            read.addr.eq(counter(m, "head", self.words, pop)[0]),
         ]
         if self.latency > 1:
             m.d.comb += read.en.eq(pop)
         return read.data
+
+
+class Relay(wiring.Component):
+    """One register on a stream. Latency 1; one item a cycle.
+
+    It saves the multiplexer of a `Fifo` of two, but `i.ready` follows `o.ready` without a clock.
+    """
+
+    def __init__(self, shape: ShapeLike) -> None:
+        items = stream.Signature(shape)
+        super().__init__({"i": In(items), "o": Out(items)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        held = Signal.like(self.i.payload, reset_less=True)
+        m.d.comb += self.i.ready.eq(self.o.ready | ~self.o.valid), self.o.payload.eq(held)
+        with m.If(self.i.ready):
+            m.d.sync += held.eq(self.i.payload), self.o.valid.eq(self.i.valid)
+        return m
 
 
 class SlotBuffer(wiring.Component):
@@ -84,13 +131,12 @@ class SlotBuffer(wiring.Component):
 
     A tile on `i` waits until `write_slot`, which is steady during it, is free. A command on `read`
     waits until its slot is full, and is taken as the tile's last beat is fetched, which frees the
-    slot if `release` is set. A tile's first beat is on `o` 2 cycles after its last was on `i`.
-    `empty` holds when no slot is full and `o` has nothing.
+    slot if `release` is set. A tile's first beat is on `o` `latency` cycles after its last was on
+    `i`: 2, or 3 with a register behind the memory. `empty` holds when nothing is inside.
     """
 
-    latency = 2
-
-    def __init__(self, tiles: Stream, slots: int) -> None:
+    def __init__(self, tiles: Stream, slots: int, latency: int = 2) -> None:
+        self.latency = latency
         self.tiles = tiles
         self.slots = slots
         command = data.StructLayout({"slot": range(slots), "release": 1})
@@ -113,20 +159,17 @@ class SlotBuffer(wiring.Component):
         full = Signal(self.slots)
         write_beat, write_ends = counter(m, "write_beat", beats, write.en)
         read_beat, read_ends = counter(m, "read_beat", beats, read.en)
-        output_free = self.o.ready | ~self.o.valid
+        may_read, in_transit = _deliver(m, read.en, read.data, self.o, registered=self.latency > 2)
         m.d.comb += [
             self.i.ready.eq(~full.bit_select(self.write_slot, 1)),
             write.en.eq(self.i.valid & self.i.ready),
             write.addr.eq(flat_index(self.write_slot, write_beat, beats)),
             write.data.eq(self.i.payload),
-            read.en.eq(self.read.valid & full.bit_select(command.slot, 1) & output_free),
+            read.en.eq(self.read.valid & full.bit_select(command.slot, 1) & may_read),
             read.addr.eq(flat_index(command.slot, read_beat, beats)),
             self.read.ready.eq(read.en & read_ends),
-            self.o.payload.eq(read.data),
-            self.empty.eq(~full.any() & ~self.o.valid),
+            self.empty.eq(~full.any() & ~in_transit),
         ]
-        with m.If(output_free):
-            m.d.sync += self.o.valid.eq(read.en)
 
         filled, freed = Signal(self.slots), Signal(self.slots)
         m.d.comb += [

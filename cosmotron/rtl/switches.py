@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from amaranth import Array, Cat, Module, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import stream
+
+from cosmotron.rtl.indexing import pick
 
 
 def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
@@ -15,16 +17,25 @@ def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
 
 
 def select(
-    m: Module, sources: Sequence[stream.Interface], sink: stream.Interface, choice: stream.Interface
+    m: Module,
+    sources: Sequence[stream.Interface],
+    sink: stream.Interface,
+    choice: Value,
+    enable: Value,
 ) -> None:
-    """For each number on `choice`, passes one tile from that source. No latency."""
+    """Passes on the beats of the source with that number. No latency."""
     m.d.comb += [
-        sink.valid.eq(choice.valid & Array(source.valid for source in sources)[choice.payload]),
-        Value.cast(sink.payload).eq(Array(Value.cast(s.payload) for s in sources)[choice.payload]),
-        choice.ready.eq(sink.valid & sink.ready & sink.payload.last),
+        sink.valid.eq(enable & pick([source.valid for source in sources], choice)),
+        Value.cast(sink.payload).eq(pick([Value.cast(s.payload) for s in sources], choice)),
     ]
     for number, source in enumerate(sources):
-        m.d.comb += source.ready.eq(choice.valid & (choice.payload == number) & sink.ready)
+        m.d.comb += source.ready.eq(enable & (choice == number) & sink.ready)
+
+
+def number_of(flags: Sequence[Value]) -> Value:
+    """The position of the one flag that is set."""
+    bits = range((len(flags) - 1).bit_length())
+    return Cat(Cat(flag for n, flag in enumerate(flags) if n >> bit & 1).any() for bit in bits)
 
 
 def multicast(

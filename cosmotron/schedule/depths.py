@@ -14,6 +14,7 @@ from cosmotron.affine import ALWAYS, Affine, Condition
 from cosmotron.errors import CosmotronError
 from cosmotron.integer_sets import Set, extreme
 from cosmotron.lang.system import MAX_SIZE
+from cosmotron.ops import cost
 from cosmotron.ops.operation import Load
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.pace import HOP_CYCLES, Pace
@@ -120,7 +121,9 @@ class Depths:
             # A PE falls behind its neighbours while it runs a slow operator on a block.
             waits += math.prod(self.timeline.block.values()) * pace.slowest
             waits += max(pace.latency.values())
-        return tiles * tile + math.ceil(tile * waits / pace.step) + _FULL_RATE
+        slack = math.ceil(tile * waits / pace.step)
+        # A single beat more would only push the memory past a power of two.
+        return tiles * tile + (slack if slack > 1 or tile < cost.SHALLOW_DEPTH else 0) + _FULL_RATE
 
     def _results_at_once(self) -> int:
         """The tiles that wait in a PE for the drain."""

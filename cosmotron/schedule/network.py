@@ -20,7 +20,8 @@ from functools import cached_property
 
 from cosmotron.affine import Affine, Condition, Piecewise
 from cosmotron.lang.system import System
-from cosmotron.ops.operation import Operation
+from cosmotron.ops import cost
+from cosmotron.ops.operation import Operation, Potrf, Trsm
 from cosmotron.ops.stream import Stream
 
 Site = tuple[int, ...]
@@ -28,6 +29,17 @@ Site = tuple[int, ...]
 
 Place = tuple[int, ...]
 """One copy: a coordinate for each axis of a site."""
+
+PIPELINED_INTERVAL = 4
+"""Cycles from step to step of a sequencer whose bounds and guards are pipelined."""
+
+# Tiles of this many beats hide the cycle that a register at a queue's output costs.
+_BEATS_TO_HIDE_A_REGISTER = 4
+
+
+def command_latency(interval: int, depth: int) -> int:
+    """Cycles from a step to its command, out of a queue of that depth."""
+    return cost.fifo_latency(depth) + (interval > 1)
 
 
 def peer(axis: int) -> str:
@@ -131,8 +143,15 @@ class Channel:
     def site(self) -> Site:
         return max(self.sender.site, self.receiver.site, key=len)
 
+    @property
+    def latency(self) -> int:
+        """Cycles from a beat in to that beat out. In a buffer, from a tile's last to its first."""
+        in_memory = self.buffer is not None or self.depth > 2
+        registered = in_memory and self.stream.beats >= _BEATS_TO_HIDE_A_REGISTER
+        return (2 if self.buffer else cost.fifo_latency(self.depth)) + registered
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Link:
     """One copy of a channel, and the copies of the processes at its ends."""
 
@@ -169,6 +188,17 @@ class Network:
     def nests(self) -> tuple[Nest, ...]:
         return tuple({process.nest.name: process.nest for process in self.processes}.values())
 
+    def interval(self, nest: Nest) -> int:
+        """Cycles from step to step of a nest's sequencer, and until its first step has been made.
+
+        It is pipelined where a step's work takes at least twice as long. Solves and factorizations
+        do not count: they lie on a diagonal, not at every step.
+        """
+        own = (p for p in self.processes if p.nest.name == nest.name)
+        regular = (p for p in own if not isinstance(p.operation, Trsm | Potrf))
+        work = max((cost.cycles(p.operation, p.inputs, p.output) for p in regular), default=1)
+        return PIPELINED_INTERVAL if work >= 2 * PIPELINED_INTERVAL else 1
+
     def incoming(self, process: Process, port: int) -> list[Channel]:
         return [c for c in self.channels if c.receiver is process and c.port == port]
 
@@ -180,14 +210,23 @@ class Network:
 
     def places(self, item: Process | Channel) -> list[Place]:
         """Where the copies of a process or a channel are."""
-        every = itertools.product(*(range(self.array[axis]) for axis in item.site))
-        return [at for at in every if item.present.evaluate(self.position(item.site, at))]
+        key = item.site, item.present
+        if key not in self._places:
+            every = itertools.product(*(range(self.array[axis]) for axis in item.site))
+            found = (at for at in every if item.present.evaluate(self.position(item.site, at)))
+            self._places[key] = tuple(found)
+        return list(self._places[key])
+
+    @cached_property
+    def _places(self) -> dict[tuple[Site, Condition], tuple[Place, ...]]:
+        return {}
 
     def links(self, channel: Channel) -> Iterator[Link]:
-        both = set(channel.sender.site) & set(channel.receiver.site)
-        for place in self.places(channel):
-            at = dict(zip(channel.site, place, strict=True))
-            sender = tuple(at[axis] - channel.offset[axis] for axis in channel.sender.site)
-            receiver = tuple(at[axis] for axis in channel.receiver.site)
-            peers = {peer(axis): at[axis] for axis in channel.site if axis not in both}
-            yield Link(channel, place, sender, receiver, peers)
+        site, both = channel.site, set(channel.sender.site) & set(channel.receiver.site)
+        senders = [(site.index(axis), channel.offset[axis]) for axis in channel.sender.site]
+        receivers = [site.index(axis) for axis in channel.receiver.site]
+        peers = [(peer(axis), n) for n, axis in enumerate(site) if axis not in both]
+        for at in self.places(channel):
+            sender = tuple([at[n] - offset for n, offset in senders])
+            receiver = tuple([at[n] for n in receivers])
+            yield Link(channel, at, sender, receiver, {name: at[n] for name, n in peers})

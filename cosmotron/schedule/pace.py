@@ -22,11 +22,24 @@ from cosmotron.ops.operation import (
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.graph import Node
 
-# Operands cross the array in a fraction of a step, which shortens the fill at the start.
+# The first product's operands cross the array in a fraction of a step, which shortens the fill.
 _OPERAND_SPEEDUP = 4
 
 HOP_CYCLES = 2
 """What a channel and its ports add to a tile's way."""
+
+
+def _is_first_product(node: Node) -> bool:
+    """Whether it is a product that waits for no other product of the same point."""
+    if not isinstance(node.operation, Matmul):
+        return False
+    earlier: set[Node] = set()
+    pending = [node]
+    while pending:
+        found = {o.node for o in pending.pop().operands() if o.is_local} - earlier
+        earlier |= found
+        pending += found
+    return not any(isinstance(other.operation, Matmul) for other in earlier - {node})
 
 
 class Pace:
@@ -80,7 +93,7 @@ class Pace:
                 return Stream(node.type, lanes)
             case Store():
                 return self.bus_wide(node.type)
-            case Load() if any(isinstance(reader.operation, Matmul) for reader in readers):
+            case Load() if any(_is_first_product(reader) for reader in readers):
                 return self._within(node.type, self.step // _OPERAND_SPEEDUP)
         return self._within(node.type, self.step)
 

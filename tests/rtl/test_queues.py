@@ -8,31 +8,38 @@ from cosmotron.formats.format import FP16
 from cosmotron.ops.operation import TileType
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.beats import beat_layout
-from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
+from cosmotron.rtl.queues import Fifo, Relay, Repack, SlotBuffer
 from tests.rtl.streams import assert_tiles, at_random, exchange, random_tiles, to_beats
 
 
 @pytest.mark.parametrize("width", [0, 8])
-@pytest.mark.parametrize("depth", [1, 2, 3, 8, 33])
-def test_fifo_keeps_order_under_stalls(width, depth):
-    fifo, items = Fifo(width, depth), [n % (1 << width) for n in range(150)]
+@pytest.mark.parametrize(
+    ("depth", "latency"), [(1, 1), (2, 1), (3, 1), (8, 1), (3, 2), (33, 2), (34, 3)]
+)
+def test_fifo_keeps_order_under_stalls(width, depth, latency):
+    fifo, items = Fifo(width, depth, latency), [n % (1 << width) for n in range(150)]
     slow = at_random(9, longest=60)
     received = exchange(fifo, [(fifo.i, items)], fifo.o, 150, offer=at_random, accept=slow)
     assert received.items == items
 
 
-@pytest.mark.parametrize(("depth", "latency"), [(2, 1), (3, 1), (32, 1), (33, 2)])
-def test_fifo_passes_one_item_a_cycle(depth, latency):
-    fifo = Fifo(8, depth)
+@pytest.mark.parametrize(
+    ("depth", "asked", "latency"),
+    [(2, None, 1), (3, None, 1), (32, None, 1), (33, None, 2), (3, 2, 2), (34, 3, 3)],
+)
+def test_fifo_passes_one_item_a_cycle(depth, asked, latency):
+    fifo = Fifo(8, depth, asked)
     received = exchange(fifo, [(fifo.i, range(80))], fifo.o, 80)
     assert received.cycles == list(range(latency, latency + 80))
     assert fifo.latency == latency
 
 
-@pytest.mark.parametrize("depth", [1, 2, 5, 33])
-def test_fifo_holds_its_depth(depth):
+@pytest.mark.parametrize(
+    ("depth", "latency"), [(1, 1), (2, 1), (5, 1), (3, 2), (33, 2), (4, 3), (5, 3), (34, 3)]
+)
+def test_fifo_holds_its_depth(depth, latency):
     # Items are offered only while the reader waits, so all must have fitted.
-    fifo = Fifo(8, depth)
+    fifo = Fifo(8, depth, latency)
     received = exchange(
         fifo,
         [(fifo.i, range(depth))],
@@ -45,9 +52,17 @@ def test_fifo_holds_its_depth(depth):
     assert received.items == list(range(depth))
 
 
-def run_slots(stream, slots, writes, reads, **patterns):
+def test_relay_keeps_order_and_rate():
+    relay, items = Relay(8), list(range(100))
+    stalls = {"offer": at_random, "accept": at_random(9)}
+    assert exchange(relay, [(relay.i, items)], relay.o, 100, **stalls).items == items
+    relay = Relay(8)
+    assert exchange(relay, [(relay.i, items)], relay.o, 100).cycles == list(range(1, 101))
+
+
+def run_slots(stream, slots, latency, writes, reads, **patterns):
     """`writes` gives each tile's slot; `reads` the tile wanted, and whether for the last time."""
-    buffer = SlotBuffer(stream, slots)
+    buffer = SlotBuffer(stream, slots, latency)
     beats = to_beats(random_tiles(np.random.default_rng(0), stream.tile, len(writes)), stream)
     width = beat_layout(stream).size
     given = [beat | writes[n // stream.beats] << width for n, beat in enumerate(beats)]
@@ -68,21 +83,22 @@ SLOT_STREAMS = [Stream(TileType(1, 1, FP16), 1), Stream(TileType(3, 5, FP16), 2)
 
 
 @pytest.mark.parametrize("stream", SLOT_STREAMS, ids=str)
-@pytest.mark.parametrize("slots", [1, 3])
-def test_slot_buffer_rereads_out_of_order(stream, slots):
+@pytest.mark.parametrize(("slots", "latency"), [(1, 2), (3, 2), (3, 3)])
+def test_slot_buffer_rereads_out_of_order(stream, slots, latency):
     rng, reads = random.Random(1), []
     for first in range(0, 6 * slots, slots):
         order = rng.sample(range(first, first + slots), slots)
         order = rng.choices(order, k=slots) + order
         reads += [(tile, tile not in order[n + 1 :]) for n, tile in enumerate(order)]
     writes = [tile % slots for tile in range(6 * slots)]
-    run_slots(stream, slots, writes, reads, offer=at_random, accept=at_random(7))
+    run_slots(stream, slots, latency, writes, reads, offer=at_random, accept=at_random(7))
 
 
 @pytest.mark.parametrize("stream", SLOT_STREAMS, ids=str)
-def test_two_slots_pass_one_beat_a_cycle(stream):
-    received = run_slots(stream, 2, [0, 1] * 4, [(tile, True) for tile in range(8)])
-    first = stream.beats - 1 + SlotBuffer.latency
+@pytest.mark.parametrize("latency", [2, 3])
+def test_two_slots_pass_one_beat_a_cycle(stream, latency):
+    received = run_slots(stream, 2, latency, [0, 1] * 4, [(tile, True) for tile in range(8)])
+    first = stream.beats - 1 + latency
     assert received.cycles == list(range(first, first + 8 * stream.beats))
 
 
