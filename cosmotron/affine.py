@@ -5,6 +5,7 @@ They evaluate on Python integers and on numpy arrays alike.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,17 @@ class Floor:
 
     numerator: Affine
     divisor: int
+
+    def within(self, extents: Mapping[str, int]) -> Affine:
+        """Drops the bounded terms if they can never carry: `(4*a + b) // 8` for `b < 4`."""
+        numerator = self.numerator.within(extents)
+        spans = {a: c * (extents[a] - 1) for a, c in numerator.terms if a in extents}
+        rest = Affine(tuple(term for term in numerator.terms if term[0] not in spans))
+        unit = math.gcd(self.divisor, *(c for _, c in rest.terms))
+        low, high = (numerator.constant + sum(f(s, 0) for s in spans.values()) for f in (min, max))
+        if low // unit != high // unit:
+            return numerator // self.divisor
+        return (rest // unit + low // unit) // (self.divisor // unit)
 
     def __str__(self) -> str:
         return f"(({self.numerator}) // {self.divisor})"
@@ -82,6 +94,19 @@ class Affine:
     @property
     def divided_symbols(self) -> frozenset[str]:
         return frozenset(symbol for floor in self.floors for symbol in floor.numerator.symbols)
+
+    def period(self, symbol: str) -> int:
+        """A step of the symbol that always changes the value by the same amount."""
+        using = (floor for floor in self.floors if symbol in floor.numerator.symbols)
+        return math.lcm(*(floor.divisor * floor.numerator.period(symbol) for floor in using))
+
+    def within(self, extents: Mapping[str, int]) -> Affine:
+        """Without the floors that are constant while these symbols run from 0 to their extents."""
+        result = Affine.of(self.constant)
+        for atom, coefficient in self.terms:
+            value = atom.within(extents) if isinstance(atom, Floor) else Affine.of(atom)
+            result += value * coefficient
+        return result
 
     def substitute(self, values: Mapping[str, Affine | int]) -> Affine:
         result = Affine.of(self.constant)

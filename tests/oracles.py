@@ -8,6 +8,14 @@ def gemm(A, B):
     return {"C": A @ B}
 
 
+def gelu(x):
+    return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+
+
+def gemm_gelu(A, B, bias):
+    return {"C": gelu(A @ B + bias)}
+
+
 def attention(Q, K, V, visible=True):
     scores = np.where(visible, Q @ K.swapaxes(-1, -2) / np.sqrt(Q.shape[-1]), -np.inf)
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
@@ -17,6 +25,11 @@ def attention(Q, K, V, visible=True):
 def window_attention(Q, K, V, W=np.inf):
     distance = np.subtract.outer(np.arange(Q.shape[1]), np.arange(K.shape[1]))
     return attention(Q, K, V, (distance >= 0) & (distance < W))
+
+
+def grouped_attention(Q, K, V):
+    group = len(Q) // len(K)
+    return attention(Q, K.repeat(group, axis=0), V.repeat(group, axis=0))
 
 
 def trsm(L, B):
@@ -63,6 +76,8 @@ def _oracle(formula):
 # Each takes the inputs by name and the parameters' values by name, and gives the outputs.
 ORACLES = {
     "back_substitution": _oracle(back_substitution),
+    "batched_gemm": _oracle(gemm),
+    "cannon": _oracle(gemm),
     "cholesky": _oracle(cholesky),
     "conv2d": _oracle(conv2d),
     "fir": _oracle(fir),
@@ -70,7 +85,10 @@ ORACLES = {
     "flashattn_causal": _oracle(window_attention),
     "flashattn_window": _oracle(window_attention),
     "gemm": _oracle(gemm),
+    "gemm_gelu": _oracle(gemm_gelu),
+    "gqa": _oracle(grouped_attention),
     "mttkrp": _oracle(mttkrp),
+    "pumma": _oracle(gemm),
     "smith_waterman": _oracle(smith_waterman),
     "summa": _oracle(gemm),
     "trsm": _oracle(trsm),

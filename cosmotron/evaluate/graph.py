@@ -22,6 +22,8 @@ MAX_LINKS = 1 << 28
 
 UNDEFINED = -1
 
+_MOST_PERIOD_POINTS = 1 << 12
+
 
 def distinct_reads(equation: Equation) -> dict[Read, Expression]:
     """Each read of a variable, with its first occurrence."""
@@ -63,10 +65,10 @@ class Grid:
                     for index, value in zip(system.indices, part.operation.point, strict=True):
                         if value != Affine.of(index):
                             coupled |= {index, *value.symbols}
-                # Addresses must be linear in the batch, so that its corners bound them.
-                for atom, _ in (term for value in affines(part.operation) for term in value.terms):
-                    if not isinstance(atom, str):
-                        coupled |= atom.numerator.symbols
+                # A period at each end of the batch bounds an address. Long ones go to the grid.
+                for value in affines(part.operation):
+                    if math.prod(map(value.period, system.indices)) > _MOST_PERIOD_POINTS:
+                        coupled |= value.divided_symbols
         return coupled
 
     def coordinates(self, nodes: Any) -> dict[str, Any]:

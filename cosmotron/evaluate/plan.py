@@ -1,10 +1,13 @@
 """The values that the outputs need, in an order that computes them; or why there is none."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from cosmotron.affine import Affine
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.graph import UNDEFINED, Graph, Grid
 from cosmotron.evaluate.writes import describe_point, write_conditions
@@ -86,18 +89,23 @@ def _check_loads(grid: Grid, equation: Equation, nodes: np.ndarray) -> None:
         if not isinstance(load, Load) or system.tensors[load.tensor].pad is not None:
             continue
         for window, extent in zip(load.windows, system.shape(load.tensor), strict=True):
-            slopes = dict(window.start.terms)
-            for direction in (-1, 1):
-                corner = {
-                    index: count - 1 if slopes.get(index, 0) * direction > 0 else 0
-                    for index, count in grid.batch.items()
-                }
+            for corner in _corners(grid, window.start):
                 start = window.start.evaluate(symbols | corner)
                 end = start + (window.length if window.fill else 1)
                 outside = np.flatnonzero((start < 0) | (end > extent))
                 if len(outside):
                     point = _point(grid, nodes[outside[0]]) | corner
                     raise _outside(grid, equation, load, part, point)
+
+
+def _corners(grid: Grid, value: Affine) -> Iterator[dict[str, int]]:
+    """Points of the batch among which an expression takes its least and its largest value."""
+    ends = {
+        index: sorted({*range(count)[:period], *range(count)[-period:]})
+        for index, count in grid.batch.items()
+        if index in value.symbols and (period := value.period(index))
+    }
+    return (dict(zip(ends, at, strict=True)) for at in itertools.product(*ends.values()))
 
 
 def _outside(

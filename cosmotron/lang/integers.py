@@ -12,6 +12,7 @@ from cosmotron.ops.operation import Window
 
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _LARGEST = (1 << 31) - 1
+_CONSTANTS = "a number, a size, last(k), tile(S) or array(i)"
 
 
 def affine(syntax: Syntax, scope: Scope, along: str | None = None) -> Affine:
@@ -32,6 +33,10 @@ def _affine(syntax: Syntax, scope: Scope, along: str | None) -> Affine:
         return scope.last(_size_argument(syntax, scope))
     if syntax.is_call("tile"):
         return Affine.of(scope.sizes[_size_argument(syntax, scope)].tile)
+    if syntax.is_call("array"):
+        return Affine.of(scope.pes(_index_argument(syntax, scope)))
+    if syntax.is_call("min", "max") and len(syntax.children) > 1:
+        return _extreme(syntax, [affine(child, scope, along) for child in syntax.children])
     if syntax.is_call("element"):
         remedy = "Add it to a tensor's subscript, as in X[i + element(k)]."
         raise syntax.error("element() cannot stand here", remedy)
@@ -46,15 +51,28 @@ def _affine(syntax: Syntax, scope: Scope, along: str | None) -> Affine:
     raise syntax.error(f"'{text}' cannot stand in an index or a condition", remedy)
 
 
+def _extreme(call: Syntax, values: list[Affine]) -> Affine:
+    if any(value.terms for value in values):
+        remedy = (
+            f"Write an equation for each case. In a condition, {call.text} may be a whole side of "
+            "a comparison."
+        )
+        raise call.error(f"'{call.text}' takes only constants inside an index", remedy)
+    return Affine.of((min if call.text == "min" else max)(value.constant for value in values))
+
+
 def _combine(syntax: Syntax, left: Affine, right: Affine) -> Affine:
     if syntax.text in "+-":
         return left + right if syntax.text == "+" else left - right
     if syntax.text == "*":
         if left.terms and right.terms:
-            remedy = "One factor must be a constant, such as a number or tile(S)."
+            remedy = f"One factor must be a constant: {_CONSTANTS}."
             raise syntax.error(f"({left}) * ({right}) is not affine", remedy)
         return left * right.constant if left.terms else right * left.constant
-    if right.terms or right.constant <= 0:
+    if right.terms:
+        cause = f"cannot divide an index by {right}, which is known only at run time"
+        raise syntax.error(cause, f"Divide by a constant: {_CONSTANTS}.")
+    if right.constant <= 0:
         raise syntax.error(f"cannot divide an index by {right}", "Divide by a positive constant.")
     result = left // right.constant if syntax.text == "//" else left % right.constant
     # `%` repeats its operand, so nesting it doubles the expression.
@@ -86,6 +104,15 @@ def _size_argument(call: Syntax, scope: Scope) -> str:
         remedy = suggest(name, [*scope.indices, *scope.sizes])
         raise call.children[0].error(f"unknown index or size '{name}'", remedy)
     return scope.indices.get(name, name)
+
+
+def _index_argument(call: Syntax, scope: Scope) -> str:
+    if len(call.children) != 1 or call.children[0].kind != "name":
+        raise call.error(f"{call.text} takes one index", f"Write {call.text}(i).")
+    (name,) = call.children
+    if name.text not in scope.indices:
+        raise name.error(f"'{name.text}' is not an index", suggest(name.text, scope.indices))
+    return name.text
 
 
 def point(call: Syntax, scope: Scope) -> tuple[Affine, ...]:
@@ -122,7 +149,7 @@ def _in_elements(syntax: Syntax, size: str, scope: Scope) -> Affine:
 def _element_offset(call: Syntax, scope: Scope) -> Affine:
     if len(call.children) != 1:
         raise call.error("element takes one argument", "Write X[i + element(k)].")
-    for index in scope.tile_indices(call.children[0]):
+    for index in scope.indices_in(call.children[0]):
         size = scope.sizes[scope.indices[index]]
         if size.tile > 1:
             cause = f"{index} counts tiles of {size.tile} elements, so it is no offset in elements"

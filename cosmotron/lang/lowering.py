@@ -10,6 +10,7 @@ from cosmotron.errors import CosmotronError, suggest
 from cosmotron.formats.format import MxFormat
 from cosmotron.lang import integers
 from cosmotron.lang.blocks import Origin
+from cosmotron.lang.definitions import DEFINITIONS, definition
 from cosmotron.lang.scope import FUNCTIONS, INTEGER_FUNCTIONS, Scope
 from cosmotron.lang.syntax import Syntax
 from cosmotron.lang.system import Expression, Read
@@ -21,6 +22,7 @@ _CONSTANTS = {"inf": math.inf, "log2e": _LOG2E}
 _ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div"}
 _RELATIONS = {"<": "lt", "<=": "le", ">": "lt", ">=": "le", "==": "eq", "!=": "ne"}
 _ARGUMENTS = {"ldexp": ("x", "n"), "where": ("c", "a", "b"), "trsm": ("l", "b")}
+_ARGUMENTS |= {name: tuple(arguments.split()) for name, (arguments, _) in DEFINITIONS.items()}
 
 
 class Untyped(Exception):
@@ -62,6 +64,7 @@ class Lowering:
         self.scope = builder.scope
         self.variables = variables
         self.multipliers = multipliers
+        self.arguments: Mapping[str, Value] = {}
 
     def value(self, syntax: Syntax) -> Value:
         integer = self.integer(syntax)
@@ -74,6 +77,8 @@ class Lowering:
                 return float(syntax.text)
             case "name":
                 return self.name(syntax)
+            case "argument":
+                return self.arguments[syntax.text]
             case "access":
                 return self.load(syntax)
             case "read":
@@ -92,12 +97,14 @@ class Lowering:
 
     def integer(self, syntax: Syntax) -> Affine | None:
         """An affine value is counted exactly, and takes no arithmetic unit."""
+        if any(map(self.scope.is_read, syntax.walk())):
+            return None
         if syntax.kind in ("name", "unary", "binary"):
             try:
                 return integers.affine(syntax, self.scope)
             except CosmotronError:
                 return None
-        if syntax.is_call(*INTEGER_FUNCTIONS) and not self.scope.is_read(syntax):
+        if syntax.is_call(*INTEGER_FUNCTIONS):
             return integers.affine(syntax, self.scope)
         return None
 
@@ -175,6 +182,8 @@ class Lowering:
         if name in ("rows", "cols"):
             return self.positions(syntax)
         values = [self.value(child) for child in syntax.children]
+        if name in DEFINITIONS:
+            return self.defined(syntax, values)
         first = values[0]
         match name:
             case "max" | "min":
@@ -197,6 +206,12 @@ class Lowering:
             case "trsm":
                 return build.trsm(first, values[1], at)
         return build.elementwise(name, at, *values)
+
+    def defined(self, call: Syntax, values: list[Value]) -> Value:
+        function = definition(call.text, call.position)
+        inside = Lowering(self.build, self.variables, self.multipliers)
+        inside.arguments = dict(zip(function.arguments, values, strict=True))
+        return inside.value(function.body)
 
     def check_call(self, syntax: Syntax) -> None:
         name, count = syntax.text, len(syntax.children)

@@ -59,11 +59,19 @@ class _Expander:
             raise syntax.error("sum takes an index and a value", remedy)
         return None
 
+    def reductions(self, syntax: Syntax) -> Iterator[Syntax]:
+        """Those in a value, outermost first. Subscripts and arguments hold none."""
+        if self.index_of(syntax):
+            yield syntax
+        if syntax.kind != "access" and not self.scope.is_read(syntax):
+            for child in syntax.children:
+                yield from self.reductions(child)
+
     def free(self, syntax: Syntax) -> set[str]:
         """The indices on which a value depends."""
         if syntax.kind == "name":
             return {syntax.text} & self.scope.indices.keys()
-        if syntax.is_call("last", "tile") and not self.scope.is_read(syntax):
+        if syntax.is_call("last", "tile", "array") and not self.scope.is_read(syntax):
             return set()
         found = {index for child in syntax.children for index in self.free(child)}
         return found - {self.index_of(syntax)}
@@ -73,7 +81,7 @@ class _Expander:
         if isinstance(rule.target, str):
             return set(self.scope.indices)
         known = self.free(rule.target) | self.free(rule.value)
-        for part in rule.value.walk():
+        for part in self.reductions(rule.value):
             index = self.index_of(part)
             if index in rule.guard.symbols and index not in known:
                 remedy = f"Bound {index} in `domain`, or mask the terms with where()."
@@ -81,7 +89,7 @@ class _Expander:
         return known | (rule.guard.symbols & self.scope.indices.keys())
 
     def add(self, rule: Rule, context: set[str]) -> None:
-        call = next((part for part in rule.value.walk() if self.index_of(part)), None)
+        call = next(self.reductions(rule.value), None)
         if call is None:
             self.rules.append(rule)
             if len(self.rules) > 4 * limits.EQUATIONS:
@@ -103,7 +111,7 @@ class _Expander:
         if call.text != "sum" and index not in free:
             remedy = f"To compare with the index's value, write {call.text}({index} + 0, ...)."
             raise call.error(f"this {call.text} over {index} does not depend on {index}", remedy)
-        inner = [i for part in term.walk() if (i := self.index_of(part))]
+        inner = [part.children[0].text for part in self.reductions(term)]
         unbound = [i for i in self.scope.indices if i not in context]
         held = [i for i in dict.fromkeys(inner + unbound) if i != index and i not in free]
         along, *others = self.ranges([index, *held], call)

@@ -17,17 +17,19 @@ from cosmotron.formats.format import (
     MxFormat,
 )
 from cosmotron.lang import limits
+from cosmotron.lang.definitions import DEFINITIONS
+from cosmotron.lang.fixed_sizes import constant_sizes
 from cosmotron.lang.schema import Spec
 from cosmotron.lang.sizes import SizeTable
 from cosmotron.lang.syntax import Statement, Syntax
 from cosmotron.lang.system import MAX_SIZE, Param, Size, Tensor
 from cosmotron.lang.tree import Node
 
-INTEGER_FUNCTIONS = ("last", "tile", "element")
+INTEGER_FUNCTIONS = ("last", "tile", "array", "element")
 FUNCTIONS = (
     *("max", "min", "sum", "abs", "ceil", "floor", "sqrt", "exp", "exp2", "ldexp", "where"),
     *("rowmax", "rowmin", "rowsum", "colmax", "colmin", "colsum", "rows", "cols"),
-    *("narrow", "potrf", "trsm", *INTEGER_FUNCTIONS),
+    *("narrow", "potrf", "trsm", *DEFINITIONS, *INTEGER_FUNCTIONS),
 )
 CONSTANTS = ("inf", "log2e")
 
@@ -65,18 +67,26 @@ class Scope:
             dict.fromkeys(s.target.text for s in statements if s.target.kind == "call")
         )
         self.table = SizeTable(spec.sizes, root.at("sizes"))
-        self._check_bare_names()
+        self._check_bare_names(statements[-1].abbreviations if statements else ())
         self._literal_sizes: dict[str, int] = {}
         self.tensors = self._tensors()
         accesses = [part for s in statements for part in s.walk() if part.kind == "access"]
-        self.sizes = self._sizes([pair for access in accesses for pair in self.axes(access)])
-        self.params = self._params(statements, domain)
+        integers = [*self._integer_places(statements), *([domain] if domain else [])]
+        values = (statement.value for statement in statements)
+        constants = constant_sizes(integers, values, spec.sizes, self.indices)
+        self.sizes = self._sizes([pair for a in accesses for pair in self.axes(a)], constants)
+        self.params = self._params(integers)
 
     def extent(self, size: str) -> Affine:
         return Affine.of(self.sizes[size].value if self.sizes[size].fixed else size)
 
     def last(self, size: str) -> Affine:
         return self.sizes[size].tiles - 1
+
+    def pes(self, index: str) -> int:
+        """The array's extent along an index: 1 for one that runs in time."""
+        keys = self.spec.mapping
+        return dict(zip(keys.space or (), keys.array or (), strict=False)).get(index, 1)
 
     def related(self, first: str, second: str) -> bool:
         """Whether tiles along two sizes may be laid over each other."""
@@ -92,8 +102,10 @@ class Scope:
         if call.text not in FUNCTIONS:
             return True
         parts = (part for argument in call.children for part in argument.walk())
-        tiles = (p for p in parts if p.kind in ("access", "call", "read"))
-        integers_only = all(part.is_call(*INTEGER_FUNCTIONS) for part in tiles)
+        tiles = (p for p in parts if p.kind in ("access", "call", "read", "argument"))
+        integers_only = all(
+            part.is_call(*INTEGER_FUNCTIONS) and part.text not in self.variables for part in tiles
+        )
         return len(call.children) == len(self.indices) and integers_only
 
     def axes(self, access: Syntax) -> list[tuple[str, Syntax]]:
@@ -110,14 +122,18 @@ class Scope:
             raise access.error(cause, f"Give one for each of [{', '.join(shape)}].")
         return list(zip(shape, access.children, strict=True))
 
-    def tile_indices(self, subscript: Syntax) -> list[str]:
-        """The indices that count tiles in a subscript."""
-        if subscript.is_call(*INTEGER_FUNCTIONS):
+    def indices_in(self, syntax: Syntax, *, remainders: bool = True) -> list[str]:
+        """The indices whose values an integer uses, outside `element`."""
+        if syntax.is_call(*INTEGER_FUNCTIONS) or (syntax.text == "%" and not remainders):
             return []
-        if subscript.kind == "name":
-            return [subscript.text] if subscript.text in self.indices else []
-        found = (index for child in subscript.children for index in self.tile_indices(child))
+        if syntax.kind == "name":
+            return [syntax.text] if syntax.text in self.indices else []
+        found = (i for c in syntax.children for i in self.indices_in(c, remainders=remainders))
         return list(dict.fromkeys(found))
+
+    def tile_indices(self, subscript: Syntax) -> list[str]:
+        """The indices that count tiles in a subscript. A remainder added to them only skews."""
+        return self.indices_in(subscript, remainders=False) or self.indices_in(subscript)
 
     def unknown_name(self, name: Syntax) -> CosmotronError:
         remedy = suggest(name.text, [*self.indices, *self.spec.sizes, *self.params, *CONSTANTS])
@@ -127,7 +143,7 @@ class Scope:
             remedy = f"A tensor takes subscripts: {name.text}[...]."
         return name.error(f"unknown name '{name.text}'", remedy)
 
-    def _check_bare_names(self) -> None:
+    def _check_bare_names(self, abbreviations: Iterable[Syntax]) -> None:
         taken = dict.fromkeys((*CONSTANTS, "last"), "a word of the language")
         for key, kind in (("sizes", "a size"), ("params", "a parameter"), ("indices", "an index")):
             for name in getattr(self.spec, key):
@@ -135,6 +151,9 @@ class Scope:
                     place = self.root.at(key, name).key
                     raise CosmotronError(f"'{name}' is already {taken[name]}", place, "Rename it.")
                 taken[name] = kind
+        for short in abbreviations:
+            if short.text in taken:
+                raise short.error(f"'{short.text}' is already {taken[short.text]}", "Rename it.")
         if not 1 <= len(self.indices) <= limits.INDICES:
             cause = f"a spec has 1 to {limits.INDICES} indices, not {len(self.indices)}"
             raise CosmotronError(cause, self.root.at("indices").key, "Write `indices: {i: M}`.")
@@ -214,9 +233,9 @@ class Scope:
             raise CosmotronError(cause, self.root.at("mapping", *key).position, remedy)
         return format
 
-    def _sizes(self, axes: list[tuple[str, Syntax]]) -> dict[str, Size]:
+    def _sizes(self, axes: list[tuple[str, Syntax]], constants: set[str]) -> dict[str, Size]:
         values = self.table.values() | self._literal_sizes
-        fixed = {size for size, subscript in axes if subscript.kind == "whole"}
+        fixed = constants | {size for size, subscript in axes if subscript.kind == "whole"}
         tiles = self._tiles(axes)
         return {
             name: Size(
@@ -272,8 +291,7 @@ class Scope:
                     f"{tile.length}, so that it holds whole blocks of the MX output {tensor.name}"
                 )
 
-    def _params(self, statements: list[Statement], domain: Syntax | None) -> dict[str, Param]:
-        places = [*self._integer_places(statements), *([domain] if domain else [])]
+    def _params(self, places: list[Syntax]) -> dict[str, Param]:
         integers = {name for place in places for name in place.names()}
         reason = "is used in a condition or an index"
         if self.wide == INT32:

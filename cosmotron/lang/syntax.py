@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -48,6 +49,8 @@ NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
 %ignore /[ \t\n]+/
 """
 
+_LET = re.compile(r"\s*let\s+([A-Za-z_][A-Za-z0-9_]*)\s*=")
+
 _REMEDIES = {
     "=": "Compare with `==`. Each equation needs its own line, under `recurrences: |`.",
     "&": "Write `and`.",
@@ -68,6 +71,7 @@ class Syntax:
 
     `text` is the number, name or operator; a comparison has its relations there, between spaces.
     A short-form reduction becomes the kind `read`, of the variable `text` at `point`.
+    In a function's definition, the kind `argument` stands for what the call gives.
     """
 
     kind: str
@@ -100,6 +104,8 @@ class Statement:
     value: Syntax
     condition: Syntax | None
     text: str
+    abbreviations: tuple[Syntax, ...] = ()
+    """The names that `let` has defined above it. The three parts have them written out."""
 
     def walk(self) -> Iterator[Syntax]:
         for side in (self.target, self.value, self.condition):
@@ -108,17 +114,53 @@ class Statement:
 
 def parse_recurrences(node: Node) -> list[Statement]:
     statements: list[Statement] = []
-    offset = 0
+    offset, abbreviations = 0, _Abbreviations()
     for line in node.value.split("\n"):
         text = line.partition("#")[0].rstrip()
-        if text:
-            target, value, *condition = _parse(text, "equation", node, offset)
+        if let := _LET.match(text):
+            (name,) = _parse(let[1], "expression", node, offset + let.start(1))
+            (value,) = _parse(text[let.end() :], "expression", node, offset + let.end())
+            abbreviations.define(name, value)
+        elif text:
+            parts = _parse(text, "equation", node, offset)
+            target, value, *condition = map(abbreviations.written_out, parts)
             if len(statements) == limits.EQUATIONS:
                 raise target.error(f"more than {limits.EQUATIONS} equations", "Split the design.")
             guard = condition[0] if condition else None
-            statements.append(Statement(target, value, guard, " ".join(text.split())))
+            text = " ".join(text.split())
+            statements.append(Statement(target, value, guard, text, abbreviations.names))
         offset += len(line) + 1
     return statements
+
+
+class _Abbreviations:
+    def __init__(self) -> None:
+        self.names: tuple[Syntax, ...] = ()
+        self._values: dict[str, Syntax] = {}
+
+    def define(self, name: Syntax, value: Syntax) -> None:
+        if name.text in self._values:
+            raise name.error(f"'{name.text}' is already an abbreviation", "Rename it.")
+        if len(self.names) == limits.EQUATIONS:
+            raise name.error(f"more than {limits.EQUATIONS} abbreviations", "Split the design.")
+        self._values[name.text] = self.written_out(value)
+        self.names += (name,)
+
+    def written_out(self, whole: Syntax) -> Syntax:
+        added = 0
+
+        def copy(syntax: Syntax, depth: int, inside: bool) -> Syntax:
+            nonlocal added
+            if not inside and syntax.kind == "name" and syntax.text in self._values:
+                return copy(self._values[syntax.text], depth, True)
+            added += inside
+            if added > limits.OPERATIONS or depth > limits.EXPRESSION_DEPTH:
+                cause = "the expression is too large with its abbreviations written out"
+                raise whole.error(cause, "Give a part of it a variable of its own.")
+            children = (copy(child, depth + 1, inside) for child in syntax.children)
+            return replace(syntax, children=tuple(children))
+
+        return copy(whole, 1, False)
 
 
 def parse_expression(node: Node) -> Syntax:
@@ -159,6 +201,8 @@ def _unexpected(
                 remedy = f"Close the '{opening}' with '{closing}' on the same line."
         return CosmotronError(f"the {start} ends too early", locate(len(text)), remedy)
     if "=" not in text[: error.token.start_pos] and start == "equation":
+        if text.split("=")[0].strip().isidentifier():
+            form += " To name an expression, write `let NAME = VALUE`."
         remedy = _REMEDIES[":"] if error.token == ":" else form
     elif "PLUS" in error.expected and error.token.type in ("NAME", "NUMBER"):
         remedy = _REMEDIES.get(

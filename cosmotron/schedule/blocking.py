@@ -1,7 +1,9 @@
 """Chooses how many tiles of each index a PE works on in turn."""
 
 import math
+from dataclasses import dataclass
 
+from cosmotron.affine import Affine
 from cosmotron.lang.system import System, affines
 from cosmotron.ops.operation import Load, Matmul, TileType
 from cosmotron.schedule.graph import Node
@@ -28,6 +30,12 @@ def choose_block(system: System, nodes: list[Node], order: LoopOrder, pace: Pace
     block = {index: mapping.block.get(index, 1) for index in order.indices}
     free = [i for i in reversed(order.indices) if i not in order.carried and i not in mapping.block]
 
+    for index in free:
+        group = math.lcm(*(read.group(index) for read in costs.loads))
+        whole = group // math.gcd(group, costs.pes.get(index, 1))
+        if whole * math.prod(block.values()) <= _MOST_POINTS_FOR_REUSE:
+            block[index] = whole
+
     budget = costs.storage(block) + _BYTES_A_MULTIPLIER * costs.multipliers
     while costs.bus_cycles(block) > _BUS_SHARE * pace.step:
         doubled = (block | {index: block[index] * 2} for index in free)
@@ -40,10 +48,36 @@ def choose_block(system: System, nodes: list[Node], order: LoopOrder, pace: Pace
 
     hops = max((count for index, count in costs.pes.items() if index in order.carried), default=1)
     wanted = min(math.ceil(pace.recurrence_cycles(nodes) * hops / pace.step), _MOST_POINTS)
-    turns = [index for index in free if any(index not in uses for _, uses in costs.loads)] or free
+    turns = [index for index in free if any(not read.moves(index) for read in costs.loads)] or free
     while turns and math.prod(block.values()) < wanted:
         block[min(turns, key=block.__getitem__)] *= 2
     return block
+
+
+@dataclass(frozen=True)
+class _Read:
+    tile: TileType
+    starts: tuple[Affine, ...]
+
+    def moves(self, index: str) -> bool:
+        """Whether it reaches ever new tiles along an index, and not only a few in turn."""
+        return any(
+            start.substitute({index: Affine.of(index) + start.period(index)}) != start
+            for start in self.starts
+        )
+
+    def tiles(self, index: str, count: int) -> int:
+        """How many it takes at that many consecutive values of an index."""
+        others = {symbol: 0 for start in self.starts for symbol in start.symbols}
+        if not any(index in start.divided_symbols for start in self.starts):
+            return count if index in others else 1
+        points = (others | {index: at} for at in range(count))
+        return len({tuple(start.evaluate(point) for start in self.starts) for point in points})
+
+    def group(self, index: str) -> int:
+        """How many consecutive values of an index share a tile, as those of `h // 4` do."""
+        period = math.lcm(*(start.period(index) for start in self.starts))
+        return period if period <= _MOST_POINTS and self.tiles(index, period) == 1 else 1
 
 
 class _Costs:
@@ -52,7 +86,9 @@ class _Costs:
     def __init__(self, system: System, nodes: list[Node], order: LoopOrder) -> None:
         self.mapping, self.order = system.mapping, order
         self.pes = dict(zip(self.mapping.space, self.mapping.array, strict=True))
-        self.loads = [(n.type, _uses(n)) for n in nodes if isinstance(n.operation, Load)]
+        self.loads = [
+            _Read(n.type, affines(n.operation)) for n in nodes if isinstance(n.operation, Load)
+        ]
         units = [node.operation for node in nodes if isinstance(node.operation, Matmul)]
         self.multipliers = max(sum(unit.group * unit.lanes for unit in units), 1)
         flowing = sum(_bytes(o.node.type) for n in nodes for o in n.operands() if not o.is_local)
@@ -62,26 +98,26 @@ class _Costs:
     def storage(self, block: Block) -> float:
         """Bytes in each PE."""
         operands = sum(
-            _bytes(tile)
-            * math.prod(n if i in uses else 1 / self.pes.get(i, 1) for i, n in block.items())
-            for tile, uses in self.loads
+            _bytes(read.tile) * self._tiles(read, block) / math.prod(self.pes.values())
+            for read in self.loads
         )
         return self.point_bytes * math.prod(block.values()) + operands * self.mapping.buffers
 
     def bus_cycles(self, block: Block) -> float:
         """Lines read in each step, by the reads that move with the innermost loop."""
         return sum(
-            tile.rows
-            * math.ceil(tile.cols * tile.format.bits / self.mapping.bus)
-            * math.prod(self.pes.get(i, 1) if i in uses else 1 / n for i, n in block.items())
-            for tile, uses in self.loads
-            if self.order.indices[-1] in uses
+            read.tile.rows
+            * math.ceil(read.tile.cols * read.tile.format.bits / self.mapping.bus)
+            * self._tiles(read, block)
+            / math.prod(block.values())
+            for read in self.loads
+            if any(self.order.indices[-1] in start.symbols for start in read.starts)
         )
+
+    def _tiles(self, read: _Read, block: Block) -> int:
+        """The tiles that the whole array takes for one block."""
+        return math.prod(read.tiles(i, n * self.pes.get(i, 1)) for i, n in block.items())
 
 
 def _bytes(tile: TileType) -> int:
     return tile.rows * tile.cols * tile.format.bits // 8
-
-
-def _uses(node: Node) -> set[str]:
-    return {symbol for start in affines(node.operation) for symbol in start.symbols}

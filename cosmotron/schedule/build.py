@@ -15,12 +15,11 @@ from cosmotron.schedule.graph import build_graph
 from cosmotron.schedule.loops import Loops, presence
 from cosmotron.schedule.names import unique_name
 from cosmotron.schedule.network import Buffer, Channel, Network, Process
-from cosmotron.schedule.order import find_order
 from cosmotron.schedule.overtaking import let_fast_cases_overtake
 from cosmotron.schedule.pace import Pace
 from cosmotron.schedule.routing import Route, Router, Task
 from cosmotron.schedule.statements import Statements
-from cosmotron.schedule.timeline import Timeline, lay_out
+from cosmotron.schedule.timeline import Timeline, choose_order, lay_out
 
 # Operands arrive a double buffer ahead of the operator that starts first.
 _STEPS_OF_PREFETCH = 3
@@ -36,7 +35,7 @@ def build_network(system: System) -> Network:
             system.position,
             "Check the domain and the conditions of the output equations.",
         )
-    order = find_order(statements)
+    order = choose_order(statements)
     nodes = let_fast_cases_overtake(build_graph(statements, order))
     pace = Pace(nodes, system.mapping)
     timeline = lay_out(statements, order, choose_block(resolved, nodes, order, pace))

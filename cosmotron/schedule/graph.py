@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -27,6 +28,9 @@ from cosmotron.schedule.statements import Case, Statements
 
 MATRIX_UNITS = (Matmul, Trsm, Potrf)
 
+# The drain takes a result from every PE in this many steps. It adds that time to the end of a run.
+_STEPS_TO_DRAIN = 4
+
 
 @dataclass(eq=False)
 class Node:
@@ -40,6 +44,8 @@ class Node:
     """Whether it is shared by the array and not copied into each PE."""
     ports: list[list[Operand]] = field(default_factory=list)
     """For each operand, its sources. They exclude each other and cover `points`."""
+    rate: int = 1
+    """Tiles that it should take in one step."""
 
     def operands(self) -> Iterator[Operand]:
         return (operand for port in self.ports for operand in port)
@@ -103,10 +109,16 @@ class _Builder:
         self, case: Case, name: str, operation: Operation, tile: TileType, drain: bool
     ) -> Node:
         phase = self.order.phase_of(case.statement)
+        rate = max(self._pes_with_results(case) // _STEPS_TO_DRAIN, 1) if drain else 1
         self.nodes.append(
-            Node(name, operation, tile, case.points, phase, case.equation.text, drain)
+            Node(name, operation, tile, case.points, phase, case.equation.text, drain, rate=rate)
         )
         return self.nodes[-1]
+
+    def _pes_with_results(self, case: Case) -> int:
+        mapping = self.statements.system.mapping
+        used = {symbol for start in affines(case.equation.target) for symbol in start.symbols}
+        return math.prod(n for i, n in zip(mapping.space, mapping.array, strict=True) if i in used)
 
     def _expression(self, expression: Expression, case: Case, drain: bool) -> Node:
         operation = expression.operation

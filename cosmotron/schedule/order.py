@@ -12,7 +12,8 @@ import networkx as nx
 from cosmotron.errors import CosmotronError
 from cosmotron.integer_sets import isl
 from cosmotron.lang.system import System
-from cosmotron.schedule.cycles import drop_cycles_at_one_point, drop_short_cycles
+from cosmotron.schedule.cycles import drop_short_cycles
+from cosmotron.schedule.rings import without_turns
 from cosmotron.schedule.statements import Dependence, Statements
 
 # All the orders of five indices.
@@ -47,12 +48,21 @@ class LoopOrder:
         return next(n for n, phase in enumerate(self.phases) if statement in phase.statements)
 
 
+def order_for_rings(statements: Statements) -> LoopOrder | None:
+    """An order that suits tiles going round the array. It holds only for PEs in lockstep."""
+    if (dependences := without_turns(statements)) is None:
+        return None
+    try:
+        return _Search(statements, dependences).order()
+    except _Conflict:
+        return None
+
+
 def find_order(statements: Statements) -> LoopOrder:
     """Changes the statements, but not their meaning, where that resolves a conflict."""
-    drop_cycles_at_one_point(statements)
     while True:
         try:
-            return _Search(statements).order()
+            return _Search(statements, statements.dependences).order()
         except _Conflict as conflict:
             # A pivot row, say, is one case of a variable, and must precede the rows on both sides.
             torn = list(dict.fromkeys(read.producer for read in conflict.reads))
@@ -79,8 +89,8 @@ class _Conflict(Exception):
 
 
 class _Search:
-    def __init__(self, statements: Statements) -> None:
-        self.dependences = tuple(statements.dependences)
+    def __init__(self, statements: Statements, dependences: Sequence[Dependence]) -> None:
+        self.dependences = tuple(dependences)
         self.mapping = statements.system.mapping
         self.indices = statements.universe.indices
         self.names = list(dict.fromkeys(case.statement for case in statements.cases))

@@ -82,12 +82,13 @@ class Router:
         return task
 
     def _place(self, node: Node) -> Task:
-        point = self.timeline.point(node.phase)
         group = ("drain" if node.drain else "pe") + (f"_{node.phase + 1}" if node.phase else "")
         return self._add(
             Task(
                 node.name,
-                map_affines(node.operation, lambda value: value.substitute(point)),
+                map_affines(
+                    node.operation, lambda value: self.timeline.at_moment(value, node.phase)
+                ),
                 () if node.drain else self.everywhere,
                 group,
                 self.timeline.moments(node.points, node.phase),
@@ -108,7 +109,7 @@ class Router:
             if self.timeline.lockstep and self.mapping.array[axis] > 1 and coordinate not in uses:
                 last = self._spread(last, axis, self.moves.get(load.tensor, "shift"))
 
-        first_use = self._first_use(last, uses)
+        first_use = self._first_use(last, affines(read))
         wide = self.pace.bus_wide(task.output.tile)
         loader = replace(
             last, name=f"{load.tensor}_load", operation=read, site=(), inputs=(), output=wide
@@ -141,14 +142,31 @@ class Router:
         self._connect(task, task, 0, neighbour.intersect_domain(task.moments.intersect(inner)))
         return edge
 
-    def _first_use(self, feeder: Task, uses: set[str]) -> Map:
+    def _first_use(self, feeder: Task, starts: tuple[Affine, ...]) -> Map:
         """When each tile is fetched: once for the loops inside the last outer one that moves it."""
         dimensions = self.timeline.dimensions
+        uses = {symbol for start in starts for symbol in start.symbols}
         moving = [n for n, d in enumerate(dimensions) if d.extent is None and d.name in uses]
         fixed = {*uses, *self.timeline.passes, *(self.timeline.coordinates[a] for a in feeder.site)}
         reusing = [d.name for d in dimensions[max(moving, default=-1) + 1 :] if d.name not in fixed]
         first = self.timeline.replacing(dict.fromkeys(reusing, 0)).intersect_domain(feeder.moments)
+        first = self._shared_by_quotient(first, starts)
         return feeder.moments.identity() if first.is_injective() else first
+
+    def _shared_by_quotient(self, first: Map, starts: tuple[Affine, ...]) -> Map:
+        """One fetch for the PEs and interleaved points that a division gives the same tile."""
+        timeline = self.timeline
+        divided = {symbol for start in starts for symbol in start.divided_symbols}
+        sharing = {d.name for d in timeline.dimensions if d.extent and d.name in divided}
+        # With several indices under the division, isl can take minutes to find the first.
+        if len({d.index for d in timeline.dimensions if d.name in sharing}) != 1:
+            return first
+        others = (Affine.of(name) for name in timeline.names if name not in sharing)
+        tile = timeline.universe.map([*starts, *others], timeline.names)
+        tile = tile.intersect_domain(first.range())
+        if tile.is_injective():
+            return first
+        return first.apply_range(tile.apply_range(tile.reverse()).lexmin()).coalesce()
 
     def _connect(self, sender: Task, receiver: Task, port: int, source: Map) -> None:
         if source.is_empty():

@@ -122,9 +122,9 @@ class Statements:
             case = Case(f"{target.tensor}[{number}]", equation, points)
             case.points = self._holding_points(case, target)
             return case
-        points = points.subtract(self.points[target]).coalesce()
+        own = points.subtract(self.points[target]).coalesce()
         self.points[target] = union([self.points[target], points])
-        return Case(target, equation, points)
+        return Case(target, equation, own)
 
     def _holding_points(self, case: Case, store: Store) -> Set:
         """One point for each tile that an output equation writes: where its value lies."""

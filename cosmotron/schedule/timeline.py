@@ -13,7 +13,8 @@ from functools import cache
 
 from cosmotron.affine import ALWAYS, Affine, Condition
 from cosmotron.integer_sets import Map, Set, isl
-from cosmotron.schedule.order import LoopOrder, dependence_error
+from cosmotron.schedule.cycles import drop_cycles_at_one_point
+from cosmotron.schedule.order import LoopOrder, dependence_error, find_order, order_for_rings
 from cosmotron.schedule.statements import Dependence, Statements
 
 
@@ -32,7 +33,7 @@ class Timeline:
     ) -> None:
         self.system, self.universe = statements.system, statements.universe
         self.order = order
-        self.block = dict(block)
+        self.block = {index: block[index] for index in order.indices}
         self.lockstep = lockstep
         """Whether the PEs come last in the order, so that one step spans the whole array."""
         mapping = self.system.mapping
@@ -78,6 +79,11 @@ class Timeline:
             point[index] = last - count if index in self.order.phases[phase].downward else count
         return point
 
+    def at_moment(self, value: Affine, phase: int) -> Affine:
+        """An expression in the indices, in terms of a moment."""
+        extents = {d.name: d.extent for d in self.dimensions if d.extent is not None}
+        return value.substitute(self.point(phase)).within(extents)
+
     def turns(self, phase: int) -> dict[str, Affine]:
         """The numbers that all moments of a phase have in common."""
         turns = self.order.phases[phase].turns
@@ -122,10 +128,22 @@ class Timeline:
         return None
 
 
+def choose_order(statements: Statements) -> LoopOrder:
+    drop_cycles_at_one_point(statements)
+    order = order_for_rings(statements)
+    if order is None or Timeline(statements, order, _asked(statements), True).broken(statements):
+        return find_order(statements)
+    return order
+
+
+def _asked(statements: Statements) -> dict[str, int]:
+    system = statements.system
+    return {index: system.mapping.block.get(index, 1) for index in system.indices}
+
+
 def lay_out(statements: Statements, order: LoopOrder, block: Mapping[str, int]) -> Timeline:
     """The most parallel legal timeline. Unblocked and out of lockstep, it is `order` itself."""
-    asked = {index: statements.system.mapping.block.get(index, 1) for index in order.indices}
-    fault = None
+    asked, fault = _asked(statements), None
     for candidate, lockstep in ((block, True), (asked, True), (block, False), (asked, False)):
         timeline = Timeline(statements, order, candidate, lockstep)
         if (fault := timeline.broken(statements)) is None:

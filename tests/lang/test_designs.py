@@ -10,6 +10,8 @@ from tests.oracles import ORACLES
 
 RAGGED_SIZES = {
     "back_substitution": {"N": 10, "R": 5},
+    "batched_gemm": {"Batch": 3, "M": 5, "N": 19, "K": 21},
+    "cannon": {"M": 5, "N": 9, "K": 11},
     "cholesky": {"N": 10},
     "conv2d": {"H": 9, "W": 12, "R": 3, "S": 2},
     "fir": {"L": 21, "T": 7},
@@ -17,7 +19,10 @@ RAGGED_SIZES = {
     "flashattn_causal": {"S": 37, "D": 4},
     "flashattn_window": {"S": 37, "D": 4},
     "gemm": {"M": 5, "N": 9, "K": 70},
+    "gemm_gelu": {"M": 5, "N": 19, "K": 21},
+    "gqa": {"Hkv": 2, "G": 3, "Sq": 11, "Skv": 40, "D": 4},
     "mttkrp": {"I": 3, "J": 6, "K": 11, "R": 5},
+    "pumma": {"M": 5, "N": 9, "K": 11},
     "smith_waterman": {"M": 9, "N": 14},
     "summa": {"M": 5, "N": 9, "K": 3},
     "trsm": {"N": 10, "R": 5},

@@ -152,7 +152,7 @@ def _repeating_aliases():
         (_with_term("-" * 2000 + "1"), "operators deep"),
         (_with_term("(" * 20 + "c(i,j,last)" + " ** 2)" * 20), "too large"),
         (_with_term("max(" + "c(i,j,last), " * 500 + "0)"), "too large"),
-        (_with_term("c(i,j,k" + " % 9 * 2" * 20 + ")"), "too long"),
+        (_with_term("c(i,j,k" + " % 11 % 9 % 7" * 7 + ")"), "too long"),
         (_with_term("c(i,j,99999999999)"), "32 bits"),
         (GEMM + "domain: " + " and ".join(f"k != {n}" for n in range(30)), "alternatives"),
         (GEMM.replace("M: 4, N: 4", "M: 4096, N: 4096"), "too large"),

@@ -11,6 +11,7 @@ from cosmotron.formats.format import BF16, FP16, FP32
 from cosmotron.lang.load import load_system
 from cosmotron.ops.operation import Constant, Elementwise, Load, Matmul, TileType, Window
 from tests.lang.specs import build, refusal
+from tests.oracles import gelu
 
 X = np.random.default_rng(0).normal(size=(5, 6)) * 2
 ROW, COL = np.indices(X.shape)
@@ -34,6 +35,12 @@ TILED = {"tile": {"M": 2, "N": 4}}
         ("x * scale / N + M // 2", X * 0.25 / 6 + 2),
         ("i - 2 * j + last(j) * tile(N)", ROW // 2 - 2 * (COL // 4) + 4),
         ("narrow(x.T).T", X),
+        ("relu(x) + 2 * leaky_relu(x, 0.5)", np.maximum(X, 0) + np.where(X < 0, X, 2 * X)),
+        ("clamp(x, -1, scale) + relu(-2)", X.clip(-1, 0.25)),
+        ("sigmoid(x) + 2 * tanh(x)", 1 / (1 + np.exp(-X)) + 2 * np.tanh(X)),
+        ("silu(relu(x) - 1)", (X.clip(0) - 1) / (1 + np.exp(1 - X.clip(0)))),
+        ("gelu(x) + 1", gelu(X) + 1),
+        ("relu(i)", ROW // 2),
         ("3", np.full(X.shape, 3)),
     ],
 )
