@@ -17,10 +17,10 @@ from cosmotron.schedule.network import Network, Process
 LINE_BYTES = 64
 """A beat on the bus costs whole lines of memory."""
 
-READ_CYCLES = 20
+READ_CYCLES = 22
 """What a loader and the bus add to the latency of memory."""
 
-WRITE_CYCLES = 10
+WRITE_CYCLES = 11
 """From a storer's last beat to the answer of memory."""
 
 COMMANDS_HELD = 5

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.rtl.dma.bus import BURST, PAGE_BYTES
 from cosmotron.rtl.dma.geometry import ADDRESS_BITS, Geometry
-from cosmotron.rtl.dma.pipeline import fires, named
+from cosmotron.rtl.dma.pipeline import Stage, fires, named
 from cosmotron.rtl.queues import Fifo
 
 
@@ -16,8 +16,13 @@ class Bursts(wiring.Component):
     """Joins consecutive lines into bursts of at most `geometry.burst_lines`, within one page.
 
     A burst waits for more lines only in the middle of a row. A line that is not `wanted` is left
-    out. Latency: 2 cycles after a burst's last line. Throughput: one line a cycle.
+    out. Latency: 3 cycles after a burst's last line. Throughput: one line a cycle.
     """
+
+    @staticmethod
+    def most_lines(geometry: Geometry) -> int:
+        """That can be inside: two whole bursts, one that grows and a line."""
+        return 3 * geometry.burst_lines + 1
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
@@ -32,32 +37,35 @@ class Bursts(wiring.Component):
         m.submodules.queue = queue = Fifo(BURST, 2)
         wiring.connect(m, queue.o, wiring.flipped(self.o))
 
+        byte_bits = ADDRESS_BITS - geometry.line_bits
+        following = Signal.like(line.line, name="following", reset_less=True)
+        with m.If(fires(self.i)):
+            m.d.sync += following.eq(line.line + 1)
+        in_page = line.line[: (PAGE_BYTES - 1).bit_length() - byte_bits].any()
+        compared = Stage(m, "compared", queue.i.ready, self.i.valid)
+        follows = compared.hold("follows", line.wanted & in_page & (line.line == following))
+        number, wanted = compared.hold("line", line.line), compared.hold("wanted", line.wanted)
+        ends_row = compared.hold("ends_row", line.ends_row)
+
         growing = Signal()
-        first = Signal.like(line.line, name="first", reset_less=True)
-        following = Signal.like(first, name="following", reset_less=True)
+        has_room = Signal()
+        first = Signal.like(number, name="first", reset_less=True)
         length = Signal(range(geometry.burst_lines), reset_less=True)
         row_ended = Signal(reset_less=True)
-
-        byte_bits = ADDRESS_BITS - geometry.line_bits
-        page_ends = following[: (PAGE_BYTES - 1).bit_length() - byte_bits] == 0
-        full = named(m, "full", page_ends | (length == geometry.burst_lines - 1))
-        joins = named(m, "joins", growing & ~full & line.wanted & (line.line == following))
+        joins = named(m, "joins", has_room & follows)
         m.d.comb += [
             self.i.ready.eq(queue.i.ready),
-            queue.i.valid.eq(
-                growing & (self.i.valid & ~joins | ~self.i.valid & (full | row_ended))
-            ),
+            queue.i.valid.eq(growing & Mux(compared.valid, ~joins, ~has_room | row_ended)),
             queue.i.p.address.eq(first << byte_bits),
             queue.i.p.length.eq(length),
-            self.idle.eq(~growing & queue.empty),
+            self.idle.eq(~compared.valid & ~growing & queue.empty),
         ]
-        with m.If(fires(self.i)):
-            m.d.sync += [growing.eq(line.wanted), row_ended.eq(line.ends_row)]
-            m.d.sync += following.eq(line.line + 1)
+        with m.If(compared.valid & queue.i.ready):
+            m.d.sync += [growing.eq(wanted), row_ended.eq(ends_row)]
             with m.If(joins):
-                m.d.sync += length.eq(length + 1)
+                m.d.sync += [length.eq(length + 1), has_room.eq(length != geometry.burst_lines - 2)]
             with m.Else():
-                m.d.sync += [first.eq(line.line), length.eq(0)]
+                m.d.sync += [first.eq(number), length.eq(0), has_room.eq(wanted)]
         with m.Elif(fires(queue.i)):
-            m.d.sync += growing.eq(0)
+            m.d.sync += [growing.eq(0), has_room.eq(0)]
         return m

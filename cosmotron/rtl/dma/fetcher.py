@@ -1,8 +1,8 @@
-"""Reads the lines of each row ahead of their use, through an optional cache."""
+"""Reads the lines of each row ahead of their use, and keeps some to use again."""
 
 from typing import Any
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -10,7 +10,8 @@ from amaranth.lib.wiring import In, Out
 from cosmotron.rtl.dma.bursts import Bursts
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, count, fires, named
+from cosmotron.rtl.dma.pipeline import Stage, deep_queue, fires, named
+from cosmotron.rtl.indexing import counter, select
 from cosmotron.rtl.queues import Fifo
 
 LOOKAHEAD = 64 + 20
@@ -36,15 +37,18 @@ def lines_ahead(geometry: Geometry) -> int:
 class Fetcher(wiring.Component):
     """Gives the lines of each row in order: from `line` on, with `more` lines after it.
 
-    The cache keeps the last line of a row in that row's slot. Tags are checked before the
-    request and data is handled in the same order after the response, so a line that is still on
-    its way already counts as a hit.
+    `o` tells that the next line is here. In the cycle after one with `read`, the `line` that `o`
+    offered is on the port of that name, and it stays until the next `read`.
+
+    One RAM holds the lines that wait and those of the cache, which keeps the last line of a row for
+    that row's slot. A line that is still on its way already counts as a hit.
 
     Latency: that of memory and about 10 cycles. Throughput: one line a cycle.
     """
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
+        self.places = lines_ahead(geometry) + geometry.cache_lines
         row = data.StructLayout(
             {
                 "line": geometry.line_bits,
@@ -55,15 +59,31 @@ class Fetcher(wiring.Component):
         super().__init__(
             {
                 "i": In(stream.Signature(row)),
-                "o": Out(stream.Signature(geometry.bus)),
+                "o": Out(stream.Signature(0)),
+                "read": In(1),
+                "line": Out(geometry.bus),
                 "port": Out(read_port(geometry.bus)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.bursts = bursts = Bursts(self.geometry)
-        arrived = self._request(m, bursts.o)
+        geometry, arrives = self.geometry, self.port.line_valid
+        m.submodules.bursts = bursts = Bursts(geometry)
+        m.submodules.lines = lines = Memory(shape=geometry.bus, depth=self.places, init=[])
+        read, write = lines.read_port(), lines.write_port()
+        m.d.comb += [
+            write.en.eq(arrives),
+            write.data.eq(self.port.line),
+            read.en.eq(self.read),
+            self.line.eq(read.data),
+        ]
+        arrived = stream.Signature(0).create(path=("arrived",))
+        unread = Signal(range(-1, lines_ahead(geometry)), init=-1, name="unread_less_one")
+        with m.If(arrives != fires(arrived)):
+            m.d.sync += unread.eq(unread + Cat(1, ~arrives).as_signed())
+        m.d.comb += arrived.valid.eq(~unread[-1])
+        self._request(m, bursts.o, fires(arrived))
 
         advance = Signal()
         index = Signal.like(self.i.p.more, name="index")
@@ -71,27 +91,36 @@ class Fetcher(wiring.Component):
         with m.If(advance & self.i.valid):
             m.d.sync += index.eq(Mux(last, 0, index + 1))
         walked = Stage(m, "walked", advance, self.i.valid)
-        line = walked.hold("line", self.i.p.line + index, self.geometry.line_bits)
-        ends_row = walked.hold("ends_row", last)
+        number = named(m, "number", self.i.p.line + index, geometry.line_bits)
+        line, ends_row = walked.hold("line", number), walked.hold("ends_row", last)
         m.d.comb += self.i.ready.eq(advance & last)
 
         hit, has_room = Const(0), Const(1)
-        if self.geometry.cache_lines:
+        if geometry.cache_lines:
+            filled, tag = self._look_up(m, number, keep=fires(self.i))
+            filled, tag = walked.hold("filled", filled), walked.hold("tag", tag)
             slot = walked.hold("slot", self.i.p.slot)
-            hit = self._look_up(m, line, slot, keep=advance & walked.valid & ends_row)
             walked = Stage(m, "checked", advance, walked.valid)
-            line, slot = walked.hold("line", line), walked.hold("slot", slot)
-            hit, ends_row = walked.hold("hit", hit), walked.hold("ends_row", ends_row)
-            plans = self._serve(m, arrived)
+            hit = walked.hold("hit", filled & (tag == line))
+            line, ends_row = walked.hold("line", line), walked.hold("ends_row", ends_row)
+            slot, filled = walked.hold("slot", slot), walked.hold("filled", filled)
+
+            plans = self._serve(m, arrived, read.addr)
             has_room = plans.ready
+            misses = named(m, "misses", fires(plans) & ~hit)
+            kept, free = self._allocate(m, slot, filled, misses, keep=ends_row)
+            expected = self._expect(m, write.addr)
             m.d.comb += [
                 plans.valid.eq(walked.valid & bursts.i.ready),
                 plans.p.hit.eq(hit),
-                plans.p.keep.eq(ends_row),
-                plans.p.slot.eq(slot),
+                plans.p.place.eq(Mux(hit, kept, free)),
+                expected.valid.eq(misses),
+                expected.payload.eq(free),
             ]
         else:
             wiring.connect(m, arrived, wiring.flipped(self.o))
+            m.d.comb += write.addr.eq(counter(m, "tail", self.places, arrives)[0])
+            m.d.comb += read.addr.eq(counter(m, "head", self.places, fires(self.o))[0])
 
         m.d.comb += [
             advance.eq(~walked.valid | bursts.i.ready & has_room),
@@ -102,56 +131,72 @@ class Fetcher(wiring.Component):
         ]
         return m
 
-    def _request(self, m: Module, bursts: stream.Interface) -> stream.Interface:
-        """Asks for each burst once there is room for all of it, and gives the lines that come."""
-        depth, request = lines_ahead(self.geometry), self.port.request
-        m.submodules.lines = lines = Fifo(self.geometry.bus, depth)
-        asked = Mux(fires(request), bursts.p.length + 1, 0)
-        reserved = count(m, "reserved", depth, asked, fires(lines.o))
-        fits = reserved <= depth - self.geometry.burst_lines
+    def _request(self, m: Module, bursts: stream.Interface, used: Value) -> None:
+        """Asks for each burst once there is room for the longest."""
+        request, most = self.port.request, lines_ahead(self.geometry) - self.geometry.burst_lines
+        spare, freed = Signal(range(-self.geometry.burst_lines, most + 1), init=most), Signal()
+        taken = Mux(fires(request), ~bursts.p.length.as_signed(), 0)
+        m.d.sync += [freed.eq(used), spare.eq((Cat(1, spare) + Cat(freed, taken))[1:])]
         m.d.comb += [
-            request.valid.eq(bursts.valid & fits),
+            request.valid.eq(bursts.valid & ~spare[-1]),
             request.payload.eq(bursts.payload),
-            bursts.ready.eq(request.ready & fits),
-            lines.i.valid.eq(self.port.line_valid),
-            lines.i.payload.eq(self.port.line),
+            bursts.ready.eq(request.ready & ~spare[-1]),
         ]
-        return lines.o
 
-    def _look_up(self, m: Module, line: Value, slot: Value, keep: Value) -> Value:
-        """Whether the slot has this line. On `keep`, it has from now on."""
-        slots = self.geometry.cache_lines
-        m.submodules.tags = tags = Memory(shape=len(line), depth=slots, init=[])
-        read, write = tags.read_port(domain="comb"), tags.write_port()
+    def _look_up(self, m: Module, line: Value, keep: Value) -> tuple[Value, Value]:
+        """Whether the row's slot has a line, and which. On `keep`, it has this one from now on."""
+        slots, slot = self.geometry.cache_lines, self.i.p.slot
         filled = Signal(slots)
-        m.d.comb += [read.addr.eq(slot), write.addr.eq(slot), write.data.eq(line)]
-        with m.If(keep):
-            m.d.comb += write.en.eq(1)
-            m.d.sync += filled.eq(filled | 1 << slot)
-        return (filled >> slot)[0] & (read.data == line)
+        for number, bit in enumerate(filled):
+            with m.If(keep & (slot == number)):
+                m.d.sync += bit.eq(1)
+        return select(filled, slot, 1), _exchange(m, "tags", slots, slot, line, keep)
 
-    def _serve(self, m: Module, arrived: stream.Interface) -> stream.Interface:
-        """Gives each line from memory or from the cache, as the returned stream of plans says."""
+    def _allocate(
+        self, m: Module, slot: Value, filled: Value, misses: Value, keep: Value
+    ) -> tuple[Value, Value]:
+        """The place in the RAM of the slot's line, and the place for a line that `misses`.
+
+        Misses take places from a ring in turn. One to `keep` leaves the slot's old place there,
+        which is free when its turn comes again: no more lines than the ring holds are ever unread.
+        """
+        slots, turns = self.geometry.cache_lines, lines_ahead(self.geometry)
+        turn, lap_ends = counter(m, "turn", turns, misses)
+        lapped = Signal()
+        m.d.sync += lapped.eq(lapped | misses & lap_ends)
+        kept, free = Signal(range(self.places)), Signal(range(self.places))
+        of_slot = _exchange(m, "kept_places", slots, slot, free, misses & keep)
+        of_turn = _exchange(m, "free_places", turns, turn, Mux(keep, kept, free), misses)
+        m.d.comb += kept.eq(Mux(filled, of_slot, slot)), free.eq(Mux(lapped, of_turn, slots + turn))
+        return kept, free
+
+    def _expect(self, m: Module, address: Value) -> stream.Interface:
+        """Writes arriving lines to the places on the returned stream, which is always ready."""
+        unasked = Bursts.most_lines(self.geometry)
+        depth = lines_ahead(self.geometry) + unasked
+        m.submodules.expected = expected = Fifo(range(self.places), depth)
+        m.d.comb += address.eq(expected.o.payload), expected.o.ready.eq(self.port.line_valid)
+        return expected.i
+
+    def _serve(self, m: Module, arrived: stream.Interface, address: Value) -> stream.Interface:
+        """Offers the lines that the returned stream of plans names, as soon as they are here."""
         geometry = self.geometry
-        plan = data.StructLayout({"hit": 1, "keep": 1, "slot": range(geometry.cache_lines)})
+        plan = data.StructLayout({"hit": 1, "place": range(self.places)})
         depth = max(rows_ahead(geometry) * geometry.row_lines, lines_ahead(geometry))
-        m.submodules.plans = plans = Fifo(plan, depth)
-        m.submodules.cache = cache = Memory(shape=geometry.bus, depth=geometry.cache_lines, init=[])
-        read, write = cache.read_port(), cache.write_port()
-
-        hit = plans.o.p.hit
-        advance = named(m, "serve", ~self.o.valid | self.o.ready)
-        served = Stage(m, "served", advance, plans.o.valid & (hit | arrived.valid))
-        fetched = served.hold("line", arrived.payload)
+        planned, plans = deep_queue(m, "plans", plan, depth)
         m.d.comb += [
-            plans.o.ready.eq(advance & (hit | arrived.valid)),
-            arrived.ready.eq(advance & plans.o.valid & ~hit),
-            read.en.eq(advance & hit),
-            read.addr.eq(plans.o.p.slot),
-            write.en.eq(fires(arrived) & plans.o.p.keep),
-            write.addr.eq(plans.o.p.slot),
-            write.data.eq(arrived.payload),
-            self.o.valid.eq(served.valid),
-            self.o.payload.eq(Mux(served.hold("hit", hit), read.data, fetched)),
+            self.o.valid.eq(plans.valid & (plans.p.hit | arrived.valid)),
+            plans.ready.eq(self.o.ready & (plans.p.hit | arrived.valid)),
+            arrived.ready.eq(self.o.ready & plans.valid & ~plans.p.hit),
+            address.eq(plans.p.place),
         ]
-        return plans.i
+        return planned
+
+
+def _exchange(m: Module, name: str, depth: int, index: Value, new: Value, write: Value) -> Value:
+    """An entry of a table, which becomes `new` on `write`."""
+    m.submodules[name] = table = Memory(shape=len(new), depth=depth, init=[])
+    reader, writer = table.read_port(domain="comb"), table.write_port()
+    m.d.comb += reader.addr.eq(index), writer.addr.eq(index)
+    m.d.comb += writer.data.eq(new), writer.en.eq(write)
+    return reader.data

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
@@ -11,16 +11,20 @@ from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.dma.fetcher import Fetcher, rows_ahead
 from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, count, fires, named
+from cosmotron.rtl.dma.pipeline import Stage, deep_queue, fires, lowest, named, none_pending
 from cosmotron.rtl.dma.rows import Rows, span_layout
-from cosmotron.rtl.dma.slices import slice_row
+from cosmotron.rtl.dma.slices import LEVELS_A_STAGE, Slicer, rotate, split
+from cosmotron.rtl.indexing import select
 from cosmotron.rtl.queues import Fifo
+
+_TILES_IN_STAGES = 16
+"""More than the registers and short queues after `Rows` can hold."""
 
 
 class Loader(wiring.Component):
     """Reads one tile for each command, as `ops.operation.Load` defines it.
 
-    Latency: that of memory and about 20 cycles, hidden where commands come that far ahead.
+    Latency: that of memory and about 25 cycles, hidden where commands come that far ahead.
     Throughput: one beat a cycle, across rows and tiles. A row whose first beat lies in two lines
     takes one cycle more. `idle` is high when every commanded tile has been delivered.
     """
@@ -42,78 +46,124 @@ class Loader(wiring.Component):
         m.submodules.rows = rows = Rows(geometry)
         m.submodules.fetcher = fetcher = Fetcher(geometry)
         m.submodules.wanted = wanted = Fifo(fetcher.i.payload.shape(), 2)
-        m.submodules.spans = spans = Fifo(span_layout(geometry), rows_ahead(geometry))
+        planned, spans = deep_queue(m, "spans", span_layout(geometry), rows_ahead(geometry))
         rows.attach(m, self)
         wiring.connect(m, wanted.o, fetcher.i)
         wiring.connect(m, fetcher.port, wiring.flipped(self.port))
 
         row = rows.o.p
-        last_element = row.offset + row.span.stop - row.span.skip - 1
         m.d.comb += [
-            rows.o.ready.eq(spans.i.ready & wanted.i.ready),
-            spans.i.valid.eq(rows.o.valid & wanted.i.ready),
-            spans.i.payload.eq(row.span),
-            wanted.i.valid.eq(rows.o.valid & spans.i.ready & (row.span.stop != 0)),
+            rows.o.ready.eq(planned.ready & wanted.i.ready),
+            planned.valid.eq(rows.o.valid & wanted.i.ready),
+            planned.payload.eq(row.span),
+            wanted.i.valid.eq(rows.o.valid & planned.ready & (row.span.stop != 0)),
             wanted.i.p.line.eq(row.line),
-            wanted.i.p.more.eq(last_element >> exact_log2(geometry.line_elements)),
+            wanted.i.p.more.eq((row.offset + row.further) >> exact_log2(geometry.line_elements)),
             wanted.i.p.slot.eq(row.slot),
         ]
-        self._unpack(m, spans.o, fetcher.o)
+        self._unpack(m, self._plan(m, spans), fetcher)
 
-        most = rows_ahead(geometry) + 2 * Rows.latency
-        tiles = count(m, "tiles", most, fires(self.command), fires(self.o) & self.o.p.last)
-        m.d.comb += self.idle.eq(tiles == 0)
+        most = rows_ahead(geometry) + _TILES_IN_STAGES + rows.latency
+        delivered = fires(self.o) & self.o.p.last
+        m.d.comb += self.idle.eq(none_pending(m, "tiles", most, fires(self.command), delivered))
         return m
 
-    def _unpack(self, m: Module, spans: stream.Interface, lines: stream.Interface) -> None:
-        """Cuts beats from a window that holds the newest line and the end of the one before."""
-        geometry, span = self.geometry, spans.p
+    def _plan(self, m: Module, spans: stream.Interface) -> stream.Interface:
+        """A step for each beat, and one before it where the beat needs two new lines."""
+        span, advance = spans.p, Signal()
+        slicer = Slicer(m, self.geometry, span, advance & spans.valid)
+        m.d.comb += spans.ready.eq(advance & slicer.row_ends)
+        sliced = Stage(m, "sliced", advance, spans.valid)
+        beat = slicer.hold(sliced, allowed=Const(-1))
+        tags = sliced.hold("tags", Cat(span.last_row, span.last_col, span.last & slicer.row_ends))
+        new_line = sliced.hold("opens", slicer.opens) | (Cat(beat.position, beat.group) == 0)
+
+        planned = Stage(m, "planned", advance, sliced.valid)
+        new_low = planned.hold("new_low", beat.in_low & new_line)
+        fields = {"position": beat.position, "group": beat.group, "in_high": beat.in_high}
+        fields |= {"mask": beat.mask, "tags": tags}
+        fields = {name: planned.hold(name, value) for name, value in fields.items()}
+
+        has_low = Signal()
+        gives = named(m, "gives", ~(new_low & fields["in_high"]) | has_low)
+        fields |= {"takes": new_low | fields["in_high"], "gives": gives}
+        step = data.StructLayout({name: len(value) for name, value in fields.items()})
+        m.submodules.steps = steps = Fifo(step, 2)
+        m.d.comb += [
+            steps.i.valid.eq(planned.valid),
+            steps.i.payload.eq(Cat(fields.values())),
+            advance.eq(~planned.valid | steps.i.ready & gives),
+        ]
+        with m.If(fires(steps.i)):
+            m.d.sync += has_low.eq(~gives)
+        return steps.o
+
+    def _unpack(self, m: Module, steps: stream.Interface, fetcher: Fetcher) -> None:
+        """Cuts beats from the newest line and the last group of the one before."""
+        geometry, step = self.geometry, steps.p
         lanes, bits = geometry.stream.lanes, geometry.element_bits
-        plan = Signal()
         deliver = named(m, "deliver", ~self.o.valid | self.o.ready)
+        possible = named(m, "possible", fetcher.o.valid | ~step.takes)
+        m.d.comb += [
+            steps.ready.eq(deliver & possible),
+            fetcher.o.ready.eq(deliver & steps.valid & step.takes),
+            fetcher.read.eq(deliver),
+        ]
+        fetched = Stage(m, "fetched", deliver, steps.valid & possible & step.gives)
+        takes = fetched.hold("takes", steps.valid & step.takes & fetcher.o.valid)
+        step = data.View(step.shape(), fetched.hold("step", step.as_value()))
 
-        sliced = Stage(m, "sliced", plan, spans.valid)
-        beat, row_ends = slice_row(m, geometry, sliced, plan & spans.valid, span, span.stop)
-        m.d.comb += spans.ready.eq(plan & row_ends)
-        tags = sliced.hold("tags", Cat(span.last_row, span.last_col, span.last & row_ends))
+        line = Signal(geometry.bus, reset_less=True)
+        tail = Signal((lanes - 1) * bits, reset_less=True)
+        with m.If(deliver & takes):
+            m.d.sync += line.eq(fetcher.line), tail.eq(line[geometry.bus - len(tail) :])
+        stage = Stage(m, "filled", deliver, fetched.valid)
+        words, turned = self._pick(m, stage, step, line, tail)
+        amount = stage.hold("amount", step.position[turned:])
+        mask, tags = stage.hold("mask", step.mask), stage.hold("tags", step.tags)
 
-        planned = Stage(m, "planned", plan, sliced.valid)
-        new_low = beat.in_low & (beat.opens | (beat.phase == 0))
-        needs_one = planned.hold("needs_one", new_low | beat.in_high)
-        needs_two = planned.hold("needs_two", new_low & beat.in_high)
-        place = beat.phase + (lanes - 1) - Mux(beat.in_high, geometry.line_elements, 0)
-        shift = planned.hold("shift", place, range(geometry.line_elements + lanes - 1))
-        mask, tags = planned.hold("mask", beat.mask), planned.hold("tags", tags)
+        # The choice among groups counts as levels too, in whole four-way choices.
+        levels = (geometry.line_elements // lanes).bit_length()
+        room = max(LEVELS_A_STAGE - levels - levels % 2, 0)
+        while len(amount) > room:
+            words = rotate(m, words, amount[:room], turned, up=False)
+            stage, turned = Stage(m, f"turned{turned + room}", deliver, stage.valid), turned + room
+            words = split(stage.hold("data", Cat(words)), lanes)
+            mask, tags = stage.hold("mask", mask), stage.hold("tags", tags)
+            amount, room = stage.hold("amount", amount[room:]), LEVELS_A_STAGE
+        words = rotate(m, words, amount, turned, up=False)
 
-        window = Signal((lanes - 1) * bits + geometry.bus, reset_less=True)
-        has_first = Signal()
-        complete = named(m, "complete", ~needs_one | lines.valid & (~needs_two | has_first))
-        m.d.comb += lines.ready.eq(deliver & planned.valid & needs_one)
-        m.d.comb += plan.eq(~planned.valid | deliver & complete)
-        with m.If(fires(lines)):
-            m.d.sync += window.eq(Cat(window[geometry.bus :], lines.payload))
-            m.d.sync += has_first.eq(~complete)
-
-        filled = Stage(m, "filled", deliver, planned.valid & complete)
-        shift, mask = filled.hold("shift", shift), filled.hold("mask", mask)
-        tags = filled.hold("tags", tags)
-
-        out = Stage(m, "out", deliver, filled.valid)
-        elements = self._select(m, window, shift)
-        padded = Cat(
-            Mux(mask[lane], elements[lane * bits : (lane + 1) * bits], geometry.pad_bits)[:bits]
-            for lane in range(lanes)
-        )
+        out = Stage(m, "out", deliver, stage.valid)
+        pad = Const(geometry.pad_bits, bits)
+        padded = Cat(Mux(mask[lane], word, pad) for lane, word in enumerate(words))
         m.d.comb += [
             self.o.valid.eq(out.valid),
             self.o.p.data.eq(out.hold("data", padded)),
             Cat(self.o.p.last_row, self.o.p.last_col, self.o.p.last).eq(out.hold("tags", tags)),
         ]
 
-    def _select(self, m: Module, window: Value, shift: Value) -> Value:
-        """One beat, from element `shift` on. Long shifts come first, so later ones are narrow."""
+    def _pick(
+        self, m: Module, stage: Stage, step: data.View, line: Value, tail: Value
+    ) -> tuple[list[Value], int]:
+        """A beat's elements by position, and how many levels of their rotation are done."""
         lanes, bits = self.geometry.stream.lanes, self.geometry.element_bits
-        for level in reversed(range(len(shift))):
-            moved = Mux(shift[level], window[bits << level :], window)
-            window = named(m, f"shifted{level}", moved, (lanes + (1 << level) - 1) * bits)
-        return window
+        elements = split(line, self.geometry.line_elements)
+        # With one group, a four-way choice has room for the first level.
+        turned = len(step.position) % 2 if len(elements) == lanes else 0
+        turns = stage.hold("turns", step.position[:turned])
+        wrapped = lowest(step.position >> turned << turned, lanes)
+        next_group = named(m, "next_group", step.group + 1, len(step.group))
+
+        def choice(position: int, group: Value, from_tail: Value) -> Value:
+            newest = select(Cat(elements[position::lanes]), group, bits)
+            return (
+                Mux(from_tail, split(tail, lanes - 1)[position - 1], newest) if position else newest
+            )
+
+        words = []
+        for n in range(lanes):
+            group = stage.hold(f"group{n}", Mux(wrapped[n], next_group, step.group))
+            from_tail = stage.hold(f"from_tail{n}", step.in_high & ~wrapped[n])
+            choices = (choice((n + turn) % lanes, group, from_tail) for turn in range(turned + 1))
+            words.append(select(Cat(choices), turns, bits))
+        return split(named(m, "picked", Cat(words)), lanes), turned

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -17,7 +17,8 @@ from cosmotron.rtl.dma.bus import (
     write_port,
     written_line,
 )
-from cosmotron.rtl.dma.pipeline import fires, named
+from cosmotron.rtl.dma.pipeline import Stage, fires, named
+from cosmotron.rtl.indexing import select
 from cosmotron.rtl.queues import Fifo
 
 INCREMENTING = 0b01
@@ -27,7 +28,8 @@ BUFFERABLE_AND_MODIFIABLE = 0b0011
 class Master(wiring.Component):
     """Serves the bursts of loaders and of storers in turn, on one AXI4 port with one ID.
 
-    Latency: 1 cycle each way. Throughput: one request and one line a cycle, for reads and for
+    Latency: 1 cycle each way, and 1 more for a request that has to get its turn.
+    Throughput: one request and one line a cycle, for reads and for
     writes. `read_error` and `write_error` pulse on SLVERR or DECERR; the transfer still counts.
     """
 
@@ -69,27 +71,32 @@ class Master(wiring.Component):
         """Feeds an address channel. Gives whether a burst is granted now, whose, and the burst."""
         m.submodules[channel] = queue = Fifo(BURST, 2)
         asking = named(m, f"{channel}_asking", Cat(request.valid for request in requests))
-        after_last = Signal(len(requests), name=f"{channel}_after_last")
-        later = named(m, f"{channel}_later", asking & after_last)
-        candidates = named(m, f"{channel}_candidates", Mux(later.any(), later, asking))
-        chosen = Signal(range(len(requests)), name=f"{channel}_chosen")
-        for number in reversed(range(len(requests))):
-            with m.If(candidates[number]):
-                m.d.comb += chosen.eq(number)
 
-        granted = named(m, f"{channel}_granted", fires(queue.i))
-        with m.If(granted):
-            m.d.sync += after_last.eq(Cat(chosen < number for number in range(len(requests))))
-        m.d.comb += [r.ready.eq(granted & (chosen == n)) for n, r in enumerate(requests)]
+        # The turn passes to the next that asks, and stays where no other does.
+        ports = range(len(requests))
+        turn = Signal(len(requests), name=f"{channel}_turn", init=1)
+        chosen = Signal(ports, name=f"{channel}_chosen")
+        later = named(m, f"{channel}_later", Cat(asking[n] & turn[:n].any() for n in ports))
+        first = Cat(later, asking)
+        first = named(m, f"{channel}_first", Cat(b & ~first[:n].any() for n, b in enumerate(first)))
+        following = named(m, f"{channel}_following", first[: len(ports)] | first[len(ports) :])
+        is_open = named(m, f"{channel}_open", queue.i.ready & has_room)
+        with m.If(is_open & asking.any()):
+            m.d.sync += turn.eq(following)
+            for bit, signal in enumerate(chosen):
+                m.d.sync += signal.eq(Cat(following[n] for n in ports if n >> bit & 1).any())
+
+        offered = Cat(request.payload for request in requests)
+        m.d.comb += [r.ready.eq(is_open & turn[n]) for n, r in enumerate(requests)]
         m.d.comb += [
-            queue.i.valid.eq(asking.any() & has_room),
-            queue.i.payload.eq(Array(request.payload.as_value() for request in requests)[chosen]),
+            queue.i.valid.eq((asking & turn).any() & has_room),
+            queue.i.payload.eq(select(offered, chosen, BURST.size)),
             self._signal(channel, "valid").eq(queue.o.valid),
             self._signal(channel, "addr").eq(queue.o.p.address),
             self._signal(channel, "len").eq(queue.o.p.length),
             queue.o.ready.eq(self._signal(channel, "ready")),
         ]
-        return granted, chosen, queue.i.payload
+        return named(m, f"{channel}_granted", fires(queue.i)), chosen, queue.i.payload
 
     def _read(self, m: Module) -> None:
         axi = self.axi
@@ -130,25 +137,24 @@ class Master(wiring.Component):
     def _send(self, m: Module, bursts: stream.Interface) -> None:
         """Feeds the write data channel, in the order of the granted bursts."""
         axi = self.axi
-        beat = data.StructLayout({"line": written_line(self.bus), "last": 1})
-        m.submodules.w = queue = Fifo(beat, 2)
-        sent = Signal(8)
-        last = named(m, "last", sent == bursts.p.length)
-        with m.If(fires(queue.i)):
-            m.d.sync += sent.eq(Mux(last, 0, sent + 1))
+        advance = named(m, "w_advance", ~axi.wvalid | axi.wready)
         sources, owner = [writer.lines for writer in self.writers], bursts.p.owner
         for number, source in enumerate(sources):
-            m.d.comb += source.ready.eq(bursts.valid & queue.i.ready & (owner == number))
+            m.d.comb += source.ready.eq(bursts.valid & advance & (owner == number))
+
+        given = named(m, "given", bursts.valid & select(Cat(s.valid for s in sources), owner, 1))
+        sent = Signal(8)
+        last = named(m, "last", sent == bursts.p.length)
+        with m.If(advance & given):
+            m.d.sync += sent.eq(Mux(last, 0, sent + 1))
+        line = written_line(self.bus)
+        stage = Stage(m, "w", advance, given)
+        offered = select(Cat(source.payload for source in sources), owner, line.size)
         m.d.comb += [
-            queue.i.valid.eq(bursts.valid & Array(source.valid for source in sources)[owner]),
-            queue.i.p.line.eq(Array(source.payload.as_value() for source in sources)[owner]),
-            queue.i.p.last.eq(last),
-            bursts.ready.eq(fires(queue.i) & last),
-            axi.wvalid.eq(queue.o.valid),
-            axi.wdata.eq(queue.o.p.line.data),
-            axi.wstrb.eq(queue.o.p.line.strobes),
-            axi.wlast.eq(queue.o.p.last),
-            queue.o.ready.eq(axi.wready),
+            bursts.ready.eq(advance & given & last),
+            axi.wvalid.eq(stage.valid),
+            Cat(axi.wdata, axi.wstrb).eq(stage.hold("line", offered)),
+            axi.wlast.eq(stage.hold("last", last)),
         ]
 
 

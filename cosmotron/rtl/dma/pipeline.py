@@ -1,7 +1,10 @@
 """Small pieces for pipelines whose stages all advance together."""
 
-from amaranth import Module, Mux, Signal, Value
-from amaranth.lib import stream
+from amaranth import Cat, Module, Signal, Value
+from amaranth.hdl import ShapeLike
+from amaranth.lib import stream, wiring
+
+from cosmotron.rtl.queues import Fifo
 
 
 def named(m: Module, name: str, value: Value, shape: object = None) -> Signal:
@@ -15,12 +18,13 @@ def fires(port: stream.Interface) -> Value:
     return port.valid & port.ready
 
 
-def clamp(value: Value, largest: int) -> Value:
-    return Mux(value < 0, 0, Mux(value > largest, largest, value))
+def lowest(count: Value, width: int) -> Value:
+    """`width` bits, of which the lowest `count` are set."""
+    return Cat(count > bit for bit in range(width))
 
 
 class Stage:
-    """One rank of registers, loaded whenever `advance` is high. Only `valid` is reset."""
+    """One rank of registers, loaded whenever `advance` is high. Data is not reset."""
 
     def __init__(self, m: Module, name: str, advance: Value, valid: Value) -> None:
         self._m, self._name, self._advance = m, name, advance
@@ -28,16 +32,28 @@ class Stage:
         with m.If(advance):
             m.d.sync += self.valid.eq(valid)
 
-    def hold(self, name: str, value: Value, shape: object = None) -> Signal:
+    def hold(self, name: str, value: Value, shape: object = None, *, reset: bool = False) -> Signal:
         shape = value.shape() if shape is None else shape
-        register = Signal(shape, name=f"{self._name}_{name}", reset_less=True)
+        register = Signal(shape, name=f"{self._name}_{name}", reset_less=not reset)
         with self._m.If(self._advance):
             self._m.d.sync += register.eq(value)
         return register
 
 
-def count(m: Module, name: str, largest: int, up: Value, down: Value) -> Signal:
-    """A counter of things in flight."""
-    counter = Signal(range(largest + 1), name=name)
-    m.d.sync += counter.eq(counter + up - down)
-    return counter
+def none_pending(m: Module, name: str, most: int, begins: Value, ends: Value) -> Value:
+    """Whether all that began in earlier cycles has ended. Each ends later than it begins."""
+    began, pending = Signal(name=f"{name}_began"), Signal(range(most + 1), name=name)
+    m.d.sync += began.eq(begins)
+    with m.If(began != ends):
+        m.d.sync += pending.eq(pending + Cat(1, ends).as_signed())
+    return ~began & (pending == 0)
+
+
+def deep_queue(
+    m: Module, name: str, shape: ShapeLike, depth: int
+) -> tuple[stream.Interface, stream.Interface]:
+    """The ends of a queue whose output comes from registers, since that of a block RAM is slow."""
+    m.submodules[name] = queue = Fifo(shape, depth)
+    m.submodules[f"{name}_head"] = head = Fifo(shape, 2)
+    wiring.connect(m, queue.o, head.i)
+    return queue.i, head.o

@@ -1,6 +1,6 @@
 """From the start of a tile to the address of each of its rows."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -8,8 +8,10 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
-from cosmotron.rtl.dma.geometry import ADDRESS_BITS, EXTENT_BITS, Geometry
-from cosmotron.rtl.dma.pipeline import Stage, clamp, named
+from cosmotron.rtl.dma.geometry import EXTENT_BITS, Geometry
+from cosmotron.rtl.dma.offsets import Offset
+from cosmotron.rtl.dma.pipeline import Stage, named
+from cosmotron.rtl.indexing import counter
 
 
 def span_layout(geometry: Geometry) -> data.StructLayout:
@@ -21,7 +23,7 @@ def span_layout(geometry: Geometry) -> data.StructLayout:
     return data.StructLayout(
         {
             "phase": range(geometry.line_elements),
-            "skip": range(tile.cols + 1),
+            "skip": range(tile.cols),
             "stop": range(tile.cols + 1),
             "last_row": range(tile.rows),
             "last_col": range(tile.cols),
@@ -31,12 +33,16 @@ def span_layout(geometry: Geometry) -> data.StructLayout:
 
 
 def row_layout(geometry: Geometry) -> data.StructLayout:
-    """`line` and `offset` locate column `span.skip`. `index` counts the rows of the tile."""
+    """`line` and `offset` locate column `span.skip`, and `further` columns follow it.
+
+    `index` counts the rows of the tile.
+    """
     return data.StructLayout(
         {
             "span": span_layout(geometry),
             "line": geometry.line_bits,
             "offset": range(geometry.line_elements),
+            "further": range(geometry.stream.tile.cols),
             "index": range(geometry.stream.tile.rows),
             "slot": range(geometry.cache_lines),
         }
@@ -51,6 +57,8 @@ class _Cut:
     """The first element of the axis that is not before the window."""
     skip: Value
     stop: Value
+    meets: Value
+    """Low if the window ends before the axis begins; `skip` then has no meaning."""
     last_valid: Value
 
     def held(self, stage: Stage, axis: int) -> "_Cut":
@@ -61,13 +69,14 @@ class _Cut:
 class Rows(wiring.Component):
     """Lists every row of each commanded tile, with its address and its part inside the tensor.
 
-    Latency: 5 cycles. Throughput: one row a cycle, across tiles too.
+    The extents count as they are when the command is taken.
+    Latency: 1 cycle more than `Offset`'s. Throughput: one row a cycle, across tiles too, but no
+    more tiles than `Offset` allows.
     """
-
-    latency = 5
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
+        self.latency = Offset.latency(geometry.rank - 1) + 1
         rows = stream.Signature(row_layout(geometry))
         super().__init__({**geometry.tensor_ports(), "o": Out(rows)})
 
@@ -80,68 +89,84 @@ class Rows(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        geometry = self.geometry
+        geometry, starts = self.geometry, self.command.p.start
         advance = Signal()
-        m.d.comb += self.command.ready.eq(advance)
+        bytes_bits = exact_log2(geometry.element_bits // 8)
+        strides = [stride[bytes_bits:] for stride in self.strides]
 
-        measured = Stage(m, "measured", advance, self.command.valid)
-        clipped = Stage(m, "clipped", advance, measured.valid)
-        cuts = [self._cut(m, measured, axis).held(clipped, axis) for axis in range(geometry.rank)]
+        firsts = [
+            named(m, f"first{axis}", Mux(start[-1], 0, start[: EXTENT_BITS - 1]))
+            for axis, start in enumerate(starts)
+        ]
+        offset = Offset(m, advance, self.command, firsts[:-1], strides)
+        measured, clipped, *between, located = offset.stages
+        cuts = [self._cut(m, measured, clipped, axis, first) for axis, first in enumerate(firsts)]
+        for stage in between:
+            cuts = [cut.held(stage, axis) for axis, cut in enumerate(cuts)]
 
-        scaled = Stage(m, "scaled", advance, clipped.valid)
-        column_bytes = cuts[-1].first << exact_log2(geometry.element_bits // 8)
-        terms = [scaled.hold("column", self.address + column_bytes, ADDRESS_BITS)]
-        for axis, stride in enumerate(self.strides):
-            terms.append(scaled.hold(f"bytes{axis}", cuts[axis].first * stride))
-        cuts = [cut.held(scaled, axis) for axis, cut in enumerate(cuts)]
-
-        located = Stage(m, "located", advance, scaled.valid)
-        corner = located.hold("corner", sum(terms[1:], terms[0]), ADDRESS_BITS)
-        inside = located.hold("inside", Cat(cut.skip < cut.stop for cut in cuts).all())
+        origin = self.address[bytes_bits:]
+        column = located.hold("column", origin + cuts[-1].first, len(origin))
+        inside = located.hold("inside", Cat(c.meets & (c.skip < c.stop) for c in cuts).all())
         cuts = [cut.held(located, axis) for axis, cut in enumerate(cuts)]
 
-        finishing = self._walk(m, located.valid, corner, inside, cuts)
+        stride = strides[-1] if geometry.stream.tile.rows > 1 else Const(0)
+        finishing = self._walk(m, located.valid, (column, offset.total), stride, inside, cuts)
         m.d.comb += advance.eq(~located.valid | finishing)
         return m
 
-    def _cut(self, m: Module, stage: Stage, axis: int) -> _Cut:
+    def _cut(self, m: Module, measured: Stage, clipped: Stage, axis: int, first: Value) -> _Cut:
+        """What `clipped` knows of an axis."""
         length, fill = self.geometry.windows[axis]
-        start = stage.hold(f"start{axis}", self.command.p.start[axis])
-        room = stage.hold(f"room{axis}", self.extents[axis] - self.command.p.start[axis])
-        before = start[-1]
-        skip = Mux(before, Mux(start < -length, length, -start), 0)
-        stop = named(m, f"stop{axis}", clamp(room, length), range(length + 1))
-        last_valid = Const(length - 1) if fill else Mux(before | (stop == 0), length, stop) - 1
-        return _Cut(
-            first=Mux(before, 0, start[: EXTENT_BITS - 1]),
-            skip=named(m, f"skip{axis}", skip, range(length + 1)),
-            stop=stop,
-            last_valid=named(m, f"last_valid{axis}", last_valid, range(length)),
-        )
+        start, bits = self.command.p.start[axis], (length - 1).bit_length()
+        room = measured.hold(f"room{axis}", self.extents[axis] - start)
+        before = measured.hold(f"before{axis}", start[-1])
+        near = measured.hold(f"near{axis}", start[bits:].all())
+        low = measured.hold(f"low{axis}", start[:bits])
+
+        whole = room[length.bit_length() :].any() | (room[: length.bit_length()] > length)
+        stop = Mux(room[-1], 0, Mux(whole, length, room))
+        cut = _Cut(
+            first=measured.hold(f"first{axis}", first),
+            skip=named(m, f"skip{axis}", Mux(before, -low, 0), range(length)),
+            stop=named(m, f"stop{axis}", stop, range(length + 1)),
+            meets=~before | near & (low > (1 << bits) - length),
+            last_valid=Const(0, 0),
+        ).held(clipped, axis)
+        uncut = clipped.hold(f"before{axis}", before) | (cut.stop == 0) | fill
+        last_valid = Mux(uncut, length - 1, cut.stop - 1)
+        return replace(cut, last_valid=named(m, f"last_valid{axis}", last_valid, range(length)))
 
     def _walk(
-        self, m: Module, valid: Value, corner: Value, inside: Value, cuts: list[_Cut]
+        self,
+        m: Module,
+        valid: Value,
+        corner: tuple[Value, Value],
+        stride: Value,
+        inside: Value,
+        cuts: list[_Cut],
     ) -> Value:
-        """Steps through one tile's rows. The result is high as the last one is taken."""
+        """Steps through one tile's rows, from the sum `corner`. High as the last one is taken."""
         geometry, row = self.geometry, self.o.p
-        one_row = _Cut(first=Const(0), skip=Const(0), stop=Const(1), last_valid=Const(0))
+        zero, one = Const(0), Const(1)
+        one_row = _Cut(first=zero, skip=zero, stop=one, meets=one, last_valid=zero)
         rows, cols = [one_row, *cuts][-2:]
-        stride = self.strides[-1] if geometry.stream.tile.rows > 1 else 0
 
         advance = named(m, "row_advance", ~self.o.valid | self.o.ready)
-        index = Signal.like(row.index, name="index")
-        last = named(m, "last", index == geometry.stream.tile.rows - 1)
-        address = Signal(ADDRESS_BITS, reset_less=True)
+        index, last = counter(m, "index", geometry.stream.tile.rows, advance & valid)
+        moving = Signal()
+        reached = named(m, "reached", moving | (index == rows.skip))
         with m.If(advance & valid):
-            m.d.sync += index.eq(Mux(last, 0, index + 1))
-            m.d.sync += address.eq(Mux(index <= rows.skip, corner, address + stride))
+            m.d.sync += moving.eq(reached & ~last)
 
         out = Stage(m, "row", advance, valid)
-        present = inside & (index >= rows.skip) & (index < rows.stop)
-        element = address[exact_log2(geometry.element_bits // 8) :]
+        element = Signal(len(corner[0]), reset_less=True)
+        with m.If(advance):
+            m.d.sync += element.eq(Mux(moving, element, corner[0]) + Mux(moving, stride, corner[1]))
+        present = inside & reached & (index < rows.stop)
         m.d.comb += [
             self.o.valid.eq(out.valid),
             Cat(row.offset, row.line).eq(element),
+            row.further.eq(out.hold("further", cols.stop - cols.skip - 1, row.further.shape())),
             row.index.eq(out.hold("index", index)),
             row.slot.eq(out.hold("slot", rows.first + index - rows.skip, row.slot.shape())),
             row.span.skip.eq(skip := out.hold("skip", cols.skip)),

@@ -1,56 +1,105 @@
-"""How the beats of a row lie across the lines of memory."""
+"""How the beats of a row lie across the lines of memory.
 
+A line is a number of groups, each as wide as a beat. An element's position is its place in its
+group, so the lanes of a beat have all the positions, rotated.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data
+from amaranth import Cat, Module, Mux, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, clamp, named
+from cosmotron.rtl.dma.pipeline import Stage, lowest, named
+from cosmotron.rtl.indexing import counter
+from cosmotron.rtl.library import shared
+
+LEVELS_A_STAGE = 4
+"""Two-way choices in a row that fit into a cycle."""
 
 
 @dataclass(frozen=True)
 class Slice:
     """One beat of a row. Lane 0 falls in the low line; later lanes may reach the high line."""
 
-    phase: Value
-    """The place of lane 0 in the low line."""
+    position: Value
+    group: Value
+    """Where lane 0 lies in the low line."""
     mask: Value
     """The lanes that lie inside the tensor."""
     in_low: Value
     in_high: Value
     """Whether any of those lanes is in that line."""
-    opens: Value
-    closes: Value
-    """Whether the first, or the last, of the row's elements inside the tensor is in this beat."""
 
 
-def slice_row(
-    m: Module, geometry: Geometry, stage: Stage, step: Value, span: data.View, stop: Value
-) -> tuple[Slice, Value]:
-    """Goes through the beats of `span`, up to column `stop`, one on each `step`.
+class Slicer:
+    """Goes through the beats of each span, one on each `step`."""
 
-    Gives the beat that `stage` holds, and whether the next step is the last of its row.
+    def __init__(self, m: Module, geometry: Geometry, span: data.View, step: Value) -> None:
+        self._m, self._span, self._lanes = m, span, geometry.stream.lanes
+        self._bits = exact_log2(self._lanes)
+        self.beat, self.row_ends = counter(m, "beat", geometry.stream.row_beats, step)
+
+    @property
+    def opens(self) -> Value:
+        """Whether the row's first element inside the tensor, if there is one, is in this beat."""
+        return self.beat == self._span.skip[self._bits :]
+
+    def before(self, name: str, column: Value) -> Value:
+        """The lanes of this beat that lie before a column."""
+        whole = named(self._m, f"all_before_{name}", self.beat < column[self._bits :])
+        some = named(self._m, f"some_before_{name}", self.beat == column[self._bits :])
+        return Cat(whole | some & bit for bit in lowest(column[: self._bits], self._lanes))
+
+    def hold(self, stage: Stage, allowed: Value) -> Slice:
+        """The beat that `stage` holds, with no lanes but the `allowed` ones."""
+        m, span, lanes = self._m, self._span, self._lanes
+        inside = self.before("stop", span.stop) & ~self.before("skip", span.skip)
+        mask = stage.hold("mask", inside & allowed)
+        position, groups = span.phase[: self._bits], span.phase[self._bits :]
+        position = stage.hold("position", position)
+        group = stage.hold("group", groups + self.beat, len(groups))
+        wraps = lowest(position, lanes)[::-1]
+        high = named(m, "high", Mux(group.all(), wraps, 0))
+        in_low = named(m, "in_low", (mask & ~high).any())
+        return Slice(position, group, mask, in_low, named(m, "in_high", (mask & high).any()))
+
+
+class Rotator(wiring.Component):
+    """Turns `i` left by `step` bits times `amount`, which has one or two bits. Latency 0.
+
+    As a module of its own it takes one six-input LUT a bit; merged with its neighbours, about two.
     """
-    lanes, line = geometry.stream.lanes, geometry.line_elements
-    beat = Signal(range(geometry.stream.row_beats))
-    row_ends = named(m, "row_ends", beat == geometry.stream.row_beats - 1)
-    with m.If(step):
-        m.d.sync += beat.eq(Mux(row_ends, 0, beat + 1))
 
-    column = beat << (lanes - 1).bit_length()
-    to_skip = named(m, "to_skip", span.skip - column)
-    to_stop = named(m, "to_stop", stop - column)
-    begin = stage.hold("begin", clamp(to_skip, lanes), range(lanes + 1))
-    end = stage.hold("end", clamp(to_stop, lanes), range(lanes + 1))
-    phase = stage.hold("phase", span.phase + column, range(line))
-    some = named(m, "some", begin < end)
-    held = Slice(
-        phase=phase,
-        mask=named(m, "mask", Cat((begin <= lane) & (end > lane) for lane in range(lanes))),
-        in_low=named(m, "in_low", some & (phase + begin < line)),
-        in_high=named(m, "in_high", some & (phase + end > line)),
-        opens=some & stage.hold("opens", to_skip >= 0),
-        closes=some & stage.hold("closes", to_stop <= lanes),
-    )
-    return held, row_ends
+    def __init__(self, width: int, step: int, levels: int) -> None:
+        self.step = step
+        super().__init__({"i": In(width), "amount": In(levels), "o": Out(width)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, value = Module(), self.i
+        for level, bit in enumerate(self.amount):
+            turned = Mux(bit, value.rotate_left(self.step << level), value)
+            value = named(m, f"turned{level}", turned)
+        m.d.comb += self.o.eq(value)
+        return m
+
+
+def rotate(m: Module, words: Sequence[Value], amount: Value, first: int, up: bool) -> list[Value]:
+    """`words` moved round by `amount << first` places."""
+    value, step = Cat(words), len(words[0]) * (1 if up else -1) << first
+    for level in range(0, len(amount), 2):
+        digit = amount[level : level + 2]
+        rotator = shared(Rotator, len(value), step << level, len(digit))
+        m.submodules[f"rotator{first + level}"] = rotator
+        m.d.comb += rotator.i.eq(value), rotator.amount.eq(digit)
+        value = rotator.o
+    return split(value, len(words))
+
+
+def split(value: Value, count: int) -> list[Value]:
+    width = len(value) // count
+    return [value[n * width : (n + 1) * width] for n in range(count)]

@@ -1,27 +1,53 @@
 """Writes tiles of a tensor to memory."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import stream, wiring
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from cosmotron.ops.stream import power_of_two
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bursts import Bursts
-from cosmotron.rtl.dma.bus import WRITES_IN_FLIGHT, write_port, written_line
+from cosmotron.rtl.dma.bus import WRITES_IN_FLIGHT, write_port
 from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, count, fires, named
+from cosmotron.rtl.dma.pipeline import Stage, fires, lowest, named, none_pending
 from cosmotron.rtl.dma.rows import Rows
-from cosmotron.rtl.dma.slices import slice_row
+from cosmotron.rtl.dma.slices import LEVELS_A_STAGE, Slicer, rotate, split
+from cosmotron.rtl.indexing import valid_lanes
 from cosmotron.rtl.queues import Fifo
+
+_TILES_IN_STAGES = 8
+"""More than the registers and short queues after `Rows` can hold."""
+
+
+@dataclass(frozen=True)
+class _Beat:
+    """A beat turned so that each element is at its position."""
+
+    valid: Value
+    words: list[Value]
+    written: Value
+    """The elements of a line that it gives, of the low and of the high line."""
+    wraps: Value
+    """Those of them that belong to the high line."""
+    in_low: Value
+    in_high: Value
+    closes_two: Signal
+    """Whether it ends its row in two lines. It is cleared as the first of them closes."""
+    fills: Value
+    """Whether it reaches the end of the low line."""
+    row_ends: Value
 
 
 class Storer(wiring.Component):
     """Writes one tile for each command, as `ops.operation.Store` defines it.
 
-    A tile's beats are taken from 5 cycles after its command. A burst is requested only when all
-    its data is here. Latency: about 10 cycles from a burst's last beat to the bus. Throughput: one
-    beat a cycle, across rows and tiles. A row whose last beat lies in two lines takes one cycle
+    A tile's beats are taken from about 6 cycles after its command. A burst is requested only when
+    all its data is here. Latency: about 10 cycles from a burst's last beat to the bus. Throughput:
+    one beat a cycle, across rows and tiles. A row whose last beat lies in two lines takes one cycle
     more. `idle` is high when memory has answered every write of every commanded tile.
     """
 
@@ -41,92 +67,129 @@ class Storer(wiring.Component):
         geometry = self.geometry
         m.submodules.rows = rows = Rows(geometry)
         m.submodules.bursts = bursts = Bursts(geometry)
-        m.submodules.lines = lines = Fifo(written_line(geometry.bus), 2 * geometry.burst_lines + 4)
+        m.submodules.next_rows = next_rows = Fifo(rows.o.payload.shape(), 2)
         rows.attach(m, self)
+        wiring.connect(m, rows.o, next_rows.i)
         wiring.connect(m, bursts.o, wiring.flipped(self.port.request))
-        wiring.connect(m, lines.o, wiring.flipped(self.port.lines))
 
-        emit, has_room = Signal(), named(m, "has_room", lines.i.ready & bursts.i.ready)
-        m.d.comb += [
-            lines.i.valid.eq(emit & bursts.i.ready),
-            bursts.i.valid.eq(emit & lines.i.ready),
-            bursts.i.p.wanted.eq(1),
-        ]
-        tile_done = self._pack(m, rows.o, emit, has_room, lines.i.p, bursts.i.p)
+        advance, number = Signal(), Signal(geometry.line_bits, reset_less=True)
+        beat, tile_ends = self._turn(
+            m, next_rows.o, advance, number, fires(bursts.i) & bursts.i.p.wanted
+        )
+        self._gather(m, beat, advance, bursts.i)
+        m.d.comb += bursts.i.p.line.eq(number)
 
-        tiles = count(m, "tiles", 2 * Rows.latency, fires(self.command), tile_done)
+        most, tile_done = rows.latency + _TILES_IN_STAGES, advance & beat.valid & tile_ends
+        gathered = none_pending(m, "tiles", most, fires(self.command), tile_done)
         asked = fires(self.port.request)
-        unanswered = count(m, "unanswered", 2 * WRITES_IN_FLIGHT, asked, self.port.written)
-        m.d.comb += self.idle.eq((tiles == 0) & bursts.idle & (unanswered == 0))
+        answered = none_pending(m, "unanswered", 2 * WRITES_IN_FLIGHT, asked, self.port.written)
+        m.d.comb += self.idle.eq(gathered & bursts.idle & answered)
         return m
 
-    def _pack(
-        self,
-        m: Module,
-        rows: stream.Interface,
-        emit: Signal,
-        has_room: Value,
-        line: data.View,
-        place: data.View,
-    ) -> Value:
-        """Gathers beats into lines. The result is high as a tile's last beat is finished."""
+    def _turn(
+        self, m: Module, rows: stream.Interface, advance: Value, number: Signal, sent: Value
+    ) -> tuple[_Beat, Value]:
+        """The next beat to gather, and whether it ends its tile. `number` follows its line."""
         geometry, row, tile = self.geometry, rows.p, self.i.p
-        size, bits = geometry.line_elements, geometry.element_bits
-        advance = Signal()
-
-        sliced = Stage(m, "sliced", advance, rows.valid & self.i.valid)
-        stop = Mux(row.span.stop > tile.last_col, tile.last_col + 1, row.span.stop)
-        stop = named(m, "stop", Mux(row.index <= tile.last_row, stop, 0))
-        beat, row_ends = slice_row(m, geometry, sliced, fires(self.i), row.span, stop)
+        lanes, given = geometry.stream.lanes, rows.valid & self.i.valid
+        slicer = Slicer(m, geometry, row.span, advance & given)
         m.d.comb += self.i.ready.eq(advance & rows.valid)
-        m.d.comb += rows.ready.eq(advance & self.i.valid & row_ends)
-        lanes = sliced.hold("data", tile.data.as_value())
-        first_line = sliced.hold("first_line", row.line)
-        last = sliced.hold("last", row.span.last & row_ends)
+        m.d.comb += rows.ready.eq(advance & self.i.valid & slicer.row_ends)
 
-        turned = Stage(m, "turned", advance, sliced.valid)
-        elements = turned.hold("data", self._rotate(m, lanes, beat.phase))
-        masks = turned.hold("masks", beat.mask << beat.phase, 2 * size)
-        closes = turned.hold("closes", beat.closes)
-        spills = turned.hold("spills", beat.in_high)
-        fills = beat.phase >= size - geometry.stream.lanes
-        ends_low = turned.hold("ends_low", beat.in_low & (fills | beat.closes))
-        last = turned.hold("last", last)
+        stage = Stage(m, "sliced", advance, given)
+        valid = valid_lanes(m, slicer.beat, lanes, tile.last_col)
+        cut = slicer.hold(stage, Mux(given & (row.index <= tile.last_row), valid, 0))
+        # Each lane's bit of the mask turns with it.
+        words = split(stage.hold("data", tile.data.as_value()), lanes)
+        words = [Cat(word, bit) for word, bit in zip(words, cut.mask, strict=True)]
+        facts = {"line": row.line, "row_begins": slicer.beat == 0, "row_ends": slicer.row_ends}
+        facts |= {"tile_ends": row.span.last & slicer.row_ends}
+        facts = {name: stage.hold(name, value) for name, value in facts.items()}
+        facts |= {name: getattr(cut, name) for name in ("position", "group", "in_low", "in_high")}
 
-        # `gathered` is the line that earlier beats began; `used` marks their elements in it.
-        gathered = Signal(geometry.bus, reset_less=True)
-        used = Signal(size)
-        number = Signal(geometry.line_bits, reset_less=True)
-        flushing = Signal()
-        needs_flush = named(m, "needs_flush", closes & spills & ~flushing)
-        step = named(m, "step", turned.valid & has_room)
-        present = named(m, "present", used | Mux(flushing, 0, masks[:size]))
-        spans = [slice(n * bits, (n + 1) * bits) for n in range(size)]
-        merged = Cat(Mux(used[n], gathered[at], elements[at]) for n, at in enumerate(spans))
-        m.d.comb += [
-            advance.eq(~turned.valid | has_room & ~needs_flush),
-            emit.eq(turned.valid & (ends_low | flushing)),
-            line.data.eq(merged),
-            line.strobes.eq(Cat(bit.replicate(bits // 8) for bit in present)),
-            place.line.eq(number),
-            place.ends_row.eq(closes & ~needs_flush),
-        ]
-        with m.If(step):
-            m.d.sync += flushing.eq(needs_flush)
-            m.d.sync += used.eq(Mux(flushing, 0, Mux(ends_low, 0, present) | masks[size:]))
-            for n, at in enumerate(spans):
-                with m.If(~used[n] | ends_low):
-                    m.d.sync += gathered[at].eq(elements[at])
-        with m.If(advance & sliced.valid & beat.opens):
-            m.d.sync += number.eq(first_line)
-        with m.Elif(emit & has_room):
+        turned = len(cut.position) % LEVELS_A_STAGE if len(cut.position) > LEVELS_A_STAGE else 0
+        if turned:
+            words = rotate(m, words, cut.position[:turned], 0, up=True)
+            stage = Stage(m, "half_turned", advance, stage.valid)
+            words = split(stage.hold("data", Cat(words)), lanes)
+            facts = {name: stage.hold(name, value) for name, value in facts.items()}
+        words = rotate(m, words, facts["position"][turned:], turned, up=True)
+
+        with m.If(advance & stage.valid & facts["row_begins"]):
+            m.d.sync += number.eq(facts["line"])
+        with m.Elif(sent):
             m.d.sync += number.eq(number + 1)
-        return advance & turned.valid & last
 
-    def _rotate(self, m: Module, lanes: Value, phase: Value) -> Value:
-        """A line with lane 0 at `phase`, wrapping round. Copies of the beat fill the rest."""
-        geometry = self.geometry
-        for level in range((geometry.stream.lanes - 1).bit_length()):
-            moved = lanes.rotate_left(geometry.element_bits << level)
-            lanes = named(m, f"rotated{level}", Mux(phase[level], moved, lanes))
-        return lanes.replicate(geometry.line_elements // geometry.stream.lanes)
+        stage, groups = Stage(m, "turned", advance, stage.valid), geometry.line_elements // lanes
+        mask, group = Cat(word[-1] for word in words), facts["group"]
+        wrapped = named(m, "wrapped", lowest(facts["position"], lanes))
+        written = Cat(
+            mask & (Mux(group == n, ~wrapped, 0) | Mux(group == (n - 1) % groups, wrapped, 0))
+            for n in range(groups)
+        )
+        beat = _Beat(
+            valid=stage.valid,
+            words=split(stage.hold("data", Cat(word[:-1] for word in words)), lanes),
+            written=stage.hold("written", written),
+            wraps=stage.hold("wraps", Mux(group.all(), mask & wrapped, 0)),
+            in_low=stage.hold("in_low", facts["in_low"]),
+            in_high=stage.hold("in_high", facts["in_high"]),
+            closes_two=stage.hold(
+                "closes_two", facts["row_ends"] & facts["in_low"] & facts["in_high"]
+            ),
+            fills=stage.hold("fills", group.all()),
+            row_ends=stage.hold("row_ends", facts["row_ends"]),
+        )
+        return beat, stage.hold("tile_ends", facts["tile_ends"])
+
+    def _gather(self, m: Module, beat: _Beat, advance: Signal, places: stream.Interface) -> None:
+        """Writes beats straight into the queue of lines, and closes each line that is complete."""
+        geometry, lines = self.geometry, self.port.lines
+        depth = power_of_two(2 * geometry.burst_lines + 8)
+        m.submodules.masks = masks = Fifo(geometry.line_elements, depth - 2)
+        step = named(m, "step", beat.valid & masks.i.ready & places.ready)
+
+        # `used` marks what earlier beats gave of the open line.
+        used, begun, flushing = Signal(geometry.line_elements), Signal(), Signal()
+        spilled = named(m, "spilled", Mux(beat.in_low, beat.wraps, 0), len(used))
+        present = named(m, "present", used | Mux(flushing, 0, beat.written & ~spilled))
+        spills = named(m, "spills", beat.in_low & beat.in_high & ~flushing)
+        holds_any = named(m, "holds_any", begun | beat.in_low | beat.in_high)
+        closes = named(m, "closes", beat.fills & beat.in_low | beat.row_ends & holds_any)
+        m.d.comb += [
+            advance.eq(~beat.valid | masks.i.ready & places.ready & ~beat.closes_two),
+            masks.i.valid.eq(beat.valid & closes & places.ready),
+            masks.i.payload.eq(present),
+            places.valid.eq(beat.valid & (closes | beat.row_ends) & masks.i.ready),
+            places.p.wanted.eq(closes),
+            places.p.ends_row.eq(beat.row_ends & ~beat.closes_two),
+        ]
+        with m.If(step & beat.closes_two):
+            m.d.sync += beat.closes_two.eq(0)
+        with m.If(step):
+            m.d.sync += flushing.eq(beat.closes_two), begun.eq(Mux(closes, spills, holds_any))
+            m.d.sync += used.eq(Mux(closes, Mux(flushing, 0, spilled), present))
+
+        # Beyond the closed lines lie the open one and the next, so a beat that waits may write too.
+        head, tail = Signal(range(depth)), Signal(range(depth))
+        following = Signal.like(tail, name="following", init=1)
+        with m.If(fires(masks.o)):
+            m.d.sync += head.eq(head + 1)
+        with m.If(fires(masks.i)):
+            m.d.sync += tail.eq(following), following.eq(following + 1)
+        for n, word in enumerate(split(lines.p.data, geometry.line_elements)):
+            m.submodules[f"bank{n}"] = bank = Memory(shape=len(word), depth=depth, init=[])
+            write, read = bank.write_port(), bank.read_port(domain="comb")
+            m.d.comb += [
+                write.en.eq(beat.written[n]),
+                write.addr.eq(Mux(spilled[n], following, tail)),
+                write.data.eq(beat.words[n % len(beat.words)]),
+                read.addr.eq(head),
+                word.eq(read.data),
+            ]
+        strobes = Cat(bit.replicate(geometry.element_bits // 8) for bit in masks.o.payload)
+        m.d.comb += [
+            lines.valid.eq(masks.o.valid),
+            lines.p.strobes.eq(strobes),
+            masks.o.ready.eq(lines.ready),
+        ]

@@ -70,6 +70,14 @@ def test_the_cache_fetches_each_line_of_a_row_once(base):
     assert sorted(memory.lines_read) == sorted(tensor.lines(512))
 
 
+def test_cached_lines_outlive_many_others():
+    tensor, memory = Tensor((8, 600), 16, gap=1), Memory(20, stalls=0.2)
+    passing = [(1, column) for column in range(0, 600, 3)]
+    starts = [start for other in passing for start in (other, (0, 0))]
+    run(memory, Reading(geometry((1, 3), 4, 16, 64, cache_lines=2), tensor, starts, stalls=0.4))
+    assert memory.lines_read.count(min(tensor.lines(64))) == 1
+
+
 @pytest.mark.parametrize("tile", [(8,), (4, 8), (1, 4, 8)])
 def test_one_multiplier_for_each_stride(tile):
     text = rtlil.convert(Loader(geometry(tile, 4, 16, 512, cache_lines=4)))
