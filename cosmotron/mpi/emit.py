@@ -1,0 +1,87 @@
+"""Writes a system as an mpi4py program, beside a copy of the runtime that it imports."""
+
+import math
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+
+from cosmotron import resources
+from cosmotron.affine import ALWAYS
+from cosmotron.formats.format import FP64
+from cosmotron.lang.copies import resolve_copies
+from cosmotron.lang.system import System, Tensor
+from cosmotron.mpi import placement
+from cosmotron.mpi.equations import EquationText
+from cosmotron.mpi.spelling import Symbols, formulas, fresh_name, number, text
+
+RUNTIME = "tile_runtime"
+
+_RESERVED = """np problem out lower REAL Value Tile Window Span least copy full count spread add sub
+mul div neg absolute maximum minimum ceil sqrt exp2 lt le eq ne where ldexp rowmax rowsum gemm trsm
+potrf""".split()  # noqa: SIM905
+
+
+def program_file(system: System) -> str:
+    return f"{system.name}_mpi.py"
+
+
+def dtype_of(system: System) -> str:
+    return "float64" if system.mapping.format == FP64 else "float32"
+
+
+def emit_mpi(system: System) -> dict[str, str]:
+    """The text of each file, by its path."""
+    runtime = sorted(Path(__file__).with_name("runtime").glob("*.py"))
+    files = {f"{RUNTIME}/{path.name}": path.read_text(encoding="utf-8") for path in runtime}
+    return {program_file(system): _program(system), **files}
+
+
+def _program(written: System) -> str:
+    system, moves = resolve_copies(written)
+    symbols = Symbols(system, _RESERVED)
+    tiles = {name: placement.tile_of(system, tensor) for name, tensor in system.tensors.items()}
+    equations = [EquationText(system, equation, symbols, tiles) for equation in system.equations]
+    taken = set(symbols.taken)
+    functions = [
+        fresh_name(f"{equation.name}_{position}", taken)
+        for position, equation in enumerate(system.equations, 1)
+    ]
+    domain = system.domain != ALWAYS and symbols.of_point(symbols.condition(system.domain))
+    broadcast = placement.broadcast_names(system, moves)
+
+    def declared(tensor: Tensor) -> str:
+        shape = ", ".join(map(text, tensor.shape))
+        pad = "" if tensor.pad is None else f", pad={number(tensor.pad)}"
+        dealt = list(placement.dealt_axes(system, tensor))
+        return f"Tensor([{shape}], tile={list(tiles[tensor.name])}, dealt={dealt}{pad})"
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(resources.TEMPLATES / "mpi"),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"text": text, "declared": declared}
+    environment.filters["names"] = lambda names: f"[{', '.join(map(text, names))}]"
+    return environment.get_template("program.py.j2").render(
+        system=system,
+        version=version("cosmotron"),
+        file=program_file(system),
+        runtime=RUNTIME,
+        ranks=math.prod(system.mapping.array),
+        dtype=dtype_of(system),
+        source=[ascii(line)[1:-1] for line in dict.fromkeys(e.text for e in written.equations)],
+        domain=domain,
+        equations=list(zip(functions, equations, strict=True)),
+        operators=sorted({name for equation in equations for name in equation.operators}),
+        symbols=symbols,
+        derived=formulas(system),
+        params={
+            name: number(int(param.value) if param.integer else float(param.value))
+            for name, param in system.params.items()
+        },
+        time=placement.time_order(system),
+        broadcast=broadcast,
+    )
