@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import IntEnum
 from typing import Any, Literal
 
+from cosmotron.addressing import addressed_sizes, paging_of, table_name
 from cosmotron.formats.format import MxFormat
-from cosmotron.lang.system import MAX_SIZE
+from cosmotron.lang.system import MAX_SIZE, Tensor
 from cosmotron.ops.scales import scales_name
 from cosmotron.schedule.network import Network
 
@@ -30,6 +31,7 @@ class Status(IntEnum):
     SIZE_PAST_LIMIT = 2
     READ_ERROR = 3
     WRITE_ERROR = 4
+    INDEX_OUT_OF_RANGE = 5
 
 
 @dataclass(frozen=True)
@@ -131,20 +133,43 @@ class RegisterMap:
 def register_map(network: Network) -> RegisterMap:
     """Tensors, sizes and parameters in the spec's order, then the results."""
     system = network.system
+    ranks = {a: len(t.shape) for t in system.memory.values() for a in arrays_of(t)}
+    return _registers(network, ranks, system.round_sizes)
+
+
+def round_arguments(network: Network) -> RegisterMap:
+    """What one round is given, as if a host started it: the views, and every size."""
+    system = network.system
+    ranks: dict[str, int] = {}
+    for name, tensor in system.tensors.items():
+        ranks |= dict.fromkeys(arrays_of(tensor), len(addressed_sizes(system, name)))
+        if paging_of(system, name):
+            ranks[table_name(name)] = 1
+    return _registers(network, ranks, ())
+
+
+def arrays_of(tensor: Tensor) -> list[str]:
+    """The arrays in memory that hold a tensor."""
+    scales = [scales_name(tensor.name)] if isinstance(tensor.format, MxFormat) else []
+    return [tensor.name, *scales]
+
+
+def _registers(
+    network: Network, ranks: Mapping[str, int], worked_out: Collection[str]
+) -> RegisterMap:
+    system = network.system
     registers: list[Register] = []
 
     def add(kind: Kind, name: str, **details: int) -> None:
         offset = registers[-1].offsets.stop if registers else FIRST_ARGUMENT
         registers.append(Register(kind, name, offset, **details))
 
-    for tensor in system.tensors.values():
-        scales = [scales_name(tensor.name)] if isinstance(tensor.format, MxFormat) else []
-        for array in (tensor.name, *scales):
-            add("address", array, bits=64)
-            for axis in range(len(tensor.shape) - 1):
-                add("stride", array, axis=axis)
+    for array, rank in ranks.items():
+        add("address", array, bits=64)
+        for axis in range(rank - 1):
+            add("stride", array, axis=axis)
     for size in system.sizes.values():
-        if not size.fixed:
+        if not size.fixed and size.name not in worked_out:
             add("size", size.name, limit=network.limits.get(size.name, MAX_SIZE), tile=size.tile)
     for param in system.params.values():
         add("integer" if param.integer else "real", param.name)

@@ -65,6 +65,25 @@ def smith_waterman(A, B, match, mismatch, gap):
     return {"H": H[1:, 1:], "Best": np.array([H.max()])}
 
 
+def grouped_gemm(X, W, rows):
+    groups = np.repeat(np.arange(len(rows)), rows.astype(int))
+    Y = np.zeros((len(X), W.shape[-1]))
+    Y[: len(groups)] = np.einsum("mk,mkn->mn", X[: len(groups)], W[groups])
+    return {"Y": Y}
+
+
+def paged_decode(Q, K, V, pages, lengths):
+    out, group, page = np.zeros(Q.shape), Q.shape[1] // K.shape[1], K.shape[2]
+    for b, length in enumerate(lengths.astype(int)):
+        own = pages[b, : -(-length // page)].astype(int)
+        for h in range(Q.shape[1]) if length else ():
+            keys, values = (np.concatenate(cache[own, h // group])[:length] for cache in (K, V))
+            scores = keys @ Q[b, h] / np.sqrt(Q.shape[-1])
+            weights = np.exp(scores - scores.max())
+            out[b, h] = weights @ values / weights.sum()
+    return {"O": out}
+
+
 def _oracle(formula):
     def outputs(inputs, params=None):
         tensors = {name: np.asarray(tensor, np.float64) for name, tensor in inputs.items()}
@@ -87,7 +106,9 @@ ORACLES = {
     "gemm": _oracle(gemm),
     "gemm_gelu": _oracle(gemm_gelu),
     "gqa": _oracle(grouped_attention),
+    "grouped_gemm": _oracle(grouped_gemm),
     "mttkrp": _oracle(mttkrp),
+    "paged_decode": _oracle(paged_decode),
     "pumma": _oracle(gemm),
     "smith_waterman": _oracle(smith_waterman),
     "summa": _oracle(gemm),

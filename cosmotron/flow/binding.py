@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmotron.errors import CosmotronError, suggest
+from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.flow.design import Design
 from cosmotron.formats.format import IntegerFormat, MxFormat
 from cosmotron.formats.mx import Quantized
@@ -15,15 +15,20 @@ from cosmotron.lang.load import resized
 from cosmotron.lang.system import System, Tensor
 from cosmotron.ops.scales import elements_name, scales_name
 
+_OUT = Position("out")
+
 
 def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, Any]:
     """The system's inputs as floating-point arrays of the right rank. Others are ignored.
 
     An MX input that is given as elements and scales becomes `Quantized`, with those very codes.
     """
-    unused = [name for name in given if name not in {tensor.name for tensor in system.inputs}]
+    given = as_in_memory(system, given)
+    unused = [
+        name for name in given if name not in {tensor.name for tensor in system.memory_inputs}
+    ]
     arrays: dict[str, Any] = {}
-    for tensor in system.inputs:
+    for tensor in system.memory_inputs:
         if (quantized := _as_quantized(tensor, given)) is not None:
             _as_numbers(tensor, quantized.elements)
             arrays[tensor.name] = quantized
@@ -38,6 +43,44 @@ def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, An
                 f"'{tensor.name}', or give --input {tensor.name}=FILE.".strip(),
             )
         arrays[tensor.name] = _as_numbers(tensor, np.asarray(given[tensor.name]))
+    return arrays
+
+
+def as_in_memory(system: System, tensors: Mapping[str, Any]) -> dict[str, Any]:
+    """Turns column-major tensors to how they lie in memory, or back. Nothing is copied."""
+    turned = [name for name, tensor in system.memory.items() if tensor.column_major]
+    return {
+        name: _transposed(value) if name.partition(".")[0] in turned else value
+        for name, value in tensors.items()
+    }
+
+
+def _transposed(values: Any) -> Any:
+    if not isinstance(values, Quantized):
+        return np.swapaxes(values, -1, -2) if np.ndim(values) > 1 else values
+    rank = len(values.shape)
+    axis = values.axis if values.axis < rank - 2 else 2 * rank - 3 - values.axis
+    return Quantized(_transposed(values.elements), _transposed(values.scales), values.format, axis)
+
+
+def output_arrays(system: System, given: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The user's arrays for outputs, with their axes as they lie in memory."""
+    tensors = {tensor.name: tensor for tensor in system.memory_outputs}
+    arrays = {}
+    for name, array in given.items():
+        if name not in tensors:
+            raise CosmotronError(f"Unknown output '{name}'.", _OUT, suggest(name, tensors))
+        tensor = tensors[name]
+        kinds = "if" if isinstance(tensor.format, IntegerFormat) else "f"
+        if not (isinstance(array, np.ndarray) and array.flags.writeable):
+            raise CosmotronError(
+                f"'{name}' is not a numpy array that can be written.", _OUT, "Give one."
+            )
+        if array.dtype.kind not in kinds or array.itemsize < min(tensor.format.bits // 8, 4):
+            cause = f"'{name}' is {array.dtype}, which cannot hold the results in {tensor.format}."
+            raise CosmotronError(cause, _OUT, "Give a wider array, or set output_format.")
+        arrays[name] = _transposed(array) if tensor.column_major else array
+        _as_numbers(tensor, arrays[name])
     return arrays
 
 
@@ -89,7 +132,7 @@ def sized_for(system: System, arrays: Mapping[str, np.ndarray]) -> System:
     measured: dict[str, int] = {}
     witness: dict[str, str] = {}
     for name, array in arrays.items():
-        tensor = system.tensors[name]
+        tensor = system.memory[name]
         for axis, (size, length) in enumerate(zip(tensor.shape, array.shape, strict=True)):
             place = f"axis {axis} of '{name}' {array.shape}"
             if measured.setdefault(size, length) != length:
@@ -107,14 +150,17 @@ def sized_for(system: System, arrays: Mapping[str, np.ndarray]) -> System:
 def check_fits(design: Design, system: System) -> None:
     """Refuses sizes that the design's hardware cannot run."""
     for name, size in system.sizes.items():
-        built = design.system.sizes[name]
+        built = design.system.sizes.get(name, size)
+        if name in system.round_sizes:
+            continue
         if built.fixed and size.value != built.value:
             cause = f"this design fixes it at {built.value}"
         elif size.value > design.limits.get(name, size.value):
             cause = f"this design's limit is {design.limits[name]}"
         else:
             continue
-        key = f"mapping.limits.{name}" if name in system.mapping.limits else f"sizes.{name}"
+        by_limit = name in system.mapping.limits or name in design.system.round_sizes
+        key = f"mapping.limits.{name}" if by_limit else f"sizes.{name}"
         raise CosmotronError(
             f"Size {name} is {size.value}, but {cause}.",
             built.position,
@@ -122,9 +168,12 @@ def check_fits(design: Design, system: System) -> None:
         )
 
 
-def check_range(system: System, arrays: Mapping[str, np.ndarray]) -> None:
+def check_range(
+    system: System, arrays: Mapping[str, np.ndarray], tables_only: bool = False
+) -> None:
     """Refuses values that their tensor's format would do more to than round."""
-    for tensor in system.inputs:
+    tables = system.rounds.tables if system.rounds else []
+    for tensor in (t for t in system.memory_inputs if t.name in tables or not tables_only):
         values, format = arrays[tensor.name], tensor.format
         if format.bits > 32 or isinstance(values, Quantized):
             continue

@@ -24,7 +24,7 @@ def check_system(system: System) -> CheckResult:
         pes=report["pes"],
         multipliers=report["multipliers"],
         macs=useful_macs_if_quick(system),
-        warnings=(*system.warnings, *tile_warnings(system)),
+        warnings=(*system.warnings, *tile_warnings(system.one_round)),
     )
 
 

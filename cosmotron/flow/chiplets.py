@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from cosmotron.chiplets import Machine, read_machine, simulate
-from cosmotron.flow.design import Design
 from cosmotron.flow.progress import announce
 from cosmotron.lang.system import System
 from cosmotron.schedule import build_network, summary
@@ -20,13 +19,13 @@ def machine_of(path: str | Path | None) -> Machine:
 
 def run_chiplets(
     system: System,
-    design: Design | None,
+    built: System,
     inputs: Mapping[str, np.ndarray] | None,
     machine: str | Path | None,
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """The outputs, and the figures of a `RunResult`. A design keeps its own depths."""
+    """The outputs, and the figures of a `RunResult`. The depths are those of `built`."""
     timing = machine_of(machine)
-    network = replace(build_network(design.system if design else system), system=system)
+    network = replace(build_network(built), system=system)
     announce("Simulating the chiplets")
     simulation = simulate(network, inputs, timing)
     return dict(simulation.outputs), {

@@ -26,7 +26,8 @@ class Placement:
 
     @property
     def end(self) -> int:
-        return self.address + self.shape[0] * self.strides[0]
+        last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return self.address + last + self.strides[-1]
 
     def view(self, memory: np.ndarray) -> np.ndarray:
         """The tensor's bit patterns, in place in an array of bytes."""
@@ -58,7 +59,7 @@ class Image:
 
     def outputs(self, memory: np.ndarray) -> dict[str, np.ndarray]:
         """The outputs in the memory that a run left, in the model's types."""
-        return {t.name: to_host(self.bits(t, memory), t.format) for t in self.system.outputs}
+        return {t.name: to_host(self.bits(t, memory), t.format) for t in self.system.memory_outputs}
 
     def bits(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
         """A copy of a tensor's bit patterns, as `packing.to_bits` gives them."""
@@ -76,12 +77,19 @@ class Image:
         return view.swapaxes(-1, -2) if tensor.blocked_axis == -1 and view.ndim > 1 else view
 
 
-def dense_image(system: System, inputs: Mapping[str, np.ndarray]) -> Image:
-    """Each tensor contiguous from the start of a page, and zero everywhere else."""
+def dense_image(
+    system: System, inputs: Mapping[str, np.ndarray], views: Mapping[str, np.ndarray] | None = None
+) -> Image:
+    """Each tensor from the start of a page, and zero everywhere else.
+
+    A tensor is contiguous, unless `views` has a part of a larger array whose strides it can keep.
+    """
     placements: dict[str, Placement] = {}
     end = 0
     for name, shape, element in _arrays(system):
         placements[name] = _place(shape, element, end, [0] * len(shape))
+        if steps := _element_steps((views or {}).get(name)):
+            placements[name] = Placement(end, shape, tuple(element * step for step in steps))
         end = _next_page(placements[name].end)
     return _filled(system, placements, np.zeros(end, np.uint8), inputs)
 
@@ -107,13 +115,22 @@ def guarded_image(
     return _filled(system, placements, rng.integers(256, size=end, dtype=np.uint8), inputs)
 
 
+def _element_steps(view: object) -> list[int] | None:
+    """A view's strides in elements, if they are ones that the hardware takes."""
+    if not isinstance(view, np.ndarray) or view.flags.c_contiguous:
+        return None
+    steps = [stride // view.itemsize for stride in view.strides]
+    whole = not any(stride % view.itemsize for stride in view.strides)
+    return steps if whole and steps[-1] == 1 and 0 < min(steps) <= max(steps) < 1 << 28 else None
+
+
 def _next_page(address: int) -> int:
     return -(-address // PAGE) * PAGE
 
 
 def _arrays(system: System) -> Iterator[tuple[str, tuple[int, ...], int]]:
     """The name, the shape and the bytes an element of each array in memory."""
-    for tensor in system.tensors.values():
+    for tensor in system.memory.values():
         shape = system.shape(tensor.name)
         yield tensor.name, shape, tensor.format.stored_bytes
         if isinstance(tensor.format, MxFormat):
@@ -135,7 +152,7 @@ def _filled(
     inputs: Mapping[str, np.ndarray],
 ) -> Image:
     image = Image(system, placements, memory)
-    for tensor in system.inputs:
+    for tensor in system.memory_inputs:
         bits = to_bits(inputs[tensor.name], tensor.format, tensor.blocked_axis)
         if isinstance(tensor.format, MxFormat):
             parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)

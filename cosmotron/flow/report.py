@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from cosmotron.formats.format import MxFormat
+from cosmotron.lang.system import Tensor
 from cosmotron.registers import register_map
 from cosmotron.schedule.network import Network
 
@@ -21,6 +22,8 @@ def network_report(network: Network) -> dict[str, Any]:
         sizes[name] = {"kind": kind, "value": size.value, "tile": size.tile}
         if kind == "bounded":
             sizes[name]["limit"] = network.limits[name]
+        if name in system.round_sizes:
+            sizes[name]["each_round"] = size.expression
     return {
         "report_format": REPORT_FORMAT,
         "generator": f"cosmotron {version('cosmotron')}",
@@ -29,19 +32,7 @@ def network_report(network: Network) -> dict[str, Any]:
         "format": system.mapping.format.name,
         "spec": system.document,
         "sizes": sizes,
-        "tensors": {
-            tensor.name: {
-                "direction": "output" if tensor.is_output else "input",
-                "shape": list(tensor.shape),
-                "format": tensor.format.name,
-                **(
-                    {"blocked_axis": tensor.blocked_axis % len(tensor.shape)}
-                    if isinstance(tensor.format, MxFormat)
-                    else {}
-                ),
-            }
-            for tensor in system.tensors.values()
-        },
+        "tensors": {name: _tensor_report(tensor) for name, tensor in system.memory.items()},
         "registers": register_map(network).to_json(),
         "bus_bits": system.mapping.bus,
         "array": list(network.array),
@@ -50,3 +41,16 @@ def network_report(network: Network) -> dict[str, Any]:
         "step_cycles": network.step_cycles,
         "estimate": estimate(network).to_json(),
     }
+
+
+def _tensor_report(tensor: Tensor) -> dict[str, Any]:
+    report: dict[str, Any] = {
+        "direction": "output" if tensor.is_output else "input",
+        "shape": list(tensor.shape),
+        "format": tensor.format.name,
+    }
+    if isinstance(tensor.format, MxFormat):
+        report["blocked_axis"] = tensor.blocked_axis % len(tensor.shape)
+    if tensor.column_major:
+        report["transposed"] = True
+    return report

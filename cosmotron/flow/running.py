@@ -1,6 +1,7 @@
 """Runs a system on a user's tensors, on any target."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,23 @@ from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.evaluate.demand import check_demand, useful_macs
 from cosmotron.flow import binding
 from cosmotron.flow.design import Design, build_design
-from cosmotron.flow.image import dense_image
+from cosmotron.flow.image import Image, dense_image
 from cosmotron.flow.progress import announce
+from cosmotron.flow.rounds import OutOfRange, rounds_of, run_rounds, written_by
 from cosmotron.flow.simulate import run_hls, run_rtl
 from cosmotron.flow.tools import find_compiler, find_verilator
 from cosmotron.formats.mx import Quantized
 from cosmotron.lang.system import System
 from cosmotron.ops.operation import Potrf
-from cosmotron.results import RunResult
+from cosmotron.results import RunResult, SimulationError
 
 TARGETS = ("reference", "model", "rtl", "hls", "chiplets", "mpi")
+_HARDWARE = ("rtl", "hls")
+_ADDED_UP = ("cycles", "bytes_read", "bytes_written")
+_ROUNDS_SIMULATED = (
+    "Cycles and memory traffic are sums over the rounds, without the time to read tables. "
+    "The other figures are those of the last round."
+)
 
 
 def run_system(
@@ -40,54 +48,109 @@ def run_system(
     if target != "chiplets" and (machine or inputs is None):
         cause = f"'{target}' takes no machine file, and needs inputs."
         raise CosmotronError(cause, Position("--on"), "Run on chiplets.")
+    if inputs is None and system.rounds:
+        cause = "The rounds of this spec follow from its inputs."
+        raise CosmotronError(cause, system.position, "Give the inputs.")
     arrays = {} if inputs is None else binding.input_arrays(system, inputs)
-    system = binding.sized_for(system, arrays)
+    views = binding.output_arrays(system, out)
+    system = binding.sized_for(system, arrays | views)
     if design:
         binding.check_fits(design, system)
-    if target not in ("reference", "mpi") and inputs is not None:
-        binding.check_range(system, arrays)
-    check_demand(system)
+    if inputs is not None:
+        binding.check_range(system, arrays, tables_only=target in ("reference", "mpi"))
 
-    figures: dict[str, Any] = {}
-    if target in ("reference", "model"):
-        announce(f"Evaluating the {target}")
-        outputs = (evaluate.reference if target == "reference" else evaluate.model)(system, arrays)
-    elif target == "chiplets":
-        from cosmotron.flow.chiplets import run_chiplets
+    def on_hardware() -> tuple[dict[str, Any], dict[str, Any]]:
+        given = binding.as_in_memory(system, inputs or {}) | views
+        return _run_hardware(system, design, dense_image(system, arrays, given), target)
 
-        outputs, figures = run_chiplets(system, design, None if inputs is None else arrays, machine)
-    elif target == "mpi":
-        from cosmotron.flow.cluster import run_mpi
+    try:
+        rounds = rounds_of(system, arrays)
+    except OutOfRange as error:
+        if target in _HARDWARE:
+            _add_status(error, on_hardware)
+        raise
+    for sized in {id(round.system): round.system for round in rounds if not round.blank}.values():
+        check_demand(sized)
+        if design:
+            binding.check_fits(design, sized)
 
-        outputs, figures = run_mpi(system, arrays)
+    if target in _HARDWARE:
+        outputs, figures = on_hardware()
     else:
-        # A missing tool should show before the time is spent on generating.
-        (find_verilator if target == "rtl" else find_compiler)()
-        design = design or build_design(system, [target])
-        binding.check_fits(design, system)
-        figures = {key: design.report[key] for key in ("multipliers", "pes")}
-        if target == "rtl":
-            outputs, measured = run_rtl(design, dense_image(system, arrays))
-            figures |= measured
-        else:
-            outputs = run_hls(design, dense_image(system, arrays))
-    quantized: dict[str, Any] = {
-        name: parts for name, parts in outputs.items() if isinstance(parts, Quantized)
-    }
-    outputs = {name: np.asarray(values) for name, values in outputs.items()}
+        run = _HostRun(system, design, target, machine, inputs is not None)
+        outputs = run_rounds(system, rounds, arrays, run, target in ("reference", "mpi"))
+        figures = run.figures
+    warnings = (*system.warnings, *figures.pop("warnings", ()))
+    written = written_by(system, rounds, arrays) if views else {}
+    for name, view in views.items():
+        np.copyto(view, np.asarray(outputs[name]), "unsafe", written[name])
+    outputs = binding.as_in_memory(system, outputs)
+    values = {name: np.asarray(tensor) for name, tensor in outputs.items()}
     return RunResult(
-        outputs=outputs,
-        quantized=quantized,
+        outputs=values | dict(out),
+        quantized={name: parts for name, parts in outputs.items() if isinstance(parts, Quantized)},
         target=target,
-        sizes={name: size.value for name, size in system.sizes.items()},
-        macs=useful_macs(system),
-        warnings=(
-            *system.warnings,
-            *figures.pop("warnings", ()),
-            *_output_warnings(system, outputs),
-        ),
+        sizes={n: size.value for n, size in system.sizes.items() if n not in system.round_sizes},
+        macs=sum(useful_macs(round.system) for round in rounds if not round.blank),
+        warnings=(*warnings, *_output_warnings(system, values)),
         **figures,
     )
+
+
+def _run_hardware(
+    system: System, design: Design | None, image: Image, target: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    # A missing tool should show before the time is spent on generating.
+    (find_verilator if target == "rtl" else find_compiler)()
+    design = design or build_design(system, [target])
+    binding.check_fits(design, system)
+    figures = {key: design.report[key] for key in ("multipliers", "pes")}
+    if target == "hls":
+        return run_hls(design, image), figures
+    outputs, measured = run_rtl(design, image)
+    return outputs, figures | measured
+
+
+def _add_status(error: OutOfRange, on_hardware: Callable[[], object]) -> None:
+    """Lets the hardware meet a bad table too, and says what it made of it."""
+    try:
+        on_hardware()
+    except SimulationError as ended:
+        raise OutOfRange(f"{error.cause}. {ended}", error.position, error.remedy) from None
+
+
+@dataclass
+class _HostRun:
+    """Runs rounds on a target that has no hardware, and adds up their figures."""
+
+    system: System
+    design: Design | None
+    target: str
+    machine: str | Path | None
+    has_inputs: bool
+    figures: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, round: System, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self.target in ("reference", "model"):
+            announce(f"Evaluating the {self.target}")
+            return getattr(evaluate, self.target)(round, inputs)
+        if self.target == "mpi":
+            from cosmotron.flow.cluster import run_mpi
+
+            outputs, figures = run_mpi(round, inputs, None if self.system.rounds else self.design)
+        else:
+            from cosmotron.flow.chiplets import run_chiplets
+
+            built = self.design.system if self.design else self.system
+            given = inputs if self.has_inputs else None
+            outputs, figures = run_chiplets(round, built, given, self.machine)
+            if self.system.rounds:
+                figures["warnings"] = (_ROUNDS_SIMULATED,)
+        for key in _ADDED_UP:
+            if figures.get(key) and self.figures.get(key):
+                figures[key] += self.figures[key]
+        self.figures = figures
+        return outputs
 
 
 def _output_warnings(system: System, outputs: Mapping[str, np.ndarray]) -> Iterator[str]:

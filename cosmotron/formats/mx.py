@@ -56,6 +56,20 @@ class Quantized:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(dequantize(self), dtype)
 
+    def _element_scales(self) -> NDArray[Any]:
+        return _spread(self.scales, self.shape[self.axis], self.axis)
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered(Quantized):
+    """Pieces of an MX tensor end to end, where blocks may be short. `scales` is by element."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "axis", self.axis % self.elements.ndim)
+
+    def _element_scales(self) -> NDArray[Any]:
+        return self.scales
+
 
 def quantize(
     values: ArrayLike, format: str = "mxfp8", *, axis: int = -1, rule: str = "rceil"
@@ -87,8 +101,7 @@ def scales_shape(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
 def to_words(values: ArrayLike, format: MxFormat, axis: int) -> NDArray[np.uint16]:
     """Each element's code, with its block's scale in the byte above."""
     if isinstance(values, Quantized):
-        scales = _spread(values.scales, values.shape[values.axis], values.axis)
-        return np.asarray(scales.astype(np.uint16) << 8 | values.elements, np.uint16)
+        return np.asarray(values._element_scales().astype(np.uint16) << 8 | values.elements)
     with np.errstate(all="ignore"):
         exact = np.asarray(values, np.float64)
         length = exact.shape[axis]

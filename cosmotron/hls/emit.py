@@ -1,22 +1,23 @@
 """A `Network` as the files of a Vitis HLS project."""
 
+import re
 import textwrap
 from dataclasses import dataclass
 
 import jinja2
 
+from cosmotron.devices import device_of, usual_device
 from cosmotron.hls.functions import Function, queue
 from cosmotron.hls.interface import Interface
+from cosmotron.hls.rounds import RoundLoop
 from cosmotron.hls.spelling import Spelling, quoted
 from cosmotron.hls.wiring import Copy, copy_classes, is_local
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.stream import Stream, power_of_two
-from cosmotron.registers import Status, register_map
+from cosmotron.registers import Status, register_map, round_arguments
 from cosmotron.resources import TEMPLATES
 from cosmotron.schedule.network import Link, Network
 
-PART = "xcu250-figd2104-2L-e"
-PERIOD_NS = 4
 SPARE_STACK_BYTES = 1 << 18
 
 
@@ -53,7 +54,7 @@ def emit_hls(network: Network) -> dict[str, str]:
 
 def _context(network: Network) -> dict[str, object]:
     spelling = Spelling(network)
-    interface = Interface(network.system, register_map(network), spelling)
+    interface = Interface(network.system, round_arguments(network), spelling)
     classes = sorted(copy_classes(network), key=lambda copies: _stage(copies[0]))
     functions = [Function(copies, network, spelling) for copies in classes]
 
@@ -81,18 +82,21 @@ def _context(network: Network) -> dict[str, object]:
         for link in network.links(channel)
         if not is_local(link)
     ]
+    system, device = network.system, device_of(network.system)
+    part = (device if device.family == "xilinx" else usual_device("xilinx")).part
+    loop = RoundLoop(system, register_map(network), interface, spelling) if system.rounds else None
     return {
         "title": quoted(network.system.name),
         "top": spelling.name("top", network.system.name),
-        "part": PART,
-        "period_ns": PERIOD_NS,
+        "part": part,
+        "part_in_tcl": re.sub(r"[^\w.-]", r"\\\g<0>", part),
+        "period_ns": round(1000 / device.clock, 3),
         "Status": Status,
         "axes": len(network.array),
-        "arguments": interface.arguments,
-        "pointers": interface.pointers,
-        "sizes": interface.sizes,
-        "scalars": interface.scalars,
-        "fields": interface.fields,
+        "network": interface,
+        "rounds": loop,
+        "outside": loop.interface if loop else interface,
+        "round_sizes": system.round_sizes,
         "stream_types": sorted(spelling.stream_types.items()),
         "functions": functions,
         "queues": queues,

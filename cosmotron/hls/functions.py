@@ -71,10 +71,10 @@ class Function:
 
         self.parameters: list[str] = []
         if isinstance(process.operation, Load | Store):
-            tensor = network.system.tensors[process.operation.tensor]
-            for pointer, array in arrays(tensor).items():
-                self.parameters.append(f"{pointer_type(tensor)} {pointer}")
-                self.parameters += [f"uint32_t {n}" for n in stride_names(tensor, array, spelling)]
+            system = network.system
+            for pointer, array in arrays(system, process.operation.tensor).items():
+                self.parameters.append(f"{pointer_type(system, array)} {pointer}")
+                self.parameters += [f"uint32_t {n}" for n in stride_names(system, array, spelling)]
         self.local_queues: list[Queue] = []
         for links, sending in ((copy.incoming, False), (copy.outgoing, True)):
             for link in links:
@@ -104,7 +104,7 @@ class Function:
         counters = {loop.counter for loop in process.nest.loops}
         self.constants = [
             (spelling.symbol(symbol), places.get(symbol, spelling.symbol(symbol)))
-            for symbol in sorted(scope.used - counters)
+            for symbol in sorted(scope.used - counters - scope.declared)
         ]
 
     def _stream(self, link: Link, sending: bool) -> str:

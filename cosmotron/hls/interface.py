@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from cosmotron.formats.format import MxFormat
+from cosmotron.addressing import addressed_sizes, paging_of, table_name
+from cosmotron.formats.format import INT32
 from cosmotron.hls.spelling import Spelling
 from cosmotron.hls.wiring import Copy
-from cosmotron.lang.system import System, Tensor, tile_count
+from cosmotron.lang.system import System, tile_count
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.scales import blocks, scales_name
-from cosmotron.registers import Register, RegisterMap
+from cosmotron.registers import Register, RegisterMap, arrays_of
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,29 @@ class Field:
     value: str
 
 
-def pointer_type(tensor: Tensor) -> str:
-    return f"{'' if tensor.is_output else 'const '}uint{8 * tensor.format.stored_bytes}_t*"
+def extent_symbol(size: str) -> str:
+    """The true value of a round's size. The size's own symbol is at least 1."""
+    return f"{size}.extent"
 
 
-def arrays(tensor: Tensor) -> dict[str, str]:
+def arrays(system: System, tensor: str) -> dict[str, str]:
     """The arrays in memory that hold a tensor, by the name of a process's pointer to each."""
-    scales = {"scales": scales_name(tensor.name)} if isinstance(tensor.format, MxFormat) else {}
-    return {"tensor": tensor.name, **scales}
+    found = dict(zip(("tensor", "scales"), arrays_of(system.tensors[tensor]), strict=False))
+    return found | ({"pages": table_name(tensor)} if paging_of(system, tensor) else {})
 
 
-def stride_names(tensor: Tensor, array: str, spelling: Spelling) -> list[str]:
-    return [spelling.name("stride", array, axis) for axis in range(len(tensor.shape) - 1)]
+def pointer_type(system: System, array: str) -> str:
+    name = array.partition(".")[0]
+    tensor = system.tensors.get(name) or system.memory[name]
+    size = INT32.stored_bytes if array == table_name(name) else tensor.format.stored_bytes
+    return f"{'' if tensor.is_output else 'const '}uint{8 * size}_t*"
+
+
+def stride_names(system: System, array: str, spelling: Spelling) -> list[str]:
+    """Of an array that a process reads or writes."""
+    name = array.partition(".")[0]
+    rank = 1 if array == table_name(name) else len(addressed_sizes(system, name))
+    return [spelling.name("stride", array, axis) for axis in range(rank - 1)]
 
 
 class Interface:
@@ -55,12 +67,8 @@ class Interface:
         self._system, self._registers, self._spelling = system, registers, spelling
         self.pointers: list[Pointer] = []
         self.strides = [
-            Argument("uint32_t", name, register)
-            for tensor in system.tensors.values()
-            for array in arrays(tensor).values()
-            for name, register in zip(
-                stride_names(tensor, array, spelling), registers.strides[array], strict=True
-            )
+            Argument("uint32_t", spelling.name("stride", r.name, r.axis or 0), r)
+            for r in registers.of_kind("stride")
         ]
         self.sizes = [
             Argument("uint32_t", spelling.symbol(name), register)
@@ -81,33 +89,47 @@ class Interface:
 
     @property
     def fields(self) -> list[Field]:
-        fields = [Field(scalar.type, scalar.name, scalar.name) for scalar in self.scalars]
+        fields = [Field(param.type, param.name, param.name) for param in self.params]
         for size in self.sizes:
-            tile = self._system.sizes[size.register.name].tile
-            name = self._spelling.symbol(tile_count(size.register.name))
-            fields.append(Field("uint32_t", name, f"({size.name} + {tile - 1}) / {tile}"))
+            name, value, symbol = size.register.name, size.name, self._spelling.symbol
+            if name in self._system.round_sizes:
+                fields.append(Field(size.type, symbol(extent_symbol(name)), value))
+                value = f"greatest({value}, 1)"
+            tile = self._system.sizes[name].tile
+            fields.append(Field(size.type, size.name, value))
+            tiles = f"({value} + {tile - 1}) / {tile}"
+            fields.append(Field(size.type, symbol(tile_count(name)), tiles))
+        if self._system.rounds:
+            empty = (f"{self._spelling.symbol(name)} == 0" for name in self._system.round_sizes)
+            fields.append(Field("bool", "blank", " || ".join(empty) or "false"))
         return fields
+
+    def stride_names(self, array: str) -> list[str]:
+        return [stride.name for stride in self.strides if stride.register.name == array]
 
     def connect(self, copy: Copy) -> list[str]:
         """Gives a load or a store bundles of its own, and returns its pointers and its strides."""
         operation = copy.process.operation
         if not isinstance(operation, Load | Store):
             return []
-        tensor = self._system.tensors[operation.tensor]
-        return [name for array in arrays(tensor).values() for name in self._point(tensor, array)]
+        held_in = arrays(self._system, operation.tensor).values()
+        return [n for array in held_in for n in (self.point(array).name, *self.stride_names(array))]
 
-    def _point(self, tensor: Tensor, array: str) -> list[str]:
+    def point(self, array: str) -> Pointer:
+        """Adds a pointer to an array."""
         earlier = sum(pointer.register.name == array for pointer in self.pointers)
         parts = (array, earlier) if earlier else (array,)
-        shape = list(self._system.shape(tensor.name))
-        if array != tensor.name:
-            shape[tensor.blocked_axis] = blocks(shape[tensor.blocked_axis])
+        name = array.partition(".")[0]
+        shape = list(self._system.shape(name))
+        if array == scales_name(name):
+            axis = (self._system.tensors.get(name) or self._system.memory[name]).blocked_axis
+            shape[axis] = blocks(shape[axis])
         pointer = Pointer(
-            type=pointer_type(tensor),
+            type=pointer_type(self._system, array),
             name=self._spelling.name("tensor", *parts),
             register=self._registers.addresses[array],
             bundle=self._spelling.name("gmem", *parts),
             depth=math.prod(shape),
         )
         self.pointers.append(pointer)
-        return [pointer.name, *stride_names(tensor, array, self._spelling)]
+        return pointer

@@ -5,9 +5,9 @@ It calls the templates in `templates/hls/include`, and moves beats through the l
 """
 
 from cosmotron.affine import Affine
-from cosmotron.formats.format import FP32, INT32, MX_BLOCK, Format, IntegerFormat, MxFormat
-from cosmotron.hls.interface import stride_names
+from cosmotron.formats.format import FP32, INT32, Format, IntegerFormat, MxFormat
 from cosmotron.hls.spelling import Scope, literal
+from cosmotron.hls.transfers import transfer
 from cosmotron.lang.system import System
 from cosmotron.ops.cost import quantizes
 from cosmotron.ops.operation import (
@@ -23,9 +23,7 @@ from cosmotron.ops.operation import (
     Store,
     Transpose,
     Trsm,
-    Window,
 )
-from cosmotron.ops.scales import in_scale_order, scale_windows, scales_name
 from cosmotron.schedule.network import Process
 
 
@@ -33,7 +31,7 @@ def statement(process: Process, system: System, scope: Scope) -> str:
     operation = process.operation
     inputs = [scope.spelling.stream(stream) for stream in process.inputs]
     if isinstance(operation, Store):
-        return _transfer(operation, inputs[0], system, scope)
+        return transfer(operation, inputs[0], system, scope)
 
     assert process.output is not None
     output, tile = scope.spelling.stream(process.output), process.output.tile
@@ -75,7 +73,7 @@ def statement(process: Process, system: System, scope: Scope) -> str:
             shape = f"{output}, {str(tile.format != INT32).lower()}"
             return f"count_from<{shape}>({scope.affine(start)}, {scope.affine(length)}, write);"
         case Load():
-            return _transfer(operation, output, system, scope)
+            return transfer(operation, output, system, scope)
 
 
 def _fields(format: Format) -> str:
@@ -111,44 +109,3 @@ def _lane_function(operation: Elementwise, formats: list[Format], result: Format
         prefix = "i" if result == INT32 else "f"
         value = f"{prefix}_{operation.name}({', '.join(arguments)})"
     return f"[]({', '.join(f'uint32_t {name}' for name in names)}) {{ return {value}; }}"
-
-
-def _transfer(operation: Load | Store, tiles: str, system: System, scope: Scope) -> str:
-    tensor, loads = system.tensors[operation.tensor], isinstance(operation, Load)
-    sizes = [system.sizes[name] for name in tensor.shape]
-    extents = [Affine.of(size.value if size.fixed else size.name) for size in sizes]
-    strides = stride_names(tensor, tensor.name, scope.spelling)
-    cut = _cut("cut", operation.windows, extents, strides, scope)
-    if not isinstance(tensor.format, MxFormat):
-        if not loads:
-            return f"{cut}\nstore<{tiles}>(tensor, cut, read0);"
-        pad = literal(0.0 if tensor.pad is None else tensor.pad, tensor.format)
-        return f"{cut}\nload<{tiles}>(tensor, cut, {pad}, write);"
-
-    axis = tensor.blocked_axis
-    extents = in_scale_order(extents, axis, Affine.of(1))
-    extents[-2] = (extents[-2] + (MX_BLOCK - 1)) // MX_BLOCK
-    strides = stride_names(tensor, scales_name(tensor.name), scope.spelling) or ["1"]
-    scale_cut = _cut("scale_cut", scale_windows(operation.windows, axis), extents, strides, scope)
-    function = f"load_mx<{tiles}, {str(axis == -1).lower()}>" if loads else f"store_mx<{tiles}>"
-    port = "write" if loads else "read0"
-    return f"{cut}\n{scale_cut}\n{function}(tensor, cut, scales, scale_cut, {port});"
-
-
-def _cut(
-    name: str, cuts: tuple[Window, ...], extents: list[Affine], strides: list[str], scope: Scope
-) -> str:
-    """Declares a tile's place in an array. A vector is a matrix of one row."""
-    starts = [scope.affine(window.start) for window in cuts]
-    windows = [
-        f"Window{{{start}, {scope.affine(extent)}, {str(window.fill).lower()}}}"
-        for start, extent, window in zip(starts, extents, cuts, strict=True)
-    ]
-    offsets = [f"Index({at}) * {stride}" for at, stride in zip(starts[:-2], strides, strict=False)]
-    members = [
-        " && ".join(f"{window}.holds(0)" for window in windows[:-2]) or "true",
-        " + ".join(offsets) or "0",
-        strides[-1] if strides else "0",
-        *(["Window{0, 1, false}"] * 2 + windows)[-2:],
-    ]
-    return f"const Cut {name} = {{\n    " + ",\n    ".join(members) + "};"

@@ -58,7 +58,7 @@ class Spelling:
         return self._identifiers[key]
 
     def symbol(self, symbol: str) -> str:
-        name, role = self._roles.get(symbol, (symbol, "counter"))
+        name, role = self._roles.get(symbol, (symbol, "value" if "." in symbol else "counter"))
         return self.name(role, name)
 
     def stream(self, stream: Stream) -> str:
@@ -74,6 +74,12 @@ class Scope:
     def __init__(self, spelling: Spelling) -> None:
         self.spelling = spelling
         self.used: set[str] = set()
+        self.declared: set[str] = set()
+
+    def declare(self, symbol: str, value: str) -> str:
+        """The statement that gives a symbol its value inside the function."""
+        self.declared.add(symbol)
+        return f"const Index {self.spelling.symbol(symbol)} = {value};"
 
     def _symbol(self, symbol: str) -> str:
         self.used.add(symbol)

@@ -1,7 +1,8 @@
 """From a spec's text, or its data, to a `System`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ from cosmotron.affine import ALWAYS, NEVER
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.lang import integers
 from cosmotron.lang.design_name import design_name
+from cosmotron.lang.for_each import ForEach
+from cosmotron.lang.layouts import as_in_memory, column_major, turned_back
 from cosmotron.lang.located_yaml import read_file
 from cosmotron.lang.mapping import space_time
 from cosmotron.lang.overrides import apply_overrides
 from cosmotron.lang.reductions import expand_reductions
 from cosmotron.lang.rules import rule_of
-from cosmotron.lang.schema import validate
+from cosmotron.lang.schema import Spec, validate
 from cosmotron.lang.scope import Scope, require_known
 from cosmotron.lang.sizes import SizeTable
 from cosmotron.lang.stages import staged
@@ -69,7 +72,8 @@ def resized(
     root = system.source or Node.of(system.document, system.position)
     require_known(sizes, system.sizes, "size", root.at("sizes"))
     require_known(params or {}, system.params, "parameter", root.at("params"))
-    table = SizeTable(validate(root).sizes, root.at("sizes"))
+    steady = {n: size for n, size in validate(root).sizes.items() if n not in system.round_sizes}
+    table = SizeTable(steady, root.at("sizes"))
     plain = table.solve({name: int(value) for name, value in sizes.items()})
     reals = {name: float(value) for name, value in (params or {}).items()}
     for key, values in (("sizes", plain), ("params", reals)):
@@ -88,9 +92,21 @@ def resized(
 
 def _system(root: Node) -> System:
     spec = validate(root)
-    statements = parse_recurrences(root.at("recurrences"))
+    if not (spec.views or spec.for_each):
+        return _plain_system(spec, root)
+    loop = ForEach(spec, root)
+    body = loop.body()
+    return loop.around(_plain_system(validate(body), body, loop.steps.fixed))
+
+
+def _plain_system(spec: Spec, root: Node, fixed: Collection[str] = ()) -> System:
+    """`fixed` has sizes that something outside the equations needs at compile time."""
+    turned = column_major(spec, root)
+    statements = [turned_back(s, turned) for s in parse_recurrences(root.at("recurrences"))]
     domain_syntax = parse_expression(root.at("domain")) if spec.domain else None
-    scope = Scope(spec, root, statements, domain_syntax)
+    scope = Scope(as_in_memory(spec, turned), root, statements, domain_syntax)
+    scope.sizes |= {name: replace(scope.sizes[name], fixed=True) for name in fixed}
+    scope.tensors |= {name: replace(scope.tensors[name], column_major=True) for name in turned}
     domain = integers.condition(domain_syntax, scope) if domain_syntax else ALWAYS
     if domain == NEVER:
         place = root.at("domain").position

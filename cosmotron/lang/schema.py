@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -13,6 +13,7 @@ from cosmotron.lang import limits
 from cosmotron.lang.system import MAX_SIZE
 from cosmotron.lang.tree import Node
 
+COLUMN_MAJOR = "column-major"
 _KEYWORDS = ("if", "and", "or", "not")
 _FORMAT_SPELLINGS = {
     **dict.fromkeys(("float16", "f16", "half"), "fp16"),
@@ -110,18 +111,23 @@ def _format(value: Any) -> str:
     raise _Refusal(f"unknown format {_shown(value)}", suggest(name, FORMATS))
 
 
-def _scale_rule(value: Any) -> str:
-    name = str(value).lower()
-    if name not in SCALE_RULES:
-        raise _Refusal(f"unknown scale rule {_shown(value)}", suggest(name, SCALE_RULES))
+def _one_of(choices: Collection[str], kind: str, value: Any) -> str:
+    name = re.sub(r"[_ ]", "-", str(value).lower())
+    if name not in choices:
+        raise _Refusal(f"unknown {kind} {_shown(value)}", suggest(name, choices))
     return name
+
+
+def _scale_rule(value: Any) -> str:
+    return _one_of(SCALE_RULES, "scale rule", value)
 
 
 def _move(value: Any) -> str:
-    name, moves = str(value).lower(), ("shift", "broadcast")
-    if name not in moves:
-        raise _Refusal(f"unknown way to move {_shown(value)}", suggest(name, moves))
-    return name
+    return _one_of(("shift", "broadcast"), "way to move", value)
+
+
+def _layout(value: Any) -> str:
+    return _one_of(("row-major", COLUMN_MAJOR), "layout", value)
 
 
 def _list(separator: str) -> Callable[[Any], Any]:
@@ -150,7 +156,7 @@ def _conjunction(value: Any) -> Any:
 
 def _block_of_text(value: Any) -> Any:
     if not isinstance(value, str):
-        remedy = "Write `recurrences: |`, then one indented equation a line."
+        remedy = "Write `|` after the key, then one indented equation a line."
         raise _Refusal(f"expected a block of equations, found {_shown(value)}", remedy)
     return value
 
@@ -177,6 +183,7 @@ class Style(BaseModel):
     output_format: FormatName | None = None
     mx_scale: Annotated[str, BeforeValidator(_scale_rule)] = "rceil"
     move: dict[str, Annotated[str, BeforeValidator(_move)]] = {}
+    layout: dict[str, Annotated[str, BeforeValidator(_layout)]] = {}
     order: Names | None = None
     block: dict[str, Annotated[int, BeforeValidator(_whole(1, 4096))]] = {}
     multipliers: Annotated[Any, BeforeValidator(_multipliers)] = None
@@ -206,6 +213,8 @@ class Spec(BaseModel):
     domain: Annotated[str, BeforeValidator(_conjunction)] | None = None
     pad: dict[str, Real] = {}
     test: dict[str, str] = {}
+    for_each: dict[Name, Annotated[Any, BeforeValidator(_axis)]] = {}
+    views: Annotated[str, BeforeValidator(_block_of_text)] | None = None
     recurrences: Annotated[str, BeforeValidator(_block_of_text)]
     mapping: MappingKeys = MappingKeys()
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from cosmotron.affine import Affine, Condition
 from cosmotron.errors import Position
 from cosmotron.formats.format import Format
+from cosmotron.lang.rounds import Rounds
 from cosmotron.lang.tree import Node
 from cosmotron.ops.operation import Compute, Count, Load, Source, Store, TileType
 
@@ -61,6 +62,8 @@ class Tensor:
     position: Position
     blocked_axis: int = -1
     """In an MX format, the axis along which its blocks run: -1 or -2."""
+    column_major: bool = False
+    """The spec has its last two axes the other way round. `shape` is as it lies in memory."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,31 @@ class System:
     warnings: tuple[str, ...] = ()
     source: Node | None = field(default=None, compare=False, repr=False)
     """`document` with the position of each value, so that a resized system keeps them."""
+    rounds: Rounds | None = None
+    """If the spec has `views`. The rest describes one round, whose tensors are the views."""
+
+    @property
+    def one_round(self) -> System:
+        """An ordinary system: the largest round, or this one if it has no views."""
+        return self.rounds.body if self.rounds else self
+
+    @property
+    def memory(self) -> Mapping[str, Tensor]:
+        """The tensors that a host provides and gets back."""
+        return self.rounds.tensors if self.rounds else self.tensors
+
+    @property
+    def memory_inputs(self) -> list[Tensor]:
+        return [tensor for tensor in self.memory.values() if not tensor.is_output]
+
+    @property
+    def memory_outputs(self) -> list[Tensor]:
+        return [tensor for tensor in self.memory.values() if tensor.is_output]
+
+    @property
+    def round_sizes(self) -> list[str]:
+        """The sizes that the design works out for each round. Their `value` is the largest."""
+        return self.rounds.sizes if self.rounds else []
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -164,7 +192,8 @@ class System:
         return [tensor for tensor in self.tensors.values() if tensor.is_output]
 
     def shape(self, tensor: str) -> tuple[int, ...]:
-        return tuple(self.sizes[size].value for size in self.tensors[tensor].shape)
+        found = self.tensors.get(tensor) or self.memory[tensor]
+        return tuple(self.sizes[size].value for size in found.shape)
 
     def symbol_values(self, sizes: Mapping[str, int] | None = None) -> dict[str, int]:
         """The value of every symbol that is not an index, optionally with some sizes changed."""

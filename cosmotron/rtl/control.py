@@ -5,14 +5,12 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import exact_log2
 
 from cosmotron import registers
-from cosmotron.lang.system import tile_count
-from cosmotron.ops.stream import power_of_two
 from cosmotron.registers import Register, RegisterMap, Status
 from cosmotron.rtl.dma.bus import axi_channel
 from cosmotron.rtl.library import identifier
+from cosmotron.rtl.tile_counts import TileCounts
 
 SETTLE_CYCLES = 4
 """For this long after `running` rises, `finished` is ignored."""
@@ -49,6 +47,8 @@ class Control(wiring.Component):
                 "finished": In(1),
                 "read_error": In(1),
                 "write_error": In(1),
+                "too_large": In(1),
+                "bad_index": In(1),
                 "interrupt": Out(1),
             }
         )
@@ -58,12 +58,9 @@ class Control(wiring.Component):
             name: [self._values[register] for register in strides]
             for name, strides in register_map.strides.items()
         }
+        self._counts = TileCounts(register_map.sizes)
         self.symbols = {name: self._values[r] for name, r in register_map.params.items()}
-        for name, register in register_map.sizes.items():
-            limit, tile = _bounds(register)
-            self.symbols[name] = Signal(range(limit + 1), name=f"elements_{name}")
-            tiles = Signal(range(-(-limit // tile) + 1), name=f"tiles_{name}")
-            self.symbols[tile_count(name)] = tiles
+        self.symbols |= self._counts.symbols
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -138,25 +135,34 @@ class Control(wiring.Component):
 
     def _sequence(self, m: Module, start: Value, ending: Signal) -> None:
         """Checks the sizes, counts their tiles, runs the core and records the outcome."""
-        status = self._values[self.register_map.status]
+        status = self._values[self.register_map.status][: max(Status).bit_length()]
         cycles = self._values[self.register_map.cycles]
-        sizes = [(self._values[r], _bounds(r)[0]) for r in self.register_map.sizes.values()]
-        waiting, dividing = Signal(), Signal()
-        steps = self._count_tiles(m, load=waiting, step=dividing)
+        sizes = {name: self._values[r] for name, r in self.register_map.sizes.items()}
+        zero, past = Signal(len(sizes)), Signal(len(sizes))
+        m.d.sync += zero.eq(Cat(size == 0 for size in sizes.values()))
+        m.d.sync += past.eq(Cat(size > self._counts.limits[n] for n, size in sizes.items()))
+        waiting, dividing, steps = Signal(), Signal(), self._counts.steps
+        self._counts.build(m, sizes, load=waiting, step=dividing)
         timer = Signal(range(max(steps, SETTLE_CYCLES) + 1))
         with m.If(timer != 0):
             m.d.sync += timer.eq(timer - 1)
         with m.If(start):
             m.d.sync += cycles.eq(cycles + 1)
 
+        faults = {
+            Status.SIZE_PAST_LIMIT: self.too_large,
+            Status.READ_ERROR: self.read_error,
+            Status.WRITE_ERROR: self.write_error,
+            Status.INDEX_OUT_OF_RANGE: self.bad_index,
+        }
         with m.FSM():
             with m.State("waiting"):
                 m.d.comb += waiting.eq(1)
                 with m.If(start):
                     m.d.sync += [cycles.eq(1), timer.eq(steps), status.eq(Status.OK)]
-                    with m.If(Cat(size == 0 for size, _ in sizes).any()):
+                    with m.If(zero.any()):
                         m.d.sync += status.eq(Status.SIZE_ZERO)
-                    with m.Elif(Cat(size > limit for size, limit in sizes).any()):
+                    with m.Elif(past.any()):
                         m.d.sync += status.eq(Status.SIZE_PAST_LIMIT)
                     m.next = "preparing"
             with m.State("preparing"):
@@ -168,49 +174,16 @@ class Control(wiring.Component):
                     m.d.sync += [self.running.eq(1), timer.eq(SETTLE_CYCLES)]
                     m.next = "running"
             with m.State("running"):
-                with m.If(self.read_error):
-                    m.d.sync += status.eq(Status.READ_ERROR)
-                with m.Elif(self.write_error & (status == Status.OK)):
-                    m.d.sync += status.eq(Status.WRITE_ERROR)
+                for code, fault in reversed(faults.items()):
+                    with m.If(fault & ((status == Status.OK) | (status > code))):
+                        m.d.sync += status.eq(code)
                 with m.If(self.finished & (timer == 0)):
                     m.d.comb += ending.eq(1)
                     m.d.sync += self.running.eq(0)
                     m.next = "waiting"
-
-    def _count_tiles(self, m: Module, load: Value, step: Value) -> int:
-        """Drives each size's symbols. Gives the steps that the division after `load` takes."""
-        sizes = self.register_map.sizes
-        awkward = [
-            (n, tile) for n, tile in map(_bounds, sizes.values()) if tile != power_of_two(tile)
-        ]
-        steps = max(((limit + tile - 1).bit_length() for limit, tile in awkward), default=0)
-        for name, register in sizes.items():
-            size, tiles = self.symbols[name], self.symbols[tile_count(name)]
-            _, tile = _bounds(register)
-            m.d.comb += size.eq(self._values[register])
-            if tile == power_of_two(tile):
-                m.d.sync += tiles.eq((size + (tile - 1)) >> exact_log2(tile))
-                continue
-            # Long division: the dividend leaves `digits` at the top as the quotient enters below.
-            digits = Signal(steps, name=f"digits_{name}")
-            remainder = Signal(range(tile), name=f"remainder_{name}")
-            partial = Cat(digits[-1], remainder)
-            with m.If(load):
-                m.d.sync += [digits.eq(size + (tile - 1)), remainder.eq(0)]
-            with m.Elif(step):
-                m.d.sync += digits.eq(Cat(partial >= tile, digits))
-                m.d.sync += remainder.eq(Mux(partial >= tile, partial - tile, partial))
-            m.d.comb += tiles.eq(digits)
-        return steps
 
 
 def _storage(register: Register) -> Signal:
     axis = "" if register.axis is None else register.axis
     shape = signed(register.bits) if register.kind == "integer" else register.bits
     return Signal(shape, name=f"{register.kind}{axis}_{identifier(register.name)}")
-
-
-def _bounds(size: Register) -> tuple[int, int]:
-    """A size's limit and tile."""
-    assert size.limit is not None and size.tile is not None
-    return size.limit, size.tile

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import (
-    ClockDomain,
-    ClockSignal,
-    Module,
-    ResetSignal,
-)
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
+from cosmotron.addressing import addressed_sizes, table_name
 from cosmotron.errors import CosmotronError
 from cosmotron.formats.format import FP64
 from cosmotron.ops.operation import Load, Store
@@ -22,6 +18,7 @@ from cosmotron.rtl.control import Control, axi_lite_slave
 from cosmotron.rtl.dma.bus import axi_master
 from cosmotron.rtl.dma.master import Master
 from cosmotron.rtl.fabric import Fabric, place_fabric
+from cosmotron.rtl.launcher import Launcher
 from cosmotron.rtl.library import shared
 from cosmotron.schedule.network import Network
 
@@ -57,40 +54,71 @@ class Accelerator(wiring.Component):
         wiring.connect(m, control.axi, wiring.flipped(self.s_axi_control))
         m.d.comb += self.interrupt.eq(control.interrupt)
 
-        # The cells start every run from their reset state.
-        m.domains.run = run = ClockDomain(local=True)
-        m.d.comb += run.clk.eq(ClockSignal()), run.rst.eq(ResetSignal() | ~control.running)
+        launcher = Launcher(network, control) if network.system.rounds else None
+        driver = launcher or control
 
-        fabric = place_fabric(m, network, control.symbols)
-        self._memory(m, control, fabric)
-        m.d.run += control.finished.eq(fabric.idle)
+        # The cells start every run, and every round, from their reset state.
+        m.domains.run = _held_in_reset(m, "run", ~driver.running)
+        fabric = place_fabric(m, network, driver.symbols)
+        m.d.run += driver.finished.eq(fabric.idle)
+        readers, writers = self._attach(m, fabric, driver)
+        if launcher:
+            self._launch(m, launcher, control, fabric)
+            readers.append(launcher.port)
+
+        bus = network.system.mapping.bus
+        m.submodules.master = master = shared(Master, bus, len(readers), len(writers))
+        for port, served in zip(readers + writers, [*master.readers, *master.writers], strict=True):
+            wiring.connect(m, port, served)
+        if launcher:
+            with m.If(launcher.blank):
+                m.d.comb += [writer.lines.p.data.eq(0) for writer in master.writers]
+        wiring.connect(m, master.axi, wiring.flipped(self.m_axi_gmem))
+        m.d.comb += control.read_error.eq(master.read_error)
+        m.d.comb += control.write_error.eq(master.write_error)
         return m
 
-    def _memory(self, m: Module, control: Control, fabric: Fabric) -> None:
+    def _attach(
+        self, m: Module, fabric: Fabric, driver: Control | Launcher
+    ) -> tuple[list[Any], list[Any]]:
+        """Tells each engine where its tensor lies. Gives the ports that read, and that write."""
         system = self.network.system
+        lengths: dict[str, Any] = {name: size.value for name, size in system.sizes.items()}
+        lengths |= driver.symbols | (driver.extents if isinstance(driver, Launcher) else {})
         readers: list[Any] = []
         writers: list[Any] = []
         for process, dma in fabric.engines:
             assert isinstance(process.operation, Load | Store)
             tensor = process.operation.tensor
-            extents = zip(system.tensors[tensor].shape, system.shape(tensor), strict=True)
-            given = [*control.strides[tensor], *(control.symbols.get(s, n) for s, n in extents)]
-            ports = [*dma.strides, *dma.extents]
-            m.d.comb += [port.eq(value) for port, value in zip(ports, given, strict=True)]
-            m.d.comb += dma.address.eq(control.addresses[tensor])
             users = readers if isinstance(process.operation, Load) else writers
-            users.append(dma.port)
-            if (scales := scales_name(tensor)) in control.addresses:
-                strides = zip(dma.scale_strides, control.strides[scales], strict=True)
-                m.d.comb += [port.eq(value) for port, value in strides]
-                m.d.comb += dma.scale_address.eq(control.addresses[scales])
-                users.append(dma.scale_port)
+            extents = zip(dma.extents, addressed_sizes(system, tensor), strict=True)
+            m.d.comb += [port.eq(lengths[size]) for port, size in extents]
+            arrays = {"": tensor, "scale_": scales_name(tensor), "table_": table_name(tensor)}
+            for prefix, array in arrays.items():
+                if array in driver.addresses:
+                    ports = [
+                        getattr(dma, f"{prefix}address"),
+                        *getattr(dma, f"{prefix}strides", ()),
+                    ]
+                    given = [driver.addresses[array], *driver.strides[array]]
+                    m.d.comb += [port.eq(value) for port, value in zip(ports, given, strict=True)]
+                    users.append(getattr(dma, f"{prefix}port"))
+        return readers, writers
 
-        m.submodules.master = master = shared(
-            Master, system.mapping.bus, len(readers), len(writers)
-        )
-        for port, served in zip(readers + writers, [*master.readers, *master.writers], strict=True):
-            wiring.connect(m, port, served)
-        wiring.connect(m, master.axi, wiring.flipped(self.m_axi_gmem))
-        m.d.comb += control.read_error.eq(master.read_error)
-        m.d.comb += control.write_error.eq(master.write_error)
+    def _launch(self, m: Module, launcher: Launcher, control: Control, fabric: Fabric) -> None:
+        m.domains.rounds = _held_in_reset(m, "rounds", ~control.running)
+        m.submodules.launcher = DomainRenamer("rounds")(launcher)
+        paged = [dma for _, dma in fabric.engines if "fault" in dma.signature.members]
+        m.d.comb += [
+            launcher.bad_page.eq(Cat(dma.fault for dma in paged).any()),
+            launcher.read_error.eq(control.read_error),
+            control.finished.eq(launcher.ended),
+            control.too_large.eq(launcher.too_large),
+            control.bad_index.eq(launcher.bad_index),
+        ]
+
+
+def _held_in_reset(m: Module, name: str, held: Value) -> ClockDomain:
+    domain = ClockDomain(name, local=True)
+    m.d.comb += domain.clk.eq(ClockSignal()), domain.rst.eq(ResetSignal() | held)
+    return domain

@@ -8,6 +8,8 @@ import numpy as np
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
+from cosmotron.addressing import paging_of
+from cosmotron.affine import Affine
 from cosmotron.formats.format import INT8, MxFormat
 from cosmotron.formats.packing import to_bits
 from cosmotron.ops.operation import Load, Store, TileType, Window
@@ -16,6 +18,7 @@ from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.rtl.dma.bus import read_port, write_port
 from cosmotron.rtl.dma.geometry import Geometry
 from cosmotron.rtl.dma.loader import Loader
+from cosmotron.rtl.dma.paged import PagedGeometry, PagedLoader
 from cosmotron.rtl.dma.scaled import ScaledGeometry, ScaledLoader, ScaledStorer
 from cosmotron.rtl.dma.storer import Storer
 from cosmotron.rtl.library import shared
@@ -24,9 +27,19 @@ from cosmotron.schedule.network import Network, Process
 _MOST_CACHE_LINES = 256
 
 
-def geometry(network: Network, process: Process) -> Geometry | ScaledGeometry:
-    operation, bus = process.operation, network.system.mapping.bus
+def geometry(network: Network, process: Process) -> Geometry | ScaledGeometry | PagedGeometry:
+    operation = process.operation
     assert isinstance(operation, Load | Store)
+    if not (paging := paging_of(network.system, operation.tensor)):
+        return _geometry(network, process, operation)
+    in_page = replace(operation, windows=(Window(Affine(), 1), *operation.windows))
+    return PagedGeometry(_geometry(network, process, in_page), paging.axis, paging.length)
+
+
+def _geometry(
+    network: Network, process: Process, operation: Load | Store
+) -> Geometry | ScaledGeometry:
+    bus = network.system.mapping.bus
     tensor = network.system.tensors[operation.tensor]
     stream = process.output or process.inputs[0]
 
@@ -51,6 +64,8 @@ def geometry(network: Network, process: Process) -> Geometry | ScaledGeometry:
 
 def engine(network: Network, process: Process) -> Any:
     shape, loads = geometry(network, process), isinstance(process.operation, Load)
+    if isinstance(shape, PagedGeometry):
+        return shared(PagedLoader, shape)
     if isinstance(shape, ScaledGeometry):
         return shared(ScaledLoader, shape) if loads else shared(ScaledStorer, shape)
     return shared(Loader, shape) if loads else shared(Storer, shape)
@@ -61,7 +76,9 @@ def memory_signature(network: Network, process: Process) -> wiring.Signature:
     shape = geometry(network, process)
     members = {name: port for name, port in shape.tensor_ports().items() if name != "command"}
     bus = Out((read_port if isinstance(process.operation, Load) else write_port)(shape.bus))
-    ports = ("port", "scale_port") if isinstance(shape, ScaledGeometry) else ("port",)
+    ports = [name.replace("address", "port") for name in members if name.endswith("address")]
+    if isinstance(shape, PagedGeometry):
+        members["fault"] = Out(1)
     return wiring.Signature(members | dict.fromkeys(ports, bus))
 
 

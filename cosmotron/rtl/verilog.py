@@ -31,9 +31,10 @@ class Rtl:
     """The channel of each bit of the top's `blocked` and `starved`."""
 
 
-def emit_rtl(network: Network) -> Rtl:
+def emit_rtl(network: Network, prefix: str | None = None) -> Rtl:
+    """Inner modules' names start with `prefix`, or else with the design's."""
     top = network.system.name
-    library = Library(top)
+    library = Library(prefix or top)
     with library.collecting():
         netlists = {top: _top_netlist(network)} | library.netlists
     headers: dict[str, Iterable[str]] = {top: [e.text for e in network.system.equations]}

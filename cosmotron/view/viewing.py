@@ -16,6 +16,8 @@ from cosmotron.view.sample import drawable
 
 def view_system(system: System, page_file: Path | None, svg_file: Path | None) -> ViewResult:
     _check_files(system, [path for path in (page_file, svg_file) if path])
+    notes = ("The page shows one round, with every size at its largest.",) if system.rounds else ()
+    system = system.one_round
     check_demand(system)
     network = build_network(system)
     layout = Layout(drawable(network))
@@ -24,7 +26,7 @@ def view_system(system: System, page_file: Path | None, svg_file: Path | None) -
         if path:
             with replacing(path) as scratch:
                 scratch.write_bytes(text.encode())
-    return ViewResult(page.html, svg, page.notes, system.warnings)
+    return ViewResult(page.html, svg, (*notes, *page.notes), system.warnings)
 
 
 def _check_files(system: System, files: list[Path]) -> None:

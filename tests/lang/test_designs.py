@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from cosmotron.evaluate import model, reference
+import cosmotron
+from cosmotron.evaluate import reference
 from cosmotron.evaluate.inputs import random_inputs
+from cosmotron.flow.tables import random_problem
 from cosmotron.lang.load import bundled_designs, load_system, resized
 from tests.oracles import ORACLES
 
@@ -21,7 +23,9 @@ RAGGED_SIZES = {
     "gemm": {"M": 5, "N": 9, "K": 70},
     "gemm_gelu": {"M": 5, "N": 19, "K": 21},
     "gqa": {"Hkv": 2, "G": 3, "Sq": 11, "Skv": 40, "D": 4},
+    "grouped_gemm": {"G": 4, "T": 30, "N": 19, "K": 21},
     "mttkrp": {"I": 3, "J": 6, "K": 11, "R": 5},
+    "paged_decode": {"B": 3, "D": 4, "P": 7, "W": 3},
     "pumma": {"M": 5, "N": 9, "K": 11},
     "smith_waterman": {"M": 9, "N": 14},
     "summa": {"M": 5, "N": 9, "K": 3},
@@ -31,19 +35,19 @@ RAGGED_SIZES = {
 
 def assert_matches(name, system, inputs):
     expected = ORACLES[name](inputs, {p.name: p.value for p in system.params.values()})
-    for evaluate, tolerance in ((reference, 1e-12), (model, 2e-3)):
-        outputs = evaluate(system, inputs)
+    for target, tolerance in (("reference", 1e-12), ("model", 2e-3)):
+        outputs = cosmotron.run(system, inputs, on=target).outputs
         assert outputs.keys() == expected.keys()
         for tensor, value in expected.items():
             error = np.linalg.norm(outputs[tensor] - value) / np.linalg.norm(value)
-            assert error <= tolerance, (evaluate.__name__, tensor)
+            assert error <= tolerance, (target, tensor)
 
 
 @pytest.mark.parametrize("name", bundled_designs())
 def test_design(name):
     system = resized(load_system(name), RAGGED_SIZES[name])
     assert system.name == name and not system.warnings
-    assert_matches(name, system, random_inputs(system, np.random.default_rng(0)))
+    assert_matches(name, system, random_problem(system, np.random.default_rng(0)))
 
 
 @pytest.mark.parametrize("window", [1, 2, 8, 9, 10, 100])

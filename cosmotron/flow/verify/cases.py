@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.evaluate.demand import check_demand
-from cosmotron.evaluate.inputs import random_inputs, random_sizes
+from cosmotron.evaluate.inputs import random_sizes
 from cosmotron.flow import binding
 from cosmotron.flow.bench import CHANNELS, Job
 from cosmotron.flow.design import Design
 from cosmotron.flow.image import guarded_image
+from cosmotron.flow.rounds import rounds_of
+from cosmotron.flow.tables import out_of_range, random_problem
 from cosmotron.formats.mx import Quantized
 from cosmotron.formats.packing import round_to
 from cosmotron.lang.load import resized
@@ -25,7 +27,9 @@ _LAYOUTS = ("aligned", "scattered", "page-end", "scattered")
 _DRAWS = 20
 _BUSY_CYCLES, _FEWEST_POINTS, _MOST_POINTS = 2000, 32, 2000
 """cocotb is slow, so a random problem keeps the array busy for about this long at most."""
+_MOST_ROUNDS = 4
 _SIZES = Position("--sizes")
+_Problem = tuple[System, Mapping[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,15 @@ class _Maker:
         self.system, self.design, self.rng = system, design, rng
         busy_points = _BUSY_CYCLES * design.report["pes"] // design.report["step_cycles"]
         self.points = min(max(busy_points, _FEWEST_POINTS), _MOST_POINTS)
+        counts = system.rounds.counters.values() if system.rounds else ()
+        self._largest = {n: _MOST_ROUNDS for count in counts for n in count.symbols} | design.limits
 
     def random(self, number: int) -> Case:
         """The second problem folds along every size; the others are drawn freely."""
-        system = self._folded() if number == 1 else self._drawn({}, self.points)
+        problem = self._folded() if number == 1 else self._drawn({}, self.points)
         layout = _LAYOUTS[number % len(_LAYOUTS)]
         name = f"random {number + 1} ({layout}{', stalls' if number else ''})"
-        return self._case(name, system, random_inputs(system, self.rng), layout, number > 0)
+        return self._case(name, *problem, layout, number > 0)
 
     def of_sizes(self, number: int, sizes: Mapping[str, int]) -> Case:
         for name in sizes:
@@ -83,20 +89,21 @@ class _Maker:
             if expression := self.system.sizes[name].expression:
                 remedy = "Give the sizes that it follows from."
                 raise CosmotronError(f"Size {name} is {expression}.", _SIZES, remedy)
-        system = self._drawn(sizes, self.points)
-        return self._case(f"given sizes {number + 1}", system, random_inputs(system, self.rng))
+        return self._case(f"given sizes {number + 1}", *self._drawn(sizes, self.points))
 
     def of_inputs(self, number: int, inputs: Mapping[str, ArrayLike]) -> Case:
         arrays = binding.input_arrays(self.system, inputs)
         system = binding.sized_for(self.system, arrays)
         binding.check_fits(self.design, system)
         binding.check_range(system, arrays)
+        for round in rounds_of(system, arrays):
+            binding.check_fits(self.design, round.system)
         return self._case(f"given inputs {number + 1}", system, arrays)
 
     def faults(self) -> Iterator[Case]:
         """Each way to fail, and then good runs that show that nothing was left behind."""
-        system = self._drawn({}, self.points // 8)
-        good = self._case("after errors", system, random_inputs(system, self.rng))
+        system, inputs = self._drawn({}, self.points // 8)
+        good = self._case("after errors", system, inputs)
 
         def variant(name: str, status: Status, **changes: Any) -> Case:
             return Case(replace(good.job, name=name, **changes), good.inputs, status)
@@ -110,10 +117,13 @@ class _Maker:
         if system.inputs:
             yield variant("read error", Status.READ_ERROR, fault="read")
         yield variant("write error", Status.WRITE_ERROR, fault="write")
+        if spoilt := out_of_range(system, inputs):
+            job = self._case("index out of range", system, spoilt).job
+            yield Case(job, good.inputs, Status.INDEX_OUT_OF_RANGE)
         yield good
         yield variant("after reset mid-run", Status.OK, fault="reset")
 
-    def _drawn(self, given: Mapping[str, int], points: int) -> System:
+    def _drawn(self, given: Mapping[str, int], points: int) -> _Problem:
         """The given sizes, and random others that make for about `points` tiles' work at most."""
         system, refusal = self.system, None
         tiles = [system.sizes[size].tile for size in system.indices.values()]
@@ -121,19 +131,19 @@ class _Maker:
         budget = points * math.prod(tiles) * max(whole, default=1)
         drawn = []
         for _ in range(_DRAWS):
-            sizes = random_sizes(system, self.rng, self.design.limits, budget)
+            sizes = random_sizes(system, self.rng, self._largest, budget)
             try:
                 drawn.append(self._sized(sizes | dict(given)))
             except CosmotronError as error:
                 refusal = error
                 continue
-            if given or _padded_points(drawn[-1]) <= 2 * points:
+            if given or _padded_points(drawn[-1][0]) <= 2 * points:
                 return drawn[-1]
         if refusal and not drawn:
             raise refusal
-        return min(drawn, key=_padded_points)
+        return min(drawn, key=lambda problem: _padded_points(problem[0]))
 
-    def _folded(self) -> System:
+    def _folded(self) -> _Problem:
         """One ragged tile more than the array holds, along every size that allows it."""
         system, mapping = self.system, self.system.mapping
         pes = {system.indices[i]: n for i, n in zip(mapping.space, mapping.array, strict=True)}
@@ -147,11 +157,11 @@ class _Maker:
         except CosmotronError:
             return self._drawn({}, self.points)
 
-    def _sized(self, sizes: Mapping[str, int]) -> System:
+    def _sized(self, sizes: Mapping[str, int]) -> _Problem:
         system = resized(self.system, sizes)
         binding.check_fits(self.design, system)
         check_demand(system)
-        return system
+        return system, random_problem(system, self.rng, self.design.limits)
 
     def _case(
         self,
@@ -161,7 +171,7 @@ class _Maker:
         layout: str = "scattered",
         stalled: bool = True,
     ) -> Case:
-        rounded = {t.name: _rounded(inputs[t.name], t) for t in system.inputs}
+        rounded = {t.name: _rounded(inputs[t.name], t) for t in system.memory_inputs}
         stalls = {channel: self.rng.uniform(0.1, 0.6) for channel in CHANNELS if stalled}
         return Case(Job(name, guarded_image(system, rounded, self.rng, layout), stalls), rounded)
 

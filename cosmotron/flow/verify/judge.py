@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmotron import evaluate
-from cosmotron.evaluate.written import written_elements
 from cosmotron.flow.bench import Outcome
 from cosmotron.flow.binding import element_name, first_index
+from cosmotron.flow.rounds import rounds_of, run_rounds, written_by
 from cosmotron.flow.simulate import status_text
 from cosmotron.flow.verify.cases import Case
 from cosmotron.formats.format import MX_BLOCK, Format, IntegerFormat, MxFormat
@@ -57,8 +57,10 @@ class Expected:
 
     @staticmethod
     def of(case: Case) -> "Expected":
-        steps = (evaluate.model, evaluate.reference, written_elements)
-        return Expected(*(step(case.system, case.inputs) for step in steps))
+        problem = case.system, rounds_of(case.system, case.inputs), case.inputs
+        model = run_rounds(*problem, evaluate.model)
+        reference = run_rounds(*problem, evaluate.reference, exact=True)
+        return Expected(model, reference, written_by(*problem))
 
 
 def typical_magnitudes(expectations: list[Expected]) -> dict[str, float]:
@@ -129,7 +131,7 @@ class Judge:
 
 def _mismatches(case: Case, expected: Expected, outcome: Outcome) -> Iterator[str]:
     image = case.job.image
-    for tensor in case.system.outputs:
+    for tensor in case.system.memory_outputs:
         name, model = tensor.name, expected.model[tensor.name]
         found, wanted = image.bits(tensor, outcome.memory), to_bits(model, tensor.format)
         wrong = expected.written[name] & (found != wanted)
@@ -151,7 +153,7 @@ def _stray_writes(case: Case, expected: Expected, outcome: Outcome) -> Iterator[
     if not case.job.false_sizes:
         for name, written in expected.written.items():
             image.placements[name].view(changed)[written] = 0
-            if isinstance((tensor := case.system.tensors[name]).format, MxFormat):
+            if isinstance((tensor := case.system.memory[name]).format, MxFormat):
                 image.scales(tensor, changed)[written[..., ::MX_BLOCK]] = 0
     if changed.any():
         address = int(np.flatnonzero(changed)[0])

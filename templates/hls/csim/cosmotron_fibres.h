@@ -30,7 +30,8 @@ extern "C" [[noreturn]] void cosmotron_jump(jmp_buf, int) __asm__("_longjmp");
 
 struct Fibre {
   std::function<void()> body;
-  bool started = false;
+  void* stack = nullptr;  // set once it has started
+  bool ended = false;
   jmp_buf resume_point;
 };
 
@@ -43,8 +44,7 @@ class Scheduler {
 
   Fibre* current = nullptr;
 
-  // The body must never return.
-  void spawn(std::function<void()> body) { wake(new Fibre{std::move(body), false, {}}); }
+  void spawn(std::function<void()> body) { wake(new Fibre{std::move(body), nullptr, false, {}}); }
 
   void wake(Fibre* fibre) { ready.push_back(fibre); }
 
@@ -58,6 +58,10 @@ class Scheduler {
       current = ready.front();
       ready.pop_front();
       enter(stack_bytes);
+      if (current->ended) {
+        spare_stacks.push_back(current->stack);
+        delete current;
+      }
     }
     current = nullptr;
   }
@@ -66,19 +70,28 @@ class Scheduler {
   static constexpr size_t GUARD_BYTES = 1 << 16;
 
   std::deque<Fibre*> ready;
+  std::deque<void*> spare_stacks;
   jmp_buf home;
 
   void enter(size_t stack_bytes) {
     if (_setjmp(home)) return;
-    if (current->started) cosmotron_jump(current->resume_point, 1);
-    current->started = true;
+    if (current->stack) cosmotron_jump(current->resume_point, 1);
+    if (spare_stacks.empty()) spare_stacks.push_back(new_stack(stack_bytes));
+    current->stack = spare_stacks.back();
+    spare_stacks.pop_back();
     ucontext_t context;
     getcontext(&context);
-    context.uc_stack.ss_sp = new_stack(stack_bytes);
+    context.uc_stack.ss_sp = current->stack;
     context.uc_stack.ss_size = stack_bytes;
     context.uc_link = nullptr;
-    makecontext(&context, [] { get().current->body(); }, 0);
+    makecontext(&context, run_current, 0);
     setcontext(&context);
+  }
+
+  static void run_current() {
+    get().current->body();
+    get().current->ended = true;
+    get().suspend();
   }
 
   static void* new_stack(size_t bytes) {

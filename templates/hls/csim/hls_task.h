@@ -42,7 +42,6 @@ void spawn(bool repeats, void (*function)(Parameters...), Argument<Parameters>..
   Scheduler::get().spawn([=] {
     do function(arguments.value...);
     while (repeats);
-    Scheduler::get().suspend();
   });
 }
 

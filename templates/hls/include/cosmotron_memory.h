@@ -38,6 +38,39 @@ struct Cut {
   }
 };
 
+// The page that holds element `start` of an axis of this extent, or -1 outside it.
+inline Index page_number(const uint32_t* pages, Index start, Index extent, int length) {
+#pragma HLS inline
+  return 0 <= start && start < extent ? Index(int32_t(pages[start / length])) : -1;
+}
+
+// The elements of that page that lie on the axis.
+inline Index page_extent(Index start, Index extent, int length) {
+#pragma HLS inline
+  return 0 <= start && start < extent ? least(extent - start / length * length, length) : 0;
+}
+
+inline bool all_below(const uint32_t* numbers, Index count, Index bound) {
+#pragma HLS inline
+  bool below = true;
+  for (Index n = 0; n < count; ++n) {
+#pragma HLS pipeline II=1 style=flp
+    below &= numbers[n] < bound;
+  }
+  return below;
+}
+
+// A port whose elements are all zero where `blank` is set.
+template <class In, class Read>
+auto zeroed(Read read, bool blank) {
+#pragma HLS inline
+  return [=](int number) {
+#pragma HLS inline
+    const typename In::Beat beat = read(number);
+    return blank ? In::blank(valid_part(beat)) : beat;
+  };
+}
+
 template <class Out, class Write>
 void load(const typename Out::Word* tensor, Cut cut, uint32_t pad, Write write) {
 #pragma HLS inline

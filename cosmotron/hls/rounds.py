@@ -1,0 +1,96 @@
+"""The top function of a spec with views: a loop that calls the network once for each round."""
+
+from collections.abc import Iterator, Sequence
+
+from cosmotron.addressing import Located, addressed_sizes, round_arrays, table_entry, table_name
+from cosmotron.affine import Affine
+from cosmotron.hls.interface import Argument, Interface, Pointer
+from cosmotron.hls.spelling import Scope, Spelling
+from cosmotron.lang.rounds import Define, Lookup, Require, Rounds
+from cosmotron.lang.system import System
+from cosmotron.registers import RegisterMap, Status
+
+
+class RoundLoop:
+    """`inner` is the interface of one round, with every load and store connected."""
+
+    def __init__(
+        self, system: System, registers: RegisterMap, inner: Interface, spelling: Spelling
+    ) -> None:
+        assert system.rounds
+        self._system, self._spelling, self._scope = system, spelling, Scope(spelling)
+        self._rounds: Rounds = system.rounds
+        self._arrays = round_arrays(system)
+        self.interface = Interface(system, registers, spelling)
+        self._tables = {name: self.interface.point(name) for name in self._rounds.tables}
+        self.arguments = [self._value(argument) for argument in inner.arguments]
+        self.counters = [
+            (spelling.symbol(name), self._scope.affine(count))
+            for name, count in self._rounds.counters.items()
+        ]
+        self.sums = [
+            (spelling.symbol(name), self._scope.affine(term))
+            for name, term in self._rounds.sums.items()
+        ]
+        changing = ([n for n in t.shape if n in self._rounds.sizes] for t in system.outputs)
+        writes = (" && ".join(f"{spelling.symbol(n)} > 0" for n in ns) or "true" for ns in changing)
+        self.has_output = " || ".join(writes)
+        self.statements = [*self._steps(), *dict.fromkeys(self._page_checks())]
+
+    def _bytes(self, located: Located, factors: Sequence[Affine]) -> str:
+        strides = [*self.interface.stride_names(located.array), str(located.element_bytes)]
+        terms = zip(factors, strides, strict=True)
+        products = (
+            stride if factor == Affine.of(1) else f"Index({self._scope.affine(factor)}) * {stride}"
+            for factor, stride in terms
+            if factor != Affine()
+        )
+        return " + ".join(products) or "0"
+
+    def _start(self, pointer: Pointer, located: Located) -> str:
+        offset = self._bytes(located, located.offsets)
+        return pointer.name + ("" if offset == "0" else f" + ({offset}) / {located.element_bytes}")
+
+    def _value(self, argument: Argument) -> str:
+        register = argument.register
+        located = self._arrays.get(register.name)
+        if register.kind == "address":
+            pointer = self.interface.point(located.array if located else register.name)
+            return self._start(pointer, located) if located else pointer.name
+        if located and register.axis is not None:
+            return self._bytes(located, [Affine.of(n) for n in located.steps[register.axis]])
+        return argument.name
+
+    def _steps(self) -> Iterator[str]:
+        scope, symbol = self._scope, self._spelling.symbol
+        for step in self._rounds.steps:
+            match step:
+                case Lookup():
+                    entry = self._start(
+                        self._tables[step.table], table_entry(step.table, step.subscripts)
+                    )
+                    yield f"const Index {symbol(step.symbol)} = int32_t(*({entry}));"
+                case Define():
+                    yield f"const Index {symbol(step.size)} = {scope.affine(step.value)};"
+                case Require():
+                    value = scope.affine(step.value)
+                    below = "" if step.low is None else f"{value} < {step.low} || "
+                    yield _refusal(f"{below}{value} > {scope.affine(step.high)}")
+
+    def _page_checks(self) -> Iterator[str]:
+        for name, view in self._rounds.views.items():
+            if paging := view.paging:
+                pages, *sizes = map(self._length, addressed_sizes(self._system, name))
+                count = self._scope.affine(
+                    (sizes[paging.axis] + (paging.length - 1)) // paging.length
+                )
+                row = self._start(self._tables[paging.table], self._arrays[table_name(name)])
+                yield _refusal(f"!all_below({row}, {count}, {self._scope.affine(pages)})")
+
+    def _length(self, size: str) -> Affine:
+        found = self._system.sizes[size]
+        return Affine.of(found.value if found.fixed else size)
+
+
+def _refusal(condition: str) -> str:
+    return f"if ({condition}) return {Status.INDEX_OUT_OF_RANGE.value};"

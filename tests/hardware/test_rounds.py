@@ -1,0 +1,89 @@
+"""Grouped GEMM and paged decode: rounds, tables and pages in simulated Verilog and in HLS."""
+
+import numpy as np
+import pytest
+
+import cosmotron
+from cosmotron.flow.directory import read_design
+from cosmotron.flow.image import dense_image
+from cosmotron.flow.simulate import run_hls, run_rtl
+from cosmotron.flow.tables import random_problem
+from cosmotron.lang.load import resized
+
+PAGES, PAGE = 9, 4
+
+
+@pytest.fixture(scope="module")
+def grouped(build):
+    return build("grouped_gemm", array=[2, 1], tile="{M: 3, N: 4, K: 4}", bus=64)
+
+
+@pytest.fixture(scope="module")
+def decode(build):
+    sizes = {"G": 2, "D": 4, "S": PAGE}
+    return build("paged_decode", sizes=sizes, array=[1], tile="{L: 2}", multipliers=2, bus=64)
+
+
+@pytest.fixture
+def batch(halves):
+    cache = halves(Q=(3, 4, 4), K=(PAGES, 2, PAGE, 4), V=(PAGES, 2, PAGE, 4))
+    pages = np.array([[7, 2, 5], [-1, -1, -1], [0, 8, -1]])
+    return cache | {"pages": pages, "lengths": np.array([11, 0, 5])}
+
+
+def test_groups_of_any_size_share_one_launch(grouped, halves):
+    inputs = halves(X=(20, 10), W=(6, 10, 7)) | {"rows": np.array([0, 3, 10, 0, 1, 0])}
+    run = grouped.agrees_with_numpy(inputs, 1e-6, ("hls", "rtl"))
+    assert run.macs == 14 * 10 * 7
+
+
+def test_an_empty_sequence_gives_zeros_and_unused_cache_is_ignored(decode, batch):
+    batch["K"][8, :, 1:] = batch["V"][8, :, 1:] = batch["K"][[1, 3, 4, 6]] = np.nan
+    decode.agrees_with_numpy(batch, 1e-3, ("hls", "rtl"))
+    for target in ("model", "rtl"):
+        out = {"O": np.full((3, 4, 4), np.nan, np.float32)}
+        cosmotron.run(decode.directory, batch, on=target, out=out)
+        assert not out["O"][1].any() and np.isfinite(out["O"]).all()
+
+
+@pytest.mark.parametrize("page", [PAGES, -1, 1 << 30, -(1 << 31)])
+@pytest.mark.parametrize("run", [run_rtl, run_hls])
+def test_a_page_out_of_range_ends_the_run(decode, batch, page, run):
+    """Both benches fail in another way on a read outside memory."""
+    batch["pages"][2, 1] = page
+    design = read_design(decode.directory)
+    image = dense_image(resized(design.system, {"B": 3, "P": PAGES, "W": 3}), batch)
+    with pytest.raises(cosmotron.SimulationError, match=r"status 5 \(index out of range\)"):
+        run(design, image)
+
+
+def test_groups_past_the_end_are_named_with_the_status(grouped, halves):
+    inputs = halves(X=(5, 4), W=(2, 4, 4)) | {"rows": np.array([3, 3])}
+    with pytest.raises(cosmotron.CosmotronError, match=r"at g = 1, .* ends at 6 .* status 5"):
+        cosmotron.run(grouped.directory, inputs, on="rtl")
+
+
+@pytest.mark.parametrize("design", ["grouped", "decode"])
+def test_random_tables_with_stalls_and_faults(design, request):
+    result = request.getfixturevalue(design).verify(runs=2, faults=True)
+    assert "index out of range" in [case.name for case in result.cases]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "sizes", "mapping"),
+    [
+        ("grouped_gemm", {"G": 3, "T": 11, "N": 40, "K": 37}, "{tile: {M: 2, N: 32, K: 8}}"),
+        ("paged_decode", {"B": 3, "G": 2, "D": 40, "P": 5, "W": 3}, "{multipliers: 8}"),
+    ],
+)
+def test_views_of_mx_tensors(name, sizes, mapping):
+    array = "[1, 1]" if name == "grouped_gemm" else "[1]"
+    changes = [f"mapping={mapping}", f"mapping.array={array}", "mapping.output_format=mxfp8"]
+    system = resized(cosmotron.load(name, format="mxfp8", overrides=changes), sizes)
+    inputs = random_problem(system, np.random.default_rng(1))
+    model, *others = (cosmotron.run(system, inputs, on=on) for on in ("model", "rtl", "hls"))
+    for name, expected in model.outputs.items():
+        assert expected.any()
+        for other in others:
+            np.testing.assert_array_equal(other.outputs[name], expected)
