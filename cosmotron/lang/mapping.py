@@ -43,6 +43,7 @@ def space_time(scope: Scope) -> SpaceTime:
         block=keys.block,
         lanes=keys.lanes,
         buffers=keys.buffers,
+        operand_rate=keys.operand_rate,
         bus=keys.bus,
         limits=keys.limits,
         clock=keys.clock,

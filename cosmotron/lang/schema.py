@@ -189,6 +189,7 @@ class Style(BaseModel):
     multipliers: Annotated[Any, BeforeValidator(_multipliers)] = None
     lanes: Annotated[int, BeforeValidator(_whole(1, 1024, power_of_two=True))] = 1
     buffers: Annotated[int, BeforeValidator(_whole(1, 64))] = 2
+    operand_rate: Annotated[int, BeforeValidator(_whole(1, 64))] = 4
     bus: Annotated[int, BeforeValidator(_whole(32, 1024, power_of_two=True))] = 512
     limits: dict[str, Annotated[int, BeforeValidator(_whole(1, MAX_SIZE))]] = {}
     stages: dict[str, Annotated[int, BeforeValidator(_whole(0, 32))]] = {}

@@ -128,6 +128,8 @@ class SpaceTime:
     lanes: int = 1
     """The fewest elements a cycle that a vector operator takes; a power of two."""
     buffers: int = 2
+    operand_rate: int = 4
+    """How many times faster than they are used the first `@`'s operands cross the array."""
     bus: int = 512
     """Bits of AXI data; a power of two from 32 to 1024."""
     limits: Mapping[str, int] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Value
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
@@ -119,6 +119,8 @@ class Accelerator(wiring.Component):
 
 
 def _held_in_reset(m: Module, name: str, held: Value) -> ClockDomain:
-    domain = ClockDomain(name, local=True)
-    m.d.comb += domain.clk.eq(ClockSignal()), domain.rst.eq(ResetSignal() | held)
+    """The reset reaches very many flip-flops, so it comes straight from a register."""
+    domain, reset = ClockDomain(name, local=True), Signal(init=1, name=f"{name}_reset")
+    m.d.sync += reset.eq(held)
+    m.d.comb += domain.clk.eq(ClockSignal()), domain.rst.eq(reset)
     return domain
