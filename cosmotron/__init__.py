@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from cosmotron.api import (
     SpecOptions,
     check,
+    component,
     generate,
     load,
     run,
@@ -42,6 +43,7 @@ __all__ = [
     "VerifyResult",
     "ViewResult",
     "check",
+    "component",
     "dequantize",
     "generate",
     "load",

@@ -17,6 +17,7 @@ from cosmotron.results import (
 )
 
 if TYPE_CHECKING:
+    from amaranth.lib.wiring import Component
     from numpy.typing import ArrayLike, NDArray
 
     from cosmotron.explore.tuning import TuneResult
@@ -49,9 +50,12 @@ def load(spec: str | Path | System, **options: Unpack[SpecOptions]) -> System:
 
 def check(spec: str | Path | System, **options: Unpack[SpecOptions]) -> CheckResult:
     """Validates a spec and explains its mapping."""
+    from cosmotron.devices import device_of
     from cosmotron.flow.checking import check_system
 
-    return check_system(load(spec, **options))
+    system = load(spec, **options)
+    device_of(system)
+    return check_system(system)
 
 
 def generate(
@@ -62,7 +66,7 @@ def generate(
     emit: str = "hardware",
     **options: Unpack[SpecOptions],
 ) -> GenerateResult:
-    """Writes the RTL, the HLS code, the benches, the constraints and report.json.
+    """Writes the RTL, the HLS code, the benches, the files for FPGA tools and report.json.
 
     With `emit="mpi"` it writes an mpi4py program in their place.
     """
@@ -84,6 +88,20 @@ def generate(
     return GenerateResult(folder, design.report, system.warnings)
 
 
+def component(spec: str | Path | System, **options: Unpack[SpecOptions]) -> Component:
+    """The accelerator as an Amaranth component in the `sync` domain, to use as a submodule.
+
+    Its members are `s_axi_control`, `m_axi_gmem` and `interrupt`, and `registers` is its map.
+    """
+    from cosmotron.evaluate.demand import check_demand
+    from cosmotron.rtl.top import Accelerator
+    from cosmotron.schedule import build_network
+
+    system = load(spec, **options)
+    check_demand(system)
+    return Accelerator(build_network(system))
+
+
 def run(
     spec: str | Path | System,
     inputs: Mapping[str, ArrayLike] | None,
@@ -100,7 +118,7 @@ def run(
     """
     from cosmotron.flow.running import run_system
 
-    return run_system(*_open(spec, options), inputs, on, machine, out or {})
+    return run_system(*_open(spec, options, on == "mpi"), inputs, on, machine, out or {})
 
 
 def verify(
@@ -115,13 +133,14 @@ def verify(
     allow_nonfinite: bool = False,
     junit: str | Path | None = None,
     waves: str | Path | None = None,
+    sim: str = "verilator",
     **options: Unpack[SpecOptions],
 ) -> VerifyResult:
     """Tests the RTL of a spec, or of a folder from `generate`, against numpy under cocotb.
 
     One simulation runs `runs` problems of random sizes, one problem for each entry of `sizes`
     and of `inputs`, and with `faults` the error and reset cases. A mismatch raises nothing: it
-    shows in the result.
+    shows in the result. `sim` is `verilator` or `icarus`.
     """
     from cosmotron.flow.verify.cases import Plan
     from cosmotron.flow.verify.regression import verify_system
@@ -134,8 +153,8 @@ def verify(
         if f"sizes.{name}" in keys and not size.fixed and not size.expression
     }
     plan = Plan(seed, runs, [*sizes, *([chosen] if chosen else [])], inputs, faults)
-    files = [None if path is None else Path(path) for path in (junit, waves)]
-    return verify_system(system, design, plan, tolerance, allow_nonfinite, *files)
+    xml, vcd = (None if path is None else Path(path) for path in (junit, waves))
+    return verify_system(system, design, plan, tolerance, allow_nonfinite, xml, vcd, sim)
 
 
 def synthesize(
@@ -185,7 +204,7 @@ def tune(
     from cosmotron.explore.workload import read_workload
     from cosmotron.flow.chiplets import machine_of
 
-    system, budget = load(spec, **options), budget_of(device, multipliers, on_chip_bytes)
+    system, budget = load(spec, **options).one_round, budget_of(device, multipliers, on_chip_bytes)
     layers = [] if workload is None else read_workload(workload, system)
     return tune_system(system, layers, budget, machine_of(machine), confirm)
 
@@ -204,7 +223,9 @@ def visualize(
     return view_system(load(spec, **options), *files)
 
 
-def _open(spec: str | Path | System, options: SpecOptions) -> tuple[System, Design | None]:
+def _open(
+    spec: str | Path | System, options: SpecOptions, on_mpi: bool = False
+) -> tuple[System, Design | None]:
     """The system to run, and its design if `spec` is a folder from `generate`."""
     from cosmotron.flow.directory import is_design_directory, read_design
     from cosmotron.flow.parameters import with_parameters
@@ -219,4 +240,10 @@ def _open(spec: str | Path | System, options: SpecOptions) -> tuple[System, Desi
                 "Leave the option out, or name the spec in place of the folder.",
             )
     design = read_design(Path(spec))
+    if design.report.get("emit") == "mpi" and not on_mpi:
+        raise CosmotronError(
+            "This folder holds an MPI program, and no hardware.",
+            Position(str(spec)),
+            "Run it with --on mpi, or name the spec in place of the folder.",
+        )
     return with_parameters(design.system, options.get("overrides", ())), design

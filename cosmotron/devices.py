@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
 
 from cosmotron.chiplets.machine import Description, read_description
 from cosmotron.errors import CosmotronError, Position, suggest
@@ -35,6 +43,20 @@ class Device(Description):
     """How many of the device's LUTs do the work of one with six inputs."""
     usable: float = Field(0.8, gt=0, le=1)
     """The share that a design may fill and still be routed."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
+        """Data sheets give `Xilinx`, `117,120` and `200 MHz`."""
+        if not isinstance(value, str) or info.field_name in ("title", "part"):
+            return value
+        text = value.strip().lower()
+        if info.field_name == "clock":
+            text = text.removesuffix("mhz").rstrip()
+        elif info.field_name != "luts_a_lut6" and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text):
+            text = text.replace(",", "")
+        number = re.fullmatch(r"[0-9]{1,18}(\.[0-9]+)?", text)
+        return (float if number[1] else int)(text) if number else text
 
 
 def read_device(device: str | Path, position: Position | None = None) -> Device:

@@ -65,6 +65,8 @@ class RunResult:
     bytes_read: int | None = None
     bytes_written: int | None = None
     """The traffic to memory, in whole 64-byte lines."""
+    bytes_sent: int | None = None
+    """Between ranks, on `mpi`, where `pes` counts the ranks."""
     quantized: Mapping[str, Quantized] = field(default_factory=dict)
     """The elements and scales of each output in an MX format. `outputs` has their values."""
     simulation: Simulation | None = None

@@ -25,6 +25,10 @@ CONTROL, GLOBAL_INTERRUPT_ENABLE, INTERRUPT_ENABLE, INTERRUPT_STATUS = 0x00, 0x0
 START, DONE, IDLE = 1, 2, 4
 WATCH_CYCLES = 256
 LONGEST_STALL = 40
+INPUTS = {
+    "s_axi_control": "awvalid awaddr wvalid wdata wstrb bready arvalid araddr rready",
+    "m_axi_gmem": "awready wready bvalid bid bresp arready rvalid rid rdata rresp rlast",
+}
 
 
 class Memory:
@@ -58,6 +62,13 @@ def set_bits(signal: Any) -> list[int]:
     return [number for number, bit in enumerate(reversed(str(signal.value))) if bit == "1"]
 
 
+def clear_inputs(dut: Any) -> None:
+    """So that any unknown value in a simulation with four states comes from the design."""
+    for port, names in INPUTS.items():
+        for name in names.split():
+            getattr(dut, f"{port}_{name}").value = 0
+
+
 class Bench:
     def __init__(self, dut: Any, report: dict[str, Any], plan: dict[str, Any]) -> None:
         self.dut = dut
@@ -78,6 +89,7 @@ class Bench:
             "b": slave.write_if.b_channel,
         }
         self.channels["ar"].queue_occupancy_limit = 32
+        clear_inputs(dut)  # The bus models make idle signals unknown.
 
     async def reset(self) -> None:
         self.dut.ap_rst_n.value = 0
@@ -131,7 +143,8 @@ async def run_jobs(dut: Any) -> None:
     plan = json.loads(Path("jobs.json").read_text())
     # The design starts in a random state, so the bus models join only once it has been reset.
     dut.ap_rst_n.value = 0
-    Clock(dut.ap_clk, PERIOD_NS, "ns", impl="gpi").start()
+    clear_inputs(dut)
+    Clock(dut.ap_clk, PERIOD_NS, "ns", impl="gpi").start(start_high=False)
     await ClockCycles(dut.ap_clk, 4)
     bench = Bench(dut, json.loads(Path("report.json").read_text()), plan)
     await bench.reset()

@@ -1,10 +1,9 @@
-// Runs one job on a Verilated design, against the reference memory.
+// Runs one job on a Verilated design, through its host driver and against the reference memory.
 //
 //   harness job.txt memory.bin
 //
 // memory.bin is a flat image, updated in place. job.txt has these lines, in decimal:
-//   register OFFSET VALUE   a write to make before the start
-//   status OFFSET           where the status register is
+//   register OFFSET VALUE   one word of the arguments
 //   patience CYCLES         how long nothing may move before the run is ended
 // It prints `cycles N`, from the start write to done, `bytes_read N`, `bytes_written N` and
 // `status N`. If the design is stuck, it prints the numbers of the `blocked` and the `starved`
@@ -12,22 +11,23 @@
 #include <cinttypes>
 #include <cstdio>
 #include <fstream>
+#include <map>
+#include <optional>
 #include <string>
 
 #include "Vtop.h"
+#include "driver.h"
 #include "reference_memory.h"
 #include "verilated.h"
 #include "verilated_syms.h"
 
 namespace {
 
-constexpr uint32_t kControl = 0x00, kGlobalInterruptEnable = 0x04, kInterruptEnable = 0x08;
 constexpr int kResetCycles = 8, kControlPatience = 1000;
 constexpr uint64_t kReportEvery = 100000;
 
 struct Job {
-  std::vector<std::pair<uint32_t, uint32_t>> writes;
-  uint32_t status = 0;
+  std::map<uint32_t, uint32_t> words;
   uint64_t patience = 100000;
 };
 
@@ -37,10 +37,9 @@ Job read_job(const char* path) {
   Job job;
   for (std::string word; file >> word;) {
     if (word == "register") {
-      auto& [offset, value] = job.writes.emplace_back();
-      file >> offset >> value;
-    } else if (word == "status") {
-      file >> job.status;
+      uint32_t offset = 0;
+      file >> offset;
+      file >> job.words[offset];
     } else if (word == "patience") {
       file >> job.patience;
     } else {
@@ -80,36 +79,47 @@ class Probe {
 
 class Host {
  public:
-  explicit Host(std::vector<uint8_t>& bytes) : memory_(top_, bytes) {}
+  Host(const Job& job, std::vector<uint8_t>& bytes) : job_(job), memory_(top_, bytes) {}
 
-  bool run(const Job& job) {
+  bool run() {
+    const driver::Bus bus{
+        this,
+        [](void* host, uint32_t offset) { return static_cast<Host*>(host)->read(offset); },
+        [](void* host, uint32_t offset, uint32_t word) { static_cast<Host*>(host)->write(offset, word); },
+        [](void* host) -> int { return !static_cast<Host*>(host)->await_interrupt(); },
+    };
+    const auto arguments = driver::arguments(job_.words);
     reset();
-    for (const auto& [offset, value] : job.writes) write(offset, value);
-    write(kGlobalInterruptEnable, 1);
-    write(kInterruptEnable, 1);
-    const uint64_t start = write(kControl, 1);
-    while (!interrupt_.bit(0)) {
-      settle();
-      edge();
-      if ((cycle_ - start) % kReportEvery == 0) {
-        std::printf("reached %" PRIu64 "\n", cycle_ - start);
-        std::fflush(stdout);
-      }
-      if (cycle_ - last_progress_ > job.patience) {
-        Probe(context_, "blocked").print_set_bits("blocked");
-        Probe(context_, "starved").print_set_bits("starved");
-        return false;
-      }
+    driver::enable_interrupt(&bus);
+    const auto status = driver::run(&bus, &arguments);
+    if (status == driver::kGaveUp) {
+      Probe(context_, "blocked").print_set_bits("blocked");
+      Probe(context_, "starved").print_set_bits("starved");
+      return false;
     }
-    if (memory_.writing()) throw std::runtime_error("done came before the last write response");
-    std::printf("cycles %" PRIu64 "\n", cycle_ - start);
+    if (!started_ || !done_) throw std::runtime_error("the driver returned before a run had ended");
+    std::printf("cycles %" PRIu64 "\n", *done_ - *started_);
     std::printf("bytes_read %" PRIu64 "\n", memory_.bytes_read);
     std::printf("bytes_written %" PRIu64 "\n", memory_.bytes_written);
-    if (job.status) std::printf("status %" PRIu32 "\n", read(job.status));
+    std::printf("status %d\n", status);
     return true;
   }
 
  private:
+  // False once nothing has moved for too long.
+  bool await_interrupt() {
+    do {
+      if (cycle_ - last_progress_ > job_.patience) return false;
+      settle();
+      edge();
+      if (cycle_ % kReportEvery == 0) {
+        std::printf("reached %" PRIu64 "\n", cycle_);
+        std::fflush(stdout);
+      }
+    } while (!done_);
+    return true;
+  }
+
   // The first half of a cycle, after which the handshakes can be read.
   void settle() {
     memory_.drive(cycle_);
@@ -122,6 +132,10 @@ class Host {
     top_.ap_clk = 1;
     top_.eval();
     ++cycle_;
+    if (top_.ap_rst_n && !done_ && interrupt_.bit(0)) {
+      if (memory_.writing()) throw std::runtime_error("done came before the last write response");
+      done_ = cycle_;
+    }
   }
 
   void reset() {
@@ -134,8 +148,7 @@ class Host {
     top_.s_axi_control_bready = top_.s_axi_control_rready = 1;
   }
 
-  // Returns the cycle in which the design took the write.
-  uint64_t write(uint32_t offset, uint32_t value) {
+  void write(uint32_t offset, uint32_t value) {
     top_.s_axi_control_awaddr = offset;
     top_.s_axi_control_wdata = value;
     top_.s_axi_control_wstrb = 0xF;
@@ -149,7 +162,9 @@ class Host {
       edge();
       if (address) top_.s_axi_control_awvalid = 0;
       if (data) top_.s_axi_control_wvalid = 0;
-      if (answered) return taken;
+      if (!answered) continue;
+      if (offset == driver::kControl) started_ = taken;
+      return;
     }
     throw std::runtime_error("the control port does not answer a write");
   }
@@ -168,12 +183,14 @@ class Host {
     throw std::runtime_error("the control port does not answer a read");
   }
 
+  const Job& job_;
   VerilatedContext context_;
   Vtop top_{&context_};
   ReferenceMemory<Vtop> memory_;
   Probe progress_{context_, "progress"};
   Probe interrupt_{context_, "interrupt"};  // As a port, Verilator renames it.
   uint64_t cycle_ = 0, last_progress_ = 0;
+  std::optional<uint64_t> started_, done_;  // The write that starts the run, and its interrupt.
 };
 
 }  // namespace
@@ -185,7 +202,7 @@ int main(int argc, char** argv) try {
   if (!image) throw std::runtime_error(std::string("cannot open ") + argv[2]);
   std::vector<uint8_t> bytes(image.tellg());
   image.seekg(0).read(reinterpret_cast<char*>(bytes.data()), bytes.size());
-  if (!Host(bytes).run(job)) return 1;
+  if (!Host(job, bytes).run()) return 1;
   image.seekp(0).write(reinterpret_cast<char*>(bytes.data()), bytes.size()).flush();
   if (!image) throw std::runtime_error(std::string("cannot write ") + argv[2]);
   return 0;

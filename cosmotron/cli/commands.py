@@ -1,5 +1,6 @@
 """The commands. Each calls one function and prints what it returns."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -70,6 +71,9 @@ def gen(
         typer.Option("-o", "--output", help="The folder. By default build/NAME-STYLE-FORMAT."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite edited files.")] = False,
+    name: Annotated[
+        str | None, typer.Option(help="The top module's name, in place of the spec's.")
+    ] = None,
     emit: Annotated[
         str, typer.Option(metavar="WHAT", help="hardware, or mpi for an mpi4py program.")
     ] = "hardware",
@@ -79,9 +83,10 @@ def gen(
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
-    """Write the RTL, the HLS code, the benches, the constraints and report.json."""
+    """Write the RTL, the HLS code, the benches, the files for FPGA tools and report.json."""
+    renaming = [] if name is None else [f"name={json.dumps(name)}"]
     with output.progress():
-        changes = spec_options(style, format, mapping, overrides)
+        changes = spec_options(style, format, mapping, [*(overrides or ()), *renaming])
         result = api.generate(spec, directory, force=force, emit=emit, **changes)
     report = result.report
     if emit == "mpi":
@@ -142,6 +147,8 @@ def run(
             f"{result.cycles:,} cycles, {result.macs:,} multiply-accumulates, "
             f"{result.multipliers} multipliers in {result.pes} PEs{share}."
         )
+    if result.bytes_sent is not None:
+        lines.append(f"{result.pes} ranks sent {result.bytes_sent:,} bytes.")
     data = vars(result) | {"outputs": shapes, "utilization": result.utilization, "file": outputs}
     del data["quantized"], data["simulation"]
     if result.simulation:
@@ -174,6 +181,7 @@ def verify(
         Path | None, typer.Option(help="The JUnit XML file. By default in the design's folder.")
     ] = None,
     waves: Annotated[bool, typer.Option("--waves", help="Write a .vcd file beside it.")] = False,
+    sim: Annotated[str, typer.Option(metavar="NAME", help="verilator or icarus.")] = "verilator",
     style: Style = None,
     format: Format = None,
     mapping: MappingFile = None,
@@ -201,6 +209,7 @@ def verify(
             allow_nonfinite=allow_nonfinite,
             junit=junit,
             waves=junit.with_suffix(".vcd") if waves else None,
+            sim=sim,
             **changes,
         )
     output.result(as_json, {"passed": result.passed, **asdict(result)}, _verify_lines(result))
@@ -288,10 +297,17 @@ def _yaml(value: object) -> str:
 def _size_lines(sizes: Mapping[str, Mapping[str, Any]]) -> list[str]:
     phrases = {
         "fixed": "fixed at {value}",
-        "bounded": "bounded: set at run time, up to {limit}",
-        "free": "free: set at run time",
+        "bounded": "bounded: {source}, up to {limit}",
+        "free": "free: {source}",
     }
-    rows = [(name, phrases[size["kind"]].format_map(size)) for name, size in sizes.items()]
+
+    def phrase(size: Mapping[str, Any]) -> str:
+        source = (
+            f"{size['each_round']} in each round" if "each_round" in size else "set at run time"
+        )
+        return phrases[size["kind"]].format(**size, source=source)
+
+    rows = [(name, phrase(size)) for name, size in sizes.items()]
     return output.columns(rows, "  ")
 
 

@@ -16,14 +16,17 @@ import numpy as np
 
 from cosmotron.errors import CosmotronError
 from cosmotron.flow.design import Design, write_files
+from cosmotron.flow.icarus import icarus_command
 from cosmotron.flow.image import Image
 from cosmotron.flow.process import Finished, execute
 from cosmotron.flow.progress import announce
 from cosmotron.flow.simulate import patience, stall_message
 from cosmotron.flow.tensor_files import replacing
+from cosmotron.flow.tools import ICARUS, VERILATOR
 from cosmotron.flow.verilator import build_simulators
 
 CHANNELS = ("ar", "r", "aw", "w", "b")
+SIMULATORS = {"verilator": VERILATOR, "icarus": ICARUS}
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,19 @@ class Outcome:
 
 
 def run_jobs(
-    design: Design, jobs: Sequence[Job], seed: int = 0, waves: Path | None = None
+    design: Design,
+    jobs: Sequence[Job],
+    seed: int = 0,
+    waves: Path | None = None,
+    simulator: str = "verilator",
 ) -> list[Outcome]:
     """One outcome for each job. Nothing resets the design between jobs that end."""
-    bench = build_simulators(design, waves is not None) / "bench"
+    if simulator == "icarus":
+        command = icarus_command(design, waves is not None)
+    else:
+        bench = build_simulators(design, waves is not None) / "bench"
+        random_start = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 2**30 + 1}"]
+        command = [str(bench), *random_start, *(["--trace"] if waves else [])]
 
     def on_line(line: str) -> None:
         if line.startswith("job "):
@@ -68,9 +80,10 @@ def run_jobs(
         (folder / "jobs.json").write_text(json.dumps({**plan, "jobs": plan_jobs}))
         for number, job in enumerate(jobs):
             job.image.memory.tofile(folder / f"{number}.bin")
-        random_start = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 2**30 + 1}"]
-        command = [str(bench), *random_start, *(["--trace"] if waves else [])]
-        finished = execute(command, folder, _environment(design, folder), on_line)
+        environment = _environment(design, folder)
+        if simulator == "verilator":
+            environment["COCOTB_TRUST_INERTIAL_WRITES"] = "1"
+        finished = execute(command, folder, environment, on_line)
         if waves and (folder / "dump.vcd").exists():
             with replacing(waves) as target:
                 shutil.move(folder / "dump.vcd", target)
@@ -115,7 +128,6 @@ def _environment(design: Design, folder: Path) -> dict[str, str]:
         "GPI_LOG_LEVEL": "WARNING",
         "COCOTB_ANSI_OUTPUT": "0",
         "COCOTB_REWRITE_ASSERTION_FILES": "",
-        "COCOTB_TRUST_INERTIAL_WRITES": "1",
         "TOPLEVEL_LANG": "verilog",
     }
 
@@ -125,6 +137,8 @@ def _outcome(design: Design, folder: Path, number: int, finished: Finished) -> O
     if not answer.exists():
         if number and not (folder / f"{number - 1}.json").exists():
             return Outcome("Not run, since the simulation ended earlier.")
+        if fatal := [line for line in finished.lines if line.startswith("FATAL: ")]:
+            return Outcome(fatal[0].split(": ", 2)[-1])
         return Outcome(f"The simulation ended early:\n  {finished.tail(25)}")
     facts = json.loads(answer.read_text())
     if "blocked" in facts:

@@ -8,16 +8,20 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from cosmotron import resources
 from cosmotron.devices import device_of
 from cosmotron.flow.cache import cached, digest
 from cosmotron.flow.progress import announce
 from cosmotron.flow.report import network_report
 from cosmotron.lang.system import System
+from cosmotron.packaging import project_files, simulation_files
 from cosmotron.registers import RegisterMap
 from cosmotron.schedule.network import Network
+
+_NOT_IN_THE_VERILOG = (
+    *("cli", "flow", "chiplets", "explore", "view"),
+    *("hls", "mpi", "packaging", "synthesis"),
+)
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,8 @@ def write_files(files: Mapping[str, bytes], folder: Path) -> None:
         (folder / name).write_bytes(content)
 
 
-def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls")) -> Design:
-    """Schedules a system and emits it through the given back ends."""
+def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls", "project")) -> Design:
+    """Schedules a system and emits it through the given back ends. `project` needs `rtl`."""
     from cosmotron.schedule import build_network
 
     device = device_of(system)
@@ -61,10 +65,12 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls")) ->
     texts: dict[str, str] = {}
     if "rtl" in back_ends:
         rtl = _emit_rtl(network)
-        texts |= {f"rtl/{name}": text for name, text in rtl.pop("files").items()}
+        verilog = rtl.pop("files")
         report |= rtl
-        values = {"top": rtl["top"], "period": round(1000 / device.clock, 3)}
-        texts |= _bundled(resources.SIM, values) | _bundled(resources.CONSTRAINTS, values)
+        texts |= {f"rtl/{name}": text for name, text in verilog.items()}
+        texts |= simulation_files(system, report, verilog)
+        if "project" in back_ends:
+            texts |= project_files(system, report, verilog)
     if "hls" in back_ends:
         from cosmotron.hls.emit import emit_hls
 
@@ -75,38 +81,33 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls")) ->
     return Design(system, report, files)
 
 
-def _bundled(folder: Path, values: Mapping[str, object]) -> dict[str, str]:
-    """The files of a bundled folder, with its templates filled in."""
-    texts = {}
-    for path in sorted(folder.glob("*.*")):
-        text = path.read_text(encoding="utf-8")
-        if path.suffix == ".j2":
-            options: dict[str, Any] = {"undefined": jinja2.StrictUndefined}
-            text = jinja2.Template(text, keep_trailing_newline=True, **options).render(values)
-        texts[f"{folder.name}/{path.name.removesuffix('.j2')}"] = text
-    return texts
-
-
 def _emit_rtl(network: Network) -> dict[str, Any]:
+    identity = _hardware_identity(network)
+    # No two designs share this, whatever their names, so no inner modules clash.
+    prefix = f"{network.system.name}_{digest(identity)[:6]}"
+
     def fill(folder: Path) -> None:
         from cosmotron.rtl.verilog import emit_rtl
 
         announce("Writing Verilog")
-        rtl = emit_rtl(network)
+        rtl = emit_rtl(network, prefix)
         fields = ("top", "other_multipliers", "storage_bytes", "channels", "files")
         (folder / "rtl.json").write_text(json.dumps({name: getattr(rtl, name) for name in fields}))
 
-    entry = cached("rtl", digest(_hardware_identity(network), _compiler_identity()), fill)
-    return dict(json.loads((entry / "rtl.json").read_text()))
+    schedule = repr((network.processes, network.channels))
+    entry = cached("rtl", digest(identity, schedule, _compiler_identity()), fill)
+    return {"module_prefix": prefix, **json.loads((entry / "rtl.json").read_text())}
 
 
 def _hardware_identity(network: Network) -> str:
-    """All that the hardware depends on, which leaves out the values of run-time registers."""
+    """What the hardware depends on in the spec: not run-time values, the clock or the device."""
     system = network.system
     spec = {key: value for key, value in system.document.items() if key not in ("sizes", "params")}
+    mapping = spec["mapping"]
+    spec["mapping"] = {key: mapping[key] for key in sorted(mapping.keys() - {"clock", "device"})}
     sizes = [(s.name, s.tile, s.value if s.fixed else None) for s in system.sizes.values()]
     params = [(param.name, param.integer) for param in system.params.values()]
-    return repr((spec, sizes, params, network.limits, network.processes, network.channels))
+    return repr((spec, sizes, params, network.limits))
 
 
 def _compiler_identity() -> str:
@@ -114,7 +115,6 @@ def _compiler_identity() -> str:
     sources = {
         str(path.relative_to(package)): path.read_bytes()
         for path in package.rglob("*.py")
-        if path.parent.name
-        not in ("cli", "flow", "chiplets", "explore", "synthesis", "hls", "mpi", "view")
+        if path.parent.name not in _NOT_IN_THE_VERILOG
     }
     return digest(sources, version("amaranth"))

@@ -17,8 +17,10 @@ from cosmotron.lang.system import System
 from cosmotron.registers import RegisterMap
 
 REPORT = "report.json"
-_FOLDERS = ("rtl", "hls", "sim", "constraints", "mpi")
-_NEEDED_KEYS = ("spec", "device", "sizes", "top", "channels", "pes", "multipliers", "step_cycles")
+_CODE_FOLDERS = ("rtl", "hls", "sim", "host", "mpi")
+_FOLDERS = (*_CODE_FOLDERS, "constraints", "vivado")
+_NEEDED_KEYS = ("spec", "sizes", "pes")
+_HARDWARE_KEYS = ("device", "top", "module_prefix", "channels", "multipliers", "step_cycles")
 
 
 def default_directory(system: System) -> Path:
@@ -62,7 +64,9 @@ def _written_earlier(directory: Path) -> dict[str, str]:
 
 def _is_ours(name: str) -> bool:
     parts = PurePosixPath(name).parts
-    return len(parts) > 1 and parts[0] in _FOLDERS and ".." not in parts
+    if len(parts) == 1:
+        return name == "README.md" or name.endswith(".core")
+    return bool(parts) and parts[0] in _FOLDERS and ".." not in parts
 
 
 def _check_replaceable(path: Path, new: bytes | None, old_hash: str | None, force: bool) -> None:
@@ -113,13 +117,16 @@ def read_design(directory: Path) -> Design:
         report = json.loads((directory / REPORT).read_bytes())
         if report["report_format"] != REPORT_FORMAT:
             raise CosmotronError("Another version of Cosmotron wrote this.", position, remedy)
-        RegisterMap.from_json(report["registers"])
         absent = [key for key in _NEEDED_KEYS if key not in report]
-        absent += [name for name in report["files"] if not (directory / name).is_file()]
+        if report.get("emit") != "mpi":
+            RegisterMap.from_json(report["registers"])
+            absent += [key for key in _HARDWARE_KEYS if key not in report]
+        code = [name for name in report["files"] if name.partition("/")[0] in _CODE_FOLDERS]
+        absent += [name for name in code if not (directory / name).is_file()]
     except (ValueError, KeyError, TypeError) as error:
         raise CosmotronError("This is not a report that gen wrote.", position, remedy) from error
     if absent:
         raise CosmotronError(f"The design lacks {absent[0]}.", position, remedy)
-    paths = sorted(path for folder in _FOLDERS for path in (directory / folder).rglob("*"))
+    paths = sorted(path for folder in _CODE_FOLDERS for path in (directory / folder).rglob("*"))
     files = {p.relative_to(directory).as_posix(): p.read_bytes() for p in paths if p.is_file()}
     return Design(system_from_document(report["spec"], position.file), report, files)

@@ -50,8 +50,7 @@ def run_rtl(design: Design, image: Image) -> tuple[dict[str, np.ndarray], dict[s
     """The outputs, and the `cycles`, `bytes_read` and `bytes_written` from start to done."""
     harness = build_simulators(design) / "harness"
     announce("Simulating the RTL")
-    settings = {"status": design.registers.status.offset, "patience": 10 * patience(design)}
-    finished, memory = _run_job(harness, design, image, settings)
+    finished, memory = _run_job(harness, design, image, {"patience": 10 * patience(design)})
     facts = _facts(finished)
     if "blocked" in facts:
         raise SimulationError(stall_message(design, facts["blocked"], facts["starved"]))

@@ -32,7 +32,9 @@ def build_simulators(design: Design, waves: bool = False) -> Path:
     options = [*_OPTIONS, *(["--trace"] if waves else [])]
     sources = {
         name: content
-        for name, content in design.under("rtl/", "sim/").items()
+        for name, content in design.under(
+            "rtl/", "sim/", f"host/{design.report['top']}_driver."
+        ).items()
         if not name.endswith((".py", ".pyc"))
     }
     toolchain = digest(str(verilator), str(waves), sources["sim/simulators.mk"])

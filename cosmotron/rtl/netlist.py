@@ -129,6 +129,11 @@ class Netlist:
         """The names of the submodules that lead to one."""
         return list(self._nir.modules[module].name[1:])
 
+    def is_unclocked_ram(self, memory: int) -> bool:
+        """Whether a memory is written, and read without a clock."""
+        written = any(port.memory == memory for port in self.writes)
+        return written and any(w.kind == "read" and w.cell.memory == memory for w in self.words)
+
     def _add(self, number: int, start: int, word: Word) -> Word:
         first = number << 16 | start
         self._bits.update((first + bit, (word, bit)) for bit in range(word.width))

@@ -20,6 +20,9 @@ _LONGEST_INLINE = 72
 _LINE_WIDTH = 120
 _COMBINATIONAL = ("operator", "match", "branch", "choice")
 _REDUCTIONS = {"b": "|", "r|": "|", "r&": "&", "r^": "^"}
+# Vivado may take a RAM whose read address comes from a register for a block RAM, and then loses a
+# write to the address being read. Yosys gets that right, and is left free to choose.
+_DISTRIBUTED = ("`ifndef YOSYS", '(* ram_style = "distributed" *)', "`endif")
 
 
 def port_name(name: str) -> str:
@@ -283,6 +286,9 @@ class _Printer:
 
     def _memory(self, number: int) -> Iterator[str]:
         memory, name = self.netlist.memories[number], self.memories[number]
+        self.declarations += [f"(* {flag} *)" for flag, on in memory.attributes.items() if on]
+        if self.netlist.is_unclocked_ram(number):
+            self.declarations += _DISTRIBUTED
         self.declarations.append(f"reg {_bits(memory.width)}{name} [0:{memory.depth - 1}];")
         if any(memory.init):
             yield "initial begin"

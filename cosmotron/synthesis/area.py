@@ -51,6 +51,7 @@ def census(cells: Cells, top: str) -> tuple[dict[str, int], list[Part]]:
 
     Modules that differ only in their closing number, as the classes of PE do, make one part.
     """
+    affixes = rf"^{re.escape(top)}_([0-9a-f]{{6}}_)?|_\d+$"
 
     @cache
     def primitives(module: str) -> Counter[str]:
@@ -67,7 +68,7 @@ def census(cells: Cells, top: str) -> tuple[dict[str, int], list[Part]]:
             total.update({name: count * each for name, each in primitives(module).items()})
             for cell, each in cells[module].items():
                 if cell in cells:
-                    kinds[re.sub(r"_\d+$", "", cell.removeprefix(f"{top}_"))][cell] += count * each
+                    kinds[re.sub(affixes, "", cell)][cell] += count * each
         inner = [parts(f"{path}/{kind}", modules) for kind, modules in kinds.items()]
         inner.sort(key=lambda group: (-group[0].area.luts, group[0].path))
         return [Part(path, copies.total(), area_of(total)), *(p for group in inner for p in group)]

@@ -132,12 +132,32 @@ def test_run_will_not_write_over_its_input(command, operands):
     assert set(np.load("in.npz")) == {"A", "B"}
 
 
+def test_gen_takes_another_name_for_the_top(command, tmp_path):
+    small = ["--set", "mapping.array=[1,1]", "--set", "mapping.tile={M: 1, N: 1, K: 1}"]
+    assert command("gen", "gemm", "--name", "left", *small, "-o", "out").code == 0
+    assert "module left (" in (tmp_path / "out" / "rtl" / "left.v").read_text()
+    assert command("gen", "gemm", "--name", "right", *small, "-o", "out").code == 0
+    assert [*(tmp_path / "out").rglob("left*")] == []
+    refused = command("gen", "gemm", "--name", "a b", "--json")
+    assert (refused.code, refused.json["error"]["file"]) == (2, "--set name")
+
+
 def test_gen_names_its_folder_after_the_design(command, tmp_path):
     small = ["--set", "mapping.array=[1,1]", "--set", "mapping.tile={M: 1, N: 1, K: 1}"]
     result = command("gen", "gemm", "--style", "input-stationary", *small, "--json")
     assert result.json["directory"] == "build/gemm-input-stationary-fp16"
     made = {path.name for path in (tmp_path / result.json["directory"]).iterdir()}
-    assert made == {"rtl", "hls", "sim", "constraints", "report.json"}
+    assert made == {
+        "rtl",
+        "hls",
+        "sim",
+        "constraints",
+        "host",
+        "vivado",
+        "report.json",
+        "README.md",
+        "gemm.core",
+    }
 
 
 def test_verify_exits_with_1_on_a_failure(command, tiny_design):

@@ -42,7 +42,7 @@ class Everything(wiring.Component):
         with m.If(b > a):
             m.d.comb += patched[3:6].eq(a)
 
-        m.submodules.ram = ram = Memory(shape=8, depth=4, init=[])
+        m.submodules.ram = ram = Memory(shape=8, depth=4, init=[], attrs={"keep": 1})
         m.submodules.rom = rom = Memory(shape=8, depth=4, init=[3, 1, 4, 200])
         write, read, table = (
             ram.write_port(granularity=4),
@@ -111,6 +111,7 @@ def test_verilator_agrees_with_amaranth(tmp_path):
     clock = {"clk": domain.clk, "rst": domain.rst}
     netlist = netlist_of(component, component.elaborate(None), domain, clock)
     (tmp_path / "everything.v").write_text(print_module("everything", netlist))
+    assert "(* keep *)" in (tmp_path / "everything.v").read_text()
     (tmp_path / "bench.cpp").write_text(BENCH)
     verilator = find_verilator()
     command = [verilator.path, "--cc", "--exe", "--build", "everything.v", "bench.cpp"]

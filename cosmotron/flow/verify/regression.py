@@ -6,12 +6,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.evaluate.demand import check_demand
-from cosmotron.flow.bench import Outcome, run_jobs
+from cosmotron.flow.bench import SIMULATORS, Outcome, run_jobs
 from cosmotron.flow.design import Design, build_design
 from cosmotron.flow.progress import announce
 from cosmotron.flow.tensor_files import check_writable, replacing
-from cosmotron.flow.tools import find_verilator
+from cosmotron.flow.tools import find
 from cosmotron.flow.verify.cases import Case, Plan, make_cases
 from cosmotron.flow.verify.judge import Expected, Judge, default_tolerance, typical_magnitudes
 from cosmotron.lang.system import System
@@ -27,16 +28,20 @@ def verify_system(
     allow_nonfinite: bool,
     junit: Path | None,
     waves: Path | None,
+    simulator: str,
 ) -> VerifyResult:
+    if simulator not in SIMULATORS:
+        cause = f"There is no simulator '{simulator}'."
+        raise CosmotronError(cause, Position("--sim"), suggest(simulator, SIMULATORS))
     for path in filter(None, (junit, waves)):
         check_writable(path)
     check_demand(system)
-    find_verilator()
+    find(SIMULATORS[simulator])
     design = design or build_design(system, ["rtl"])
     cases = make_cases(system, design, plan)
     announce("Evaluating the model and the reference")
     expectations = [Expected.of(case) for case in cases]
-    outcomes = run_jobs(design, [case.job for case in cases], plan.seed, waves)
+    outcomes = run_jobs(design, [case.job for case in cases], plan.seed, waves, simulator)
 
     tolerance = default_tolerance(system) if tolerance is None else tolerance
     allow_nonfinite |= any(tensor.test == "nonfinite" for tensor in system.inputs)

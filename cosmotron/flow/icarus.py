@@ -1,0 +1,31 @@
+"""Compiles a design's Verilog for Icarus, which simulates unknown values too."""
+
+from pathlib import Path
+
+import cocotb_tools.config
+
+from cosmotron.flow.cache import cached, digest
+from cosmotron.flow.design import Design, write_files
+from cosmotron.flow.process import build_step
+from cosmotron.flow.progress import announce
+from cosmotron.flow.tools import ICARUS, find
+
+
+def icarus_command(design: Design, waves: bool) -> list[str]:
+    """The command that runs the cocotb bench, and with `waves` writes dump.vcd."""
+    icarus = find(ICARUS)
+    files = design.under("rtl/", "sim/monitor.v")
+    sources = {name: text for name, text in files.items() if name.endswith((".v", ".sv"))}
+    roots = ["-s", design.report["top"], "-s", f"{design.report['module_prefix']}_monitor"]
+
+    def fill(entry: Path) -> None:
+        announce("Compiling the Verilog with Icarus")
+        write_files(sources | {"options": b"+timescale+1ns/1ns\n"}, entry)
+        command = [str(icarus.path), "-g2012", "-f", "options", "-o", "bench.vvp", *roots, *sources]
+        build_step("Icarus", command, entry, icarus.environment())
+
+    program = cached("icarus", digest(sources, str(icarus), *roots), fill) / "bench.vvp"
+    cocotb = cocotb_tools.config.lib_name_path("vpi", "icarus")
+    return [str(icarus.path.with_name("vvp")), "-n", "-m", str(cocotb), str(program)] + (
+        ["+waves"] if waves else []
+    )
