@@ -18,7 +18,7 @@ from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span
 from cosmotron.chiplets.stages import Firing, Sequencer, Stage
 from cosmotron.chiplets.steps import Steps, first_steps, sample
 from cosmotron.chiplets.timing import Passage, Timing
-from cosmotron.chiplets.traffic import COMMANDS_HELD, READ_CYCLES, WRITE_CYCLES, Engine, Traffic
+from cosmotron.chiplets.traffic import COMMANDS_HELD, Engine, Traffic
 from cosmotron.errors import CosmotronError
 from cosmotron.ops.cost import tiles_in_flight
 from cosmotron.ops.number_systems import arithmetic_of
@@ -81,7 +81,7 @@ class _Builder:
             _Server(),
             _Server(machine.memory_latency),
         )
-        self.bytes_read = self.bytes_written = 0
+        self.bytes_read = self.bytes_written = self.write_latency = 0
         self.stages: list[Stage] = []
         self.spans: list[Span] = []
         self.sequencers: list[Sequencer] = []
@@ -108,7 +108,7 @@ class _Builder:
         self.env.run()
         if stuck := [f"{s.name}{list(s.place)}" for s in self.stages if not s.finished]:
             raise NetworkError(f"deadlock: {', '.join(stuck[:8])} never finished")
-        stored = max(stage.end for stage in self.stages) + WRITE_CYCLES
+        stored = max(stage.end for stage in self.stages) + self.write_latency
         stepped = max(sequencer.times[-1] for sequencer in self.sequencers)
         cycles = math.ceil(max(stored, stepped)) + timing.FINISH_CYCLES
         self.spans.sort(key=lambda span: span.start)
@@ -146,7 +146,8 @@ class _Builder:
                 "Use larger tiles or smaller sizes, or the estimate in the report of `gen`.",
             )
         steps = first_steps(nest, here, sys.maxsize)
-        self.sequencers.append(sequencer := Sequencer(self.env, len(steps), timing.START_CYCLES))
+        sequencer = Sequencer(self.env, len(steps), self.network.interval(nest))
+        self.sequencers.append(sequencer)
         for process in processes:
             fires = np.flatnonzero(steps.of(process.domain))
             unit, lag = self.timings[process.name], process.lag
@@ -175,6 +176,8 @@ class _Builder:
             if engine.loads:
                 commanded, lines = self._fetcher(engine, place, traffic.cycles)
                 ports = [itertools.repeat((lines, 0, True))]
+            else:
+                self.write_latency = max(self.write_latency, engine.latency)
             commanded.reserve = self._memory(engine, traffic)
         if evaluator := self.evaluator:
             count = len(process.inputs)
@@ -192,19 +195,19 @@ class _Builder:
         needs = (
             (self.reads if engine.loads else self.writes, engine.bus_cycles(traffic.words)),
             (self.requests, engine.request_cycles(traffic.requests)),
-            (_Server(self.machine.memory_latency), engine.window_cycles(traffic.words)),
+            (_Server(self.machine.memory_latency), traffic.window),
         )
         shares = [(server, np.asarray(cycles).tolist()) for server, cycles in needs]
         return lambda tile, start: max(server.reserve(start, each[tile]) for server, each in shares)
 
     def _fetcher(self, engine: Engine, place: Place, cycles: np.ndarray) -> tuple[Stage, Link]:
         """The half of a loader that runs ahead and asks memory."""
-        stream, delay = engine.stream, self.machine.memory_latency + READ_CYCLES
-        ahead = engine.rows_ahead * stream.row_beats + 12
+        stream, delay, mover = engine.stream, engine.latency, engine.movers[0]
+        ahead = mover.rows_ahead * stream.row_beats + 12
         lines = Queue(
             self.env, "memory", Passage(stream.beats, ahead, delay, delay, 0), stream.beats
         )
-        asking = np.minimum(cycles, stream.tile.rows * engine.row_words).tolist()
+        asking = np.minimum(cycles, stream.tile.rows * mover.row_words).tolist()
         firings = (Firing((), ((lines, 0),), each) for each in asking)
         self.stages.append(fetcher := Stage(engine.process.name, place, firings))
         return fetcher, lines

@@ -11,7 +11,8 @@ import simpy
 
 from cosmotron.chiplets.links import Link, Watched
 from cosmotron.chiplets.record import Span
-from cosmotron.schedule.network import Place
+from cosmotron.chiplets.timing import START_CYCLES, queue_capacity
+from cosmotron.schedule.network import Place, command_latency
 
 Events = Generator[simpy.Event, None, None]
 
@@ -31,6 +32,7 @@ class Commands:
     steps: list[int]
     """The step of the nest at which each is issued."""
     depth: int
+    latency: int
     needed: float
     """How long after a firing's start its command must be there."""
     kept: float
@@ -39,17 +41,19 @@ class Commands:
 
 
 class Sequencer(Watched):
-    """Takes one step of a nest a cycle, while no queue of commands is full."""
+    """Takes one step of a nest every `interval` cycles, while no queue of commands is full."""
 
-    def __init__(self, env: simpy.Environment, steps: int, start: float) -> None:
+    def __init__(self, env: simpy.Environment, steps: int, interval: int) -> None:
         super().__init__(env)
-        self.times = [start]
-        self._steps = steps
+        self.times: list[float] = [START_CYCLES + interval - 1]
+        self._steps, self._interval = steps, interval
         self._queues: list[Commands] = []
         self.taken = Watched(env)
 
     def queue(self, steps: np.ndarray, depth: int, needed: float, kept: float) -> Commands:
-        self._queues.append(Commands(self, steps.tolist(), depth, needed, kept, []))
+        latency = command_latency(self._interval, depth)
+        capacity = queue_capacity(depth, latency)
+        self._queues.append(Commands(self, steps.tolist(), capacity, latency, needed, kept, []))
         return self._queues[-1]
 
     def run(self) -> Events:
@@ -65,12 +69,12 @@ class Sequencer(Watched):
             left = self._queues[number].left
             while oldest >= len(left):
                 yield self.taken.changed()
-            earliest = max(earliest, left[oldest] + 1)
+            earliest = max(earliest, left[oldest] + 1 + (self._interval > 1))
         self._advance(self._steps, earliest)
 
     def _advance(self, steps: int, earliest: float) -> None:
-        first = max(self.times[-1] + 1, earliest)
-        self.times += [first + count for count in range(steps - len(self.times))]
+        first = max(self.times[-1] + self._interval, earliest)
+        self.times += [first + count * self._interval for count in range(steps - len(self.times))]
         self.notify()
 
 
@@ -102,8 +106,8 @@ class Stage:
                 step, times = commands.steps[number], commands.sequencer.times
                 while step >= len(times):
                     yield commands.sequencer.changed()
-                if times[step] + 1 - commands.needed > ready:
-                    ready, starved_on = times[step] + 1 - commands.needed, "commands"
+                if (given := times[step] + commands.latency - commands.needed) > ready:
+                    ready, starved_on = given, "commands"
             for link, slot, _ in sources:
                 while (time := link.first_arrival(slot)) is None:
                     yield link.changed()

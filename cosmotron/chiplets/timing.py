@@ -100,6 +100,11 @@ class Passage:
     """The least time for a tile."""
 
 
+def queue_capacity(depth: int, latency: int) -> int:
+    """A clocked read holds one item more. With a second register, the memory shrinks."""
+    return depth + (latency == 2)
+
+
 def crosses(channel: Channel) -> bool:
     """Whether a channel leaves its sender's PE, feeder or loader."""
     return channel.sender.nest.name != channel.receiver.nest.name or any(channel.offset)
@@ -109,8 +114,10 @@ def passage(channel: Channel, machine: Machine) -> Passage:
     sender, stored = unit_timing(channel.sender, machine), channel.stream
     sent, taken = channel.sender.output, channel.receiver.inputs[channel.port]
     assert sent is not None
-    delay = sender.latency + (2 if channel.buffer else cost.fifo_latency(channel.depth))
-    depth = channel.depth + sender.held * stored.beats // sent.beats
+    delay = sender.latency + channel.latency
+    depth = (
+        queue_capacity(channel.depth, channel.latency) + sender.held * stored.beats // sent.beats
+    )
     cycles = float(sent.beats)
     if crosses(channel):
         if machine.link_bandwidth:

@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cosmotron.chiplets.machine import Machine
 from cosmotron.chiplets.steps import Steps
-from cosmotron.ops.operation import Load, Store
-from cosmotron.ops.stream import power_of_two
+from cosmotron.formats.format import INT8, MxFormat
+from cosmotron.ops.operation import Load, Store, TileType, Window
+from cosmotron.ops.scales import blocks, in_scale_order, scale_windows
+from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.network import Network, Process
 
 LINE_BYTES = 64
 """A beat on the bus costs whole lines of memory."""
 
-READ_CYCLES = 22
-"""What a loader and the bus add to the latency of memory."""
-
-WRITE_CYCLES = 11
-"""From a storer's last beat to the answer of memory."""
-
 COMMANDS_HELD = 5
 """The stages of an engine's address pipeline."""
+
+_READ_CYCLES = 22
+"""What a loader and the bus add to the latency of memory."""
+
+_WRITE_CYCLES = 11
+"""From a storer's last beat to the answer of memory."""
 
 _RESERVED_CYCLES = 7
 _LOOKAHEAD, _REQUESTS, _MOST_CACHE_LINES = 84, 40, 256
@@ -34,28 +36,85 @@ _LOOKAHEAD, _REQUESTS, _MOST_CACHE_LINES = 84, 40, 256
 class Traffic:
     """A number for each tile."""
 
-    elements: np.ndarray
     words: np.ndarray
     """Beats on the bus."""
     requests: np.ndarray
     cycles: np.ndarray
     """That the engine takes, if it never waits for memory."""
+    window: np.ndarray
+    """The share of time for which its words hold the places that a loader reserves for them."""
 
 
 class Engine:
-    """The loader or storer of a process."""
+    """The loader or storer of a process. That of an MX tensor has a second part for the scales."""
 
     def __init__(self, network: Network, process: Process, machine: Machine) -> None:
-        assert isinstance(process.operation, Load | Store)
-        self.process, self.operation, self.machine = process, process.operation, machine
-        self.tensor = network.system.tensors[self.operation.tensor]
-        self.stream = process.output or process.inputs[0]
-        self.loads = isinstance(self.operation, Load)
-        bus = network.system.mapping.bus
+        operation, bus = process.operation, network.system.mapping.bus
+        assert isinstance(operation, Load | Store)
+        self.process, self.machine = process, machine
+        self.tensor = tensor = network.system.tensors[operation.tensor]
+        self.stream = stream = process.output or process.inputs[0]
+        self.loads = isinstance(operation, Load)
         self.word_bytes = max(bus // 8, LINE_BYTES)
-        self.word_elements = bus // (8 * self.tensor.format.stored_bytes)
-        self.row_words = -(-self.stream.tile.cols // self.word_elements)
+        self.movers = [Mover(process, operation.windows, stream, tensor.format.stored_bytes, bus)]
+        self.latency = machine.memory_latency + _READ_CYCLES if self.loads else _WRITE_CYCLES
+        """From a command to the first beat, or from the last beat to the answer of memory."""
+        if isinstance(tensor.format, MxFormat):
+            windows = scale_windows(operation.windows, tensor.blocked_axis)
+            rows, cols = windows[-2].length, windows[-1].length
+            scales = Stream(TileType(rows, cols, INT8), min(stream.lanes, power_of_two(cols)))
+            self.movers.append(Mover(process, windows, scales, 1, bus, fewest_cached=rows + 1))
+            self.latency += scales.beats + 2
+
+    def bus_cycles(self, words: np.ndarray | float) -> np.ndarray | float:
+        return words * self.word_bytes / self.machine.memory_bandwidth
+
+    def request_cycles(self, requests: np.ndarray | float) -> np.ndarray | float:
+        """The share of time for which reads hold the places for outstanding requests."""
+        held = self.machine.memory_latency + 1 if self.loads else 0
+        return requests * held / self.machine.memory_requests
+
+    def elements(self, tiles: Steps) -> np.ndarray:
+        """How many of each tile's elements lie inside the tensor."""
+        cuts = self.movers[0].cuts(tiles, self._shapes(tiles.values)[0])
+        return np.prod([stop - first for first, stop in cuts], axis=0)
+
+    def traffic(self, tiles: Steps) -> Traffic:
+        """For tiles in the order in which they move."""
+        parts = zip(self.movers, self._shapes(tiles.values), strict=True)
+        moves = np.array([mover.moves(tiles, shape) for mover, shape in parts])
+        words, requests, cycles = moves.swapaxes(0, 1)
+        held = self.machine.memory_latency + _RESERVED_CYCLES if self.loads else 0
+        places = np.array([[mover.words_ahead - mover.burst_words] for mover in self.movers])
+        window = (words * held / places).max(axis=0)
+        return Traffic(words.sum(axis=0), requests.sum(axis=0), cycles.max(axis=0), window)
+
+    def _shapes(self, values: Mapping[str, int]) -> list[list[int]]:
+        shape = [values[size] for size in self.tensor.shape]
+        if len(self.movers) == 1:
+            return [shape]
+        *leading, along, lines = in_scale_order(shape, self.tensor.blocked_axis, 1)
+        return [shape, [*leading, blocks(along), lines]]
+
+
+class Mover:
+    """Moves tiles of one array in memory. A word is one beat of the bus."""
+
+    def __init__(
+        self,
+        process: Process,
+        windows: Sequence[Window],
+        stream: Stream,
+        element_bytes: int,
+        bus: int,
+        fewest_cached: int = 0,
+    ) -> None:
+        self.windows, self.stream = windows, stream
+        self.word_elements = bus // (8 * element_bytes)
+        self.row_words = -(-stream.tile.cols // self.word_elements)
         self.burst_words = max(4, min(self.row_words, 16, 4096 // bus))
+        counts = [*self._rows_between_steps(process), fewest_cached] if process.output else []
+        self.cache_words = max((power_of_two(count) for count in counts if count), default=0)
 
     @property
     def rows_ahead(self) -> int:
@@ -68,52 +127,32 @@ class Engine:
             words = min(words, _REQUESTS)
         return words + 2 * self.burst_words
 
-    @property
-    def cache_words(self) -> int:
-        *outer, columns = self.operation.windows
-        loops, strides = self.process.nest.loops, dict(columns.start.terms)
+    def _rows_between_steps(self, process: Process) -> Iterator[int]:
+        """For each loop that takes short steps along the rows, if a cache could hold that many."""
+        *outer, columns = self.windows
+        loops, strides = process.nest.loops, dict(columns.start.terms)
         down = {symbol for window in outer for symbol in window.start.symbols}
         rows = math.prod(window.length for window in outer)
-        counts = (
-            rows * math.prod(n.maximum + 1 for n in loops[level + 1 :] if n.counter in down)
-            for level, loop in enumerate(loops)
-            if self.loads and 0 < abs(strides.get(loop.counter, 0)) < self.word_elements
-        )
-        return max((power_of_two(n) for n in counts if n <= _MOST_CACHE_LINES), default=0)
+        for level, loop in enumerate(loops):
+            count = rows * math.prod(n.maximum + 1 for n in loops[level + 1 :] if n.counter in down)
+            is_short = 0 < abs(strides.get(loop.counter, 0)) < self.word_elements
+            if is_short and count <= _MOST_CACHE_LINES:
+                yield count
 
-    def bus_cycles(self, words: np.ndarray | float) -> np.ndarray | float:
-        return words * self.word_bytes / self.machine.memory_bandwidth
-
-    def request_cycles(self, requests: np.ndarray | float) -> np.ndarray | float:
-        """The share of time for which reads hold the places for outstanding requests."""
-        held = self.machine.memory_latency + 1 if self.loads else 0
-        return requests * held / self.machine.memory_requests
-
-    def window_cycles(self, words: np.ndarray | float) -> np.ndarray | float:
-        """The share of time for which words hold the places that a loader reserves for them."""
-        held = self.machine.memory_latency + _RESERVED_CYCLES if self.loads else 0
-        return words * held / (self.words_ahead - self.burst_words)
-
-    def elements(self, tiles: Steps) -> np.ndarray:
-        """How many of each tile's elements lie inside the tensor."""
-        return np.prod([stop - first for first, stop in self._cuts(tiles)], axis=0)
-
-    def _shape(self, values: Mapping[str, int]) -> list[int]:
-        return [values[size] for size in self.tensor.shape]
-
-    def _cuts(self, tiles: Steps) -> list[tuple[np.ndarray, np.ndarray]]:
+    def cuts(self, tiles: Steps, shape: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each axis, where each tile begins and ends inside the array."""
         cuts = []
-        for window, extent in zip(self.operation.windows, self._shape(tiles.values), strict=True):
+        for window, extent in zip(self.windows, shape, strict=True):
             start = tiles.of(window.start)
             cuts.append((np.clip(start, 0, extent), np.clip(start + window.length, 0, extent)))
         return cuts
 
-    def traffic(self, tiles: Steps) -> Traffic:
-        """For tiles in the order in which they move."""
-        cuts, shape, elements = self._cuts(tiles), self._shape(tiles.values), self.elements(tiles)
+    def moves(self, tiles: Steps, shape: Sequence[int]) -> list[np.ndarray]:
+        """The words, the requests and the cycles of each tile."""
+        cuts = self.cuts(tiles, shape)
         corner = sum(first * math.prod(shape[axis + 1 :]) for axis, (first, _) in enumerate(cuts))
         width = cuts[-1][1] - cuts[-1][0]
-        rows = elements // np.maximum(width, 1)
+        rows = np.prod([width > 0, *(stop - first for first, stop in cuts[:-1])], axis=0, dtype=int)
         tile = np.repeat(np.arange(len(tiles)), rows)
         row = np.arange(len(tile)) - np.repeat(np.cumsum(rows) - rows, rows)
         start = np.asarray(corner)[tile] + row * shape[-1]
@@ -139,4 +178,4 @@ class Engine:
         words, requests, straddles = (
             np.bincount(tile, each, len(tiles)) for each in (words, requests, straddles)
         )
-        return Traffic(elements, words, requests, self.stream.beats + straddles)
+        return [words, requests, self.stream.beats + straddles]

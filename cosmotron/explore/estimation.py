@@ -15,7 +15,7 @@ import numpy as np
 from cosmotron.chiplets import timing
 from cosmotron.chiplets.machine import Machine
 from cosmotron.chiplets.steps import Steps, first_steps, sample
-from cosmotron.chiplets.traffic import READ_CYCLES, WRITE_CYCLES, Engine
+from cosmotron.chiplets.traffic import Engine
 from cosmotron.explore.footprint import Resources, resources
 from cosmotron.explore.paths import Paths, carried_indices
 from cosmotron.ops.operation import Load, Store
@@ -70,6 +70,7 @@ class _Flow(NamedTuple):
     bus: float
     requests: float
     engine: float
+    latency: float
     burst: float
     """What a loader needs before every PE can start, or a storer for one block of results."""
 
@@ -86,8 +87,8 @@ class _Model:
             [self._flow(p) for p in network.processes if isinstance(p.operation, kind)]
             for kind in (Load, Store)
         )
-        fixed = timing.START_CYCLES + READ_CYCLES + WRITE_CYCLES + timing.FINISH_CYCLES
-        self.latency = fixed + machine.memory_latency + self.paths.through
+        memory = (max((f.latency for f in side), default=0) for side in (self.loads, self.stores))
+        self.latency = timing.START_CYCLES + sum(memory) + self.paths.through + timing.FINISH_CYCLES
         self.block_cycles = self.round_cycles = 0.0
 
     def bounds(self) -> Iterator[_Bound]:
@@ -132,7 +133,7 @@ class _Model:
         columns = [
             steps.of(p.domain & p.present) * self._cycles(p) for p in self._by_interest(nest)
         ]
-        return np.column_stack([*columns, np.ones(len(steps))])
+        return np.column_stack([*columns, np.full(len(steps), self.network.interval(nest))])
 
     def _cycles(self, process: Process) -> float:
         links = (timing.passage(c, self.machine).cycles for c in self.network.outgoing(process))
@@ -219,9 +220,9 @@ class _Model:
         window = window[window.of(process.domain)]
         window = window if len(window) else steps[:64]
         if not len(window):
-            return _Flow(process, 0, 0, 0, 0, 0)
+            return _Flow(process, 0, 0, 0, 0, 0, 0)
         traffic = engine.traffic(window)
-        scale = steps.weights @ engine.elements(steps) / max(traffic.elements.sum(), 1)
+        scale = steps.weights @ engine.elements(steps) / max(engine.elements(window).sum(), 1)
         words, requests = traffic.words.sum() * scale, traffic.requests.sum() * scale
         each = np.maximum(engine.bus_cycles(traffic.words), engine.request_cycles(traffic.requests))
         each = np.maximum(each, traffic.cycles)
@@ -235,7 +236,8 @@ class _Model:
             bytes=words * engine.word_bytes,
             bus=float(engine.bus_cycles(words)),
             requests=float(engine.request_cycles(requests)),
-            engine=max(moving, float(engine.window_cycles(words))) / places.weights.sum(),
+            engine=max(moving, traffic.window.sum() * scale) / places.weights.sum(),
+            latency=engine.latency,
             burst=each[burst].sum() - each[0],
         )
 

@@ -108,9 +108,10 @@ def _process(network: Network, process: Process) -> Iterator[tuple[Part, float]]
     yield PROCESS, 1
     if isinstance(operation, Load | Store):
         engine, bus = Engine(network, process, machine), network.system.mapping.bus
-        words = engine.words_ahead + engine.cache_words if engine.loads else 2 * engine.burst_words
-        yield ENGINE, (1 + bus / 512) / 2
-        yield _storage((words + 4) * bus / 8 + engine.cache_words * 8)
+        for mover in engine.movers:
+            words = mover.words_ahead + mover.cache_words if engine.loads else 12
+            yield ENGINE, (1 + bus / 512) / 2
+            yield _storage((words + 4) * bus / 8 + mover.cache_words * 8)
         return
     assert output is not None
     unit = unit_timing(process, machine)

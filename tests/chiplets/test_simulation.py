@@ -61,7 +61,7 @@ def test_loaders_are_sized_as_in_the_rtl(spec):
     for process in network(spec).processes:
         if isinstance(process.operation, Load):
             ours, built = (
-                Engine(network(spec), process, Machine()),
+                Engine(network(spec), process, Machine()).movers[0],
                 geometry(network(spec), process),
             )
             assert (ours.rows_ahead, ours.words_ahead) == (rows_ahead(built), lines_ahead(built))
