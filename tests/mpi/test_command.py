@@ -152,7 +152,8 @@ def test_without_mpi_run_says_what_to_install_and_gen_still_works(monkeypatch, t
 def test_a_tile_is_read_from_any_plain_file(tmp_path, order, dtype):
     tensor = np.array(np.arange(105).reshape(3, 5, 7), dtype, order=order)
     np.save(tmp_path / "X.npy", tensor)
-    (tile,) = TensorFile(tmp_path / "X.npy").read({0: np.s_[1:2, 2:5, 3:6]}, np.float32).values()
+    tile = np.zeros((3, 3), np.float32)
+    TensorFile(tmp_path / "X.npy").read({0: np.s_[1:2, 2:5, 3:6]}, {0: tile})
     np.testing.assert_array_equal(tile, tensor[1, 2:5, 3:6])
 
 

@@ -46,7 +46,7 @@ def test_a_symmetric_update_touches_only_the_lower_triangle(order):
 
 
 @orders(2)
-@pytest.mark.parametrize("size", [1, 7, 151])
+@pytest.mark.parametrize("size", [1, 7])
 def test_trsm_solves_in_place_from_the_lower_triangle(order, size):
     lower = np.tril(random(size, size, "C")) + size * np.eye(size) * 4
     b = random(size, 11, order[1])

@@ -82,7 +82,9 @@ def _run(program: Program, options: argparse.Namespace) -> dict[str, Any]:
         _check_targets(targets, files)
     with Job(program, sizes, params, world, options.grid) as job:
         with together(world):
-            inputs = {n: file.read(job.tiles(n), program.dtype) for n, file in files.items()}
+            inputs = {name: job.zeros(name) for name in files}
+            for name, file in files.items():
+                file.read(job.tiles(name), inputs[name])
         start = time.perf_counter()
         outputs = job.run(inputs)
         seconds = time.perf_counter() - start

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 import os
 import time
 from collections import Counter, defaultdict, deque
@@ -27,6 +28,10 @@ _SPIN_SECONDS = 2e-3
 _SPARE_SHARE = 4
 """A rank looks further ahead than `buffers` steps while that takes under 1/4 of its share."""
 _LEAST_BYTES = 4096
+
+_HUGE_BYTES = 1 << 22
+"""From this size on numpy asks for huge pages, so smaller buffers are made several at once."""
+_MOST_AT_ONCE = 16
 
 
 class Task(NamedTuple):
@@ -225,7 +230,11 @@ class Executor:
 
     def _buffer(self, shape: tuple[int, ...]) -> np.ndarray:
         spare = self._spare[shape]
-        return spare.pop() if spare else np.empty(shape, self.program.dtype)
+        if not spare:
+            size = math.prod(shape) * np.dtype(self.program.dtype).itemsize
+            count = min(math.ceil(_HUGE_BYTES / size), _MOST_AT_ONCE)
+            spare.extend(np.empty((count, *shape), self.program.dtype))
+        return spare.pop()
 
     def _keep(self, node: int, tile: np.ndarray, own: bool) -> None:
         self._held[node] = tile

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from .description import ProgramError
-from .layout import Index, as_matrix
+from .layout import Index
 
 Places = Mapping[Index, Sequence[slice]]
 
@@ -52,8 +52,7 @@ class TensorFile:
             npy.write_array_header_1_0(file, header)
             file.truncate(file.tell() + math.prod(shape) * np.dtype(dtype).itemsize)
 
-    def read(self, places: Places, dtype: type) -> dict[Index, np.ndarray]:
-        tiles: dict[Index, np.ndarray] = {}
+    def read(self, places: Places, tiles: Mapping[Index, np.ndarray]) -> None:
         with explained("read", self.path), self.path.open("rb") as file:
             for index, slices in places.items():
                 lengths = [cut.stop - cut.start for cut in slices]
@@ -61,9 +60,7 @@ class TensorFile:
                 for offset, run in self._runs(slices, stored):
                     if os.preadv(file.fileno(), [run.data], offset) < run.nbytes:
                         raise ProgramError(f"{self.path} is cut short. Write it again.")
-                tile = stored.T if self._fortran else stored
-                tiles[index] = np.ascontiguousarray(tile, dtype).reshape(as_matrix(lengths))
-        return tiles
+                tiles[index][...] = stored.T if self._fortran else stored
 
     def write(self, places: Places, tiles: Mapping[Index, np.ndarray]) -> None:
         with explained("write", self.path), self.path.open("r+b") as file:

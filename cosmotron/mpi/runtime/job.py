@@ -57,6 +57,13 @@ class Job:
         """This rank's tiles of a tensor: their indices, and where they lie in the whole."""
         return self._layouts[tensor].owned(self.comm.rank)
 
+    def zeros(self, tensor: str) -> dict[Index, np.ndarray]:
+        """This rank's tiles in one allocation, which gets huge pages where single tiles do not."""
+        shapes = self._shapes(tensor)
+        ends = np.cumsum([0, *map(math.prod, shapes.values())])
+        parts = np.split(np.zeros(ends[-1], self.program.dtype), ends[1:])
+        return {at: part.reshape(shapes[at]) for at, part in zip(shapes, parts, strict=False)}
+
     def run(self, inputs: Tiles, out: Tiles | None = None) -> dict[str, dict[Index, np.ndarray]]:
         """Takes and gives this rank's `tiles` of each tensor, as matrices. No input changes.
 
@@ -113,7 +120,7 @@ class Job:
     def _room_for(self, name: str, out: Tiles) -> dict[Index, np.ndarray]:
         dtype = np.dtype(self.program.dtype)
         if name not in out:
-            return {index: np.zeros(shape, dtype) for index, shape in self._shapes(name).items()}
+            return self.zeros(name)
         tiles = self._checked(name, out)
         for index, tile in tiles.items():
             if tile.dtype != dtype or not (tile.flags.c_contiguous and tile.flags.writeable):

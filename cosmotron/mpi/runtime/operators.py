@@ -12,9 +12,6 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-_SOLVED_AT_ONCE = 64
-"""Larger triangles are halved, since BLAS multiplies faster than it solves."""
-
 
 def _routine(library: Any, name: str, tile: np.ndarray) -> Any:
     return getattr(library, ("s" if tile.dtype == np.float32 else "d") + name)
@@ -121,13 +118,6 @@ def trsm(triangle: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> 
     """The solution of `triangle @ x = b`, from the lower triangle."""
     out = copy(b, _prepared(out, (min(*triangle.shape, b.shape[0]), b.shape[1]), b))
     size = len(out)
-    if size > _SOLVED_AT_ONCE:
-        half = size // 2
-        top, bottom = out[:half], out[half:]
-        trsm(triangle[:half, :half], top, top)
-        gemm(triangle[half:size, :half], top, bottom, -1, bottom)
-        trsm(triangle[half:size, half:size], bottom, bottom)
-        return out
     (a, a_turned), (x, x_turned) = _fortran(triangle[:size, :size]), _fortran(out)
     solve = _routine(blas, "trsm", x)
     x[...] = solve(1, a, x, x_turned, not a_turned, a_turned != x_turned, overwrite_b=True)
