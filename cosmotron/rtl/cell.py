@@ -52,12 +52,11 @@ class Cell(Part):
             block.port_name(end): (Out if end.sending else In)(
                 link_signature(block.channel(end), columns=len(end.columns))
             )
-            for end in block.ends
-            if not end.inside
+            for end in block.ports
         }
         for process in block.transfers:
             members[f"dma_{process.name}"] = Out(transfers.memory_signature(block.network, process))
-        super().__init__(block.network, symbols, [end.channel for end in self.held], members)
+        super().__init__(symbols, [end.channel for end in self.held], members)
 
     def elaborate(self, platform: Any) -> Module:
         return _CellBuilder(self).m

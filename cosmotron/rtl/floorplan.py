@@ -49,6 +49,10 @@ class Block:
         return f"{'tx' if end.sending else 'rx'}{end.channel}_{self.channel(end).name}{peers}"
 
     @cached_property
+    def ports(self) -> list[End]:
+        return [end for end in self.ends if not end.inside]
+
+    @cached_property
     def transfers(self) -> list[Process]:
         return [p for p in self.processes if isinstance(p.operation, Load | Store)]
 
@@ -89,6 +93,11 @@ class Line:
     wires: tuple[tuple[Pin, Pin], ...]
     """Each link between two of its cells: the sender, then the receiver."""
     buses: tuple[tuple[Bus, tuple[Pin, ...]], ...]
+
+    @cached_property
+    def ports(self) -> list[End]:
+        """An end for each link that leads out of the row."""
+        return [end for bus, pins in self.buses for _, end in (pins[:1] if bus.switched else pins)]
 
     @cached_property
     def symbols(self) -> frozenset[str]:

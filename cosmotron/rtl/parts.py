@@ -10,17 +10,16 @@ from amaranth import Cat, Module, Shape, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.errors import CosmotronError
 from cosmotron.rtl.beats import beat_layout
-from cosmotron.rtl.floorplan import Block, Line
-from cosmotron.rtl.library import identifier, ports, shared
-from cosmotron.schedule.network import Channel, Network
+from cosmotron.rtl.floorplan import Block, End, Line
+from cosmotron.rtl.library import identifier, shared
+from cosmotron.schedule.network import Channel
 
 Symbols = tuple[tuple[str, Shape], ...]
 """The run-time values and coordinates that a part is given."""
 
-# Amaranth numbers a module's input bits, and its output bits, in 16 bits.
-_MOST_PORT_BITS = (1 << 16) - 8
+# Amaranth allows a module 65,535 input bits, and as many outputs. Links leave some to other ports.
+_MOST_LINK_BITS = 48_000
 
 
 class Part(wiring.Component):
@@ -30,7 +29,7 @@ class Part(wiring.Component):
     """
 
     def __init__(
-        self, network: Network, symbols: Symbols, watched: Sequence[int], members: Mapping[str, Any]
+        self, symbols: Symbols, watched: Sequence[int], members: Mapping[str, Any]
     ) -> None:
         self.watched = watched
         self.symbol_ports = {
@@ -40,23 +39,10 @@ class Part(wiring.Component):
         count = len(watched)
         status = {"idle": Out(1), "moving": Out(1), "full": Out(count), "empty": Out(count)}
         super().__init__({**arguments, **members, **status})
-        self._refuse_if_too_wide(network)
 
     @property
     def symbols(self) -> dict[str, Value]:
         return {name: getattr(self, port) for name, port in self.symbol_ports.items()}
-
-    def _refuse_if_too_wide(self, network: Network) -> None:
-        bits = {True: 0, False: 0}
-        for _, is_input, value in ports(self):
-            bits[is_input] += len(value)
-        if (most := max(bits.values())) > _MOST_PORT_BITS:
-            raise CosmotronError(
-                f"the links along one side of the array have {most:,} bits, "
-                f"past the limit of {_MOST_PORT_BITS:,}",
-                network.system.mapping.origins.get("array", network.system.position),
-                "Choose a squarer or smaller array, narrower tiles or a narrower mapping.bus.",
-            )
 
 
 PartT = TypeVar("PartT", bound=Part)
@@ -95,16 +81,28 @@ def part_at(
     symbols: Mapping[str, Value],
     coordinates: Mapping[int, int],
 ) -> PartT:
-    """A part that is given its symbols and its coordinates along some axes."""
+    """A part that is given its symbols and its coordinates along some axes.
+
+    One with too many wires for a module of its own becomes part of `m`.
+    """
     network = plan.network
     values: dict[str, Any] = {**symbols}
     shapes = {symbol: signal.shape() for symbol, signal in symbols.items()}
     for axis, at in coordinates.items():
         coordinate = network.coordinates[axis]
         values[coordinate], shapes[coordinate] = at, Shape.cast(range(network.array[axis]))
-    part = shared(factory, plan, tuple(item for item in shapes.items() if item[0] in plan.symbols))
+    used = tuple(item for item in shapes.items() if item[0] in plan.symbols)
+    fits = (
+        sum(_link_bits(network.channels[end.channel], end) for end in plan.ports) <= _MOST_LINK_BITS
+    )
+    part = shared(factory, plan, used) if fits else factory(plan, used)
     m.d.comb += [getattr(part, port).eq(values[s]) for s, port in part.symbol_ports.items()]
     return part
+
+
+def _link_bits(channel: Channel, end: End) -> int:
+    slot = channel.buffer.slots.bit_length() if channel.buffer else 0
+    return beat_layout(channel.stream).size + 2 + slot + len(end.columns)
 
 
 def any_part(parts: Iterable[Part], flags: str, channels: Iterable[int]) -> Value:

@@ -15,6 +15,11 @@ from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.indexing import counter, flat_index, select
 
 
+def _ram(width: int, words: int) -> Memory:
+    """For words that are never read while they are written, which spares synthesis a bypass."""
+    return Memory(shape=width, depth=words, init=[], attrs={"no_rw_check": 1})
+
+
 def _deliver(
     m: Module, reads: Value, word: Value, o: stream.Interface, *, registered: bool
 ) -> tuple[Value, Value]:
@@ -93,7 +98,7 @@ class Fifo(wiring.Component):
         return oldest
 
     def _memory(self, m: Module, push: Value, pop: Value) -> Value:
-        m.submodules.items = items = Memory(shape=self.width, depth=self.words, init=[])
+        m.submodules.items = items = _ram(self.width, self.words)
         write = items.write_port()
         read = items.read_port(domain="comb" if self.latency == 1 else "sync")
         m.d.comb += [
@@ -154,7 +159,7 @@ class SlotBuffer(wiring.Component):
         m = Module()
         beats, command = self.tiles.beats, self.read.payload
         width = beat_layout(self.tiles).size
-        m.submodules.tiles = tiles = Memory(shape=width, depth=self.slots * beats, init=[])
+        m.submodules.tiles = tiles = _ram(width, self.slots * beats)
         write, read = tiles.write_port(), tiles.read_port()
         full = Signal(self.slots)
         write_beat, write_ends = counter(m, "write_beat", beats, write.en)

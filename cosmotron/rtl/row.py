@@ -37,7 +37,7 @@ class Row(Part):
             members[bus_name(network, bus)] = (Out if bus.sending else In)(signature)
         blocks = {block for _, block in line.blocks}
         held = {end.channel for block in blocks for end in block.ends if block.holds(end)}
-        super().__init__(network, symbols, sorted(held), members)
+        super().__init__(symbols, sorted(held), members)
 
     def elaborate(self, platform: Any) -> Module:
         m, line = Module(), self.line

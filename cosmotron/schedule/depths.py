@@ -114,7 +114,7 @@ class Depths:
                 return _FULL_RATE
             waits += pace.latest[receiver.node] - pace.earliest[sender.node]
             waits -= pace.latency[sender.node]
-            return max(tile, math.ceil(tile * waits / pace.step)) + _FULL_RATE
+            return max(tile, math.ceil(tile * waits * receiver.node.rate / pace.step)) + _FULL_RATE
         elif not route.traffic.is_immediate and not any(route.offset):
             tiles += 1
         elif any(route.offset) and pace.slowest > pace.step:
@@ -123,7 +123,8 @@ class Depths:
             waits += max(pace.latency.values())
         slack = math.ceil(tile * waits / pace.step)
         # A single beat more would only push the memory past a power of two.
-        return tiles * tile + (slack if slack > 1 or tile < cost.SHALLOW_DEPTH else 0) + _FULL_RATE
+        is_deep = tiles * tile >= cost.SHALLOW_DEPTH
+        return tiles * tile + (0 if slack == 1 and is_deep else slack) + _FULL_RATE
 
     def _results_at_once(self) -> int:
         """The tiles that wait in a PE for the drain."""

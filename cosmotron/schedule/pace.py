@@ -22,9 +22,6 @@ from cosmotron.ops.operation import (
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.graph import Node
 
-# The first product's operands cross the array in a fraction of a step, which shortens the fill.
-_OPERAND_SPEEDUP = 4
-
 HOP_CYCLES = 2
 """What a channel and its ports add to a tile's way."""
 
@@ -94,8 +91,10 @@ class Pace:
             case Store():
                 return self.bus_wide(node.type)
             case Load() if any(_is_first_product(reader) for reader in readers):
-                return self._within(node.type, self.step // _OPERAND_SPEEDUP)
-        return self._within(node.type, self.step)
+                # Crossing the array in a fraction of a step shortens the fill at the start.
+                return self._within(node.type, self.step // self.mapping.operand_rate)
+        at_bus_rate = min(self.step, self.bus_wide(node.type).beats)
+        return self._within(node.type, max(self.step // node.rate, at_bus_rate))
 
     def _inputs(self, node: Node) -> tuple[Stream, ...]:
         output = self.outputs[node]
