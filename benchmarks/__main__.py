@@ -6,7 +6,10 @@ import sys
 
 from benchmarks import common
 
-TOPICS = ("attention", "explore", "footprint", "gemm", "mxfp8", "solvers", "speed")
+TOPICS = (
+    *("attention", "cluster", "explore", "footprint", "fpga", "gemm", "mxfp8", "operators"),
+    *("rounds", "scale", "solvers", "speed", "units"),
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("topics", nargs="*", help=", ".join(TOPICS))

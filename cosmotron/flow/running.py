@@ -1,7 +1,7 @@
 """Runs a system on a user's tensors, on any target."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +49,12 @@ def run_system(
         cause = f"'{target}' takes no machine file, and needs inputs."
         raise CosmotronError(cause, Position("--on"), "Run on chiplets.")
     if inputs is None and system.rounds:
-        cause = "The rounds of this spec follow from its inputs."
-        raise CosmotronError(cause, system.position, "Give the inputs.")
+        note = "Without tables to read, this is one round with every size at its largest."
+        system = replace(system.one_round, warnings=(*system.warnings, note))
     arrays = {} if inputs is None else binding.input_arrays(system, inputs)
     views = binding.output_arrays(system, out)
-    system = binding.sized_for(system, arrays | views)
+    if arrays or views:
+        system = binding.sized_for(system, arrays | views)
     if design:
         binding.check_fits(design, system)
     if inputs is not None:

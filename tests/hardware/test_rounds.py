@@ -6,8 +6,9 @@ import pytest
 import cosmotron
 from cosmotron.flow.directory import read_design
 from cosmotron.flow.image import dense_image
-from cosmotron.flow.simulate import run_hls, run_rtl
+from cosmotron.flow.simulate import _facts, _run_job, run_hls, run_rtl
 from cosmotron.flow.tables import random_problem
+from cosmotron.flow.verilator import build_simulators
 from cosmotron.lang.load import resized
 
 PAGES, PAGE = 9, 4
@@ -31,6 +32,11 @@ def batch(halves):
     return cache | {"pages": pages, "lengths": np.array([11, 0, 5])}
 
 
+def in_memory(decode, batch):
+    design = read_design(decode.directory)
+    return design, dense_image(resized(design.system, {"B": 3, "P": PAGES, "W": 3}), batch)
+
+
 def test_groups_of_any_size_share_one_launch(grouped, halves):
     inputs = halves(X=(20, 10), W=(6, 10, 7)) | {"rows": np.array([0, 3, 10, 0, 1, 0])}
     run = grouped.agrees_with_numpy(inputs, 1e-6, ("hls", "rtl"))
@@ -49,12 +55,22 @@ def test_an_empty_sequence_gives_zeros_and_unused_cache_is_ignored(decode, batch
 @pytest.mark.parametrize("page", [PAGES, -1, 1 << 30, -(1 << 31)])
 @pytest.mark.parametrize("run", [run_rtl, run_hls])
 def test_a_page_out_of_range_ends_the_run(decode, batch, page, run):
-    """Both benches fail in another way on a read outside memory."""
     batch["pages"][2, 1] = page
-    design = read_design(decode.directory)
-    image = dense_image(resized(design.system, {"B": 3, "P": PAGES, "W": 3}), batch)
     with pytest.raises(cosmotron.SimulationError, match=r"status 5 \(index out of range\)"):
-        run(design, image)
+        run(*in_memory(decode, batch))
+
+
+@pytest.mark.parametrize("page", [PAGES, -1])
+def test_nothing_is_read_for_a_page_out_of_range(decode, batch, page):
+    def bytes_read():
+        design, image = in_memory(decode, batch)
+        finished, _ = _run_job(build_simulators(design) / "harness", design, image, {})
+        return _facts(finished)["bytes_read"][0]
+
+    batch["lengths"][2] = PAGE
+    without_that_page = bytes_read()
+    batch["lengths"][2], batch["pages"][2, 1] = 2 * PAGE, page
+    assert bytes_read() == without_that_page
 
 
 def test_groups_past_the_end_are_named_with_the_status(grouped, halves):

@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 from cosmotron import evaluate
-from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.flow.image import guarded_image
+from cosmotron.flow.rounds import rounds_of, run_rounds
+from cosmotron.flow.tables import random_problem
 from cosmotron.formats.packing import to_bits
 from cosmotron.hls.emit import emit_hls
 from cosmotron.lang.load import resized, system_from_document
@@ -51,9 +52,9 @@ class Bench:
         """Random inputs amid random bytes, with the outputs zeroed as the model has them."""
         rng = np.random.default_rng(0)
         system = resized(self.network.system, sizes or {}, params=params or {})
-        inputs = random_inputs(system, rng)
+        inputs = random_problem(system, rng)
         image = guarded_image(system, inputs, rng, "scattered")
-        for tensor in system.outputs:
+        for tensor in system.memory_outputs:
             image.placements[tensor.name].view(image.memory)[...] = 0
         return inputs, image
 
@@ -63,8 +64,9 @@ class Bench:
         assert ran.returncode == 0, ran.stderr
         assert "status 0" in ran.stdout.splitlines()
         expected = image.memory.copy()
-        for name, values in evaluate.model(image.system, inputs).items():
+        rounds = rounds_of(image.system, inputs)
+        for name, values in run_rounds(image.system, rounds, inputs, evaluate.model).items():
             place = image.placements[name]
-            place.view(expected)[...] = to_bits(values, image.system.tensors[name].format)
+            place.view(expected)[...] = to_bits(values, image.system.memory[name].format)
             np.testing.assert_array_equal(place.view(memory), place.view(expected), name)
         np.testing.assert_array_equal(memory, expected, "bytes outside the outputs changed")

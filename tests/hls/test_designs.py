@@ -136,10 +136,21 @@ def test_run_on_hls():
 
 
 @pytest.mark.skipif("XILINX_HLS" not in os.environ, reason="needs AMD's headers in XILINX_HLS")
-@pytest.mark.parametrize("design", ["flashattn", "cholesky"])
-def test_with_amd_headers(design, tmp_path):
+@pytest.mark.parametrize(
+    ("design", "overrides", "sizes"),
+    [
+        ("flashattn", ATTENTION, ATTENTION_SIZES[0]),
+        ("cholesky", [], {"N": 23}),
+        (
+            "gemm",
+            ["mapping.array=[2,2]", "mapping.style=weight-stationary"],
+            dict.fromkeys("MNK", 37),
+        ),
+        ("paged_decode", ["sizes.D=8", "mapping.multipliers=4"], {"B": 3, "P": 7, "W": 3}),
+    ],
+)
+def test_with_amd_headers(design, overrides, sizes, tmp_path):
     headers = Path(os.environ["XILINX_HLS"]) / "include"
     options = ("-std=c++14", "-pthread", "-DHLS_NO_XIL_FPO_LIB", f"-I{headers}")
-    overrides, sizes = (ATTENTION, ATTENTION_SIZES[0]) if design == "flashattn" else ([], {"N": 23})
     network = build_network(load_system(design, overrides=overrides))
     Bench(network, tmp_path, options).assert_equals_model(sizes)

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from cosmotron.hls.emit import emit_hls
-from cosmotron.lang.load import load_system
+from cosmotron.lang.load import bundled_designs, load_system
 from cosmotron.schedule import build_network
 
 CALL = re.compile(r"(COSMOTRON_PROCESS|hls_thread_local hls::task \w+)\((.*)\)")
@@ -17,7 +17,7 @@ def code(text):
     return re.sub(r"//.*", "", text)
 
 
-@pytest.fixture(scope="module", params=["flashattn", "cholesky", "flashattn mxfp8"])
+@pytest.fixture(scope="module", params=[*bundled_designs(), "flashattn mxfp8"])
 def network(request):
     design, _, format = request.param.partition(" ")
     return build_network(load_system(design, format=format or None))
@@ -31,7 +31,7 @@ def files(network):
 @pytest.fixture(scope="module")
 def region(files):
     """The statements of the dataflow region."""
-    body = files["kernel.cpp"].split("#pragma HLS dataflow")[1].rsplit("}", 1)[0]
+    body = files["kernel.cpp"].split("#pragma HLS dataflow")[1].split("\n}\n")[0]
     statements = re.sub(r"#pragma.*", "", code(body)).split(";")
     return [" ".join(statement.split()) for statement in statements if statement.strip()]
 
@@ -52,6 +52,16 @@ def calls(region, files):
 def test_the_region_holds_only_streams_and_calls(region):
     assert region[-1].startswith("COSMOTRON_SIMULATE")
     assert [s for s in region[:-1] if not STREAM.fullmatch(s) and not CALL.fullmatch(s)] == []
+
+
+def test_processes_share_nothing_but_streams(calls, files):
+    """An array as a dataflow channel passes C simulation, and gives zero tiles on a board."""
+    for _, pairs in calls:
+        for parameter, _ in pairs:
+            is_scalar = re.fullmatch(r"uint32_t \w+", parameter)
+            is_memory = re.fullmatch(r"(const )?uint\d+_t\* (tensor|scales|pages)", parameter)
+            assert is_scalar or is_memory or re.fullmatch(r"hls::stream<.*>& \w+", parameter)
+    assert not re.findall(r"(?m)^static (?!void)|^ +static ", code(files["processes.h"]))
 
 
 def test_every_process_is_called_and_tasks_take_only_streams(network, calls):
@@ -83,7 +93,14 @@ def test_loads_come_first_and_stores_last(calls):
 def test_each_pointer_has_its_own_bundle_and_one_user(calls, files):
     ports = re.findall(r"m_axi port=(\w+) bundle=(\w+) offset=slave depth=\d+", files["kernel.cpp"])
     users = Counter(arg for _, pairs in calls for name, arg in pairs if "*" in name)
-    assert users == {port: 1 for port, _ in ports}
+    assert set(users.values()) == {1}
+    assert [port for port, _ in ports] == re.findall(r"\* (\w+),", code(files["kernel.h"]))
+    if "every_round" in files["kernel.cpp"]:
+        given = files["kernel.cpp"].split("  one_round(")[1].split(";")[0]
+        pointers = re.findall(r"(?m)^ +(\w+_tensor)\b", given)
+        assert len(set(pointers)) == len(pointers) == len(users)
+    else:
+        assert users.keys() == {port for port, _ in ports}
     assert len({bundle.lower() for _, bundle in ports}) == len(ports)
 
 
