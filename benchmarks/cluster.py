@@ -28,8 +28,7 @@ from cosmotron.flow.cluster import find_mpiexec
 SIZE = 4096
 BLOCK = 1024
 ROUNDS = {"gemm": 5, "trsm": 5, "cholesky": 15, "weak": 7}
-TRIAL_SIZES = {"gemm": SIZE // 2, "trsm": SIZE, "cholesky": SIZE}
-FINALISTS = 2
+FINALISTS = 3
 TOLERANCE = 1e-13
 
 ROUTINES = {"gemm": ("pdgemm", 1.05), "trsm": ("pdtrsm", 1.15), "cholesky": ("pdpotrf", 1.15)}
@@ -73,7 +72,7 @@ def _label(ranks: int) -> str:
 
 
 def against_scalapack(work: str, ranks: int, folder: Path) -> Iterator[Figure]:
-    """Every candidate runs once. Then the best few of both sides take turns."""
+    """All candidates run at half the size, the best few at full size, and the winners in turn."""
     if not (prefix := os.environ.get("COSMOTRON_SCALAPACK")):
         print(f"Skipping {work}: set COSMOTRON_SCALAPACK to its environment.", file=sys.stderr)
         return
@@ -97,13 +96,14 @@ def against_scalapack(work: str, ranks: int, folder: Path) -> Iterator[Figure]:
             setting = {"grid": grid, "block": block, "panel": panel}
             theirs[f"block {block}, panel {panel} {on}"] = setting
     contenders: dict[str, Any] = {**ours, **theirs}
-    trials = race([[name] for name in contenders], TRIAL_SIZES[work], 1)
-    ranked = [sorted(side, key=lambda name: trials[name]["seconds"]) for side in (ours, theirs)]
-    final = race(
-        [[side[place] for place in range(FINALISTS) for side in ranked]], SIZE, ROUNDS[work]
-    )
+    sides = [list(ours), list(theirs)]
+    for size, kept in ((SIZE // 2, FINALISTS), (SIZE, 1)):
+        trials = race([[name] for side in sides for name in side], size, 1)
+        seconds = {name: trial["seconds"] for name, trial in trials.items()}
+        sides = [sorted(side, key=seconds.__getitem__)[:kept] for side in sides]
+    best = [side[0] for side in sides]
+    final = race([best], SIZE, ROUNDS[work])
     medians = {name: statistics.median(result["seconds"]) for name, result in final.items()}
-    best = [min(side[:FINALISTS], key=medians.__getitem__) for side in ranked]
     ratio, (routine, target) = medians[best[0]] / medians[best[1]], ROUTINES[work]
     detail = " against ".join(f"{medians[name]:.3f} s ({name})" for name in best)
     others = max(final[name]["others"] for name in best)
