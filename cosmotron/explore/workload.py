@@ -19,7 +19,10 @@ _FORMATS = (
     "A row is `name, M, N, K`, or `name, height, width, filter height, filter width, channels, "
     "filters, stride`. A header may name the spec's own sizes instead."
 )
-_NUMBER = re.compile(r"\+?0*([0-9]{1,12})(\.0*)?")
+_NUMBER = re.compile(r"\+?[0-9]{1,30}(\.[0-9]{0,30})?([eE][-+]?[0-9]{1,2})?")
+# A spreadsheet's error, such as #REF! or #N/A, is a cell and no comment.
+_COMMENT = re.compile(r"(^|[\s,])#(?!N/A|[A-Z/0]+[!?]).*")
+_TOTAL = re.compile(r"(grand )?(total|sum)s?:?", re.IGNORECASE)
 _SPARSITY = re.compile(r"\d+:\d+")
 
 
@@ -41,6 +44,9 @@ def read_workload(path: str | Path, system: System) -> list[Layer]:
     header: list[str] = []
     if rows and not any(_NUMBER.fullmatch(cell.text) for cell in rows[0]):
         header = [cell.text for cell in rows.pop(0)]
+    if rows and _TOTAL.fullmatch(rows[-1][0].text):
+        cause = "this row looks like a total, which would count as a layer"
+        raise CosmotronError(cause, rows[-1][0].position, "Remove it, or give it another name.")
     layers = [_layer(row, header, system) for row in rows]
     if not layers:
         raise CosmotronError("this workload has no layers", Position(str(path)), _FORMATS)
@@ -57,7 +63,7 @@ def _rows(path: Path) -> Iterator[list[_Cell]]:
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     for number, line in enumerate(text.splitlines(), start=1):
-        line = re.sub(r"(^|[\s,])#.*", "", line)
+        line = _COMMENT.sub("", line)
         marks = (mark for part in (line.rstrip(",; \t"), line) for mark in ",;\t" if mark in part)
         delimiter = next(marks, " ")
         reader = csv.reader([line.rstrip(",; \t")], delimiter=delimiter, skipinitialspace=True)
@@ -79,12 +85,13 @@ def _layer(row: list[_Cell], header: Sequence[str], system: System) -> Layer:
     name, cells = row[0].text, [cell for cell in row[1:] if not _SPARSITY.fullmatch(cell.text)]
     known = {size.lower(): size for size in system.sizes} | {size: size for size in system.sizes}
     named = [known.get(word) or known.get(word.lower()) for word in header]
-    if len(named) > 1 and all(named[1:]) and len(set(named)) == len(named):
-        if named[0]:
-            name, cells = f"line {row[0].position.line}", row
-        columns = [size for size in named if size]
-        _require(len(cells) >= len(columns), row, f"{len(columns)} sizes")
-        return Layer(name, {size: _count(cell) for size, cell in zip(columns, cells, strict=False)})
+    if len(named) > 1 and len(set(named)) == len(named):
+        columns = dict(zip(named, [row[0], *cells], strict=False))
+        label = columns.pop(None, None)
+        wanted = len(named) - named.count(None)
+        _require(len(columns) == wanted, row, f"{wanted} sizes")
+        name = label.text if label else f"line {row[0].position.line}"
+        return Layer(name, {str(size): _count(cell) for size, cell in columns.items()})
 
     if missing := [size for size in _PRODUCT if size not in system.sizes]:
         raise CosmotronError(
@@ -122,7 +129,8 @@ def _require(holds: bool, row: Sequence[_Cell], wanted: str) -> None:
 
 
 def _count(cell: _Cell) -> int:
-    if (match := _NUMBER.fullmatch(cell.text)) and 1 <= int(match[1]) <= MAX_SIZE:
-        return int(match[1])
+    value = float(cell.text) if _NUMBER.fullmatch(cell.text) else 0.0
+    if value.is_integer() and 1 <= value <= MAX_SIZE:
+        return int(value)
     cause = f"{cell.text[:40]!r} is not a whole number from 1 to {MAX_SIZE:,}"
     raise CosmotronError(cause, cell.position, _FORMATS)

@@ -24,7 +24,9 @@ def read(tmp_path):
         "Layer\tM\tN\tK\nfc\t2\t3\t4\t\n",
         "Layer;m;n;k\nfc;2;3;4.0\n",
         "Layer,K,M,N\nfc,4,2,3",
+        "K,N,M,Layer\n4,3,2,fc",
         "fc,2,3,4\n",
+        "fc,2.00E+00,3,4\n",
         "A title,\nLayer,M,N,K,Sparsity,\n# a note\nfc,2,3,4,1:1, # another\n",
         "Layer,M,N,K\nfc,2,3,4\n".encode("utf-16"),
     ],
@@ -51,6 +53,8 @@ def test_a_header_may_name_the_spec_s_sizes(read):
     [
         ("Layer,M,N,K\n", "no layers"),
         ("Layer,M,N,K\nfc,2,x,4\n", "w.csv:2:6: 'x' is not a whole number"),
+        ("Layer,M,N,K\nfc,#REF!,3,4\n", "w.csv:2:4: '#REF!'"),
+        ("Layer,M,N,K\nfc,2,3,4\nTotal,2,3,4\n", "w.csv:3:1: this row looks like a total"),
         ("Layer,M,N,K\nfc,2,0,4\n", "w.csv:2:6: '0'"),
         ("Layer,M,N,K\n\nfc,2,3\n", "w.csv:3:1: this row should have 3"),
         (f"{CONVOLUTION}c,9,9,3\n", "should have 7"),
