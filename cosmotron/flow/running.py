@@ -25,7 +25,7 @@ from cosmotron.results import RunResult, SimulationError
 
 TARGETS = ("reference", "model", "rtl", "hls", "chiplets", "mpi")
 _HARDWARE = ("rtl", "hls")
-_ADDED_UP = ("cycles", "bytes_read", "bytes_written")
+_ADDED_UP = ("cycles", "bytes_read", "bytes_written", "bytes_sent", "macs")
 _ROUNDS_SIMULATED = (
     "Cycles and memory traffic are sums over the rounds, without the time to read tables. "
     "The other figures are those of the last round."
@@ -92,7 +92,7 @@ def run_system(
         quantized={name: parts for name, parts in outputs.items() if isinstance(parts, Quantized)},
         target=target,
         sizes={n: size.value for n, size in system.sizes.items() if n not in system.round_sizes},
-        macs=sum(useful_macs(round.system) for round in rounds if not round.blank),
+        macs=figures.pop("macs", None) or sum(useful_macs(r.system) for r in rounds if not r.blank),
         warnings=(*warnings, *_output_warnings(system, values)),
         **figures,
     )
