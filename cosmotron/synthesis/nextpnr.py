@@ -9,7 +9,7 @@ from typing import Any
 from cosmotron.devices import Device
 from cosmotron.errors import CosmotronError
 from cosmotron.flow.cache import cached, digest
-from cosmotron.flow.process import execute
+from cosmotron.flow.process import Finished, execute
 from cosmotron.flow.progress import announce
 from cosmotron.flow.tools import Tool
 from cosmotron.results import PathStep, SimulationError
@@ -46,13 +46,27 @@ def place_and_route(nextpnr: Tool, mapped: Path, top: str, device: Device, seed:
         files = ["--json", NETLIST, "--report", TIMING, "--log", "nextpnr.log"]
         finished = execute([nextpnr.path, *options, *files], entry, nextpnr.environment(), _show)
         if finished.code:
-            raise SimulationError(
-                f"nextpnr could not place and route the design:\n  {finished.tail(5)}",
-                remedy="Try another --seed, or a smaller array.",
-            )
+            raise routing_failure(finished, device)
         (entry / NETLIST).unlink()
 
     return cached("routing", digest(mapped.name, nextpnr.version, *options), fill)
+
+
+def routing_failure(finished: Finished, device: Device) -> SimulationError:
+    """Packing adds cells, so a design that fits by Yosys's counts may still overflow."""
+    counts = re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", "\n".join(finished.lines))
+    over = [
+        f"{int(used) - int(most):,} {cell} cells too many ({int(used):,} of {int(most):,})"
+        for cell, used, most in counts
+        if int(used) > int(most)
+    ]
+    if over:
+        cause = f"Once packed, the design does not fit {device.part}: {', '.join(over)}."
+        return SimulationError(cause, remedy="Choose a smaller array or a narrower bus.")
+    return SimulationError(
+        f"nextpnr could not place and route the design:\n  {finished.tail(5)}",
+        remedy="Try another --seed, or a smaller array.",
+    )
 
 
 def _register_ports(module: dict[str, Any]) -> None:

@@ -7,8 +7,10 @@ import pytest
 import cosmotron
 from cosmotron.cli import main
 from cosmotron.devices import usual_device
+from cosmotron.flow.process import Finished
 from cosmotron.synthesis import synthesize_verilog
 from cosmotron.synthesis.area import area_of
+from cosmotron.synthesis.nextpnr import routing_failure
 
 VERILOG = """
 module top_012abc_product(input clk, input [15:0] a, b, output reg [31:0] y);
@@ -38,6 +40,15 @@ def test_multipliers_map_to_dsps_and_buffers_to_ram_by_part():
 def test_shift_registers_and_small_rams_count_as_luts():
     area = area_of({"LUT6": 5, "SRL16E": 2, "RAM32M16": 1, "RAMB36E2": 1, "FDRE": 3, "CARRY8": 9})
     assert (area.luts, area.flip_flops, area.block_rams) == (15, 3, 2)
+
+
+def test_an_overflow_in_packing_says_by_how_much():
+    log = [
+        "Info: \t  DP16KD:       8/    208     3%",
+        "Info: \t TRELLIS_COMB:   84000/  83640   100%",
+    ]
+    error = routing_failure(Finished(1, [*log, "ERROR: no room"]), usual_device("ecp5"))
+    assert error.cause.endswith(": 360 TRELLIS_COMB cells too many (84,000 of 83,640).")
 
 
 def test_an_unknown_target_is_refused_before_any_work():
