@@ -71,7 +71,8 @@ def _combine(syntax: Syntax, left: Affine, right: Affine) -> Affine:
         return left * right.constant if left.terms else right * left.constant
     if right.terms:
         cause = f"cannot divide an index by {right}, which is known only at run time"
-        raise syntax.error(cause, f"Divide by a constant: {_CONSTANTS}.")
+        remedy = f"Divide by a constant: {_CONSTANTS}. A parameter can move to `sizes`."
+        raise syntax.error(cause, remedy)
     if right.constant <= 0:
         raise syntax.error(f"cannot divide an index by {right}", "Divide by a positive constant.")
     result = left // right.constant if syntax.text == "//" else left % right.constant

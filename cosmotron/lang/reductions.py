@@ -7,7 +7,7 @@ Indices that mean nothing to the reduction are held at their own last value.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from cosmotron.affine import ALWAYS, NEVER, Affine, Condition
+from cosmotron.affine import ALWAYS, NEVER, Affine, Condition, Floor
 from cosmotron.errors import suggest
 from cosmotron.lang import limits
 from cosmotron.lang.integers import join
@@ -160,12 +160,13 @@ class _Expander:
         for index in reversed(indices):
             lower, upper = [Affine.of(0)], [self.scope.last(self.scope.indices[index])]
             for row in (row for row in rows if index in row.symbols):
-                sign = dict(row.terms).get(index, 0)
-                rest = row - Affine.of(index) * sign
-                if abs(sign) != 1 or index in rest.symbols:
-                    cause = f"{call.text} cannot follow a domain that scales or divides {index}"
+                if (solved := _solve(row, index)) is None:
+                    cause = (
+                        f"{call.text} needs one unbroken range, but the domain may skip a {index}"
+                    )
                     raise call.error(cause, remedy)
-                (lower if sign > 0 else upper).append(rest * -sign)
+                is_lower, bound = solved
+                (lower if is_lower else upper).append(bound)
             if len(lower) * len(upper) > limits.CLAUSES:
                 raise call.error(f"the domain puts too many bounds on {index}", remedy)
             rows = [row for row in rows if index not in row.symbols]
@@ -196,6 +197,20 @@ class _Expander:
             return False
         coefficients = [coefficient for _, coefficient in least.terms]
         return all(c > 0 for c in coefficients) and least.constant + sum(coefficients) >= 0
+
+
+def _solve(row: Affine, index: str) -> tuple[bool, Affine] | None:
+    """`row >= 0` as a bound on an index that stands in it once, and whether it is a lower one."""
+    own = [term for term in row.terms if index in Affine((term,)).symbols]
+    if len(own) != 1:
+        return None
+    ((atom, factor),) = own
+    limit = (row - Affine((own[0],))) // abs(factor)
+    if not isinstance(atom, Floor):
+        return factor > 0, -limit if factor > 0 else limit
+    if factor > 0:
+        return _solve(atom.numerator + limit * atom.divisor, index)
+    return _solve((limit + 1) * atom.divisor - 1 - atom.numerator, index)
 
 
 def _ends(ranges: list[_Range], known: Mapping[str, Affine]) -> Iterator[_Case]:

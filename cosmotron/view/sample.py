@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from cosmotron.errors import CosmotronError
-from cosmotron.lang.load import resized
+from cosmotron.lang.load import resized, system_from_document
 from cosmotron.lang.system import System, affines
 from cosmotron.schedule import build_network
 from cosmotron.schedule.network import Network
@@ -30,7 +30,10 @@ def drawable(network: Network) -> Network:
     if array == network.array:
         return network
     system = network.system
-    return build_network(replace(system, mapping=replace(system.mapping, array=array)))
+    # The equations may name the array's extent, so the spec is read again.
+    document = {**system.document, "mapping": {**system.document["mapping"], "array": list(array)}}
+    smaller = system_from_document(document, system.position.file)
+    return build_network(replace(smaller, mapping=replace(system.mapping, array=array)))
 
 
 def playable(network: Network) -> Network | None:

@@ -29,6 +29,7 @@ class _Drawing:
         # Reads that all look backward in some order of some directions always have a schedule.
         self.order = rng.sample(self.indices, len(self.indices))
         self.direction = {index: rng.choice([1, 1, -1]) for index in self.indices}
+        self.divides = rng.choice([0, 0.5])
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -44,7 +45,7 @@ class _Drawing:
         sizes = {name: rng.randint(3, 7) + 6 * self.tiled for name in self.size.values()}
         return {
             "name": "drawn",
-            "sizes": sizes | {name: rng.randint(2, 3) for name in self.whole},
+            "sizes": sizes | {name: rng.randint(2, 3) for name in ["G", *self.whole]},
             "params": {"W": rng.randint(1, 3), "gain": 0.75},
             "inputs": self.inputs,
             "outputs": self.outputs,
@@ -72,6 +73,8 @@ class _Drawing:
         simple += [f"{a} < {self.size[a]} // 2", f"{a} % 3 == 1"]
         simple += [f"{a} == {b}", f"{a} < {b}", f"{a} // 2 == {b}"] * (a != b)
         condition = self.rng.choice(simple)
+        if self.chance(self.divides):
+            condition = f"{self._divided(a)} {self.rng.choice(['==', '<', '>'])} {b} % G"
         return f"({condition} or {b} == 1)" if self.chance(0.15) else condition
 
     def _definition(self, variable):
@@ -104,14 +107,25 @@ class _Drawing:
                 point[index] = self._elsewhere(index)
                 guards.append(f"{point[index]} {'<' if step > 0 else '>'} {index}")
         for index in free:
-            if self.chance(0.4):
+            if self.chance(0.4 + self.divides / 2):
                 point[index] = self._elsewhere(index)
         guards += [f"0 <= {at} <= last({i})" for i, at in point.items() if at != i]
         if self.domain:
             guards.append(self.domain.format(**{i: f"({at})" for i, at in point.items()}))
         return f"{variable}({', '.join(point.values())})", guards
 
+    def _divided(self, index):
+        """A quotient, a remainder, or the index turned or skewed within its group."""
+        by = self.rng.choice(["2", "3", "G", f"array({index})", f"array({index})"])
+        turn = self.rng.choice(["+ 1", "- 1", f"+ {self.rng.choice(self.indices)}"])
+        turned = f"({index} {turn}) % {by}"
+        forms = [f"{index} // {by}", f"{index} % {by}", f"{index} // {by} * {by}", turned]
+        forms += [f"{index} - {index} % {by} + {turned}"] * 3
+        return self.rng.choice([*forms, f"({index} {turn}) % (last({index}) + 1)"])
+
     def _elsewhere(self, index):
+        if self.chance(self.divides):
+            return self._divided(index)
         others = [other for other in self.indices if other != index]
         usual = [f"{index} - 1", f"{index} + 1", "0", f"last({index})", *others]
         rare = [f"last({index}) - {index}", f"{index} // 2", f"2 * {index}", f"{index} - W", "1"]
@@ -127,6 +141,9 @@ class _Drawing:
         self.inputs[name] = [self.size[index] for index in axes] + self.whole
         shifts = ["+ 1", "- 1", *(f"+ {index}" for index in axes)]
         at = [f"{index} {rng.choice(shifts)}" if self.chance(0.15) else index for index in axes]
+        if self.chance(self.divides):
+            axis = rng.randrange(len(axes))
+            at[axis] = self._divided(axes[axis])
         return f"{name}[{', '.join(at + [':'] * len(self.whole))}]"
 
     def _leaf(self):
@@ -138,6 +155,8 @@ class _Drawing:
         for term in rest:
             forms = ["({} + {})", "({} - {})", "({} - {})", "max({}, {})", "min({}, 1) * {}"]
             value = self.rng.choice(forms).format(value, term)
+        if self.chance(0.1):
+            value = f"{self.rng.choice(['relu', 'relu', 'silu', 'gelu', 'tanh'])}({value})"
         if self.whole and self.chance(0.3):
             self.inputs["G"] = ["C", "C"]
             forms = ["({0} - rowmax({0}))", "({0} - colsum({0}) * 0.25)", "({} @ G[:,:])"]

@@ -29,6 +29,10 @@ def test_over_ragged_tiles(name):
         ("i - W <= j <= i + 3", (COL >= ROW - 1) & (COL <= ROW + 3)),
         ("j == i + 1", COL == ROW + 1),
         ("j <= 2 * i and i != 1", (COL <= 2 * ROW) & (ROW != 1)),
+        ("2 * j <= i + 1", 2 * COL <= ROW + 1),
+        ("3 * j >= i + 2", 3 * COL >= ROW + 2),
+        ("j // 2 == i // 2", COL // 2 == ROW // 2),
+        ("2 * ((7 - j) // 3) > i", 2 * ((7 - COL) // 3) > ROW),
     ],
 )
 def test_the_domain_bounds_the_sum(domain, inside):
@@ -84,7 +88,7 @@ def test_siblings_over_different_indices():
         ("sum(X[i,j])", {}, "rowsum"),
         ("max(i, 3)", {}, "does not depend on i"),
         ("sum(j, X[i,j])  if j < 3", {}, "cannot restrict"),
-        ("sum(j, X[i,j])", {"domain": "2 * j <= i"}, "scales or divides"),
+        ("sum(j, X[i,j])", {"domain": "j % 2 == 0"}, "unbroken range"),
         ("sum(j, X[i,j])", {"domain": "j != i"}, "unbroken range"),
         ("rowsum(sum(j, X[i,j]))", {"mapping": {"tile": {"N": 4}}}, "sum(j, rowsum(...))"),
     ],
