@@ -65,7 +65,7 @@ def test_a_design_that_does_not_fit_says_by_how_much(tmp_path, capsys):
     figures = json.loads(capsys.readouterr().out)
     assert (figures["multipliers"], figures["fmax_mhz"]) == (1, None)
     assert figures["excess"] == {"luts": figures["luts"] - 100}
-    assert next(p for p in figures["parts"] if p["path"] == "gemm/pe")["area"]["dsps"] == 1
+    assert next(p for p in figures["parts"] if p["path"].endswith("/pe"))["area"]["dsps"] == 1
     assert main(command) == 1
     assert f"{figures['luts'] - 100:,} LUTs too many" in capsys.readouterr().out
 
