@@ -174,10 +174,10 @@ class _Builder:
             traffic = engine.traffic(steps)
             cycles = traffic.cycles.tolist()
             if engine.loads:
-                commanded, lines = self._fetcher(engine, place, traffic.cycles)
+                commanded, lines = self._fetcher(engine, place, traffic)
                 ports = [itertools.repeat((lines, 0, True))]
             else:
-                self.write_latency = max(self.write_latency, engine.latency)
+                self.write_latency = max(self.write_latency, engine.latency(traffic))
             commanded.reserve = self._memory(engine, traffic)
         if evaluator := self.evaluator:
             count = len(process.inputs)
@@ -200,14 +200,14 @@ class _Builder:
         shares = [(server, np.asarray(cycles).tolist()) for server, cycles in needs]
         return lambda tile, start: max(server.reserve(start, each[tile]) for server, each in shares)
 
-    def _fetcher(self, engine: Engine, place: Place, cycles: np.ndarray) -> tuple[Stage, Link]:
+    def _fetcher(self, engine: Engine, place: Place, traffic: Traffic) -> tuple[Stage, Link]:
         """The half of a loader that runs ahead and asks memory."""
-        stream, delay, mover = engine.stream, engine.latency, engine.movers[0]
+        stream, delay, mover = engine.stream, engine.latency(traffic), engine.movers[0]
         ahead = mover.rows_ahead * stream.row_beats + 12
         lines = Queue(
             self.env, "memory", Passage(stream.beats, ahead, delay, delay, 0), stream.beats
         )
-        asking = np.minimum(cycles, stream.tile.rows * mover.row_words).tolist()
+        asking = np.minimum(traffic.cycles, stream.tile.rows * mover.row_words).tolist()
         firings = (Firing((), ((lines, 0),), each) for each in asking)
         self.stages.append(fetcher := Stage(engine.process.name, place, firings))
         return fetcher, lines

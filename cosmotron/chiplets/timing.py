@@ -12,7 +12,7 @@ from cosmotron.ops.operation import Compute, Elementwise, Matmul, Potrf, Reduce,
 from cosmotron.ops.stream import Stream
 from cosmotron.schedule.network import Channel, Network, Process
 
-START_CYCLES = 3
+START_CYCLES = 4
 """From the write that starts the kernel to the first step of its loops."""
 
 FINISH_CYCLES = 5

@@ -22,10 +22,10 @@ LINE_BYTES = 64
 COMMANDS_HELD = 5
 """The stages of an engine's address pipeline."""
 
-_READ_CYCLES = 22
-"""What a loader and the bus add to the latency of memory."""
+_READ_CYCLES = 16
+"""What the shortest loader and the bus add to the latency of memory."""
 
-_WRITE_CYCLES = 11
+_WRITE_CYCLES = 9
 """From a storer's last beat to the answer of memory."""
 
 _RESERVED_CYCLES = 7
@@ -57,14 +57,18 @@ class Engine:
         self.loads = isinstance(operation, Load)
         self.word_bytes = max(bus // 8, LINE_BYTES)
         self.movers = [Mover(process, operation.windows, stream, tensor.format.stored_bytes, bus)]
-        self.latency = machine.memory_latency + _READ_CYCLES if self.loads else _WRITE_CYCLES
-        """From a command to the first beat, or from the last beat to the answer of memory."""
         if isinstance(tensor.format, MxFormat):
             windows = scale_windows(operation.windows, tensor.blocked_axis)
             rows, cols = windows[-2].length, windows[-1].length
             scales = Stream(TileType(rows, cols, INT8), min(stream.lanes, power_of_two(cols)))
             self.movers.append(Mover(process, windows, scales, 1, bus, fewest_cached=rows + 1))
-            self.latency += scales.beats + 2
+
+    def latency(self, traffic: Traffic) -> int:
+        """From a command to the first beat, or from the last beat to the answer of memory."""
+        burst = round(traffic.words.sum() / max(traffic.requests.sum(), 1))
+        scales = sum(mover.stream.beats + 2 for mover in self.movers[1:])
+        reading = self.machine.memory_latency + _READ_CYCLES + self.movers[0].extra_stages
+        return (reading if self.loads else _WRITE_CYCLES) + max(burst - 1, 0) + scales
 
     def bus_cycles(self, words: np.ndarray | float) -> np.ndarray | float:
         return words * self.word_bytes / self.machine.memory_bandwidth
@@ -126,6 +130,14 @@ class Mover:
         if self.stream.tile.cols < self.word_elements:
             words = min(words, _REQUESTS)
         return words + 2 * self.burst_words
+
+    @property
+    def extra_stages(self) -> int:
+        """Of a loader: to add up strides, to look into the cache and to align a wide beat."""
+        groups = (self.word_elements // self.stream.lanes).bit_length()
+        turns = self.stream.lanes.bit_length() - 1
+        aligning = turns > max(4 - groups - groups % 2, 0) + (groups == 1 and turns % 2)
+        return max(len(self.windows) - 2, 0).bit_length() + bool(self.cache_words) + aligning
 
     def _rows_between_steps(self, process: Process) -> Iterator[int]:
         """For each loop that takes short steps along the rows, if a cache could hold that many."""

@@ -6,6 +6,7 @@ longest of these, with the time before that resource can start and after it has 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -14,17 +15,16 @@ import numpy as np
 
 from cosmotron.chiplets import timing
 from cosmotron.chiplets.machine import Machine
-from cosmotron.chiplets.steps import Steps, first_steps, sample
+from cosmotron.chiplets.steps import Steps, sample
 from cosmotron.chiplets.traffic import Engine
+from cosmotron.explore.flows import Flow, flow_of, in_block, transfer_cycles, trips_kept
 from cosmotron.explore.footprint import Resources, resources
 from cosmotron.explore.paths import Paths, carried_indices
 from cosmotron.ops.operation import Load, Store
 from cosmotron.schedule.network import Nest, Network, Process
 
 _RECURRENCE = "recurrence latency"
-_SAMPLES_A_PLACE = 3000
 _PLACES_AN_AXIS = 4
-_ROWS_IN_WINDOW = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ def estimate(
 ) -> Estimate:
     """`sizes` replace the system's run-time sizes; derived ones must be given too."""
     model = _Model(network, network.system.symbol_values(sizes), machine or Machine())
-    worst = max(model.bounds(), key=lambda bound: bound.cycles)
+    bounds = list(model.bounds())
     return Estimate(
-        cycles=round(worst.cycles + model.latency),
+        cycles=round(max(bound.cycles + bound.stalls for bound in bounds) + model.latency),
         bytes_read=round(sum(flow.bytes for flow in model.loads)),
         bytes_written=round(sum(flow.bytes for flow in model.stores)),
-        bottleneck=worst.name,
+        bottleneck=max(bounds, key=lambda bound: bound.cycles).name,
         resources=resources(network),
     )
 
@@ -60,19 +60,8 @@ def estimate(
 class _Bound(NamedTuple):
     name: str
     cycles: float
-
-
-class _Flow(NamedTuple):
-    """The totals of one loader or storer. All but the first two are cycles."""
-
-    process: Process
-    bytes: float
-    bus: float
-    requests: float
-    engine: float
-    latency: float
-    burst: float
-    """What a loader needs before every PE can start, or a storer for one block of results."""
+    stalls: float = 0
+    """Further cycles, in which others hold it up."""
 
 
 class _Model:
@@ -95,15 +84,16 @@ class _Model:
         fill = sum(flow.burst for flow in self.loads)
         drain = sum(flow.burst for flow in self.stores)
         array = self._array()
-        # The last results leave while the PEs work on their last round.
-        tail = max(drain - self.round_cycles, 0)
+        # The last results leave while the PEs finish the other tiles of their last round.
+        after_first = self.round_cycles * (1 - 1 / math.prod(self.network.block.values()))
+        tail = max(drain - after_first, 0)
         if self.network.system.mapping.buffers == 1:
             # With no spare buffer, a tile is loaded only after the one before it was used.
             fill += max((flow.engine for flow in self.loads), default=0)
-        yield _Bound(array.name, fill + array.cycles + tail)
+        yield _Bound(array.name, fill + array.cycles + tail, array.stalls)
         for nest in self.network.nests:
             if len(nest.site) < len(self.network.array):
-                steps = sample(nest, self._places(nest, 1), _trips_kept(nest))
+                steps = sample(nest, self._places(nest, 1), trips_kept(nest))
                 work = steps.weights @ self._work(nest, steps)
                 yield _Bound(self._names(nest)[work.argmax()], work.max() + tail)
         for side, flows, extra in (
@@ -131,9 +121,24 @@ class _Model:
     def _work(self, nest: Nest, steps: Steps) -> np.ndarray:
         """The cycles of each process, and of the sequencer, at each step."""
         columns = [
-            steps.of(p.domain & p.present) * self._cycles(p) for p in self._by_interest(nest)
+            steps.of(p.domain & p.present) * (self._cycles(p) + self._bubbles(p, steps))
+            for p in self._by_interest(nest)
         ]
         return np.column_stack([*columns, np.full(len(steps), self.network.interval(nest))])
+
+    def _bubbles(self, process: Process, steps: Steps) -> np.ndarray | float:
+        """What a process loses by taking a shortcut for a block and then the long way again."""
+        lost: np.ndarray | float = 0
+        counters = [loop.counter for loop in process.nest.loops]
+        inner = [counter for counter in counters if in_block(counter)]
+        for short, long, cycles in self.paths.shortcuts(process) if counters != inner else ():
+            trip = [counter for counter in counters if counter not in inner][-1]
+            before = steps.of(short.receive & process.domain, {trip: steps.values[trip] - 1})
+            opens = [steps.values[trip] > 0, *(steps.values[counter] == 0 for counter in inner)]
+            lost = np.maximum(
+                lost, np.all([before, steps.of(long.receive), *opens], axis=0) * cycles
+            )
+        return lost
 
     def _cycles(self, process: Process) -> float:
         links = (timing.passage(c, self.machine).cycles for c in self.network.outgoing(process))
@@ -146,102 +151,85 @@ class _Model:
         if not nests:
             return _Bound("latency", 0)
         places = self._places(nests[0], _PLACES_AN_AXIS)
-        times, names = zip(*(self._pe(nest, places) for nest in nests), strict=True)
+        times, owns, names = zip(*(self._pe(nest, places) for nest in nests), strict=True)
         total, name = np.sum(times, axis=0), names[int(np.argmax(np.max(times, axis=1)))]
-        if name != _RECURRENCE:
-            for axis, coordinate in enumerate(network.coordinates):
-                total += (total > 0) * places.values[coordinate] * self.paths.slowest(axis)
-        return _Bound(name, total.max())
+        for axis, coordinate in enumerate(network.coordinates):
+            total += (total > 0) * places.values[coordinate] * self.paths.slowest(axis)
+        return _Bound(name, sum(owns), total.max() - sum(owns))
 
-    def _pe(self, nest: Nest, places: Steps) -> tuple[np.ndarray, str]:
-        """Sums each sampled PE's loops from the inside out, and names what takes longest.
+    def _pe(self, nest: Nest, places: Steps) -> tuple[np.ndarray, float, str]:
+        """Each sampled PE's time, and the time and the name of what takes longest in any.
 
-        A PE's units overlap within a block. Across blocks they overlap as far as their queues of
-        commands let them, which is taken as halfway between freely and not at all, or as not at
-        all where they mostly wait for one another.
+        A PE's units overlap within a block. Outside blocks each trip takes as long as its slowest
+        unit, recurrence or transfer, except that the others go on during a slow unit's last tile.
         """
-        most, levels, parents = _trips_kept(nest), [places], []
+        most, levels, parents = trips_kept(nest), [places], []
         for loop in nest.loops:
             trips = levels[-1].trips(loop)
             parents.append(np.repeat(np.arange(len(trips)), np.minimum(trips, most)))
             levels.append(levels[-1].repeated(loop.counter, trips, most))
         work, floors = self._work(nest, levels[-1]), self._floors(nest, levels[-1])
-        name = self._names(nest)[(levels[-1].weights @ work).argmax()]
-        live, in_step, waits = work[:, :-1].any(axis=1), work.max(axis=1), np.zeros(len(work))
+        name = self._names(nest)[_first_longest(levels[-1].weights @ work)]
+        live, time, waits = work[:, :-1].any(axis=1), work.max(axis=1), np.zeros(len(work))
+        overlap = max(self._cycles(process) for process in self.members[nest.name])
         stored = {loop.counter for flow in self.stores for loop in flow.process.nest.loops}
         round_cycles = block_cycles = 0.0
         for level in reversed(range(len(nest.loops))):
-            counter = nest.loops[level].counter
-            if counter in floors:
-                least = floors.pop(counter)
-                in_step, waits = np.maximum(in_step, least), np.maximum(waits, least)
-            in_block = counter.endswith(".inner")
-            if not in_block:
-                round_cycles = round_cycles or in_step[0]
-                block_cycles = block_cycles or in_step[0] * (counter in stored)
-            share = levels[level + 1].weights / levels[level].weights[parents[level]]
+            counter, steps = nest.loops[level].counter, levels[level + 1]
+            share = steps.weights / levels[level].weights[parents[level]]
             firsts = np.flatnonzero(np.diff(parents[level], prepend=-1))
+            # A trip waits for what the one before it sent round.
+            least = floors.pop(counter, np.zeros(len(steps)))
+            least = np.maximum(least, np.roll(least, 1)) * (steps.values[counter] > 0)
+            waits, bound = np.maximum(waits, least), np.maximum(time, least)
+            if not in_block(counter):
+                round_cycles = round_cycles or bound[0]
+                block_cycles = block_cycles or bound[0] * (counter in stored)
+                bound = np.maximum(bound, self._transfers(nest, level + 1, steps))
             work = np.add.reduceat(work * share[:, None], firsts)
-            in_step = work.max(axis=1) if in_block else np.add.reduceat(in_step * share, firsts)
-            waits, live = (
-                np.add.reduceat(waits * share, firsts),
-                np.logical_or.reduceat(live, firsts),
-            )
+            time, bound, waits = (np.add.reduceat(t * share, firsts) for t in (time, bound, waits))
+            if in_block(counter):
+                time = np.maximum(work.max(axis=1), waits)
+            else:
+                time = np.maximum(bound - np.minimum(time - work.max(axis=1), overlap), waits)
+                overlap = 0
+            live = np.logical_or.reduceat(live, firsts)
             floors = {key: np.maximum.reduceat(least, firsts) for key, least in floors.items()}
         self.round_cycles = max(self.round_cycles, round_cycles)
-        self.block_cycles = max(self.block_cycles, block_cycles or in_step[0])
-        busiest = work.max(axis=1)
-        waiting = waits.max() > busiest.max()
-        time = in_step if waiting else (in_step + busiest) / 2
-        return time * live, _RECURRENCE if waiting else name
+        self.block_cycles = max(self.block_cycles, block_cycles or time[0])
+        own = max(waits.max(), work.max())
+        return time * live, own, _RECURRENCE if waits.max() > work.max() else name
+
+    def _transfers(self, nest: Nest, depth: int, trips: Steps) -> np.ndarray:
+        """The time for the tiles of each trip. Memory is shared, so only the first PE bears it."""
+        first = np.all([trips.values[axis] == 0 for axis in self.network.coordinates], axis=0)
+        cycles = np.zeros(len(trips))
+        cycles[first] = transfer_cycles([*self.loads, *self.stores], nest, depth, trips[first])
+        return cycles
 
     def _floors(self, nest: Nest, steps: Steps) -> dict[str, np.ndarray]:
         """For each loop that carries a recurrence, the least time of the trip at each step."""
-        system, floors = self.network.system, {}
+        system = self.network.system
+        floors: dict[str, np.ndarray] = {}
         for index in dict.fromkeys([*carried_indices(system), *system.mapping.space]):
-            counters = [n.counter for n in nest.loops if n.counter in (index, f"{index}.outer")]
             axis = system.mapping.space.index(index) if index in system.mapping.space else None
+            if axis is not None and not self.paths.is_ring(axis):
+                continue
             least = np.zeros(len(steps))
             for chain in self.paths.loops(axis):
                 if chain.nest == nest.name:
                     taken = np.all([steps.of(guard) for guard in chain.guards], axis=0)
                     least = np.maximum(least, taken * chain.cycles)
-            if counters:
-                floors[counters[0]] = least * (1 if axis is None else self.network.array[axis])
+            least *= 1 if axis is None else self.network.array[axis]
+            floors |= dict.fromkeys((index, f"{index}.outer", f"{index}.inner"), least)
         return floors
 
-    def _flow(self, process: Process) -> _Flow:
-        """Scales the exact traffic of the first tiles to all of them."""
+    def _flow(self, process: Process) -> Flow:
         engine, nest = Engine(self.network, process, self.machine), process.nest
-        places = self._places(nest, _PLACES_AN_AXIS)
-        steps = sample(nest, places, _trips_kept(nest))
-        steps = steps[steps.of(process.domain & process.present)]
-        window = first_steps(nest, places[:1], max(_ROWS_IN_WINDOW // engine.stream.tile.rows, 64))
-        window = window[window.of(process.domain)]
-        window = window if len(window) else steps[:64]
-        if not len(window):
-            return _Flow(process, 0, 0, 0, 0, 0, 0)
-        traffic = engine.traffic(window)
-        scale = steps.weights @ engine.elements(steps) / max(engine.elements(window).sum(), 1)
-        words, requests = traffic.words.sum() * scale, traffic.requests.sum() * scale
-        each = np.maximum(engine.bus_cycles(traffic.words), engine.request_cycles(traffic.requests))
-        each = np.maximum(each, traffic.cycles)
-        together = ".pe" if engine.loads else (".pe", ".inner")
-        inner = [loop for loop in nest.loops if loop.counter.endswith(together)]
-        outer = (window.values[loop.counter] for loop in nest.loops if loop not in inner)
-        burst = np.all([values == values[0] for values in outer] or [each >= 0], axis=0)
-        moving = traffic.cycles.mean() * steps.weights.sum()
-        return _Flow(
-            process,
-            bytes=words * engine.word_bytes,
-            bus=float(engine.bus_cycles(words)),
-            requests=float(engine.request_cycles(requests)),
-            engine=max(moving, traffic.window.sum() * scale) / places.weights.sum(),
-            latency=engine.latency,
-            burst=each[burst].sum() - each[0],
-        )
+        slowest = max(map(self._cycles, self.members[nest.name]))
+        return flow_of(engine, self._places(nest, _PLACES_AN_AXIS), slowest)
 
 
-def _trips_kept(nest: Nest) -> int:
-    long = sum(loop.maximum > 3 for loop in nest.loops)
-    return min(max(round(_SAMPLES_A_PLACE ** (1 / max(long, 1))), 4), 32)
+def _first_longest(cycles: np.ndarray) -> int:
+    """A near tie goes to the first."""
+    return int(np.argmax(cycles >= 0.98 * cycles.max()))

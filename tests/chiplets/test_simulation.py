@@ -68,6 +68,17 @@ def test_loaders_are_sized_as_in_the_rtl(spec):
             assert (ours.cache_words, ours.burst_words) == (built.cache_lines, built.burst_lines)
 
 
+def test_the_scales_of_mx_tensors_count_as_traffic():
+    mapping = "mapping={array: [1, 1], tile: {M: 1, N: 64, K: 64}, output_format: mxfp8}"
+    overrides = [mapping, "sizes={M: 1, N: 64, K: 64}"]
+    gemm = build_network(cosmotron.load("gemm", format="mxfp8", overrides=overrides))
+    # A row is a line. Each of the two blocks of each tensor has a row of scales.
+    lines_read, lines_written = (1 + 64) + (2 + 2), 1 + 2
+    found = estimate(gemm)
+    assert simulate(gemm).memory_bytes == (found.bytes_read, found.bytes_written)
+    assert (found.bytes_read, found.bytes_written) == (64 * lines_read, 64 * lines_written)
+
+
 def test_steps_as_arrays_are_the_steps_of_the_nest():
     trsm = network("trsm")
     for nest in trsm.nests:

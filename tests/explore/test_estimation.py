@@ -47,6 +47,26 @@ def test_a_factorization_waits_for_its_diagonal():
     assert found.cycles == pytest.approx(simulate(network).cycles, rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("spec", "mapping", "sizes"),
+    [
+        # Each first term of a sum bypasses the adder, which then runs empty.
+        ("conv2d", "{}", "{H: 6, W: 200}"),
+        # The last PE sends nothing back to the first.
+        ("trsm", "{array: [3], tile: {N: 4, R: 4}, multipliers: 4}", "{N: 10, R: 120}"),
+        # Tiles go round the array within a block.
+        ("cholesky", "{}", "{N: 32}"),
+        # Blocks at the ragged edge wait for their loader.
+        ("gemm", "{array: [2, 2], tile: {M: 4, N: 4, K: 16}, multipliers: 16}", "{M: 6, N: 45}"),
+    ],
+)
+def test_it_follows_the_simulator_through_stalls(spec, mapping, sizes):
+    network = build_network(
+        cosmotron.load(spec, overrides=[f"mapping={mapping}", f"sizes={sizes}"])
+    )
+    assert estimate(network).cycles == pytest.approx(simulate(network).cycles, rel=0.08)
+
+
 def test_the_report_has_it_labelled_and_near_the_netlist_s_storage(tiny_design):
     report = json.loads((tiny_design / "report.json").read_text())
     found = report["estimate"]
