@@ -30,6 +30,8 @@ SHALLOW_DEPTH = 32
 FETCH_LATENCY = 2
 """Cycles from an operand's address to the arithmetic: a RAM, then a register."""
 
+INTAKE_LATENCY = 1
+"""The register between a queue, which may be a slow block RAM, and the arithmetic."""
 
 LOAD_LATENCY = 64 + 40
 """Cycles from a loader's command to its tile, when it runs as far ahead as it can."""
@@ -79,9 +81,16 @@ def quantizer_wait(tiles: Stream) -> int:
 
 def elementwise_pipeline(operation: Elementwise, inputs: tuple[Stream, ...], output: Stream) -> int:
     if quantizes(inputs, output):
-        return quantizer_wait(output) + MX_ENCODE_LATENCY
+        return quantizer_wait(output) + MX_ENCODE_LATENCY + operation.stages
     only_broadcasts = operation.name == "convert" and inputs[0].tile.format == output.tile.format
-    return 0 if only_broadcasts else elementwise_latency(operation.name, output.tile.format)
+    arithmetic = 0 if only_broadcasts else elementwise_latency(operation.name, output.tile.format)
+    return INTAKE_LATENCY + arithmetic + operation.stages
+
+
+def reduce_pipeline(operation: Reduce, tiles: Stream) -> int:
+    """From a row's last beat to its result."""
+    arithmetic = reduce_latency(operation.name, tiles.lanes, tiles.row_beats)
+    return INTAKE_LATENCY + arithmetic + operation.stages
 
 
 @dataclass(frozen=True)
@@ -106,7 +115,7 @@ class MatmulPlan:
 
     @property
     def adder(self) -> int:
-        return elementwise_latency("add", self.output.tile.format)
+        return elementwise_latency("add", self.output.tile.format) + self.operation.adder_stages
 
     @property
     def adder_loop(self) -> int:
@@ -142,9 +151,14 @@ class MatmulPlan:
         return 1 if is_scalar(self.a) and is_scalar(self.output) else FETCH_LATENCY
 
     @property
+    def products(self) -> int:
+        """Cycles from issue to a chunk's sums."""
+        dot = dot_latency(self.a.tile.format, self.operation.group)
+        return self.fetch_latency + dot + self.operation.stages
+
+    @property
     def pipeline(self) -> int:
-        adder = self.adder if self.chunks > 1 else 0
-        return self.fetch_latency + dot_latency(self.a.tile.format, self.operation.group) + adder
+        return self.products + (self.adder if self.chunks > 1 else 0)
 
     @property
     def outlet_depth(self) -> int:
@@ -168,17 +182,20 @@ class EliminationPlan:
     operation: Trsm | Potrf
     output: Stream
 
+    def lane(self, name: str) -> int:
+        return elementwise_latency(name) + self.operation.stages
+
     @property
     def root_loop(self) -> int:
-        return FETCH_LATENCY + elementwise_latency("sqrt") + 1
+        return FETCH_LATENCY + self.lane("sqrt") + 1
 
     @property
     def divide_loop(self) -> int:
-        return FETCH_LATENCY + elementwise_latency("div") + 1
+        return FETCH_LATENCY + self.lane("div") + 1
 
     @property
     def update_loop(self) -> int:
-        return FETCH_LATENCY + elementwise_latency("mul") + elementwise_latency("sub") + 1
+        return FETCH_LATENCY + self.lane("mul") + self.lane("sub") + 1
 
     @property
     def cycles(self) -> int:
@@ -237,9 +254,9 @@ def latency(operation: Operation, inputs: tuple[Stream, ...], output: Stream | N
         case Elementwise():
             pipeline = elementwise_pipeline(operation, inputs, output)
             return pipeline + fifo_latency(outlet_depth(pipeline))
-        case Reduce(name):
+        case Reduce():
             row_beats = inputs[0].row_beats
-            pipeline = reduce_latency(name, inputs[0].lanes, row_beats)
+            pipeline = reduce_pipeline(operation, inputs[0])
             return row_beats - 1 + pipeline + fifo_latency(outlet_depth(pipeline, row_beats))
         case Transpose():
             return loading + 1

@@ -5,17 +5,22 @@ from cosmotron.formats.format import E4M3, FP32, MX_BLOCK, Format, IntegerFormat
 FROM_INTEGER_LATENCY = 4
 MX_ENCODE_LATENCY = 5
 
+CHAIN_TERMS = 8
+"""The terms of an exact sum that are added one after another, before a tree takes over."""
+
 _ELEMENTWISE = {
     "add": 6,
     "sub": 6,
-    "mul": 6,
-    "div": 18,
+    "mul": 7,
+    "div": 17,
     "sqrt": 16,
-    "exp2": 7,
+    "exp2": 8,
     "ldexp": 5,
     "ceil": 2,
     "convert": 3,
 } | dict.fromkeys(("neg", "abs", "max", "min", "lt", "le", "eq", "ne", "where"), 1)
+
+ELEMENTWISE_OPERATORS = tuple(_ELEMENTWISE)
 
 
 def elementwise_latency(name: str, format: Format = FP32) -> int:
@@ -31,8 +36,10 @@ def dot_latency(format: Format, terms: int) -> int:
     rounding = 4 if has_tiny_products(format) else 3
     if terms == 1:
         return 2 + rounding
-    search = (_tree_levels(terms) + 1) // 2 if sums_exactly(format) else 0
-    return 1 + _fused_sum_stages(terms) - search + rounding
+    if sums_exactly(format):
+        chains = -(-terms // CHAIN_TERMS)
+        return 3 + min(terms, CHAIN_TERMS) + _tree_levels(chains) + rounding
+    return 1 + _fused_sum_stages(terms) + rounding
 
 
 def has_tiny_products(format: Format) -> bool:
@@ -54,7 +61,7 @@ def reduce_latency(name: str, lanes: int, row_beats: int) -> int:
     """From a row's last beat to its result, at most. `name` is max or sum."""
     if name == "max":
         return _tree_levels(lanes) + 3
-    second_pass = row_beats + 3 if row_beats > 1 else 0
+    second_pass = row_beats + 4 if row_beats > 1 else 0
     return 1 + _fused_sum_stages(lanes) + second_pass + 4
 
 

@@ -48,10 +48,13 @@ class Elementwise:
     an MX format it quantizes FP32 without broadcasting, in blocks of 32 valid columns of a row.
 
     `immediates` has one entry for each argument: a constant, or None for the next tile operand.
+
+    Here and below, `stages` counts pipeline stages beyond those of `ops.latency`.
     """
 
     name: str
     immediates: tuple[float | None, ...]
+    stages: int = 0
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class Matmul:
     lanes: int
     transpose_a: bool = False
     transpose_b: bool = False
+    stages: int = 0
+    adder_stages: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,7 @@ class Reduce:
     """One value for each row, from its valid columns. `name` is max or sum."""
 
     name: str
+    stages: int = 0
 
 
 @dataclass(frozen=True)
@@ -84,10 +90,14 @@ class Transpose:
 class Potrf:
     """The lower Cholesky factor, from the operand's lower triangle; zero above the diagonal."""
 
+    stages: int = 0
+
 
 @dataclass(frozen=True)
 class Trsm:
     """The solution of `l x = b`, from the lower triangle of `l`."""
+
+    stages: int = 0
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,19 @@ from cosmotron.rtl.arith.floats import (
     ONE,
     Fields,
     as_exponent,
-    denormalize,
+    fit_range,
     leading_zeros,
-    normalize,
     or_nan,
     pad_below,
     round_and_pack,
     shift_out_zeros,
-    shift_right,
 )
+from cosmotron.rtl.arith.fused import add_or_subtract
 from cosmotron.rtl.arith.pipeline import Pipeline
+from cosmotron.rtl.arith.shifts import clamp_distance, shift_right_sticky
 
 _ADDEND_BITS = FP32.fraction_bits + 4  # with the hidden, guard, round and sticky bits
+_HALF = (FP32.fraction_bits + 1) // 2
 
 
 def add(pipe: Pipeline, a: Fields, b: Fields) -> None:
@@ -27,11 +28,15 @@ def add(pipe: Pipeline, a: Fields, b: Fields) -> None:
     cancelled = opposed & (a.magnitude == b.magnitude)
     a_exponent, b_exponent = pipe.wire("a", a.exponent), pipe.wire("b", b.exponent)
     a_significand, b_significand = pipe.wire("a", a.significand), pipe.wire("b", b.significand)
+    a_ahead, b_ahead = (
+        clamp_distance(pipe, gap[: FP32.exponent_bits], _ADDEND_BITS)
+        for gap in (a_exponent - b_exponent, b_exponent - a_exponent)
+    )
     pipe.advance(
         larger=Mux(swap, b_significand, a_significand),
         smaller=Mux(swap, a_significand, b_significand),
         larger_exponent=Mux(swap, b_exponent, a_exponent),
-        gap=Mux(swap, b_exponent - a_exponent, a_exponent - b_exponent)[: FP32.exponent_bits],
+        gap=Mux(swap, b_ahead, a_ahead),
         opposed=opposed,
         sign=Mux(swap, b.sign, a.sign) & ~cancelled,
         nan=a.nan | b.nan | (a.special & b.special & opposed),
@@ -39,13 +44,12 @@ def add(pipe: Pipeline, a: Fields, b: Fields) -> None:
     )
 
     smaller = pad_below(pipe["smaller"], _ADDEND_BITS)
-    pipe.advance(smaller=shift_right(pipe, smaller, pipe["gap"], sticky=True))
+    pipe.advance(smaller=shift_right_sticky(pipe, smaller, pipe["gap"]))
 
     width = _ADDEND_BITS + 1
-    addend = Cat(pipe["smaller"], C(0, 1))
-    total = pad_below(pipe["larger"], _ADDEND_BITS) + Mux(pipe["opposed"], ~addend, addend)
+    larger = pad_below(pipe["larger"], _ADDEND_BITS)
     pipe.advance(
-        significand=(total + pipe["opposed"])[:width],
+        significand=add_or_subtract(larger, pipe["smaller"], pipe["opposed"])[:width],
         exponent=as_exponent(pipe["larger_exponent"] + 1),
         # This bit stops normalization at the exponent 1, so subnormals need no second shift.
         floor=C(1 << width - 1, width) >> pipe["larger_exponent"],
@@ -62,17 +66,22 @@ def subtract(pipe: Pipeline, a: Fields, b: Fields) -> None:
 
 def multiply(pipe: Pipeline, a: Fields, b: Fields) -> None:
     special = pipe.wire("special", a.special | b.special)
+    for name, x in (("a", a.significand), ("b", b.significand)):
+        pipe.let(**{f"{name}_low": x[:_HALF], f"{name}_high": x[_HALF:]})
+        pipe.let(**{f"{name}_both": x[:_HALF] + x[_HALF:]})
     pipe.advance(
-        a=a.significand,
-        b=b.significand,
         exponent=as_exponent(a.exponent + b.exponent - (FP32.bias - 1)),
         sign=a.sign ^ b.sign,
         nan=a.nan | b.nan | (special & (a.zero | b.zero)),
         infinite=special,
     )
-    pipe.advance(significand=pipe["a"] * pipe["b"])
-    normalize(pipe)
-    denormalize(pipe)
+    # Karatsuba's three products of halves each fit one 18 x 18 block, and are summed a stage later.
+    pipe.advance(**{p: pipe[f"a_{p}"] * pipe[f"b_{p}"] for p in ("low", "high", "both")})
+    low, high = pipe["low"], pipe["high"]
+    upper = Cat(low[_HALF:], high) + pipe["both"] - low - high
+    pipe.advance(significand=Cat(low[:_HALF], upper[: 3 * _HALF]))
+    # More leading zeros take two subnormal operands, or a zero.
+    fit_range(pipe, searched=2 * _HALF + 1)
     round_and_pack(pipe)
 
 

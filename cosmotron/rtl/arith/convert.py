@@ -12,6 +12,7 @@ from cosmotron.rtl.arith.floats import (
     Fields,
     as_exponent,
     denormalize,
+    measure_underflow,
     normalize,
     round_and_pack,
     unpack,
@@ -42,6 +43,7 @@ class Convert(wiring.Component):
             if self.target.exponent_bits > self.source.exponent_bits:
                 normalize(pipe)
             elif self.target.exponent_bits < self.source.exponent_bits:
+                measure_underflow(pipe, self.target)
                 pipe.advance()
                 denormalize(pipe, self.target)
             round_and_pack(pipe, self.target)

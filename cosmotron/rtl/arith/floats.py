@@ -12,7 +12,9 @@ from amaranth.hdl import ValueLike
 
 from cosmotron.formats.format import E4M3, FP32, Format
 from cosmotron.formats.packing import infinity_bits, nan_bits
+from cosmotron.ops.stream import power_of_two
 from cosmotron.rtl.arith.pipeline import Pipeline
+from cosmotron.rtl.arith.shifts import clamp_distance, shift_left, shift_right_sticky
 
 EXPONENT_BITS = 11
 ONE = C(FP32.bias << FP32.fraction_bits, 32)
@@ -81,44 +83,18 @@ def keep_top(value: Value, width: int) -> Value:
     return Cat(value[:cut].any(), value[cut:])
 
 
-def clamp_distance(pipe: Pipeline, distance: Value, width: int) -> Value:
-    """`distance` in the fewest bits that can still shift `width` bits away."""
-    steps = width.bit_length()
-    if len(distance) <= steps:
-        return distance
-    distance = pipe.wire("distance", distance)
-    return pipe.wire("clamped", Mux(distance[steps:].any(), 2**steps - 1, distance[:steps]))
-
-
-def shift_right(pipe: Pipeline, value: Value, distance: Value, *, sticky: bool = False) -> Value:
-    """`value >> distance`. With `sticky`, the lowest bit is also set if a set bit falls off."""
-    width = len(value)
-    distance = clamp_distance(pipe, distance, width)
-    if not sticky:
-        return value >> distance
-    value = pipe.wire("unshifted", value)
-    kept = (C(2**width - 1, width) << distance)[:width]
-    return (value >> distance) | (value & ~kept).any()
-
-
 def leading_zeros(pipe: Pipeline, value: Value) -> Value:
-    """The zeros above the highest set bit. Anything, if no bit is set.
-
-    It finds the first byte that is not zero, and then the first bit in that byte.
-    """
-    count = -(-len(value) // 8)
-    padded = pipe.wire("search", pad_below(value, 8 * count))
-    top_down = [padded.word_select(i, 8) for i in reversed(range(count))]
-    found = pipe.wire("byte", _first([(b.any(), Cat(b, C(i))) for i, b in enumerate(top_down)]))
-    bit = _first([(found[7 - i], C(i, 3)) for i in range(8)])
-    return Cat(bit, found[8:])
+    """The zeros above the highest set bit. Anything, if no bit is set."""
+    top_down = pipe.wire("search", value)[::-1]
+    return _first([(bit, C(zeros)) for zeros, bit in enumerate(top_down)])
 
 
 def _first(choices: Sequence[tuple[Value, Value]]) -> Value:
     """The value of the first choice whose condition holds, or else the last, as a shallow tree."""
     if len(choices) == 1:
         return choices[0][1]
-    early, late = choices[: len(choices) // 2], choices[len(choices) // 2 :]
+    middle = power_of_two(len(choices)) // 2
+    early, late = choices[:middle], choices[middle:]
     return Mux(Cat(condition for condition, _ in early).any(), _first(early), _first(late))
 
 
@@ -148,23 +124,57 @@ def shift_out_zeros(pipe: Pipeline, *prefixes: str) -> None:
     for prefix in prefixes or ("",):
         significand, zeros = pipe[f"{prefix}significand"], pipe[f"{prefix}zeros"]
         shifted = {
-            f"{prefix}significand": (significand << zeros)[: len(significand)],
+            f"{prefix}significand": shift_left(pipe, significand, zeros),
             f"{prefix}exponent": as_exponent(pipe[f"{prefix}exponent"] - zeros),
         }
         pipe.let(**shifted)
     pipe.advance()
 
 
+def measure_underflow(pipe: Pipeline, format: Format = FP32, zeros: Value | int = 0) -> None:
+    """Names `drop`, by which the exponent less `zeros` lies below 1. `denormalize` needs it."""
+    below = pipe.wire("below", as_exponent(1 - pipe["exponent"] + zeros))
+    pipe.let(drop=Mux(below[-1], 0, clamp_distance(pipe, below[:-1], format.fraction_bits + 3)))
+
+
 def denormalize(pipe: Pipeline, format: Format = FP32) -> None:
-    """One stage: shifts a number below the normal range of `format` to the exponent 1."""
-    exponent = pipe["exponent"]
-    tiny = pipe.wire("tiny", exponent[-1] | (exponent == 0))
-    distance = Mux(tiny, (1 - exponent)[: EXPONENT_BITS - 1], 0)
+    """One stage: shifts the significand of a number below the normal range of `format`."""
     significand = keep_top(pipe["significand"], format.fraction_bits + 3)
+    pipe.advance(significand=shift_right_sticky(pipe, significand, pipe["drop"]))
+
+
+def fit_range(pipe: Pipeline, format: Format = FP32, *, searched: int = 0) -> None:
+    """Three stages: `normalize` and `denormalize`, with one shifter.
+
+    With `searched`, the number vanishes unless one of that many top bits is set.
+    """
+    searched = searched or len(pipe["significand"])
+    kept = format.fraction_bits + 2  # with the guard bit
+    width = searched + kept - 1
+    steps = (width - 1).bit_length()
+    # A shift to the right by `place` leaves the highest set bit at the top of those kept.
+    # `least` is the shift that leaves the exponent at 1.
     pipe.advance(
-        significand=shift_right(pipe, significand, distance, sticky=True),
-        exponent=as_exponent(Mux(tiny, 1, exponent)),
+        place=~leading_zeros(pipe, Cat(pipe["significand"][-searched:], _gap(searched))),
+        least=as_exponent(searched - pipe["exponent"]),
     )
+
+    place, least = pipe["place"], pipe["least"]
+    excess = pipe.wire("excess", as_exponent(place - least))
+    pipe.advance(
+        distance=Mux(excess[-1], least[:steps], place),
+        vanishes=~least[-1] & least[steps:].any(),
+        exponent=as_exponent(excess + 1),
+    )
+
+    value = keep_top(pipe["significand"], width + 1)
+    shifted = shift_right_sticky(pipe, value, pipe["distance"])[: kept + 1]
+    pipe.advance(significand=Mux(pipe["vanishes"], 0, shifted))
+
+
+def _gap(bits: int) -> Value:
+    """The zeros that fill `bits` up to a power of two, so that a count can be inverted."""
+    return C(0, power_of_two(bits) - bits)
 
 
 def round_and_pack(pipe: Pipeline, format: Format = FP32) -> None:

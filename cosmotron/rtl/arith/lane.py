@@ -37,7 +37,7 @@ OPERATORS: dict[str, tuple[int, Callable[..., None]]] = {
 class Lane(wiring.Component):
     """`arithmetic.ELEMENTWISE[name]` on FP32 bit patterns: `latency` cycles, one result a cycle.
 
-    mul and exp2 have one multiplier each; the other operators have none.
+    mul has three small multipliers and exp2 has one; the other operators have none.
     """
 
     def __init__(self, name: str) -> None:

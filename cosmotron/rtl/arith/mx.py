@@ -13,8 +13,9 @@ from cosmotron.rtl.arith.floats import (
     Fields,
     as_exponent,
     denormalize,
+    fit_range,
     leading_zeros,
-    normalize,
+    measure_underflow,
     round_and_pack,
     shift_out_zeros,
     unpack,
@@ -49,7 +50,7 @@ class BlockScale(wiring.Component):
             for i, bits in enumerate(self.data)
         }
         pipe.advance(**needs)
-        fused.largest(pipe, "result", [pipe[name] for name in needs], levels_a_stage=2)
+        fused.largest(pipe, "result", [pipe[name] for name in needs], ways=4)
         top = Signal(8, reset_less=True)
         running(pipe, result=(top, Mux(top < pipe["result"], pipe["result"], top)))
         finish_rows(pipe, self)
@@ -75,8 +76,7 @@ class Encode(wiring.Component):
         pipe, format, x = Pipeline(m), self.format, Fields(self.operand)
         exponent = as_exponent(x.exponent + format.bias - self.scale)
         pipe.advance(sign=x.sign, significand=x.significand, exponent=exponent, scale=self.scale)
-        normalize(pipe)
-        denormalize(pipe, format.element)
+        fit_range(pipe, format.element)
 
         significand = pipe["significand"]
         sticky, guard, odd = significand[0], significand[1], significand[2]
@@ -107,6 +107,7 @@ class Decode(wiring.Component):
             exponent=as_exponent(pipe["exponent"] + scale - SCALE_BIAS),
             zeros=leading_zeros(pipe, pipe["significand"]),
         )
+        measure_underflow(pipe, zeros=pipe["zeros"])
         shift_out_zeros(pipe)
         denormalize(pipe)
         round_and_pack(pipe)

@@ -7,6 +7,7 @@ from cosmotron.rtl.arith.floats import (
     Fields,
     as_exponent,
     denormalize,
+    measure_underflow,
     normalize,
     round_and_pack,
     unpack,
@@ -26,32 +27,41 @@ def divide(pipe: Pipeline, a: Fields, b: Fields) -> None:
         sign=a.sign ^ b.sign,
         nan=a.nan | b.nan | (a.special & b.special) | (a.zero & b.zero),
         infinite=a.special | b.zero,
-        vanishes=b.special,
+        vanishes=a.zero | b.special,
     )
     normalize(pipe, "a_", "b_")
-    pipe.let(
-        remainder=pipe["a_significand"],
-        quotient=Cat(),
-        exponent=as_exponent(pipe["a_exponent"] - pipe["b_exponent"] + FP32.bias),
-    )
 
-    # One digit more for rounding, and one because the first may be zero.
-    for position in range(_PRECISION + 2):
-        digit, remainder = _try_subtract(pipe, pipe["remainder"], pipe["b_significand"])
-        pipe.let(
-            remainder=Cat(C(0, 1), remainder[:_PRECISION]), quotient=Cat(digit, pipe["quotient"])
-        )
-        if (position + 1) % _DIGITS_A_STAGE == 0:
-            pipe.advance()
-
-    quotient = pipe["quotient"]
-    leading = Mux(quotient[-1], quotient, Cat(C(0, 1), quotient[:-1]))
+    # A smaller dividend is doubled, so that the quotient's first bit is always 1.
+    dividend, divisor = pipe["a_significand"], pipe["b_significand"]
+    once = pipe.wire("once", dividend - divisor)
     pipe.advance(
-        significand=Mux(pipe["vanishes"], 0, Cat(pipe["remainder"].any(), leading)),
-        exponent=as_exponent(pipe["exponent"] - ~quotient[-1]),
+        remainder=Mux(once[-1], Cat(C(0, 1), dividend) - divisor, once)[:_PRECISION],
+        quotient=C(1, 1),
+        doubled=once[-1],
+        exponent=as_exponent(pipe["a_exponent"] - pipe["b_exponent"] + FP32.bias),
+        triple=(divisor + Cat(C(0, 1), divisor))[: _PRECISION + 2],
     )
+    exponent = pipe["exponent"] - pipe["doubled"]
+    pipe.let(exponent=as_exponent(Mux(pipe["vanishes"], -FP32.bias, exponent)))
+
+    # The last of these bits is for rounding.
+    for _ in range(_PRECISION // 2 - 1):
+        _two_quotient_bits(pipe)
+    measure_underflow(pipe)
+    _two_quotient_bits(pipe)
+    pipe.let(significand=Cat(pipe["remainder"].any(), pipe["quotient"]))
     denormalize(pipe)
     round_and_pack(pipe)
+
+
+def _two_quotient_bits(pipe: Pipeline) -> None:
+    """One stage. The three multiples of the divisor are tried side by side."""
+    value, divisor = Cat(C(0, 2), pipe["remainder"]), pipe["b_significand"]
+    multiples = divisor, Cat(C(0, 1), divisor), pipe["triple"]
+    one, two, three = (pipe.wire("left", value - multiple) for multiple in multiples)
+    digit = pipe.wire("digit", Cat(~Mux(two[-1], one[-1], three[-1]), ~two[-1]))
+    left = Mux(digit[1], Mux(digit[0], three, two), Mux(digit[0], one, value))
+    pipe.advance(remainder=left[:_PRECISION], quotient=Cat(digit, pipe["quotient"]))
 
 
 def square_root(pipe: Pipeline, x: Fields) -> None:

@@ -39,7 +39,7 @@ class RowMax(wiring.Component):
             kept = Mux(self.mask[i], or_nan(Fields(bits).nan, bits), _MINUS_INFINITY)
             ranks[f"rank{i}"] = rank(Fields(pipe.wire("kept", kept)))
         pipe.advance(**ranks)
-        largest(pipe, "top", [pipe[name] for name in ranks], levels_a_stage=1)
+        largest(pipe, "top", [pipe[name] for name in ranks], ways=2)
 
         top = Signal(32, reset_less=True)
         running(pipe, top=(top, Mux(top < pipe["top"], pipe["top"], top)))

@@ -9,7 +9,7 @@ from cosmotron.formats.arithmetic import SUM_FRACTION_BITS
 from cosmotron.formats.format import FP32
 from cosmotron.ops.latency import reduce_latency
 from cosmotron.rtl.arith import fused
-from cosmotron.rtl.arith.floats import Fields, denormalize, normalize, round_and_pack
+from cosmotron.rtl.arith.floats import Fields, fit_range, round_and_pack
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
 
@@ -44,15 +44,14 @@ class RowSum(wiring.Component):
         if self.row_beats > 1:
             self._accumulate(pipe)
         fused.to_float(pipe, SUM_FRACTION_BITS, FP32.bias)
-        normalize(pipe)
-        denormalize(pipe)
+        fit_range(pipe)
         round_and_pack(pipe)
         finish_rows(pipe, self)
         return m
 
     def _find_top(self, pipe: Pipeline, elements: list[Value]) -> None:
         exponents = [pipe.wire("exponent", Fields(bits).exponent) for bits in elements]
-        fused.largest(pipe, "top", exponents, levels_a_stage=2)
+        fused.largest(pipe, "top", exponents, ways=4)
 
     def _first_pass(self, pipe: Pipeline, names: list[str]) -> None:
         """Holds each row until its `top` is known, then plays it again beside that value."""
@@ -79,10 +78,11 @@ class RowSum(wiring.Component):
         with m.If(pipe["row_ends"]):
             m.d.sync += released.eq(scanned + 1)
 
-        *elements, ended = (
+        elements = [
             _store(m, f"queued_{name}", value, valid, written, replayed, domain="sync")
-            for name, value in zip([*names, "end"], [*elements, row_ends], strict=True)
-        )
+            for name, value in zip(names, elements, strict=True)
+        ]
+        ended = _store(m, "queued_end", row_ends, valid, written, replayed, domain="sync")
         replay_valid = Signal()
         m.d.sync += replay_valid.eq(replaying)
         replay_ends = pipe.wire("replay_ends", replay_valid & ended)
@@ -92,8 +92,9 @@ class RowSum(wiring.Component):
         row_top = _store(m, "row_tops", top, pipe["row_ends"], rows_in, rows_out, domain="comb")
 
         pipe.stage = entered + longest_wait + 1
-        pipe.let(valid=replay_valid, row_ends=replay_ends, top=row_top)
-        pipe.let(**dict(zip(names, elements, strict=True)))
+        pipe.control(valid=replay_valid, row_ends=replay_ends)
+        # A block RAM's output comes too late in the cycle to compute with.
+        pipe.advance(top=row_top, **dict(zip(names, elements, strict=True)))
 
     def _add_beat(self, pipe: Pipeline, elements: list[Fields]) -> None:
         for i, x in enumerate(elements):
@@ -103,18 +104,21 @@ class RowSum(wiring.Component):
             *(fused.infinities(x.special, x.nan, x.sign) for x in elements), strict=True
         )
         pipe.let(plus_infinity=Cat(plus).any(), minus_infinity=Cat(minus).any())
+        fused.compare_signs(pipe, range(self.lanes))
         fused.align_and_add(pipe, self.lanes, SUM_FRACTION_BITS + 1)
 
     def _accumulate(self, pipe: Pipeline) -> None:
-        """One stage. Each beat's spare carry is added with the next beat."""
+        """One stage. The total is counted in the sign of the row's first beat."""
         beat = pipe["total"]
         total = Signal(signed(len(beat) + (self.row_beats - 1).bit_length()), reset_less=True)
-        carry = Signal(reset_less=True)
-        plus, minus = Signal(reset_less=True), Signal(reset_less=True)
+        negative, plus, minus = (
+            Signal(name=name, reset_less=True) for name in ("negative", "plus", "minus")
+        )
+        opposed = pipe.wire("opposed", negative ^ pipe["negative"])
         running(
             pipe,
-            total=(total, fused.add_with_carry(total, beat, carry)),
-            carry=(carry, pipe["carry"]),
+            total=(total, fused.add_or_subtract(total, beat, opposed)),
+            negative=(negative, negative),
             plus_infinity=(plus, plus | pipe["plus_infinity"]),
             minus_infinity=(minus, minus | pipe["minus_infinity"]),
         )
@@ -124,7 +128,9 @@ def _store(
     m: Module, name: str, value: Value, enable: Value, put: Value, get: Value, *, domain: str
 ) -> Value:
     """A memory that takes `value` at the address `put`; returns the word at `get`."""
-    m.submodules[name] = words = memory.Memory(shape=len(value), depth=1 << len(put), init=[])
+    m.submodules[name] = words = memory.Memory(
+        shape=len(value), depth=1 << len(put), init=[], attrs={"no_rw_check": 1}
+    )
     write, read = words.write_port(), words.read_port(domain=domain)
     m.d.comb += [write.addr.eq(put), write.data.eq(value), write.en.eq(enable), read.addr.eq(get)]
     return read.data

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from amaranth import Module, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from cosmotron.ops.cost import SHALLOW_DEPTH
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.beats import beat_layout, beat_stream
-from cosmotron.rtl.indexing import counter
-from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.indexing import counter, delayed
 
 
 class Unit(wiring.Component):
@@ -35,15 +36,28 @@ class Sweep:
         self.tile_ends = self.row_ends & last_row
 
 
+class _Pointer:
+    """A place in a ring, and the place after it."""
+
+    def __init__(self, m: Module, name: str, length: int, step: Value) -> None:
+        self.now = Signal(range(length), name=name)
+        self.next = Signal(range(length), name=f"next_{name}", init=1)
+        with m.If(step):
+            m.d.sync += self.now.eq(self.next)
+            m.d.sync += self.next.eq(Mux(self.next == length - 1, 0, self.next + 1))
+
+
 class Outlet(wiring.Component):
     """Queues the results of a pipeline that cannot stall. Latency and throughput of a `Fifo`.
 
     A beat claims its place, and leaves its tags, on `claim` as it enters the pipeline. Its data
-    follows on `result`, in the same order, no earlier than that.
+    follows on `result`, in the same order, no earlier than the tags. Those may come `tags_late`,
+    that many cycles after their claim.
     """
 
-    def __init__(self, tiles: Stream, depth: int) -> None:
+    def __init__(self, tiles: Stream, depth: int, tags_late: int = 0) -> None:
         self.depth = depth
+        self.tags_late = tags_late
         fields = {name: field.shape for name, field in beat_layout(tiles)}
         self._data = fields.pop("data")
         self._tags = data.StructLayout(fields)
@@ -58,16 +72,39 @@ class Outlet(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.claims = claims = Fifo(self._tags, self.depth)
-        m.submodules.results = results = Fifo(self._data, self.depth)
-        wiring.connect(m, wiring.flipped(self.claim), claims.i)
-        m.d.comb += [
-            results.i.valid.eq(self.result_valid),
-            results.i.payload.eq(self.result),
-            results.o.ready.eq(self.o.ready),
-            claims.o.ready.eq(self.o.ready & results.o.valid),
-            self.o.valid.eq(results.o.valid),
-            self.o.payload.data.eq(results.o.payload),
-            *(self.o.payload[name].eq(claims.o.payload[name]) for name, _ in self._tags),
+        claim, pop = Signal(), Signal()
+        has_room, has_result = Signal(init=1), Signal()
+        claimed = _Pointer(m, "claimed", self.depth, claim)
+        filled = _Pointer(m, "filled", self.depth, self.result_valid)
+        head = _Pointer(m, "head", self.depth, pop)
+        m.d.comb += self.claim.ready.eq(has_room), claim.eq(self.claim.valid & has_room)
+        m.d.sync += [
+            has_room.eq(pop | Mux(claim, claimed.next != head.now, has_room)),
+            has_result.eq(self.result_valid | Mux(pop, head.next != filled.now, has_result)),
         ]
+        clocked = self.depth > SHALLOW_DEPTH
+        if clocked:
+            m.d.comb += pop.eq(has_result & (self.o.ready | ~self.o.valid))
+            m.d.sync += self.o.valid.eq(has_result | (self.o.valid & ~self.o.ready))
+        else:
+            m.d.comb += pop.eq(has_result & self.o.ready), self.o.valid.eq(has_result)
+
+        def ring(name: str, value: Value, place: Value, enable: Value) -> Value:
+            m.submodules[name] = words = Memory(
+                shape=len(value), depth=self.depth, init=[], attrs={"no_rw_check": 1}
+            )
+            write, read = words.write_port(), words.read_port(domain="sync" if clocked else "comb")
+            m.d.comb += write.addr.eq(place), write.data.eq(value), write.en.eq(enable)
+            m.d.comb += read.addr.eq(head.now)
+            if clocked:
+                m.d.comb += read.en.eq(pop)
+            return read.data
+
+        # A free place may be written whether or not it is claimed.
+        place = delayed(m, claimed.now, self.tags_late, "tags_place")
+        free = delayed(m, has_room, self.tags_late, "tags_free")
+        tags = data.View(self._tags, ring("tags", self.claim.payload.as_value(), place, free))
+        results = ring("results", Value.cast(self.result), filled.now, self.result_valid)
+        m.d.comb += self.o.payload.data.eq(results)
+        m.d.comb += [self.o.payload[name].eq(tags[name]) for name, _ in self._tags]
         return m

@@ -15,7 +15,7 @@ from cosmotron.rtl.units.transpose import TransposeUnit
 def unit(operation: Compute, inputs: tuple[Stream, ...], output: Stream) -> Unit:
     match operation:
         case Elementwise() if quantizes(inputs, output):
-            return QuantizeUnit(inputs[0], output)
+            return QuantizeUnit(operation, inputs[0], output)
         case Elementwise():
             return ElementwiseUnit(operation, inputs, output)
         case Matmul():
@@ -25,6 +25,6 @@ def unit(operation: Compute, inputs: tuple[Stream, ...], output: Stream) -> Unit
         case Transpose():
             return TransposeUnit(inputs[0], output)
         case Trsm():
-            return TrsmUnit(inputs, output)
+            return TrsmUnit(operation, inputs, output)
         case Potrf():
-            return PotrfUnit(inputs[0], output)
+            return PotrfUnit(operation, inputs[0], output)

@@ -8,7 +8,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 
 from cosmotron.formats.packing import to_bits
-from cosmotron.ops.cost import elementwise_pipeline, outlet_depth
+from cosmotron.ops.cost import INTAKE_LATENCY, elementwise_pipeline, outlet_depth
 from cosmotron.ops.operation import Elementwise
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import converter_for, lane_for
@@ -37,19 +37,24 @@ class ElementwiseUnit(Unit):
         m = Module()
         tile = self.output.tile
         pipeline = elementwise_pipeline(self.operation, self.inputs, self.output)
-        m.submodules.outlet = outlet = shared(Outlet, self.output, outlet_depth(pipeline))
+        depth = outlet_depth(pipeline)
+        m.submodules.outlet = outlet = shared(Outlet, self.output, depth, INTAKE_LATENCY)
         issue = Signal()
         m.d.comb += issue.eq(outlet.claim.valid & outlet.claim.ready)
         sweep = Sweep(m, self.output, issue)
 
+        first_row = Signal(init=1)
+        with m.If(issue & sweep.row_ends):
+            m.d.sync += first_row.eq(sweep.tile_ends)
+
         beats, present = [], []
         for index, (tiles, port) in enumerate(zip(self.inputs, self.operands, strict=True)):
             replays = tiles.tile.rows < tile.rows
-            fresh = sweep.row == 0 if replays else Const(1)
+            fresh = first_row if replays else Const(1)
             used_up = sweep.row_ends if tiles.tile.cols == 1 else Const(1)
             m.d.comb += port.ready.eq(issue & fresh & used_up)
             present.append(port.valid | ~fresh)
-            beats.append(self._replay(m, index, fresh, sweep.beat) if replays else port.payload)
+            beats.append(self._intake(m, index, fresh if replays else None, sweep.beat))
 
         rows = [b.last_row for b, s in zip(beats, self.inputs, strict=True) if s.tile.rows > 1]
         cols = [b.last_col for b, s in zip(beats, self.inputs, strict=True) if s.tile.cols > 1]
@@ -57,7 +62,7 @@ class ElementwiseUnit(Unit):
             outlet.claim.valid.eq(Cat(present).all()),
             outlet.claim.payload.last_row.eq(smallest(*rows) if rows else tile.rows - 1),
             outlet.claim.payload.last_col.eq(smallest(*cols) if cols else tile.cols - 1),
-            outlet.claim.payload.last.eq(sweep.tile_ends),
+            outlet.claim.payload.last.eq(delayed(m, sweep.tile_ends, INTAKE_LATENCY, "ends")),
             outlet.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True)),
         ]
 
@@ -67,26 +72,28 @@ class ElementwiseUnit(Unit):
             self._lane(m, lane, [beat.data[min(lane, len(beat.data) - 1)] for beat in beats])
             for lane in range(distinct)
         ]
-        m.d.comb += outlet.result.eq(Cat(results * self.output.lanes if distinct == 1 else results))
+        staged = delayed(m, Cat(results), self.operation.stages, "results")
+        m.d.comb += outlet.result.eq(staged.replicate(self.output.lanes if distinct == 1 else 1))
         wiring.connect(m, outlet.o, wiring.flipped(self.o))
         return m
 
-    def _replay(self, m: Module, index: int, fresh: Value, beat: Value) -> data.View:
+    def _intake(self, m: Module, index: int, fresh: Value | None, beat: Value) -> data.View:
+        """The register for an operand. One with a single row is replayed while not `fresh`."""
         tiles, incoming = self.inputs[index], self.operands[index].payload.as_value()
-        if tiles.row_beats == 1:
-            held = Signal(len(incoming), name=f"held{index}", reset_less=True)
+        taken = Signal(beat_layout(tiles), name=f"operand{index}", reset_less=True)
+        if fresh is None:
+            m.d.sync += taken.eq(incoming)
+        elif tiles.row_beats == 1:
             with m.If(fresh):
-                m.d.sync += held.eq(incoming)
+                m.d.sync += taken.eq(incoming)
         else:
             row = Memory(shape=len(incoming), depth=tiles.row_beats, init=[])
             m.submodules[f"held{index}"] = row
             write, read = row.write_port(), row.read_port(domain="comb")
             m.d.comb += write.addr.eq(beat), write.data.eq(incoming), write.en.eq(fresh)
             m.d.comb += read.addr.eq(beat)
-            held = read.data
-        chosen = Signal(beat_layout(tiles), name=f"operand{index}")
-        m.d.comb += chosen.eq(Mux(fresh, incoming, held))
-        return chosen
+            m.d.sync += taken.eq(Mux(fresh, incoming, read.data))
+        return taken
 
     def _lane(self, m: Module, lane: int, elements: list[Value]) -> Value:
         source, target = self.inputs[0].tile.format, self.output.tile.format

@@ -76,9 +76,14 @@ class _Elimination(Unit):
 
     def _finish(self, m: Module, name: str, when: Value, *operands: Value) -> tuple[Value, Value]:
         """Whether an element issued while `when` held now leaves that pipeline, and as what."""
-        lane = _lane(m, name, *operands)
-        cycles = FETCH_LATENCY + lane.latency
-        return delayed(m, self._issue & when, cycles, name, control=True), lane.result
+        cycles = FETCH_LATENCY + self.plan.lane(name)
+        leaves = delayed(m, self._issue & when, cycles, name, control=True)
+        return leaves, self._lane(m, name, *operands)
+
+    def _lane(self, m: Module, name: str, *operands: Value) -> Value:
+        m.submodules[name] = lane = shared(Lane, name)
+        m.d.comb += [lane.operands[place].eq(operand) for place, operand in enumerate(operands)]
+        return delayed(m, lane.result, self.plan.operation.stages, f"{name}_result")
 
     def _current(self, m: Module, buffer: TileBuffer, when: Value, factors: list[Value]) -> Value:
         """Element `(i, j)` as it stands. While `when` holds, it loses the product of `factors`."""
@@ -92,16 +97,14 @@ class _Elimination(Unit):
         write, read = updated.write_port(), updated.read_port()
         untouched = delayed(m, self._k == 0, 1, "untouched")
         m.d.sync += element.eq(Mux(untouched, buffer.window, read.data))
-        product = _lane(m, "mul", *factors)
-        difference = _lane(
-            m, "sub", delayed(m, element, product.latency, "minuend"), product.result
-        )
+        minuend = delayed(m, element, self.plan.lane("mul"), "minuend")
+        difference = self._lane(m, "sub", minuend, self._lane(m, "mul", *factors))
         cycles = self.plan.update_loop - 1
         m.d.comb += [
             read.addr.eq(flat_index(self._i - 1, self._j, self._cols)),
             write.addr.eq(delayed(m, read.addr, cycles, "address")),
             write.en.eq(delayed(m, self._issue & when, cycles, "updates", control=True)),
-            write.data.eq(difference.result),
+            write.data.eq(difference),
         ]
         return element
 
@@ -125,8 +128,8 @@ class _Elimination(Unit):
 class TrsmUnit(_Elimination):
     """Solves `l x = b`. `ops.cost.latency`; at best one division or one product a cycle."""
 
-    def __init__(self, inputs: tuple[Stream, ...], output: Stream) -> None:
-        super().__init__(Trsm(), inputs, output)
+    def __init__(self, operation: Trsm, inputs: tuple[Stream, ...], output: Stream) -> None:
+        super().__init__(operation, inputs, output)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -167,8 +170,8 @@ class TrsmUnit(_Elimination):
 class PotrfUnit(_Elimination):
     """The lower Cholesky factor. `ops.cost.latency`; at best one quotient or product a cycle."""
 
-    def __init__(self, operand: Stream, output: Stream) -> None:
-        super().__init__(Potrf(), (operand,), output)
+    def __init__(self, operation: Potrf, operand: Stream, output: Stream) -> None:
+        super().__init__(operation, (operand,), output)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -224,9 +227,3 @@ class PotrfUnit(_Elimination):
             sent.last.eq(sweep.tile_ends),
         ]
         wiring.connect(m, turn.o, wiring.flipped(self.o))
-
-
-def _lane(m: Module, name: str, *operands: Value) -> Lane:
-    m.submodules[name] = lane = shared(Lane, name)
-    m.d.comb += [lane.operands[place].eq(operand) for place, operand in enumerate(operands)]
-    return lane

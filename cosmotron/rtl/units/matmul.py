@@ -5,6 +5,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
+from cosmotron.formats.format import MxFormat
 from cosmotron.formats.packing import to_bits
 from cosmotron.ops.cost import MatmulPlan
 from cosmotron.ops.operation import Matmul
@@ -96,17 +97,17 @@ class MatmulUnit(Unit):
 
         last_term = Signal(range(plan.contracted))
         m.d.comb += last_term.eq(smallest(a.last_term, b.last_term))
-        keep = delayed(m, valid_lanes(m, loops.chunk, group, last_term), 1, "keep")
-        row = self._masked(m, "a", a.terms(0), keep)
+        padding = delayed(m, ~valid_lanes(m, loops.chunk, group, last_term), 1, "padding")
+        row = self._masked(m, "a", a.terms(0), padding)
         sums = []
         for lane in range(lanes):
             m.submodules[f"dot{lane}"] = dot = dot_for(self.inputs[0].tile.format, group)
-            column = self._masked(m, f"b{lane}", b.terms(lane), keep)
+            column = self._masked(m, f"b{lane}", b.terms(lane), padding)
             for term in range(group):
                 m.d.comb += dot.a[term].eq(row[term]), dot.b[term].eq(column[term])
-            sums.append(dot.result)
+            sums.append(delayed(m, dot.result, operation.stages, f"sum{lane}"))
         if plan.chunks > 1:
-            sums = self._accumulate(m, sums, issue, loops, plan.fetch_latency + dot.latency)
+            sums = self._accumulate(m, sums, issue, loops)
         m.d.comb += outlet.result.eq(Cat(sums))
         return m
 
@@ -120,21 +121,19 @@ class MatmulUnit(Unit):
             m.d.sync += wait.eq(wait - 1)
         return wait == 0
 
-    def _masked(self, m: Module, name: str, terms: list[Value], keep: Value) -> list[Value]:
+    def _masked(self, m: Module, name: str, terms: list[Value], padding: Value) -> list[Value]:
         """Zeros for padding. They come from a register's synchronous clear, which costs no LUT."""
         if self.plan.fetch_latency == 1:
             return terms
         masked = []
         for index, term in enumerate(terms):
             register = Signal(len(term), name=f"{name}_term{index}", reset_less=True)
-            m.d.sync += register.eq(Mux(keep[index], term, 0))
+            m.d.sync += register.eq(Mux(padding[index], 0, term))
             masked.append(register)
         return masked
 
-    def _accumulate(
-        self, m: Module, sums: list[Value], issue: Value, loops: _Loops, arrival: int
-    ) -> list[Value]:
-        """Adds each chunk's sums, which come `arrival` cycles after issue, to those before."""
+    def _accumulate(self, m: Module, sums: list[Value], issue: Value, loops: _Loops) -> list[Value]:
+        """Adds each chunk's sums to those before."""
         plan, width = self.plan, 32 * len(sums)
         m.submodules.partials = partials = shared(Fifo, width, plan.longest_band)
         resumes, continues = issue & (loops.chunk != 0), issue & ~loops.last_chunk
@@ -148,9 +147,9 @@ class MatmulUnit(Unit):
             m.submodules[f"adder{lane}"] = adder = lane_for("add", format)
             m.d.comb += adder.operands[0].eq(earlier.word_select(lane, 32))
             m.d.comb += adder.operands[1].eq(chunk_sum)
-            totals.append(adder.result)
+            totals.append(delayed(m, adder.result, plan.operation.adder_stages, f"total{lane}"))
         m.d.comb += [
-            partials.o.ready.eq(delayed(m, resumes, arrival - 1, "resumes", control=True)),
+            partials.o.ready.eq(delayed(m, resumes, plan.products - 1, "resumes", control=True)),
             partials.i.valid.eq(delayed(m, continues, plan.pipeline, "continues", control=True)),
             partials.i.payload.eq(Cat(totals)),
         ]
@@ -166,11 +165,17 @@ class _Operand:
         def oriented(first: Any, second: Any) -> tuple[Any, Any]:
             return (first, second) if by_rows else (second, first)
 
-        m.submodules[name] = self.buffer = shared(TileBuffer, tiles, *oriented(lines, group))
+        self._format = tiles.tile.format
+        blocks = ("rows" if by_rows else "cols") if isinstance(self._format, MxFormat) else None
+        self.buffer = TileBuffer(tiles, *oriented(lines, group), blocks)
+        m.submodules[name] = self.buffer
         self.line, self.chunk = oriented(self.buffer.row, self.buffer.col)
         self.last_line, self.last_term = oriented(self.buffer.last_row, self.buffer.last_col)
         self._by_rows = by_rows
 
     def terms(self, line: int) -> list[Value]:
         window = self.buffer.window
-        return list(window[line]) if self._by_rows else [row[line] for row in window]
+        first, *rest = window[line] if self._by_rows else [row[line] for row in window]
+        # Only the first term of a group brings its scale.
+        bits = self._format.element.bits if isinstance(self._format, MxFormat) else None
+        return [first, *(term[:bits] for term in rest)]

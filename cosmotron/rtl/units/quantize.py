@@ -8,6 +8,7 @@ from amaranth.lib import wiring
 from cosmotron.formats.format import MX_BLOCK, MxFormat
 from cosmotron.ops.cost import block_beats, outlet_depth, quantizer_wait
 from cosmotron.ops.latency import MX_ENCODE_LATENCY
+from cosmotron.ops.operation import Elementwise
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.rtl.arith.mx import BlockScale, Encode
 from cosmotron.rtl.indexing import counter, delayed, valid_lanes
@@ -23,17 +24,19 @@ class QuantizeUnit(Unit):
     since each beat has claimed its place in the outlet, so the queue never overflows.
     """
 
-    def __init__(self, operand: Stream, output: Stream) -> None:
+    def __init__(self, operation: Elementwise, operand: Stream, output: Stream) -> None:
         if operand.lanes != output.lanes:
             raise ValueError(f"The operand needs the lanes of the output {output}, not {operand}")
+        self.operation = operation
         super().__init__((operand,), output)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         tiles, given, format = self.output, self.i0.payload, self.output.tile.format
         assert isinstance(format, MxFormat)
-        wait = quantizer_wait(tiles)
-        m.submodules.outlet = outlet = shared(Outlet, tiles, outlet_depth(wait + MX_ENCODE_LATENCY))
+        wait, stages = quantizer_wait(tiles), self.operation.stages
+        encoding = MX_ENCODE_LATENCY + stages
+        m.submodules.outlet = outlet = shared(Outlet, tiles, outlet_depth(wait + encoding))
         wiring.connect(m, outlet.o, wiring.flipped(self.o))
         taken, closes = Signal(), Signal()
         beat, row_ends = counter(m, "beat", tiles.row_beats, taken)
@@ -57,7 +60,7 @@ class QuantizeUnit(Unit):
             issue.eq(waiting.o.valid & scales.o.valid),
             waiting.o.ready.eq(scales.o.valid),
             scales.o.ready.eq(waiting.o.valid & waiting.o.payload[-1]),
-            outlet.result_valid.eq(delayed(m, issue, MX_ENCODE_LATENCY, "issued", control=True)),
+            outlet.result_valid.eq(delayed(m, issue, encoding, "issued", control=True)),
         ]
 
         mask = valid_lanes(m, beat, tiles.lanes, given.last_col)
@@ -74,7 +77,7 @@ class QuantizeUnit(Unit):
                     finder.data[lane - block.start].eq(given.data[lane]),
                     encode.operand.eq(waiting.o.payload[32 * lane : 32 * (lane + 1)]),
                     encode.scale.eq(scales.o.payload[8 * number : 8 * (number + 1)]),
-                    outlet.result[lane].eq(encode.result),
+                    outlet.result[lane].eq(delayed(m, encode.result, stages, f"word{lane}")),
                 ]
         m.d.comb += scales.i.valid.eq(finders[0].result_valid)
         m.d.comb += scales.i.payload.eq(Cat(finder.result for finder in finders))

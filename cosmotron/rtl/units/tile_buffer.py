@@ -1,18 +1,21 @@
 """The double buffer in front of a unit that does not read its operand in the order it comes."""
 
-from typing import Any
+from typing import Any, Literal
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from cosmotron.ops.cost import is_scalar
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.beats import beat_stream
-from cosmotron.rtl.indexing import counter, flat_index, select
+from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.units.banks import Place, windows
 from cosmotron.rtl.units.base import Sweep
+
+_CODE_BITS = 8
+"""An MX word is an element's code, and above it a scale."""
 
 
 class TileBuffer(wiring.Component):
@@ -22,12 +25,18 @@ class TileBuffer(wiring.Component):
     the tags `last_row` and `last_col`. `read` fetches the window at `row` and `col`, counted in
     windows, and it stays until the next `read`. `release` drops the tile, with or after its last
     `read`. Both sides of a window are powers of two; what lies outside the tile is anything.
+
+    `blocks` says that the rows, or the columns, of a window each lie in one MX block. Only their
+    first elements then keep a scale.
     """
 
     latency = 1
 
-    def __init__(self, tiles: Stream, height: int, width: int) -> None:
+    def __init__(
+        self, tiles: Stream, height: int, width: int, blocks: Literal["rows", "cols"] | None = None
+    ) -> None:
         self.tiles = tiles
+        self.blocks = blocks
         self.height = height
         self.width = width
         tile = tiles.tile
@@ -50,27 +59,33 @@ class TileBuffer(wiring.Component):
         if is_scalar(self.tiles):
             self._read_in_place(m)
             return m
-        write = Signal()
-        m.d.comb += write.eq(self.i.valid & self.i.ready)
-        sweep = Sweep(m, self.tiles, write)
-        loaded = write & sweep.tile_ends
-        write_slot, _ = counter(m, "write_slot", 2, loaded)
-        read_slot, _ = counter(m, "read_slot", 2, self.release)
-
-        full = Signal(2)
-        m.d.sync += full.eq(full & ~(self.release << read_slot) | (loaded << write_slot))
-        m.d.comb += [
-            self.i.ready.eq(~full.bit_select(write_slot, 1)),
-            self.valid.eq(full.bit_select(read_slot, 1)),
-        ]
+        taken = Signal()
+        m.d.comb += taken.eq(self.i.valid & self.i.ready)
+        sweep = Sweep(m, self.tiles, taken)
         tags = Cat(self.i.payload.last_row, self.i.payload.last_col)
-        held = [Signal(len(tags), name=f"tags{slot}", reset_less=True) for slot in range(2)]
-        for slot in range(2):
-            with m.If(~full[slot]):
-                m.d.sync += held[slot].eq(tags)
-        m.d.comb += Cat(self.last_row, self.last_col).eq(Mux(read_slot, held[1], held[0]))
+        m.submodules.whole = whole = Fifo(len(tags), 2)
+        write_slot, read_slot = Signal(), Signal()
+        m.d.sync += write_slot.eq(write_slot ^ (taken & sweep.tile_ends))
+        m.d.sync += read_slot.eq(read_slot ^ self.release)
+        m.d.comb += [
+            whole.i.valid.eq(self.i.valid & sweep.tile_ends),
+            whole.i.payload.eq(tags),
+            self.i.ready.eq(whole.i.ready),
+            self.valid.eq(whole.o.valid),
+            Cat(self.last_row, self.last_col).eq(whole.o.payload),
+            whole.o.ready.eq(self.release),
+        ]
 
-        self._banks(m, write, sweep, write_slot, read_slot)
+        # What is written without `valid` is written again, since the sweep has not moved.
+        write = Place(self.i.ready, write_slot, sweep.row, sweep.beat)
+        read = Place(self.read, read_slot, self.row, self.col)
+        words, extent = list(self.i.payload.data), (self.tiles.tile.rows, self.tiles.row_beats)
+        kept = [word[:_CODE_BITS] for word in words] if self.blocks else words
+        found = windows(m, "bank", kept, extent, (self.height, self.width), write, read)
+        for row, elements in zip(self.window, found, strict=True):
+            m.d.comb += [word[: len(x)].eq(x) for word, x in zip(row, elements, strict=True)]
+        if self.blocks:
+            self._scales(m, [word[_CODE_BITS:] for word in words], write, read)
         return m
 
     def _read_in_place(self, m: Module) -> None:
@@ -83,40 +98,19 @@ class TileBuffer(wiring.Component):
             self.window.eq(element),
         ]
 
-    def _banks(
-        self, m: Module, write: Value, sweep: Sweep, write_slot: Value, read_slot: Value
-    ) -> None:
-        """A RAM for each row of a window, whose words hold a beat or a window's row if wider."""
-        tile, lanes = self.tiles.tile, self.tiles.lanes
-        word = max(lanes, self.width)
-        words_down, words_across = -(-tile.rows // self.height), -(-tile.cols // word)
-        bank_bits = exact_log2(self.height)
-        beat_bits, window_bits = exact_log2(word // lanes), exact_log2(word // self.width)
-        depth = 2 * words_down * words_across
-
-        def address(name: str, slot: Value, down: Value, across: Value) -> Value:
-            flat = Signal(range(depth), name=name)
-            m.d.comb += flat.eq(Cat(slot, flat_index(down, across, words_across)))
-            return flat
-
-        write_at = address("write_at", write_slot, sweep.row[bank_bits:], sweep.beat[beat_bits:])
-        read_at = address("read_at", read_slot, self.row, self.col[window_bits:])
-        part = Signal(window_bits, reset_less=True)
-        with m.If(self.read):
-            m.d.sync += part.eq(self.col)
-
-        beat = self.i.payload.data.as_value()
-        beats_a_word = min(word // lanes, self.tiles.row_beats)
-        for index in range(min(self.height, tile.rows)):
-            bank = Memory(shape=len(beat) * beats_a_word, depth=depth, init=[])
-            m.submodules[f"bank{index}"] = bank
-            write_port, read_port = bank.write_port(granularity=len(beat)), bank.read_port()
-            chosen = write & (sweep.row[:bank_bits] == index)
-            m.d.comb += [
-                write_port.addr.eq(write_at),
-                write_port.data.eq(beat.replicate(beats_a_word)),
-                write_port.en.eq(chosen << sweep.beat[:beat_bits]),
-                read_port.addr.eq(read_at),
-                read_port.en.eq(self.read),
-                self.window[index].eq(select(read_port.data, part, self.width * tile.format.bits)),
-            ]
+    def _scales(self, m: Module, scales: list[Value], write: Place, read: Place) -> None:
+        """Keeps those of a window's first row or column, as a smaller tile of their own."""
+        rows, beats = self.tiles.tile.rows, self.tiles.row_beats
+        if self.blocks == "rows":
+            down, across, shape = 1, max(self.width // len(scales), 1), (self.height, 1)
+            scales = scales[:: self.width]
+        else:
+            down, across, shape = self.height, 1, (1, self.width)
+        row_bits, beat_bits = exact_log2(down), exact_log2(across)
+        first = ~Cat(write.down[:row_bits], write.across[:beat_bits]).any()
+        write = Place(
+            write.enable & first, write.slot, write.down[row_bits:], write.across[beat_bits:]
+        )
+        extent = -(-rows // down), -(-beats // across)
+        for row, found in enumerate(windows(m, "scales", scales, extent, shape, write, read)):
+            m.d.comb += [self.window[row][col][_CODE_BITS:].eq(x) for col, x in enumerate(found)]

@@ -32,7 +32,7 @@ def test_decode(format):
 
 
 @both_formats
-@pytest.mark.parametrize("terms", [1, 4])
+@pytest.mark.parametrize("terms", [1, 4, 16])
 def test_dot(format, terms):
     rng = np.random.default_rng(0)
     scales = rng.choice([0, 1, 55, 60, 127, 190, 254, 255], (2, 400, 1))

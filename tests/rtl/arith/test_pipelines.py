@@ -110,6 +110,6 @@ def test_multipliers_are_where_the_docstrings_say():
         return rtlil.convert(component).count("cell $mul ")
 
     counts = {name: multipliers(Lane(name)) for name in OPERATORS}
-    assert {name: count for name, count in counts.items() if count} == {"mul": 1, "exp2": 1}
+    assert {name: count for name, count in counts.items() if count} == {"mul": 3, "exp2": 1}
     assert multipliers(Dot(FP16, 4)) == 4
     assert multipliers(RowSum(2, 3)) == multipliers(RowMax(2)) == 0

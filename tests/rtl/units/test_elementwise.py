@@ -30,6 +30,10 @@ def test_scalars_pass_at_one_tile_a_cycle():
     check_unit(Elementwise("div", (None, None)), (SCALAR, SCALAR), SCALAR, count=50)
 
 
+def test_more_stages():
+    check_unit(Elementwise("max", (None, None), stages=4), (ROW, COLUMN), WHOLE)
+
+
 def test_other_lanes_are_refused():
     with pytest.raises(ValueError, match="needs the lanes of the output 3x5 fp32 by 2"):
         ElementwiseUnit(Elementwise("neg", (None,)), (stream(3, 5, 4),), WHOLE)

@@ -40,6 +40,13 @@ def test_potrf(size, before, after, count):
     check_unit(Potrf(), inputs, stream(size, size, after), operands)
 
 
+def test_more_stages():
+    inputs = (stream(2, 2, 1),)
+    operands = random_operands(inputs, 2)
+    make_triangular(operands[0])
+    check_unit(Potrf(stages=2), inputs, inputs[0], operands)
+
+
 def test_pivots_that_are_not_positive_do_not_hang():
     inputs = (stream(3, 3, 1),)
     operands = random_operands(inputs, 3)
