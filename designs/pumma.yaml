@@ -14,9 +14,10 @@ recurrences: |
   b(i,j,k) = B[k,j]  if left_over
   a(i,0,k) = A[i,skewed]
   a(i,j,k) = a(i,0,k)
-  b(i,j,k) = b(i+1,j,k-1)  if (i + 1) % P > 0 and step > 0 and i < last(i)
-  b(i,j,k) = b(i+1-P,j,k-1)  if (i + 1) % P == 0 and step > 0
-  b(i,j,k) = B[skewed,j]
+  b(i,j,k) = B[skewed,j]  if step == 0
+  b(i,j,k) = b(i+1-P,j,k-1)  if (i + 1) % P == 0
+  b(i,j,k) = b(i+1,j,k-1)  if i < last(i)
+  b(i,j,k) = B[skewed,j]  # at a ragged edge, which has no neighbour
   c(i,j,0) = a(i,j,0) @ b(i,j,0)
   c(i,j,k) = c(i,j,k-1) + a(i,j,k) @ b(i,j,k)
   C[i,j] = c(i,j,last)

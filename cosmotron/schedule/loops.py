@@ -13,6 +13,9 @@ from cosmotron.schedule.timeline import Dimension, Timeline
 
 _SET = isl.dim_type.set
 
+# An exact loop bound with more alternatives than this costs more logic than it saves steps.
+_MOST_ALTERNATIVES = 3
+
 
 class Loops:
     """The nest of one group of tasks."""
@@ -23,6 +26,7 @@ class Loops:
         site, phase = tasks[0].site, tasks[0].node.phase
         self._own = [timeline.axes[axis] for axis in site]
         self._moments = union(task.moments for task in tasks)
+        self._has_gaps = all(_has_gaps(task.node.points) for task in tasks)
         self._counted: list[int] = []
         self.known = timeline.turns(phase)
         """The numbers of a moment that follow from the others, and so need no loop."""
@@ -59,12 +63,18 @@ class Loops:
             for other in range(len(self.timeline.names)):
                 if other not in outside:
                     moments = moments.eliminate(_SET, other, 1)
-            return isl.Set.from_basic_set(moments.apply(earlier).remove_divs().simple_hull())
+            return moments.apply(earlier)
 
         # A hull may lose bounds; the problem's box keeps the loop finite.
-        more = continues(self._moments).intersect(continues(whole))
+        exact = continues(self._moments)
+        more = _hull(exact).intersect(_hull(continues(whole)))
+        bound = self.guard(more)
+        # Inner loops would otherwise run in full at each outer step that a remainder leaves out.
+        if self._has_gaps and self.timeline.dimensions[dim].extent:
+            tighter = self.guard(exact.intersect(more))
+            bound = tighter if len(tighter.clauses) <= _MOST_ALTERNATIVES else bound
         dimension = self.timeline.dimensions[dim]
-        loop = Loop(dimension.name, self.guard(more), self._maximum(dimension))
+        loop = Loop(dimension.name, bound, self._maximum(dimension))
         # Inner guards need not test again what this loop's own bounds ensure.
         step = self.timeline.replacing({dimension.name: Affine.of(dimension.name) + 1})
         reached = self._visited.fix_val(_SET, dim, 0).union(
@@ -108,6 +118,15 @@ def presence(timeline: Timeline, moments: Set, site: Sequence[int]) -> Condition
     array = for_any_parameters(keep(timeline.ranges(0), dims))
     simple = places.compute_divs().coalesce().gist(array)
     return timeline.universe.condition(simple, [timeline.names[dim] for dim in dims])
+
+
+def _hull(moments: Set) -> Set:
+    return isl.Set.from_basic_set(moments.remove_divs().simple_hull())
+
+
+def _has_gaps(points: Set) -> bool:
+    """Whether a condition with `//` or `%` leaves out points between others."""
+    return not points.remove_divs().is_subset(points)
 
 
 def _is_cheap(value: Affine) -> bool:
