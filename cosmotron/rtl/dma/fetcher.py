@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from cosmotron.rtl.dma.bursts import Bursts
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, deep_queue, fires, named
+from cosmotron.rtl.dma.pipeline import Stage, fires, named
 from cosmotron.rtl.indexing import counter, select
 from cosmotron.rtl.queues import Fifo
 
@@ -70,7 +70,9 @@ class Fetcher(wiring.Component):
         m = Module()
         geometry, arrives = self.geometry, self.port.line_valid
         m.submodules.bursts = bursts = Bursts(geometry)
-        m.submodules.lines = lines = Memory(shape=geometry.bus, depth=self.places, init=[])
+        # A line that is read as it is written is never used, so the RAM needs no bypass.
+        lines = Memory(shape=geometry.bus, depth=self.places, init=[], attrs={"no_rw_check": 1})
+        m.submodules.lines = lines
         read, write = lines.read_port(), lines.write_port()
         m.d.comb += [
             write.en.eq(arrives),
@@ -183,14 +185,17 @@ class Fetcher(wiring.Component):
         geometry = self.geometry
         plan = data.StructLayout({"hit": 1, "place": range(self.places)})
         depth = max(rows_ahead(geometry) * geometry.row_lines, lines_ahead(geometry))
-        planned, plans = deep_queue(m, "plans", plan, depth)
+        m.submodules.plans = queue = Fifo(plan, depth)
+        m.submodules.next_plans = head = Fifo(plan, 2)  # keeps `o.ready` from the long queue
+        wiring.connect(m, queue.o, head.i)
+        plans = head.o
         m.d.comb += [
             self.o.valid.eq(plans.valid & (plans.p.hit | arrived.valid)),
             plans.ready.eq(self.o.ready & (plans.p.hit | arrived.valid)),
             arrived.ready.eq(self.o.ready & plans.valid & ~plans.p.hit),
             address.eq(plans.p.place),
         ]
-        return planned
+        return queue.i
 
 
 def _exchange(m: Module, name: str, depth: int, index: Value, new: Value, write: Value) -> Value:

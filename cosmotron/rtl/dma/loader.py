@@ -11,7 +11,7 @@ from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.dma.fetcher import Fetcher, rows_ahead
 from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, deep_queue, fires, lowest, named, none_pending
+from cosmotron.rtl.dma.pipeline import Stage, fires, lowest, named, none_pending
 from cosmotron.rtl.dma.rows import Rows, span_layout
 from cosmotron.rtl.dma.slices import LEVELS_A_STAGE, Slicer, rotate, split
 from cosmotron.rtl.indexing import select
@@ -46,22 +46,24 @@ class Loader(wiring.Component):
         m.submodules.rows = rows = Rows(geometry)
         m.submodules.fetcher = fetcher = Fetcher(geometry)
         m.submodules.wanted = wanted = Fifo(fetcher.i.payload.shape(), 2)
-        planned, spans = deep_queue(m, "spans", span_layout(geometry), rows_ahead(geometry))
+        m.submodules.spans = spans = Fifo(
+            span_layout(geometry), rows_ahead(geometry) + 2, latency=3
+        )
         rows.attach(m, self)
         wiring.connect(m, wanted.o, fetcher.i)
         wiring.connect(m, fetcher.port, wiring.flipped(self.port))
 
         row = rows.o.p
         m.d.comb += [
-            rows.o.ready.eq(planned.ready & wanted.i.ready),
-            planned.valid.eq(rows.o.valid & wanted.i.ready),
-            planned.payload.eq(row.span),
-            wanted.i.valid.eq(rows.o.valid & planned.ready & (row.span.stop != 0)),
+            rows.o.ready.eq(spans.i.ready & wanted.i.ready),
+            spans.i.valid.eq(rows.o.valid & wanted.i.ready),
+            spans.i.payload.eq(row.span),
+            wanted.i.valid.eq(rows.o.valid & spans.i.ready & (row.span.stop != 0)),
             wanted.i.p.line.eq(row.line),
             wanted.i.p.more.eq((row.offset + row.further) >> exact_log2(geometry.line_elements)),
             wanted.i.p.slot.eq(row.slot),
         ]
-        self._unpack(m, self._plan(m, spans), fetcher)
+        self._unpack(m, self._plan(m, spans.o), fetcher)
 
         most = rows_ahead(geometry) + _TILES_IN_STAGES + rows.latency
         delivered = fires(self.o) & self.o.p.last

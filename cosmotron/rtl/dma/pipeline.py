@@ -1,10 +1,7 @@
 """Small pieces for pipelines whose stages all advance together."""
 
 from amaranth import Cat, Module, Signal, Value
-from amaranth.hdl import ShapeLike
-from amaranth.lib import stream, wiring
-
-from cosmotron.rtl.queues import Fifo
+from amaranth.lib import stream
 
 
 def named(m: Module, name: str, value: Value, shape: object = None) -> Signal:
@@ -47,13 +44,3 @@ def none_pending(m: Module, name: str, most: int, begins: Value, ends: Value) ->
     with m.If(began != ends):
         m.d.sync += pending.eq(pending + Cat(1, ends).as_signed())
     return ~began & (pending == 0)
-
-
-def deep_queue(
-    m: Module, name: str, shape: ShapeLike, depth: int
-) -> tuple[stream.Interface, stream.Interface]:
-    """The ends of a queue whose output comes from registers, since that of a block RAM is slow."""
-    m.submodules[name] = queue = Fifo(shape, depth)
-    m.submodules[f"{name}_head"] = head = Fifo(shape, 2)
-    wiring.connect(m, queue.o, head.i)
-    return queue.i, head.o
