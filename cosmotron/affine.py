@@ -21,7 +21,8 @@ class Floor:
     def within(self, extents: Mapping[str, int]) -> Affine:
         """Drops the bounded terms if they can never carry: `(4*a + b) // 8` for `b < 4`."""
         numerator = self.numerator.within(extents)
-        spans = {a: c * (extents[a] - 1) for a, c in numerator.terms if a in extents}
+        bounded = ((a, c) for a, c in numerator.terms if isinstance(a, str) and a in extents)
+        spans = {name: c * (extents[name] - 1) for name, c in bounded}
         rest = Affine(tuple(term for term in numerator.terms if term[0] not in spans))
         unit = math.gcd(self.divisor, *(c for _, c in rest.terms))
         low, high = (numerator.constant + sum(f(s, 0) for s in spans.values()) for f in (min, max))
