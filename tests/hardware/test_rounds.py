@@ -1,5 +1,7 @@
 """Grouped GEMM and paged decode: rounds, tables and pages in simulated Verilog and in HLS."""
 
+import textwrap
+
 import numpy as np
 import pytest
 
@@ -103,3 +105,54 @@ def test_views_of_mx_tensors(name, sizes, mapping):
         assert expected.any()
         for other in others:
             np.testing.assert_array_equal(other.outputs[name], expected)
+
+
+UNUSUAL = {
+    "heads side by side, two counters, no table": """
+        sizes: {B: 2, H: 3, T: 5, D: 4, E: H * D}
+        params: {scale: 0.5}
+        inputs: {X: [B, T, E], bias: [D]}
+        outputs: {Y: [B, H, T, D]}
+        for_each: {b: B, h: H}
+        views: |
+          x[t < T, d < D] = X[b, t, h * D + d]
+          y[t < T, d < D] = Y[b, h, t, d]
+        indices: {i: T}
+        recurrences: |
+          y[i,:] = x[i,:] * scale + bias[:]
+        mapping: {space: [i], array: [2], tile: {T: 2}, bus: 32}
+    """,
+    "rows gathered one by one, with offsets and a bounded size": """
+        sizes:
+          G: 3
+          E: G + 1
+          T: 9
+          N: 3
+          M: ends[g + 1] - ends[g]
+        inputs: {X: [T, N], order: [T], ends: [E]}
+        outputs: {Y: [T, N]}
+        for_each: {g: G}
+        views: |
+          x[m < M, n < N] = X[order[ends[g] + m], n]
+          y[m < M, n < N] = Y[ends[g] + m, n]
+        indices: {i: M, j: N}
+        recurrences: |
+          doubled(i,j) = 2 * x[i,j]
+          top(0,j) = doubled(0,j)
+          top(i,j) = max(top(i-1,j), doubled(i,j))
+          y[i,j] = doubled(i,j) - top(last,j)
+        mapping: {space: [j], array: [1], tile: {N: 2}, bus: 64, limits: {M: 6}}
+    """,
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", UNUSUAL)
+def test_unusual_views(kind, tmp_path):
+    (tmp_path / "spec.yaml").write_text(f"name: viewer\n{textwrap.dedent(UNUSUAL[kind])}")
+    design = read_design(cosmotron.generate(tmp_path / "spec.yaml", tmp_path / "design").directory)
+    result = cosmotron.verify(tmp_path / "design")
+    assert [case.failure for case in result.cases] == [None] * len(result.cases)
+    inputs = random_problem(design.system, np.random.default_rng(0), design.limits)
+    model, hls = (cosmotron.run(tmp_path / "design", inputs, on=on) for on in ("model", "hls"))
+    np.testing.assert_array_equal(hls.outputs["Y"], model.outputs["Y"])
