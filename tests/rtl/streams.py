@@ -8,6 +8,7 @@ from amaranth import Module, Value
 from amaranth.hdl import ClockDomain
 from amaranth.sim import Simulator
 
+from cosmotron.formats.format import MxFormat
 from cosmotron.formats.packing import from_bits, round_to, to_bits
 from cosmotron.ops.meaning import Tiles
 from cosmotron.rtl.beats import beat_layout
@@ -96,7 +97,11 @@ def to_beats(tiles, stream):
     for data, rows, cols in zip(tiles.data, tiles.rows, tiles.cols, strict=True):
         padded = np.full((stream.tile.rows, stream.row_beats * stream.lanes), np.nan, np.float32)
         padded[:rows, :cols] = data[:rows, :cols]
-        words = to_bits(padded, stream.tile.format).reshape(-1, stream.lanes).tolist()
+        if isinstance(stream.tile.format, MxFormat):
+            bits = np.nan_to_num(padded, nan=0xFFFF).astype(np.uint16)  # MX tiles hold words
+        else:
+            bits = to_bits(padded, stream.tile.format)
+        words = bits.reshape(-1, stream.lanes).tolist()
         tags = {"last_row": int(rows) - 1, "last_col": int(cols) - 1}
         for index, word in enumerate(words):
             beat = {"data": word, "last": index == len(words) - 1, **tags}

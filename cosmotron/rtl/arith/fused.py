@@ -23,7 +23,7 @@ def infinities(special: Value, nan: Value, negative: Value) -> tuple[Value, Valu
 
 
 def largest(pipe: Pipeline, name: str, values: Sequence[Value], *, ways: int) -> None:
-    """Names the largest of `values`. Each stage keeps one out of 2 or 4 `ways`."""
+    """Names the largest of `values`. Each stage keeps one out of that many `ways`."""
     while len(values) > 1:
         groups = (values[first : first + ways] for first in range(0, len(values), ways))
         kept = {f"{name}{pipe.stage}_{i}": _largest_of(pipe, g) for i, g in enumerate(groups)}
@@ -33,16 +33,11 @@ def largest(pipe: Pipeline, name: str, values: Sequence[Value], *, ways: int) ->
 
 
 def _largest_of(pipe: Pipeline, values: Sequence[Value]) -> Value:
-    """Of up to four. Four are compared all at once, which is as small as a tree and faster."""
     if len(values) == 1:
         return values[0]
-    if len(values) == 2:
-        return Mux(values[0] < values[1], values[1], values[0])
-    a, b, c, d = *values[:3], values[-1]
-    second, fourth = pipe.wire("second", a < b), pipe.wire("fourth", c < d)
-    later = Mux(second, Mux(fourth, b < d, b < c), Mux(fourth, a < d, a < c))
-    low = pipe.wire("low", Mux(later, fourth, second))
-    return Mux(later, Mux(low, d, c), Mux(low, b, a))
+    middle = len(values) // 2
+    a, b = (_largest_of(pipe, half) for half in (values[:middle], values[middle:]))
+    return pipe.wire("larger", Mux(a < b, b, a))
 
 
 def align_and_add(pipe: Pipeline, terms: int, width: int) -> None:

@@ -5,6 +5,7 @@ different banks: word `w` of row `r` lies in bank `r ^ w`. Beats and windows the
 bank at most once, and the banks are narrow and deep, as the LUT RAMs of an FPGA are.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Signal, Value
@@ -64,23 +65,34 @@ def windows(
     with m.If(read.enable):
         m.d.sync += fetched.eq(read.across)
 
-    pieces_a_word, found = min(word // piece, row_beats), []
-    for index in range(min(height, -(-rows // spread) * spread)):
-        bank = Memory(
-            shape=piece * bits * pieces_a_word, depth=depth, init=[], attrs={"no_rw_check": 1}
+    # Banks that are written at the same address share a memory, and so can share a block RAM.
+    pieces_a_word, banks = min(word // piece, row_beats), min(height // spread, -(-rows // spread))
+    bank_width, words = piece * bits * pieces_a_word, []
+    for n in range(spread):
+        memory = Memory(shape=banks * bank_width, depth=depth, init=[], attrs={"no_rw_check": 1})
+        m.submodules[f"{name}{n}"] = memory
+        write_port, read_port = memory.write_port(granularity=piece * bits), memory.read_port()
+        enables = (
+            write.enable
+            & (write.down[skew_bits:bank_bits] == bank)
+            & (write.across[:piece_bits] == p)
+            for bank in range(banks)
+            for p in range(pieces_a_word)
         )
-        m.submodules[f"{name}{index}"] = bank
-        write_port, read_port = bank.write_port(granularity=piece * bits), bank.read_port()
-        chosen = write.enable & (write.down[skew_bits:bank_bits] == index // spread)
         m.d.comb += [
-            write_port.addr.eq(write_at[index % spread]),
-            write_port.data.eq(pieces[index % spread].replicate(pieces_a_word)),
-            write_port.en.eq(chosen << write.across[:piece_bits]),
+            write_port.addr.eq(write_at[n]),
+            write_port.data.eq(pieces[n].replicate(banks * pieces_a_word)),
+            write_port.en.eq(Cat(enables)),
             read_port.addr.eq(read_at),
             read_port.en.eq(read.enable),
         ]
-        line = Signal(width * bits, name=f"{name}_line{index}")
-        m.d.comb += line.eq(select(read_port.data, fetched[:window_bits], len(line)))
+        words.append(read_port.data)
+
+    found: list[Value] = []
+    for bank, n in product(range(banks), range(spread)):
+        line = Signal(width * bits, name=f"{name}_line{len(found)}")
+        stored = words[n][bank * bank_width : (bank + 1) * bank_width]
+        m.d.comb += line.eq(select(stored, fetched[:window_bits], len(line)))
         found.append(line)
     lines = _exchanged(m, f"{name}_out", found, fetched[window_bits:])
     lines += [Const(0, width * bits)] * (height - len(lines))

@@ -167,7 +167,7 @@ class _Operand:
 
         self._format = tiles.tile.format
         blocks = ("rows" if by_rows else "cols") if isinstance(self._format, MxFormat) else None
-        self.buffer = TileBuffer(tiles, *oriented(lines, group), blocks)
+        self.buffer = shared(TileBuffer, tiles, *oriented(lines, group), blocks)
         m.submodules[name] = self.buffer
         self.line, self.chunk = oriented(self.buffer.row, self.buffer.col)
         self.last_line, self.last_term = oriented(self.buffer.last_row, self.buffer.last_col)

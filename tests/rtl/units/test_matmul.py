@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from cosmotron.formats.format import BF16, FP16, FP32
+from cosmotron.formats.format import BF16, FP16, FP32, MXFP8
 from cosmotron.ops import cost
+from cosmotron.ops.meaning import Tiles
 from cosmotron.ops.operation import Matmul
 from tests.rtl.units.check import check_unit, random_operands, run_unit, stream
 
@@ -39,6 +40,28 @@ def test_one_tile_a_cycle(shape):
     operation, inputs, output = product(shape, Matmul(shape[1], 1, False, True), (shape[1],) * 2)
     assert cost.cycles(operation, inputs, output) == 1
     check_unit(operation, inputs, output, count=40)
+
+
+@pytest.mark.parametrize(
+    ("operation", "lanes"),
+    [
+        (Matmul(4, 2), (2, 8)),
+        (Matmul(2, 4, True, True), (2, 8)),
+        (Matmul(4, 1, False, True), (1, 4)),
+    ],
+)
+def test_each_mx_group_finds_its_own_scales(operation, lanes):
+    operation, inputs, output = product((2, 7, 5), operation, lanes, MXFP8)
+    rng, operands = np.random.default_rng(0), []
+    for tiles, by_rows in zip(
+        inputs, (not operation.transpose_a, operation.transpose_b), strict=True
+    ):
+        lines, terms = (tiles.tile.rows, 7) if by_rows else (tiles.tile.cols, 7)
+        scales = rng.integers(120, 135, (3, lines, terms))[..., np.arange(terms) // 4]
+        words = (scales << 8 | rng.integers(127, size=scales.shape)).astype(np.float32)
+        given = Tiles(words, np.full(3, lines), np.array([terms, 3, 5]), MXFP8)
+        operands.append(given if by_rows else given.transposed())
+    run_unit(operation, inputs, output, operands)
 
 
 def test_products_that_underflow_keep_their_sign():
