@@ -209,6 +209,8 @@ class Lowering:
 
     def defined(self, call: Syntax, values: list[Value]) -> Value:
         function = definition(call.text, call.position)
+        if isinstance(values[0], Tile) and any(p.is_call("exp2") for p in function.body.walk()):
+            self.build.require_floats(call.text, call.position)
         inside = Lowering(self.build, self.variables, self.multipliers)
         inside.arguments = dict(zip(function.arguments, values, strict=True))
         return inside.value(function.body)

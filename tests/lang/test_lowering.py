@@ -50,6 +50,13 @@ def test_meaning(text, expected):
     np.testing.assert_allclose(reference(system, {"X": X})["Y"], expected, rtol=1e-12)
 
 
+def test_an_activation_that_needs_floats_is_refused_by_name():
+    integers = {"format": "int8"}
+    assert "has no gelu" in refusal(build, "Y[i,j] = gelu(X[i,j])", mapping=integers).cause
+    system = build("Y[i,j] = relu(X[i,j])", mapping=integers)
+    assert system.equations[0].value.operation.name == "max"
+
+
 @pytest.mark.parametrize("name", ["max", "min", "sum"])
 def test_reductions_inside_a_tile(name):
     system = build(
