@@ -71,12 +71,13 @@ class Rows(wiring.Component):
 
     The extents count as they are when the command is taken.
     Latency: 1 cycle more than `Offset`'s. Throughput: one row a cycle, across tiles too, but no
-    more tiles than `Offset` allows.
+    more tiles than `Offset` allows. Tiles of several beats take a cycle more, and two at least.
     """
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
-        self.latency = Offset.latency(geometry.rank - 1) + 1
+        self._has_copy = geometry.stream.beats > 1
+        self.latency = Offset.latency(geometry.rank - 1) + 1 + self._has_copy
         rows = stream.Signature(row_layout(geometry))
         super().__init__({**geometry.tensor_ports(), "o": Out(rows)})
 
@@ -109,9 +110,22 @@ class Rows(wiring.Component):
         inside = located.hold("inside", Cat(c.meets & (c.skip < c.stop) for c in cuts).all())
         cuts = [cut.held(located, axis) for axis, cut in enumerate(cuts)]
 
+        corner: tuple[Value, Value] = column, offset.total
+        walked, loads = located, advance
+        if self._has_copy:
+            # The walk gets a copy, so that no stall reaches the stages above within a cycle.
+            loads = Signal()
+            walked = Stage(m, "walked", loads, located.valid)
+            corner = walked.hold("column", column), walked.hold("offset", offset.total)
+            inside = walked.hold("inside", inside)
+            cuts = [cut.held(walked, axis) for axis, cut in enumerate(cuts)]
+            m.d.comb += advance.eq(~located.valid)
+            with m.If(located.valid & loads):
+                m.d.sync += located.valid.eq(0)
+
         stride = strides[-1] if geometry.stream.tile.rows > 1 else Const(0)
-        finishing = self._walk(m, located.valid, (column, offset.total), stride, inside, cuts)
-        m.d.comb += advance.eq(~located.valid | finishing)
+        finishing = self._walk(m, walked.valid, corner, stride, inside, cuts)
+        m.d.comb += loads.eq(~walked.valid | finishing)
         return m
 
     def _cut(self, m: Module, measured: Stage, clipped: Stage, axis: int, first: Value) -> _Cut:
