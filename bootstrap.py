@@ -28,7 +28,7 @@ def main() -> None:
     if not (ROOT / ".venv" / "bin" / "pip").exists():
         step(sys.executable, "-m", "venv", ".venv")
     step(".venv/bin/python", "-m", "pip", "install", "--quiet", "--editable", ".[dev]")
-    step(".venv/bin/cosmotron", "tools", "install", "verilator")
+    step(".venv/bin/cosmotron", "tools", "install")
     if not options.setup_only:
         step(".venv/bin/cosmotron", "gen", *EXAMPLE, "-o", EXAMPLE_FOLDER)
         step(".venv/bin/cosmotron", "verify", EXAMPLE_FOLDER)
