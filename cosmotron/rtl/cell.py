@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -22,7 +22,6 @@ from cosmotron.ops.operation import (
     Count,
     Forward,
     Load,
-    Matmul,
     Parameter,
     Store,
 )
@@ -32,12 +31,12 @@ from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.floorplan import Block, End
 from cosmotron.rtl.library import shared
 from cosmotron.rtl.parts import Part, Symbols, link_signature
-from cosmotron.rtl.queues import Fifo, Relay, Repack, SlotBuffer
+from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
 from cosmotron.rtl.sequencer import Sequencer
-from cosmotron.rtl.switches import join, multicast, number_of, select
+from cosmotron.rtl.switches import decoupled, join, multicast, number_of, select
 from cosmotron.rtl.units.build import unit
 from cosmotron.rtl.units.fill import Fill
-from cosmotron.schedule.network import Channel, Process, peer
+from cosmotron.schedule.network import Process, is_decoupled, peer
 
 
 class Cell(Part):
@@ -62,10 +61,10 @@ class Cell(Part):
         return _CellBuilder(self).m
 
 
-def _fills_a_unit(channel: Channel) -> bool:
-    """Whether it only hands tiles over to a product's own buffer, whose `ready` is a flag."""
-    hands_over = channel.buffer is None and channel.depth < channel.stream.beats
-    return hands_over and isinstance(channel.receiver.operation, Matmul)
+class _Mask(NamedTuple):
+    flags: Signal
+    """For each PE of a row that an end reaches, whether a step means it."""
+    some: Signal
 
 
 class _CellBuilder:
@@ -79,7 +78,7 @@ class _CellBuilder:
         self.sources: dict[tuple[str, int], list[tuple[End, stream.Interface]]] = defaultdict(list)
         self.sinks: dict[str, list[tuple[End, stream.Interface, Any]]] = defaultdict(list)
         self.engines_idle: list[Value] = []
-        self._masks: dict[tuple[Condition, tuple[int, ...]], Signal] = {}
+        self._masks: dict[tuple[Condition, tuple[int, ...]], _Mask] = {}
 
         stores = {end.channel: self._storage(end) for end in cell.held}
         for end in self.block.ends:
@@ -101,10 +100,8 @@ class _CellBuilder:
     def _storage(self, end: End) -> Any:
         channel = self.block.channel(end)
         width = beat_layout(channel.stream).size
-        if _fills_a_unit(channel):
-            store: Any = shared(Relay, width)
-        elif channel.buffer is None:
-            store = shared(Fifo, width, channel.depth, channel.latency)
+        if channel.buffer is None:
+            store: Any = shared(Fifo, width, channel.depth, channel.latency)
         else:
             store = shared(SlotBuffer, channel.stream, channel.buffer.slots, channel.latency)
             command, commands = self._commands(
@@ -150,7 +147,11 @@ class _CellBuilder:
             Repack, stored.tile, *lanes
         )
         join(self.m, *((repack.o, link) if end.sending else (link, repack.i)))
-        return repack.i if end.sending else repack.o
+        narrow = repack.i if end.sending else repack.o
+        return self._decoupled(f"narrow_{self.block.port_name(end)}", narrow, own, end.sending)
+
+    def _decoupled(self, name: str, port: Any, tiles: Stream, is_sink: bool) -> stream.Interface:
+        return decoupled(self.m, name, port, is_sink=is_sink) if is_decoupled(tiles) else port
 
     def _process(self, process: Process) -> None:
         inputs, output = self._operator(process)
@@ -208,14 +209,21 @@ class _CellBuilder:
             )
             m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
 
-        command, commands = self._commands(
-            process, f"tiles_{process.name}", engine.command.p.shape()
+        command, commands = self.sequencer.commands(
+            f"tiles_{process.name}",
+            engine.command.p.shape(),
+            process.domain,
+            process.lag,
+            early=True,
         )
         for axis, start in enumerate(affines(process.operation)):
             m.d.comb += command.start[axis].eq(self.integers.value(start))
         join(m, commands, engine.command)
         self.engines_idle.append(engine.idle)
-        return ([], engine.o) if loads else ([engine.i], None)
+        port, tiles = (engine.o, process.output) if loads else (engine.i, process.inputs[0])
+        assert tiles is not None
+        port = self._decoupled(f"port_{process.name}", port, tiles, not loads)
+        return ([], port) if loads else ([port], None)
 
     def _receive(self, process: Process, port: int, sink: stream.Interface) -> None:
         m, sources = self.m, self.sources[process.name, port]
@@ -266,7 +274,7 @@ class _CellBuilder:
         """Whether a step uses this end."""
         row, columns = self._conditions(end)
         holds = self.integers.holds(row)
-        return holds & self._mask(columns, end.columns).any() if end.columns else holds
+        return holds & self._mask(columns, end.columns).some if end.columns else holds
 
     def _conditions(self, end: End) -> tuple[Condition, Condition]:
         """An end's condition as two that must both hold, of which only the second names a column.
@@ -283,11 +291,12 @@ class _CellBuilder:
         others = tuple(c for c in whole.clauses[0] if c not in by_column)
         return Condition((others,)), Condition((by_column,))
 
-    def _mask(self, condition: Condition, columns: tuple[int, ...]) -> Signal:
+    def _mask(self, condition: Condition, columns: tuple[int, ...]) -> _Mask:
         if (condition, columns) not in self._masks:
-            self._masks[condition, columns] = mask = Signal(len(columns), name="columns")
+            flags, some = Signal(len(columns), name="columns"), Signal(name="some_column")
             each = (condition.substitute({peer(1): column}) for column in columns)
-            self.m.d.comb += mask.eq(Cat(map(self.integers.holds, each)))
+            self.m.d.comb += flags.eq(Cat(map(self.integers.holds, each))), some.eq(flags.any())
+            self._masks[condition, columns] = _Mask(flags, some)
         return self._masks[condition, columns]
 
     def _by_mask(self, ends: Sequence[End]) -> list[tuple[Signal, list[End]]]:
@@ -296,4 +305,4 @@ class _CellBuilder:
         for end in ends:
             if end.columns:
                 groups[self._conditions(end)[1], end.columns].append(end)
-        return [(self._mask(*key), rows) for key, rows in groups.items()]
+        return [(self._mask(*key).flags, rows) for key, rows in groups.items()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -79,10 +80,13 @@ class Library:
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
-        token = _active.set(self)
+        token, thresholds = _active.set(self), gc.get_threshold()
+        # Netlists are millions of small objects that all stay alive, so scanning them is wasted.
+        gc.set_threshold(200_000)
         try:
             yield
         finally:
+            gc.set_threshold(*thresholds)
             _active.reset(token)
 
     def module(

@@ -29,14 +29,17 @@ def _deliver(
     """
     fetched, taken = Signal(), Signal()
     m.d.sync += fetched.eq(reads | fetched & ~taken)
-    if registered:
-        held = Signal(len(word), reset_less=True)
-        with m.If(taken):
-            m.d.sync += held.eq(word), o.valid.eq(fetched)
-        m.d.comb += taken.eq(o.ready | ~o.valid), Value.cast(o.payload).eq(held)
-    else:
+    if not registered:
         m.d.comb += taken.eq(o.ready), o.valid.eq(fetched), Value.cast(o.payload).eq(word)
-    return taken | ~fetched, fetched | o.valid
+        return o.ready | ~fetched, fetched
+    held = Signal(len(word), reset_less=True)
+    with m.If(taken):
+        m.d.sync += held.eq(word), o.valid.eq(fetched)
+    m.d.comb += taken.eq(o.ready | ~o.valid), Value.cast(o.payload).eq(held)
+    # A flag of its own keeps the read off `taken`, which is slow since it enables a whole word.
+    both_full = Signal()
+    m.d.sync += both_full.eq(fetched & (reads | ~taken) | reads & ~taken)
+    return o.ready | ~both_full, fetched | o.valid
 
 
 class Fifo(wiring.Component):
@@ -93,7 +96,7 @@ class Fifo(wiring.Component):
             with m.If(self.i.ready):
                 m.d.sync += spare.eq(incoming)
             incoming = Mux(self.i.ready, incoming, spare)
-        with m.If(~has_item | self.o.ready):
+        with m.If(~has_item | self.o.ready & (self.words == 2)):
             m.d.sync += oldest.eq(incoming)
         return oldest
 
@@ -110,25 +113,6 @@ class Fifo(wiring.Component):
         if self.latency > 1:
             m.d.comb += read.en.eq(pop)
         return read.data
-
-
-class Relay(wiring.Component):
-    """One register on a stream. Latency 1; one item a cycle.
-
-    It saves the multiplexer of a `Fifo` of two, but `i.ready` follows `o.ready` without a clock.
-    """
-
-    def __init__(self, shape: ShapeLike) -> None:
-        items = stream.Signature(shape)
-        super().__init__({"i": In(items), "o": Out(items)})
-
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        held = Signal.like(self.i.payload, reset_less=True)
-        m.d.comb += self.i.ready.eq(self.o.ready | ~self.o.valid), self.o.payload.eq(held)
-        with m.If(self.i.ready):
-            m.d.sync += held.eq(self.i.payload), self.o.valid.eq(self.i.valid)
-        return m
 
 
 class SlotBuffer(wiring.Component):
@@ -205,8 +189,11 @@ class Repack(wiring.Component):
         parts = wide.lanes // narrow.lanes
         port = self.i if widens else self.o
         beat, row_ends = counter(m, "narrow_beat", narrow.row_beats, port.valid & port.ready)
-        part = beat[: parts.bit_length() - 1]
-        wide_ends = row_ends | (part == parts - 1)
+        part, wide_ends = beat[: parts.bit_length() - 1], Signal(init=narrow.row_beats == 1)
+        if narrow.row_beats > 1:
+            with m.If(port.valid & port.ready):
+                nearly = (part == parts - 2) | (beat == narrow.row_beats - 2)
+                m.d.sync += wide_ends.eq(nearly & ~row_ends)
 
         given, sent = self.i.payload, self.o.payload
         m.d.comb += sent.last_row.eq(given.last_row), sent.last_col.eq(given.last_col)

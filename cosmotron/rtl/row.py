@@ -12,8 +12,8 @@ from amaranth.lib.wiring import In, Out
 from cosmotron.rtl.cell import Cell
 from cosmotron.rtl.floorplan import Bus, Copy, Line, Pin
 from cosmotron.rtl.parts import Part, Symbols, any_part, link_signature, part_at, wire_up
-from cosmotron.rtl.switches import multicast, select
-from cosmotron.schedule.network import Network
+from cosmotron.rtl.switches import multicast, select, short_queue
+from cosmotron.schedule.network import Channel, Network, is_decoupled
 
 
 def bus_name(network: Network, bus: Bus) -> str:
@@ -71,6 +71,24 @@ class Row(Part):
         elif bus.sending:
             select(m, inner, outer, outer.columns, Const(1))
         else:
-            multicast(m, outer, inner, outer.columns, Const(1))
-            if self.line.network.channels[bus.channel].buffer:
-                m.d.comb += [port.slot.eq(outer.slot) for port in inner]
+            channel = self.line.network.channels[bus.channel]
+            link = _queued(m, channel, outer) if is_decoupled(channel.stream) else outer
+            multicast(m, link, inner, link.columns, Const(1))
+            m.d.comb += [port.slot.eq(link.slot) for port in inner if channel.buffer]
+
+
+def _queued(m: Module, channel: Channel, link: Any) -> Any:
+    """The same link into the row, behind a short queue."""
+    later = link.signature.flip().create(path=(f"queued_{channel.name}",))
+    fields = [name for name in link.signature.members if name not in ("valid", "ready")]
+    given, taken = (Cat(getattr(port, name) for name in fields) for port in (link, later))
+    m.submodules[f"entrance_{channel.name}"] = queue = short_queue(len(given))
+    m.d.comb += [
+        queue.i.payload.eq(given),
+        queue.i.valid.eq(link.valid),
+        link.ready.eq(queue.i.ready),
+        taken.eq(queue.o.payload),
+        later.valid.eq(queue.o.valid),
+        queue.o.ready.eq(later.ready),
+    ]
+    return later

@@ -6,11 +6,12 @@ from amaranth import Cat, Module, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import stream
 
-from cosmotron.affine import Condition
+from cosmotron.affine import NEVER, Condition
 from cosmotron.rtl.integers import Integers
 from cosmotron.rtl.library import identifier, shared
 from cosmotron.rtl.queues import Fifo
-from cosmotron.schedule.network import Nest, command_latency
+from cosmotron.rtl.switches import join
+from cosmotron.schedule.network import Nest
 
 
 class Sequencer:
@@ -29,27 +30,36 @@ class Sequencer:
         }
         self.integers = Integers(m, {**symbols, **self._counters}, registered=interval > 1)
         self.stepping = Signal()
-        self._queues: list[Fifo] = []
+        self._room: list[Value] = []
+        self._empty: list[Value] = []
 
     def commands(
-        self, name: str, shape: ShapeLike, when: Condition, depth: int
+        self, name: str, shape: ShapeLike, when: Condition, depth: int, *, early: bool = False
     ) -> tuple[Signal, stream.Interface]:
-        """A command for each step at which `when` holds: the signal to drive, and the stream."""
-        latency = command_latency(self._interval, depth)
-        self._m.submodules[name] = queue = shared(Fifo, shape, depth, latency)
-        self._m.d.comb += queue.i.valid.eq(self.stepping & self.integers.holds(when))
-        self._queues.append(queue)
-        return queue.i.payload, queue.o
+        """A command for each step at which `when` holds: the signal to drive, and the stream.
+
+        Commands that are taken `early`, before their work, may come every other cycle.
+        """
+        m = self._m
+        m.submodules[name] = queue = last = shared(Fifo, shape, depth)
+        m.d.comb += queue.i.valid.eq(self.stepping & self.integers.holds(when))
+        if self._interval > 1:
+            m.submodules[f"{name}_head"] = last = shared(Fifo, shape, 1 if early else 2)
+            join(m, queue.o, last.i)
+        self._room.append(queue.i.ready)
+        self._empty.append(queue.empty & last.empty)
+        return queue.i.payload, last.o
 
     def finish(self) -> Value:
         """Builds the counters. Gives whether the last command has been taken."""
         m, ended = self._m, Signal()
-        self._pace(~ended & Cat(queue.i.ready for queue in self._queues).all())
+        self._pace(~ended & Cat(self._room).all())
         carry: Value = self.stepping
+        more = NEVER
         for loop in reversed(self._nest.loops):
-            counter, more = self._counters[loop.counter], self.integers.holds(loop.more)
+            counter, more = self._counters[loop.counter], more | loop.more
             wraps = Signal(name=f"{counter.name}_wraps")
-            m.d.comb += wraps.eq(carry & ~more)
+            m.d.comb += wraps.eq(self.stepping & ~self.integers.holds(more))
             with m.If(carry):
                 m.d.sync += counter.eq(counter + 1)
             with m.If(wraps):
@@ -57,7 +67,7 @@ class Sequencer:
             carry = wraps
         with m.If(carry):
             m.d.sync += ended.eq(1)
-        return ended & Cat(queue.empty for queue in self._queues).all()
+        return ended & Cat(self._empty).all()
 
     def _pace(self, may_step: Value) -> None:
         m = self._m

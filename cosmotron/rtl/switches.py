@@ -2,10 +2,16 @@
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Shape, Signal, Value
+from amaranth.hdl import ShapeLike
 from amaranth.lib import stream
 
 from cosmotron.rtl.indexing import pick
+from cosmotron.rtl.library import shared
+from cosmotron.rtl.queues import Fifo
+
+# From this width, four words of LUT RAM take less logic than two registers and their multiplexer.
+_BITS_FOR_RAM = 64
 
 
 def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
@@ -14,6 +20,18 @@ def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
         Value.cast(sink.payload).eq(source.payload),
         source.ready.eq(sink.ready),
     ]
+
+
+def short_queue(shape: ShapeLike) -> Fifo:
+    """The least logic that keeps `ready` from passing through, at full rate. Latency 1."""
+    return shared(Fifo, shape, 4 if Shape.cast(shape).width >= _BITS_FOR_RAM else 2)
+
+
+def decoupled(m: Module, name: str, port: stream.Interface, *, is_sink: bool) -> stream.Interface:
+    """The same port behind a short queue."""
+    m.submodules[name] = queue = short_queue(port.payload.shape())
+    join(m, *((queue.o, port) if is_sink else (port, queue.i)))
+    return queue.i if is_sink else queue.o
 
 
 def select(

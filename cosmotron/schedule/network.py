@@ -33,8 +33,13 @@ Place = tuple[int, ...]
 PIPELINED_INTERVAL = 4
 """Cycles from step to step of a sequencer whose bounds and guards are pipelined."""
 
-# Tiles of this many beats hide the cycle that a register at a queue's output costs.
-_BEATS_TO_HIDE_A_REGISTER = 4
+
+def is_decoupled(tiles: Stream) -> bool:
+    """Whether tiles are long enough to hide the cycles of registers that raise the clock rate.
+
+    One then follows a RAM, and stands at a DMA engine, a change of width and a row's entrance.
+    """
+    return tiles.beats >= 4
 
 
 def command_latency(interval: int, depth: int) -> int:
@@ -147,7 +152,7 @@ class Channel:
     def latency(self) -> int:
         """Cycles from a beat in to that beat out. In a buffer, from a tile's last to its first."""
         in_memory = self.buffer is not None or self.depth > 2
-        registered = in_memory and self.stream.beats >= _BEATS_TO_HIDE_A_REGISTER
+        registered = in_memory and is_decoupled(self.stream)
         return (2 if self.buffer else cost.fifo_latency(self.depth)) + registered
 
 

@@ -8,7 +8,7 @@ from cosmotron.formats.format import FP16
 from cosmotron.ops.operation import TileType
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.beats import beat_layout
-from cosmotron.rtl.queues import Fifo, Relay, Repack, SlotBuffer
+from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
 from tests.rtl.streams import assert_tiles, at_random, exchange, random_tiles, to_beats
 
 
@@ -50,14 +50,6 @@ def test_fifo_holds_its_depth(depth, latency):
         limit=100,
     )
     assert received.items == list(range(depth))
-
-
-def test_relay_keeps_order_and_rate():
-    relay, items = Relay(8), list(range(100))
-    stalls = {"offer": at_random, "accept": at_random(9)}
-    assert exchange(relay, [(relay.i, items)], relay.o, 100, **stalls).items == items
-    relay = Relay(8)
-    assert exchange(relay, [(relay.i, items)], relay.o, 100).cycles == list(range(1, 101))
 
 
 def run_slots(stream, slots, latency, writes, reads, **patterns):
