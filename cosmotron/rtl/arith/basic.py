@@ -16,7 +16,7 @@ from cosmotron.rtl.arith.floats import (
 )
 from cosmotron.rtl.arith.fused import add_or_subtract
 from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.arith.shifts import clamp_distance, shift_right_sticky
+from cosmotron.rtl.arith.shifts import shift_right_sticky
 
 _ADDEND_BITS = FP32.fraction_bits + 4  # with the hidden, guard, round and sticky bits
 _HALF = (FP32.fraction_bits + 1) // 2
@@ -28,15 +28,11 @@ def add(pipe: Pipeline, a: Fields, b: Fields) -> None:
     cancelled = opposed & (a.magnitude == b.magnitude)
     a_exponent, b_exponent = pipe.wire("a", a.exponent), pipe.wire("b", b.exponent)
     a_significand, b_significand = pipe.wire("a", a.significand), pipe.wire("b", b.significand)
-    a_ahead, b_ahead = (
-        clamp_distance(pipe, gap[: FP32.exponent_bits], _ADDEND_BITS)
-        for gap in (a_exponent - b_exponent, b_exponent - a_exponent)
-    )
     pipe.advance(
         larger=Mux(swap, b_significand, a_significand),
         smaller=Mux(swap, a_significand, b_significand),
         larger_exponent=Mux(swap, b_exponent, a_exponent),
-        gap=Mux(swap, b_ahead, a_ahead),
+        gap=Mux(swap, b_exponent - a_exponent, a_exponent - b_exponent)[: FP32.exponent_bits],
         opposed=opposed,
         sign=Mux(swap, b.sign, a.sign) & ~cancelled,
         nan=a.nan | b.nan | (a.special & b.special & opposed),
@@ -44,7 +40,9 @@ def add(pipe: Pipeline, a: Fields, b: Fields) -> None:
     )
 
     smaller = pad_below(pipe["smaller"], _ADDEND_BITS)
-    pipe.advance(smaller=shift_right_sticky(pipe, smaller, pipe["gap"]))
+    gap, steps = pipe["gap"], _ADDEND_BITS.bit_length()
+    # What lies further below than the shifter reaches is less than a quarter of the last place.
+    pipe.advance(smaller=Mux(gap[steps:].any(), 0, shift_right_sticky(pipe, smaller, gap[:steps])))
 
     width = _ADDEND_BITS + 1
     larger = pad_below(pipe["larger"], _ADDEND_BITS)
