@@ -78,7 +78,11 @@ def accuracy() -> Iterator[Figure]:
 
 def compare(cases: Sequence[Measured]) -> Iterator[Figure]:
     cases = [case for case in cases if case.cycles > _SHORTEST_RUN]
-    simulated = [simulate(c.network, sizes=c.sizes).cycles / c.cycles - 1 for c in cases]
+    simulated, same_bytes = [], 0
+    for case in cases:
+        run = simulate(case.network, sizes=case.sizes)
+        simulated.append(run.cycles / case.cycles - 1)
+        same_bytes += run.memory_bytes == case.memory_bytes
     estimated = [estimate(c.network, c.sizes).cycles / c.cycles - 1 for c in cases]
     for case, *errors in zip(cases, simulated, estimated, strict=True):
         text = "{:,} cycles in RTL; simulator {:+.1%}, estimate {:+.1%}".format(
@@ -91,6 +95,7 @@ def compare(cases: Sequence[Measured]) -> Iterator[Figure]:
         text = f"{within} of {len(sizes)} within {most:.0%}; "
         text += f"median {sizes[len(sizes) // 2]:.1%}, worst {sizes[-1]:.1%}"
         yield Figure(f"{name} against RTL", text, "all of >= 30", within == len(sizes) >= 30)
+    yield Figure("Simulator's bytes read and written", f"those of RTL in {same_bytes} cases")
 
 
 def speed() -> Iterator[Figure]:

@@ -12,6 +12,7 @@ import simpy
 from cosmotron.chiplets.links import Link, Watched
 from cosmotron.chiplets.record import Span
 from cosmotron.chiplets.timing import START_CYCLES, queue_capacity
+from cosmotron.ops.cost import fifo_latency
 from cosmotron.schedule.network import Place, command_latency
 
 Events = Generator[simpy.Event, None, None]
@@ -52,7 +53,7 @@ class Sequencer(Watched):
 
     def queue(self, steps: np.ndarray, depth: int, needed: float, kept: float) -> Commands:
         latency = command_latency(self._interval, depth)
-        capacity = queue_capacity(depth, latency)
+        capacity = queue_capacity(depth, fifo_latency(depth)) + 2 * (self._interval > 1)
         self._queues.append(Commands(self, steps.tolist(), capacity, latency, needed, kept, []))
         return self._queues[-1]
 

@@ -8,15 +8,27 @@ from dataclasses import dataclass, replace
 from cosmotron.affine import ALWAYS
 from cosmotron.chiplets.machine import Machine
 from cosmotron.ops import cost
-from cosmotron.ops.operation import Compute, Elementwise, Matmul, Potrf, Reduce, Transpose, Trsm
+from cosmotron.ops.operation import (
+    Compute,
+    Elementwise,
+    Load,
+    Matmul,
+    Potrf,
+    Reduce,
+    Store,
+    Transpose,
+    Trsm,
+)
 from cosmotron.ops.stream import Stream
-from cosmotron.schedule.network import Channel, Network, Process
+from cosmotron.schedule.network import Channel, Network, Process, is_decoupled
 
 START_CYCLES = 4
 """From the write that starts the kernel to the first step of its loops."""
 
 FINISH_CYCLES = 5
 """From the last answer of memory to `done`."""
+
+_BITS_FOR_RAM = 64
 
 
 @dataclass(frozen=True)
@@ -110,6 +122,30 @@ def crosses(channel: Channel) -> bool:
     return channel.sender.nest.name != channel.receiver.nest.name or any(channel.offset)
 
 
+def beat_bits(stream: Stream) -> int:
+    tile = stream.tile
+    tags = 1 + (tile.rows - 1).bit_length() + (tile.cols - 1).bit_length()
+    return stream.lanes * tile.format.bits + tags
+
+
+def short_depth(stream: Stream) -> int:
+    return 4 if beat_bits(stream) >= _BITS_FOR_RAM else 2
+
+
+def short_queues(channel: Channel) -> list[Stream]:
+    """Those on a channel's way: at an engine, at a change of width and at a row's entrance."""
+    sender, receiver, stored = channel.sender, channel.receiver, channel.stream
+    sent, taken = sender.output or stored, receiver.inputs[channel.port]
+    places = (
+        (sent, isinstance(sender.operation, Load)),
+        (sent, sent != stored),
+        (stored, not sender.site and len(receiver.site) == 2),
+        (taken, taken != stored),
+        (taken, isinstance(receiver.operation, Store)),
+    )
+    return [tiles for tiles, has_one in places if has_one and is_decoupled(tiles)]
+
+
 def passage(channel: Channel, machine: Machine) -> Passage:
     sender, stored = unit_timing(channel.sender, machine), channel.stream
     sent, taken = channel.sender.output, channel.receiver.inputs[channel.port]
@@ -118,6 +154,9 @@ def passage(channel: Channel, machine: Machine) -> Passage:
     depth = (
         queue_capacity(channel.depth, channel.latency) + sender.held * stored.beats // sent.beats
     )
+    queues = short_queues(channel)
+    delay += len(queues)
+    depth += int(sum(short_depth(tiles) * stored.beats / tiles.beats for tiles in queues))
     cycles = float(sent.beats)
     if crosses(channel):
         if machine.link_bandwidth:

@@ -114,7 +114,8 @@ class Mover:
         fewest_cached: int = 0,
     ) -> None:
         self.windows, self.stream = windows, stream
-        self.word_elements = bus // (8 * element_bytes)
+        self.element_bits = 8 * element_bytes
+        self.word_elements = bus // self.element_bits
         self.row_words = -(-stream.tile.cols // self.word_elements)
         self.burst_words = max(4, min(self.row_words, 16, 4096 // bus))
         counts = [*self._rows_between_steps(process), fewest_cached] if process.output else []
@@ -133,11 +134,12 @@ class Mover:
 
     @property
     def extra_stages(self) -> int:
-        """Of a loader: to add up strides, to look into the cache and to align a wide beat."""
+        """Of a loader: to locate a tile, to look into the cache and to align a wide beat."""
         groups = (self.word_elements // self.stream.lanes).bit_length()
         turns = self.stream.lanes.bit_length() - 1
         aligning = turns > max(4 - groups - groups % 2, 0) + (groups == 1 and turns % 2)
-        return max(len(self.windows) - 2, 0).bit_length() + bool(self.cache_words) + aligning
+        locating = max(len(self.windows) - 2, 0).bit_length() + (self.stream.beats > 1)
+        return locating + bool(self.cache_words) + aligning
 
     def _rows_between_steps(self, process: Process) -> Iterator[int]:
         """For each loop that takes short steps along the rows, if a cache could hold that many."""

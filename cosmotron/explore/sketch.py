@@ -220,14 +220,14 @@ class _Sketch:
         return total + footprint.ENGINE_BYTES * len(self.transfers) + 16 * self.multipliers
 
     def logic(self) -> tuple[Any, Any]:
-        each = [(footprint.PROCESS, 2 * len(self.units))]
+        each = [(footprint.COMMANDS, 4 * len(self.units))]
         for process, (_, group, lanes) in self.products.items():
             each += footprint.dot_parts(process.inputs[0].tile.format, group, lanes)
         for process in self.units:
             if isinstance(process.operation, Elementwise):
                 lanes = _power_of_two(_product(self._shape(_tile(process))) / self.step)
                 each.append((footprint.lane(process.operation.name), lanes))
-        shared = footprint.ENGINE.luts * len(self.transfers)
+        shared = footprint.ENGINE_LUTS * len(self.transfers)
         luts = self.pes * sum(part.luts * count for part, count in each) + shared
         return luts, self.pes * sum(part.dsps * count for part, count in each)
 
