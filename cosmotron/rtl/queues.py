@@ -27,7 +27,7 @@ def _deliver(
 
     Gives whether the port may read, and whether a word is on its way.
     """
-    fetched, taken = Signal(), Signal()
+    fetched, taken = Signal(name="fetched"), Signal(name="taken")
     m.d.sync += fetched.eq(reads | fetched & ~taken)
     if not registered:
         m.d.comb += taken.eq(o.ready), o.valid.eq(fetched), Value.cast(o.payload).eq(word)

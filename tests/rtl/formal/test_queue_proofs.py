@@ -11,7 +11,6 @@ import pytest
 from amaranth.back import rtlil
 
 from cosmotron.formats.format import Format
-from cosmotron.ops import cost
 from cosmotron.ops.operation import TileType
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl import queues
@@ -77,10 +76,10 @@ def verdict(directory, component, properties, memory, words, *, prove, **defines
     return (directory / "job" / "status").read_text().split()[0]
 
 
-def fifo_verdict(directory, factory, depth, *, prove):
-    fifo = factory(2, depth)
-    sizes = {"WIDTH": 2, "DEPTH": depth, "LATENCY": fifo.latency}
-    return verdict(directory, fifo, "fifo.sv", "items", depth, prove=prove, **sizes)
+def fifo_verdict(directory, factory, depth, latency=1, *, prove):
+    fifo = factory(2, depth, latency)
+    sizes = {"WIDTH": 2, "DEPTH": depth, "WORDS": fifo.words, "LATENCY": latency}
+    return verdict(directory, fifo, "fifo.sv", "items", fifo.words, prove=prove, **sizes)
 
 
 def slot_verdict(directory, factory, slots, beats, *, prove):
@@ -100,11 +99,9 @@ def broken(component, right, wrong):
     return namespace[component.__name__]
 
 
-@pytest.mark.parametrize(("depth", "deep"), [(1, False), (2, False), (3, False), (3, True)])
-def test_fifo_is_proved(tmp_path, monkeypatch, depth, deep):
-    if deep:
-        monkeypatch.setattr(cost, "SHALLOW_DEPTH", 2)
-    assert fifo_verdict(tmp_path, queues.Fifo, depth, prove=True) == "PASS"
+@pytest.mark.parametrize(("depth", "latency"), [(1, 1), (2, 1), (3, 1), (4, 1), (3, 2), (5, 3)])
+def test_fifo_is_proved(tmp_path, depth, latency):
+    assert fifo_verdict(tmp_path, queues.Fifo, depth, latency, prove=True) == "PASS"
 
 
 @pytest.mark.parametrize(("slots", "beats"), [(3, 1), (2, 3)])
