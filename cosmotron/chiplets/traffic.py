@@ -174,13 +174,14 @@ class Mover:
         edge = start + np.minimum(width[tile], self.stream.lanes) - 1
         straddles = edge // self.word_elements > first
 
+        words = last - first + 1
         if slots := self.cache_words:
             slot = ((cuts[-2][0][tile] if len(cuts) > 1 else 0) + row) % slots
             order = np.argsort(slot, kind="stable")
-            later, earlier = order[1:], order[:-1]
-            same = (slot[later] == slot[earlier]) & (first[later] == last[earlier])
-            first[later[same]] += 1
-        words = last - first + 1
+            kept = np.full(len(tile), -1)
+            kept[order[1:]] = np.where(np.diff(slot[order]) == 0, last[order[:-1]], -1)
+            words -= (first <= kept) & (kept <= last)
+            first, last = first + (kept == first), last - (kept == last)
 
         # Rows that follow one another in memory share bursts.
         joins = np.zeros(len(tile), bool)
