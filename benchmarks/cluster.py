@@ -27,8 +27,9 @@ from cosmotron.flow.cluster import find_mpiexec
 
 SIZE = 4096
 BLOCK = 1024
-ROUNDS = {"gemm": 5, "trsm": 5, "cholesky": 15, "weak": 7}
-FINALISTS = 3
+ROUNDS = {2: {"gemm": 5, "trsm": 5, "cholesky": 15}, 4: {"gemm": 3, "trsm": 3, "cholesky": 5}}
+WEAK_ROUNDS = 5
+FINALISTS = 2
 TOLERANCE = 1e-13
 
 ROUTINES = {"gemm": ("pdgemm", 1.05), "trsm": ("pdtrsm", 1.15), "cholesky": ("pdpotrf", 1.15)}
@@ -62,7 +63,7 @@ def _mpiexec(launcher: str | Path, ranks: int, *command: str | Path) -> list[dic
     """The lines of JSON that a job prints."""
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     words = [launcher, "-n", str(ranks), *command]
-    output = subprocess.check_output(words, env=environment, text=True, timeout=900)
+    output = subprocess.check_output(words, env=environment, text=True, timeout=1800)
     return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
 
 
@@ -102,7 +103,7 @@ def against_scalapack(work: str, ranks: int, folder: Path) -> Iterator[Figure]:
         seconds = {name: trial["seconds"] for name, trial in trials.items()}
         sides = [sorted(side, key=seconds.__getitem__)[:kept] for side in sides]
     best = [side[0] for side in sides]
-    final = race([best], SIZE, ROUNDS[work])
+    final = race([best], SIZE, ROUNDS[ranks][work])
     medians = {name: statistics.median(result["seconds"]) for name, result in final.items()}
     ratio, (routine, target) = medians[best[0]] / medians[best[1]], ROUTINES[work]
     detail = " against ".join(f"{medians[name]:.3f} s ({name})" for name in best)
@@ -133,7 +134,7 @@ def weak_scaling(folder: Path) -> Iterator[Figure]:
             folder, "gemm", (rows, cols), "[i, j]", sizes, dict.fromkeys(sizes, BLOCK)
         )
         run = _from_files(program, ranks, {"A": rng.random((m, k)), "B": rng.random((k, n))})
-        results = [run() for _ in range(ROUNDS["weak"])]
+        results = [run() for _ in range(WEAK_ROUNDS)]
         seconds = statistics.median(result["seconds"] for result in results)
         rates.append(2 * m * n * k / seconds / ranks)
         sent, count = results[0]["bytes_sent"], 8 * (m * k * (cols - 1) + k * n * (rows - 1))

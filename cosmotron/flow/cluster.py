@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from cosmotron.errors import CosmotronError, Position
-from cosmotron.evaluate.demand import check_demand
+from cosmotron.evaluate.demand import check_demand, useful_macs
 from cosmotron.evaluate.tiling import tile_warnings
 from cosmotron.flow.design import Design, file_hash, write_files
 from cosmotron.flow.directory import default_directory, write_design
@@ -71,7 +71,8 @@ def run_mpi(
         if coarse := _with_larger_tiles(system):
             tiles = ", ".join(f"{name}: {size.tile}" for name, size in coarse.sizes.items())
             warnings.append(f"The tiles are too small for MPI at these sizes. It used {{{tiles}}}.")
-        design = _design(coarse or system)
+            system = coarse
+        design = _design(system)
     settings = [f"--set={size.name}={size.value}" for size in system.sizes.values()]
     settings += [f"--set={param.name}={param.value}" for param in system.params.values()]
 
@@ -88,7 +89,8 @@ def run_mpi(
             raise _failure(finished, system)
         outputs = {tensor.name: np.load(folder / f"{tensor.name}.npy") for tensor in system.outputs}
     sent = json.loads(reports[-1])["bytes_sent"]
-    return outputs, {"pes": ranks, "bytes_sent": sent, "warnings": warnings}
+    figures = {"pes": ranks, "bytes_sent": sent, "macs": useful_macs(system), "warnings": warnings}
+    return outputs, figures
 
 
 def find_mpiexec() -> str:

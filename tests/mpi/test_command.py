@@ -130,6 +130,7 @@ def test_run_enlarges_tiles_that_are_too_small():
     a = RNG.standard_normal((100, 100))
     result = cosmotron.run("summa", {"A": a, "B": a}, on="mpi", overrides=TWO_RANKS[:1])
     np.testing.assert_allclose(result.outputs["C"], a @ a, atol=1e-4)
+    assert result.macs == 100**3
     assert any("{M: 6, N: 6, K: 6}" in warning for warning in result.warnings)
 
 
