@@ -49,13 +49,13 @@ class Queue(Watched):
             return 0
         if tile >= len(self._first_reads):
             return None
-        first = self._first_reads[tile]
+        first, release = self._first_reads[tile], self.passage.release
         if beat == 0 or tile == self.tiles:
             # The tile is longer than the queue, and leaves at its reader's pace as it enters.
-            return first + beat * self._beat_cycles + 1
+            return first + beat * self._beat_cycles + release
         if tile >= len(self._last_reads):
             return None
-        return first + (self._last_reads[tile] - first) * beat / (beats - 1) + 1
+        return first + (self._last_reads[tile] - first) * beat / (beats - 1) + release
 
     def first_room(self, slot: int) -> float | None:
         return self._room(0)

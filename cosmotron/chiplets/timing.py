@@ -110,6 +110,8 @@ class Passage:
     """From the sender's last beat to the receiver's."""
     cycles: float
     """The least time for a tile."""
+    release: int = 1
+    """From a beat's leaving until its place is free for the sender: a cycle for each queue."""
 
 
 def queue_capacity(depth: int, latency: int) -> int:
@@ -166,7 +168,8 @@ def passage(channel: Channel, machine: Machine) -> Passage:
         depth += math.ceil(machine.link_latency * stored.beats / cycles)
     gather = (sent.beats / stored.beats - 1) * (sender.cycles - sender.lead) / sent.beats
     scatter = taken.beats / stored.beats - 1
-    return Passage(stored.beats, depth, delay + gather, delay + scatter, cycles)
+    release = 1 + (sender.held > 1) + len(queues)
+    return Passage(stored.beats, depth, delay + gather, delay + scatter, cycles, release)
 
 
 def steers_inputs(network: Network, process: Process) -> bool:
