@@ -9,7 +9,8 @@ from cosmotron.registers import RegisterMap, register_map
 def example():
     sizes = [("M", 4, False), ("N", 6, False), ("D", 8, True)]
     system = Stub(
-        tensors={
+        round_sizes=[],
+        memory={
             "A": Stub(name="A", format=FP16, shape=("M", "N", "D")),
             "x": Stub(name="x", format=FP16, shape=("N",)),
         },
