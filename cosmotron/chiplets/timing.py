@@ -137,12 +137,12 @@ def short_depth(stream: Stream) -> int:
 def short_queues(channel: Channel) -> list[Stream]:
     """Those on a channel's way: at an engine, at a change of width and at a row's entrance."""
     sender, receiver, stored = channel.sender, channel.receiver, channel.stream
-    sent, taken = sender.output or stored, receiver.inputs[channel.port]
+    sent, taken = channel.beats_at(sending=True), channel.beats_at(sending=False)
     places = (
         (sent, isinstance(sender.operation, Load)),
-        (sent, sent != stored),
+        (sent, channel.queues_at_repack(sending=True)),
         (stored, not sender.site and len(receiver.site) == 2),
-        (taken, taken != stored),
+        (taken, channel.queues_at_repack(sending=False)),
         (taken, isinstance(receiver.operation, Store)),
     )
     return [tiles for tiles, has_one in places if has_one and is_decoupled(tiles)]

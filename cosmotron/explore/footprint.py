@@ -6,7 +6,6 @@ designs of `benchmarks/footprint.py`. LUTs that serve as memory count too.
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -139,7 +138,7 @@ def _short_queue(stream: Stream) -> Parts:
 
 
 def _channel(channel: Channel) -> Iterator[tuple[Part, float]]:
-    stream, receiver = channel.stream, channel.receiver
+    stream = channel.stream
     if channel.buffer:
         yield from [(_QUEUE, 1), (COMMANDS, 1), *_ram(beat_bits(stream), channel.depth)]
     else:
@@ -147,10 +146,13 @@ def _channel(channel: Channel) -> Iterator[tuple[Part, float]]:
         registers = 2 * (channel.latency > 2)
         yield from _queue(stream, channel.depth - registers)
         yield _storage(registers * beat_bits(stream) / 8)
-    ends = (channel.sender.output or stream, stream, receiver.inputs[channel.port])
-    for given, taken in itertools.pairwise(ends):
+    for sending in (True, False):
+        own = channel.beats_at(sending=sending)
+        given, taken = (own, stream) if sending else (stream, own)
+        if channel.queues_at_repack(sending=sending):
+            yield from _short_queue(own)
         if given.lanes != taken.lanes:
-            yield from [(_REPACK, 1), *_short_queue(min(given, taken, key=beat_bits))]
+            yield _REPACK, 1
             yield _choice(taken.lanes * taken.tile.format.bits, max(given.lanes / taken.lanes, 1))
 
 

@@ -25,7 +25,6 @@ from cosmotron.ops.operation import (
     Parameter,
     Store,
 )
-from cosmotron.ops.stream import Stream
 from cosmotron.rtl import transfers
 from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.floorplan import Block, End
@@ -125,21 +124,20 @@ class _CellBuilder:
             if slot is not None:
                 m.d.comb += store.write_slot.eq(slot)
         if end.sending:
-            sink = self._repacked(end, store.i if store else port, channel.sender.output)
+            sink = self._repacked(end, store.i if store else port)
             slot = store.write_slot if store and channel.buffer else slot
             self.sinks[channel.sender.name].append((end, sink, slot))
         else:
-            wanted = channel.receiver.inputs[channel.port]
-            source = self._repacked(end, store.o if store else port, wanted)
+            source = self._repacked(end, store.o if store else port)
             self.sources[channel.receiver.name, channel.port].append((end, source))
 
     def _port(self, end: End) -> Any:
         return getattr(self.cell, self.block.port_name(end))
 
-    def _repacked(self, end: End, link: stream.Interface, own: Stream | None) -> stream.Interface:
+    def _repacked(self, end: End, link: stream.Interface) -> stream.Interface:
         """A link's stream at the width of the process at this end."""
-        stored = self.block.channel(end).stream
-        assert own is not None
+        channel = self.block.channel(end)
+        stored, own = channel.stream, channel.beats_at(sending=end.sending)
         if own == stored:
             return link
         lanes = (own.lanes, stored.lanes) if end.sending else (stored.lanes, own.lanes)
@@ -148,10 +146,10 @@ class _CellBuilder:
         )
         join(self.m, *((repack.o, link) if end.sending else (link, repack.i)))
         narrow = repack.i if end.sending else repack.o
-        return self._decoupled(f"narrow_{self.block.port_name(end)}", narrow, own, end.sending)
-
-    def _decoupled(self, name: str, port: Any, tiles: Stream, is_sink: bool) -> stream.Interface:
-        return decoupled(self.m, name, port, is_sink=is_sink) if is_decoupled(tiles) else port
+        if not channel.queues_at_repack(sending=end.sending):
+            return narrow
+        assert not end.columns
+        return decoupled(self.m, f"narrow_{self.block.port_name(end)}", narrow, is_sink=end.sending)
 
     def _process(self, process: Process) -> None:
         inputs, output = self._operator(process)
@@ -222,7 +220,8 @@ class _CellBuilder:
         self.engines_idle.append(engine.idle)
         port, tiles = (engine.o, process.output) if loads else (engine.i, process.inputs[0])
         assert tiles is not None
-        port = self._decoupled(f"port_{process.name}", port, tiles, not loads)
+        if is_decoupled(tiles):
+            port = decoupled(m, f"port_{process.name}", port, is_sink=not loads)
         return ([], port) if loads else ([port], None)
 
     def _receive(self, process: Process, port: int, sink: stream.Interface) -> None:

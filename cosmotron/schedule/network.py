@@ -155,6 +155,21 @@ class Channel:
         registered = in_memory and is_decoupled(self.stream)
         return (2 if self.buffer else cost.fifo_latency(self.depth)) + registered
 
+    def beats_at(self, *, sending: bool) -> Stream:
+        """As the process at that end gives or takes them."""
+        return (self.sender.output or self.stream) if sending else self.receiver.inputs[self.port]
+
+    def queues_at_repack(self, *, sending: bool) -> bool:
+        """Whether a short queue stands between that end's process and its change of width.
+
+        None does where the process also names a slot or the PEs of a row: that choice would
+        move on to the next tile while beats of the last were still in the queue.
+        """
+        near, far = (self.sender, self.receiver) if sending else (self.receiver, self.sender)
+        chooses = (sending and self.buffer is not None) or (not near.site and len(far.site) == 2)
+        own = self.beats_at(sending=sending)
+        return own != self.stream and is_decoupled(own) and not chooses
+
 
 @dataclass(frozen=True, slots=True)
 class Link:
