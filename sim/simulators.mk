@@ -7,13 +7,29 @@ include Vtop.mk
 VPATH += ../sim
 OPT_FAST = -O1
 OPT_GLOBAL = -O0
-slow_%.o: OPT_FAST = -O0
-cocotb_main.o: OPT_FAST = -O0
+LEVEL_fast = $(OPT_FAST)
+LEVEL_slow = -O0
 
-MODEL = $(patsubst %.cpp,%.o,$(wildcard fast_*.cpp) $(wildcard slow_*.cpp)) $(VK_GLOBAL_OBJS)
+FAST = $(patsubst %.cpp,%.o,$(wildcard fast_*.cpp))
+SLOW = $(patsubst %.cpp,%.o,$(wildcard slow_*.cpp))
+MODEL = $(FAST) $(SLOW) $(VK_GLOBAL_OBJS)
 
 .PHONY: simulators
 simulators: harness bench
+
+# Verilator's header is half the work for a small design. It is the same for all of them, so a
+# precompiled one that is already here is kept.
+fast.h slow.h:
+	echo '#include "verilated.h"' > $@
+
+fast.h.gch slow.h.gch: %.h.gch: | %.h
+	$(CXX) $(LEVEL_$*) $(CXXFLAGS) $(CPPFLAGS) -x c++-header $*.h -o $@
+
+$(FAST) harness.o: %.o: %.cpp | fast.h fast.h.gch
+	$(CXX) $(LEVEL_fast) $(CXXFLAGS) $(CPPFLAGS) -include fast.h -c $< -o $@
+
+$(SLOW) cocotb_main.o: %.o: %.cpp | slow.h slow.h.gch
+	$(CXX) $(LEVEL_slow) $(CXXFLAGS) $(CPPFLAGS) -include slow.h -c $< -o $@
 
 harness: $(MODEL) harness.o
 	$(LINK) $(LDFLAGS) $^ $(LDLIBS) -o $@

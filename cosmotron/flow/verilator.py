@@ -81,6 +81,8 @@ def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
     # Verilator's run-time library is the same for every design, and make skips fresh copies.
     for library in entry_path("runtime", toolchain).glob("*.o"):
         shutil.copyfile(library, objects / library.name)
+    for header in entry_path("runtime", toolchain).glob("*.gch"):
+        (objects / header.name).symlink_to(header.resolve())
     main = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
     shutil.copyfile(main, objects / "cocotb_main.cpp")
     environment = verilator.environment() | {"COCOTB_LIBS": str(cocotb_tools.config.libs_dir)}
@@ -88,8 +90,8 @@ def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
     build_step("Compiling the simulator", command, objects, environment)
 
     def keep_runtime(entry: Path) -> None:
-        for library in objects.glob("verilated*.o"):
-            shutil.copyfile(library, entry / library.name)
+        for common in [*objects.glob("verilated*.o"), *objects.glob("*.gch")]:
+            shutil.copyfile(common, entry / common.name)
 
     cached("runtime", toolchain, keep_runtime)
 
