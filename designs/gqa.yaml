@@ -18,7 +18,8 @@ recurrences: |
 mapping:
   format: fp16
   array: [4]
-  tile: {Sq: 8, Skv: 32}
+  tile: {Sq: 8, Skv: 16}  # a PE holds G tiles of each, so they are shorter than flashattn's
+  multipliers: 32
   style: queries
   styles:
     queries: {space: [i]}  # each PE interleaves the heads of a group

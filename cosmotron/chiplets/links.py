@@ -127,7 +127,9 @@ class Slots(Watched):
     def take_last(self, time: float, slot: int, release: bool) -> Any:
         if not release:
             return self._full[slot][1]
-        self._free[slot] = time + 1
+        # The last beat left the slot before it reached the reader, and the next tile's first may
+        # already be waiting at the slot, so the way there and onward takes none of its time.
+        self._free[slot] = time + 2 - self.passage.last
         self.notify()
         return self._full.pop(slot)[1]
 

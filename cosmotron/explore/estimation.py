@@ -211,7 +211,9 @@ class _Model:
         """For each loop that carries a recurrence, the least time of the trip at each step."""
         system = self.network.system
         floors: dict[str, np.ndarray] = {}
-        for index in dict.fromkeys([*carried_indices(system), *system.mapping.space]):
+        # An axis of one PE has no links of its own, so only the equations tell what it carries.
+        spread = [i for i, n in zip(system.mapping.space, self.network.array, strict=True) if n > 1]
+        for index in dict.fromkeys([*carried_indices(system), *spread]):
             axis = system.mapping.space.index(index) if index in system.mapping.space else None
             if axis is not None and not self.paths.is_ring(axis):
                 continue
