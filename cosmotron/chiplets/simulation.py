@@ -6,7 +6,7 @@ import itertools
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import simpy
@@ -14,6 +14,7 @@ import simpy
 from cosmotron.chiplets import timing
 from cosmotron.chiplets.links import Link, Queue, Slots
 from cosmotron.chiplets.machine import Machine
+from cosmotron.chiplets.memory import Memory
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
 from cosmotron.chiplets.stages import Firing, Sequencer, Stage
 from cosmotron.chiplets.steps import Steps, first_steps, sample
@@ -46,23 +47,6 @@ def simulate(
     return _Builder(network, inputs, machine or Machine(), sizes or {}).run()
 
 
-class _Server:
-    """Serves its users in turns, so a tile starts at once and ends late.
-
-    It takes `slack` cycles of work without making anyone wait: a limit on the requests in flight
-    holds nobody up until it is reached.
-    """
-
-    def __init__(self, slack: float = 0) -> None:
-        self._slack, self._free = slack, 0.0
-
-    def reserve(self, start: float, cycles: float) -> float:
-        if not cycles:
-            return start
-        self._free = max(self._free, start) + cycles
-        return self._free - self._slack
-
-
 class _Builder:
     def __init__(
         self,
@@ -76,12 +60,7 @@ class _Builder:
         arithmetic = arithmetic_of(network.system.mapping.format)
         self.evaluator = None if inputs is None else Evaluator(network, inputs, arithmetic, sizes)
         self.env = simpy.Environment()
-        self.reads, self.writes, self.requests = (
-            _Server(),
-            _Server(),
-            _Server(machine.memory_latency),
-        )
-        self.bytes_read = self.bytes_written = self.write_latency = 0
+        self.memory, self.write_latency = Memory(machine), 0
         self.stages: list[Stage] = []
         self.spans: list[Span] = []
         self.sequencers: list[Sequencer] = []
@@ -116,7 +95,7 @@ class _Builder:
             cycles=cycles,
             spans=self.spans,
             pes=pe_times(self.network, self.spans, cycles),
-            memory_bytes=MemoryBytes(self.bytes_read, self.bytes_written),
+            memory_bytes=MemoryBytes(self.memory.bytes_read, self.memory.bytes_written),
             links=[
                 _traffic(link, n.tiles) for link, n in self.links if timing.crosses(link.channel)
             ],
@@ -178,7 +157,7 @@ class _Builder:
                 ports = [itertools.repeat((lines, 0, True))]
             else:
                 self.write_latency = max(self.write_latency, engine.latency(traffic))
-            commanded.reserve = self._memory(engine, traffic)
+            commanded.reserve = self.memory.port(engine, traffic)
         if evaluator := self.evaluator:
             count = len(process.inputs)
             stage.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))
@@ -186,19 +165,6 @@ class _Builder:
         stage.firings = map(Firing, sources, self._taps(process, place, steps), cycles)
         self.stages.append(stage)
         return commanded, stage
-
-    def _memory(self, engine: Engine, traffic: Traffic) -> Callable[[int, float], float]:
-        """Counts an engine's bytes. Gives when memory is done with a tile, from its start."""
-        moved = int(traffic.words.sum()) * engine.word_bytes
-        self.bytes_read += moved * engine.loads
-        self.bytes_written += moved * (not engine.loads)
-        needs = (
-            (self.reads if engine.loads else self.writes, engine.bus_cycles(traffic.words)),
-            (self.requests, engine.request_cycles(traffic.requests)),
-            (_Server(self.machine.memory_latency), traffic.window),
-        )
-        shares = [(server, np.asarray(cycles).tolist()) for server, cycles in needs]
-        return lambda tile, start: max(server.reserve(start, each[tile]) for server, each in shares)
 
     def _fetcher(self, engine: Engine, place: Place, traffic: Traffic) -> tuple[Stage, Link]:
         """The half of a loader that runs ahead and asks memory."""

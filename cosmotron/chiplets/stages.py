@@ -91,8 +91,8 @@ class Stage:
     spans: list[Span] | None = None
     result: Callable[[int, list[Any]], Any] | None = None
     """Gives the value of a firing from its operands. By default it is the first of them."""
-    reserve: Callable[[int, float], float] | None = None
-    """Books a firing's share of memory from a time on, and gives when that ends."""
+    reserve: Callable[[int, float], tuple[float, float]] | None = None
+    """Books a firing's share of memory from a time on: see `Memory.port`."""
     renames: bool = False
     """Whether the sink takes the source's name, as an operand's buffer does."""
     end: float = -1
@@ -129,8 +129,8 @@ class Stage:
             for link, _ in sinks:
                 link.send_first(start + self.lead)
                 end = max(end, start + link.passage.cycles - 1)
-            if self.reserve:
-                end = max(end, self.reserve(number, start) - 1)
+            released, served = self.reserve(number, start) if self.reserve else (start, start)
+            end = max(end, released - 1)
             for link, _, _ in sources:
                 while (time := link.last_arrival()) is None:
                     yield link.changed()
@@ -146,7 +146,7 @@ class Stage:
             operands = [link.take_last(end, slot, release) for link, slot, release in sources]
             value = self.result(number, operands) if self.result else operands and operands[0]
             for link, slot in sinks:
-                link.send_last(end, slot, value)
+                link.send_last(max(end, served - 1), slot, value)
                 if self.renames:
                     link.name = sources[0][0].name
             if commands:

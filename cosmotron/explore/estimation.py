@@ -129,15 +129,18 @@ class _Model:
     def _bubbles(self, process: Process, steps: Steps) -> np.ndarray | float:
         """What a process loses by taking a shortcut for a block and then the long way again."""
         lost: np.ndarray | float = 0
-        counters = [loop.counter for loop in process.nest.loops]
-        inner = [counter for counter in counters if in_block(counter)]
-        for short, long, cycles in self.paths.shortcuts(process) if counters != inner else ():
-            trip = [counter for counter in counters if counter not in inner][-1]
-            before = steps.of(short.receive & process.domain, {trip: steps.values[trip] - 1})
-            opens = [steps.values[trip] > 0, *(steps.values[counter] == 0 for counter in inner)]
-            lost = np.maximum(
-                lost, np.all([before, steps.of(long.receive), *opens], axis=0) * cycles
-            )
+        loops = process.nest.loops
+        inner = [steps.values[loop.counter] == 0 for loop in loops if in_block(loop.counter)]
+        for short, long, cycles in self.paths.shortcuts(process):
+            opens = np.all([steps.of(long.receive), *inner], axis=0)
+            for loop in (loop for loop in reversed(loops) if not in_block(loop.counter)):
+                trip = steps.values[loop.counter]
+                before = steps.of(short.receive & process.domain, {loop.counter: trip - 1})
+                lost = np.maximum(lost, np.all([opens, before, trip > 0], axis=0) * cycles)
+                # Where this loop has one trip, the step before belongs to the next loop out.
+                opens = np.all([opens, trip == 0, np.logical_not(steps.of(loop.more))], axis=0)
+                if not opens.any():
+                    break
         return lost
 
     def _cycles(self, process: Process) -> float:
