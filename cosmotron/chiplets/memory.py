@@ -18,7 +18,7 @@ class Memory:
     def __init__(self, machine: Machine) -> None:
         self._latency = machine.memory_latency
         self._reads, self._writes = _Server(), _Server()
-        self._requests = _Places(machine.memory_requests, machine.memory_latency + 1)
+        self._requests = _Places(machine.memory_requests, machine.memory_latency)
         self.bytes_read = self.bytes_written = 0
 
     def port(self, engine: Engine, traffic: Traffic) -> Callable[[int, float], tuple[float, float]]:
@@ -62,21 +62,20 @@ class _Server:
 
 
 class _Places:
-    """The places for outstanding requests, each of which a request holds for `held` cycles."""
+    """The places for outstanding requests. A request holds one until its last word has come."""
 
-    def __init__(self, count: int, held: float) -> None:
-        self._held = held
+    def __init__(self, count: int, latency: int) -> None:
+        self._latency = latency
         self._made = deque([0.0] * (_REQUESTS_QUEUED + 1), _REQUESTS_QUEUED + 1)
         self._free = deque([0.0] * count, count)
 
     def reserve(self, start: float, requests: int, cycles: float) -> tuple[float, float]:
-        """For requests that take `cycles` at best: when the last is queued, and when it is made."""
+        """For requests whose words take `cycles`: when the last is queued, and when it is made."""
         if not requests:
             return start, start
         time = max(self._made[-1], start)
         for _ in range(requests):
-            time = max(time, self._free[0])
-            self._free.append(time + self._held)
-            time += cycles / requests
+            time = max(time, self._free[0]) + cycles / requests
+            self._free.append(time + self._latency)
             self._made.append(time)
         return self._made[0], time
