@@ -37,6 +37,8 @@ def place_and_route(nextpnr: Tool, mapped: Path, top: str, device: Device, seed:
     # Out of context, since a wide AXI port has more signals than the device has pins.
     options = [*part_options(device), "--out-of-context", "--top", top, "--seed", str(seed)]
     options += ["--freq", str(device.clock), "--timing-allow-fail", "--detailed-timing-report"]
+    # The default placer scatters whole kernels, and costs them a fifth of their clock rate.
+    options += ["--placer", "static"]
 
     def fill(entry: Path) -> None:
         netlist = json.loads((mapped / NETLIST).read_text())
@@ -93,7 +95,7 @@ def _register_ports(module: dict[str, Any]) -> None:
 
 
 def _show(line: str) -> None:
-    if step := re.search(r"at iteration #(\d+)", line):
+    if step := re.search(r"(?:iter=|at iteration #)(\d+)", line):
         announce(f"Placing: iteration {step[1]}")
     elif step := re.match(r"Info: +\d+ \|.*?\|.*?\| +(\d+)\|", line):
         announce(f"Routing: {int(step[1]):,} connections left")
