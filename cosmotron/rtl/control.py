@@ -1,5 +1,6 @@
 """The AXI4-Lite registers through which a host sets up, starts and watches a run."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
@@ -17,6 +18,9 @@ SETTLE_CYCLES = 4
 
 START, AUTO_RESTART = 0, 7
 """The bits of the control register that a host writes."""
+
+_BANK_BITS = 5
+"""Of the address: a bank has eight words."""
 
 
 def axi_lite_slave(address_bits: int) -> wiring.Signature:
@@ -90,15 +94,21 @@ class Control(wiring.Component):
         m.d.sync += axi.bvalid.eq(axi.awready | axi.bvalid & ~axi.bready)
 
     def _answer_reads(self, m: Module, words: dict[int, Value]) -> None:
-        axi = self.axi
-        m.d.comb += axi.arready.eq(~axi.rvalid)
-        m.d.sync += axi.rvalid.eq(Mux(axi.rvalid, ~axi.rready, axi.arvalid))
-        with m.If(axi.arvalid & axi.arready), m.Switch(axi.araddr[2:]):
-            for offset, word in words.items():
-                with m.Case(offset // 4):
-                    m.d.sync += axi.rdata.eq(word)
-            with m.Default():
-                m.d.sync += axi.rdata.eq(0)
+        """Picks a word of each bank, then a bank: in one cycle, that would set the clock rate."""
+        axi, picking = self.axi, Signal()
+        m.d.comb += axi.arready.eq(~axi.rvalid & ~picking)
+        m.d.sync += picking.eq(axi.arvalid & axi.arready)
+        m.d.sync += axi.rvalid.eq(picking | axi.rvalid & ~axi.rready)
+        banks: dict[int, dict[int, Value]] = {}
+        for offset, word in words.items():
+            banks.setdefault(offset >> _BANK_BITS, {})[offset % (1 << _BANK_BITS) // 4] = word
+        picked = {number: Signal(32, name=f"bank{number}", reset_less=True) for number in banks}
+        for number, bank in banks.items():
+            _pick(m, picked[number], axi.araddr[2:_BANK_BITS], bank)
+        wanted = Signal(len(axi.araddr[_BANK_BITS:]), reset_less=True)
+        m.d.sync += wanted.eq(axi.araddr[_BANK_BITS:])
+        with m.If(picking):
+            _pick(m, axi.rdata, wanted, picked)
 
     def _handshake(self, m: Module, start: Signal, ending: Value) -> dict[int, Value]:
         """The control register. `start` stays set until the run ends; reading clears `done`."""
@@ -181,6 +191,15 @@ class Control(wiring.Component):
                     m.d.comb += ending.eq(1)
                     m.d.sync += self.running.eq(0)
                     m.next = "waiting"
+
+
+def _pick(m: Module, target: Signal, index: Value, choices: Mapping[int, Value]) -> None:
+    with m.Switch(index):
+        for number, value in choices.items():
+            with m.Case(number):
+                m.d.sync += target.eq(value)
+        with m.Default():
+            m.d.sync += target.eq(0)
 
 
 def _storage(register: Register) -> Signal:
