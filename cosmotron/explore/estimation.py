@@ -19,7 +19,7 @@ from cosmotron.chiplets.steps import Steps, sample
 from cosmotron.chiplets.traffic import Engine
 from cosmotron.explore.flows import Flow, flow_of, in_block, transfer_cycles, trips_kept
 from cosmotron.explore.footprint import Resources, resources
-from cosmotron.explore.paths import Paths, carried_indices
+from cosmotron.explore.paths import Chain, Paths, carried_indices
 from cosmotron.ops.operation import Load, Store
 from cosmotron.schedule.network import Nest, Network, Process
 
@@ -214,6 +214,7 @@ class _Model:
         """For each loop that carries a recurrence, the least time of the trip at each step."""
         system = self.network.system
         floors: dict[str, np.ndarray] = {}
+        tiles = np.prod([steps.trips(n) for n in nest.loops if in_block(n.counter)], axis=0)
         # An axis of one PE has no links of its own, so only the equations tell what it carries.
         spread = [i for i, n in zip(system.mapping.space, self.network.array, strict=True) if n > 1]
         for index in dict.fromkeys([*carried_indices(system), *spread]):
@@ -224,10 +225,15 @@ class _Model:
             for chain in self.paths.loops(axis):
                 if chain.nest == nest.name:
                     taken = np.all([steps.of(guard) for guard in chain.guards], axis=0)
-                    least = np.maximum(least, taken * chain.cycles)
-            least *= 1 if axis is None else self.network.array[axis]
+                    cycles = chain.cycles if axis is None else self._lap(chain, axis, tiles)
+                    least = np.maximum(least, taken * cycles)
             floors |= dict.fromkeys((index, f"{index}.outer", f"{index}.inner"), least)
         return floors
+
+    def _lap(self, chain: Chain, axis: int, tiles: np.ndarray) -> np.ndarray:
+        """Round a ring. A PE turns to its neighbour's block only after that of the PE before."""
+        pes, late = self.network.array[axis], (tiles - 1) * chain.pace - chain.cycles
+        return pes * chain.cycles + (pes > 2) * (pes // 2) * np.maximum(late, 0)
 
     def _flow(self, process: Process) -> Flow:
         engine, nest = Engine(self.network, process, self.machine), process.nest

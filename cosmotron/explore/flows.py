@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import NamedTuple
 
 import numpy as np
 
+from cosmotron.chiplets.memory import Memory
 from cosmotron.chiplets.steps import Steps, first_steps, sample
-from cosmotron.chiplets.traffic import Engine
+from cosmotron.chiplets.traffic import Engine, Traffic
 from cosmotron.schedule.network import Nest, Process
 
 _SAMPLES_A_PLACE = 3000
 _ROWS_IN_WINDOW = 1 << 15
 _TRIPS_IN_A_ROUND = 4
+_TILES_REPLAYED = 64
 
 
 class Flow(NamedTuple):
@@ -62,17 +65,33 @@ def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
     inner = [loop for loop in nest.loops if loop.counter.endswith(together)]
     outer = (window.values[loop.counter] for loop in nest.loops if loop not in inner)
     burst = np.all([values == values[0] for values in outer] or [each >= 0], axis=0)
-    moving = traffic.cycles.mean() * steps.weights.sum()
+    bus, asking = float(engine.bus_cycles(words)), float(engine.request_cycles(requests))
+    moving = max(traffic.cycles.mean() * steps.weights.sum(), traffic.window.sum() * scale)
+    if (stretch := _bunching(engine, traffic)) > 1:
+        moving = stretch * max(moving, bus, asking)
     return Flow(
         process,
         tiles=steps.weights.sum() / places.weights.sum(),
         bytes=words * engine.word_bytes,
-        bus=float(engine.bus_cycles(words)),
-        requests=float(engine.request_cycles(requests)),
-        engine=max(moving, traffic.window.sum() * scale) / places.weights.sum(),
+        bus=bus,
+        requests=asking,
+        engine=moving / places.weights.sum(),
         latency=engine.latency(traffic),
         burst=each[burst].sum() - each[0],
     )
+
+
+def _bunching(engine: Engine, traffic: Traffic) -> float:
+    """The time of the first tiles with memory to themselves, over that of an even flow.
+
+    Where cache misses come in bunches, a loader waits for one limit and then for another.
+    """
+    first = Traffic(*(each[:_TILES_REPLAYED] for each in astuple(traffic)))
+    reserve, time = Memory(engine.machine).port(engine, first), 0.0
+    for tile, cycles in enumerate(first.cycles.tolist()):
+        time = max(time + cycles, reserve(tile, time)[0])
+    limits = engine.bus_cycles(first.words), engine.request_cycles(first.requests)
+    return time / max(np.sum(each) for each in (first.cycles, first.window, *limits))
 
 
 def transfer_cycles(flows: Sequence[Flow], nest: Nest, depth: int, trips: Steps) -> np.ndarray:

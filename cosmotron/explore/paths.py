@@ -23,6 +23,8 @@ class Chain(NamedTuple):
     guards: tuple[Condition, ...]
     """All hold at the steps where a tile takes this way."""
     cycles: float
+    pace: float = 0
+    """The cycles a tile of its slowest unit, if later PEs use the result as well as the next."""
 
 
 class Paths:
@@ -56,7 +58,7 @@ class Paths:
         links = [channel for channel in self.network.channels if channel.offset[axis]]
         # Where an axis has one PE, that PE is its own neighbour.
         for link in kept if self.network.array[axis] == 1 else links:
-            found += self._chains(link, link)
+            found += (chain._replace(pace=0) for chain in self._chains(link, link))
             # A tile from the neighbour may wait for the next step before it is used.
             for channel in (channel for channel in kept if channel is not link):
                 if any(self._chains(link, channel)):
@@ -78,7 +80,9 @@ class Paths:
             cycles = sum(self.delays[each.name] for each in (*inside, exit))
             # The last PE of a ring waits for the whole round too, though it sends nothing on.
             sent = ALWAYS if any(exit.offset) else exit.send
-            yield Chain(exit.sender.nest.name, (entry.receiver.domain, *taken, sent), cycles)
+            guards = entry.receiver.domain, *taken, sent
+            pace = max(unit_timing(each.sender, self.machine).cycles for each in (*inside, exit))
+            yield Chain(exit.sender.nest.name, guards, cycles, pace)
 
     def shortcuts(self, process: Process) -> Iterator[tuple[Channel, Channel, float]]:
         """Pairs of a short and a long way from one sender into one port, and the cycles lost.

@@ -54,6 +54,14 @@ def test_a_factorization_waits_for_its_diagonal():
         ("conv2d", "{}", "{H: 6, W: 200}"),
         # The last PE sends nothing back to the first.
         ("trsm", "{array: [3], tile: {N: 4, R: 4}, multipliers: 4}", "{N: 10, R: 120}"),
+        # A PE waits for the whole block of the one before its neighbour.
+        ("trsm", "{array: [6], tile: {N: 4, R: 4}, multipliers: 4}", "{N: 30, R: 64}"),
+        # Every other tile misses the cache with all of its rows.
+        (
+            "gemm",
+            "{format: mxfp8, array: [1, 2], tile: {M: 4, N: 4, K: 32}, multipliers: 32}",
+            "{M: 1, N: 230, K: 256}",
+        ),
         # Tiles go round the array within a block.
         ("cholesky", "{}", "{N: 32}"),
         # Blocks at the ragged edge wait for their loader.
