@@ -173,8 +173,10 @@ class _Builder:
         lines = Queue(
             self.env, "memory", Passage(stream.beats, ahead, delay, delay, 0), stream.beats
         )
-        asking = np.minimum(traffic.cycles, stream.tile.rows * mover.row_words).tolist()
-        firings = (Firing((), ((lines, 0),), each) for each in asking)
+        # It takes a cycle for each word, so one more for a row that straddles two.
+        straddles = traffic.cycles - stream.beats
+        asking = min(stream.beats, stream.tile.rows * mover.row_words) + straddles
+        firings = (Firing((), ((lines, 0),), each) for each in asking.tolist())
         self.stages.append(fetcher := Stage(engine.process.name, place, firings))
         return fetcher, lines
 
