@@ -27,8 +27,9 @@ from cosmotron.flow.cluster import find_mpiexec
 
 SIZE = 4096
 BLOCK = 1024
-ROUNDS = {2: {"gemm": 5, "trsm": 5, "cholesky": 15}, 4: {"gemm": 3, "trsm": 3, "cholesky": 5}}
-WEAK_ROUNDS = 5
+ROUNDS = {"gemm": 25, "trsm": 15, "cholesky": 45}
+"""Single runs vary by more than the margins of the targets."""
+WEAK_ROUNDS = 15
 FINALISTS = 2
 TOLERANCE = 1e-13
 
@@ -103,7 +104,7 @@ def against_scalapack(work: str, ranks: int, folder: Path) -> Iterator[Figure]:
         seconds = {name: trial["seconds"] for name, trial in trials.items()}
         sides = [sorted(side, key=seconds.__getitem__)[:kept] for side in sides]
     best = [side[0] for side in sides]
-    final = race([best], SIZE, ROUNDS[ranks][work])
+    final = race([best], SIZE, ROUNDS[work])
     medians = {name: statistics.median(result["seconds"]) for name, result in final.items()}
     ratio, (routine, target) = medians[best[0]] / medians[best[1]], ROUTINES[work]
     detail = " against ".join(f"{medians[name]:.3f} s ({name})" for name in best)
