@@ -50,6 +50,6 @@ def test_a_tile_on_a_ring_is_fetched_once(name, array, links):
 @pytest.mark.parametrize("group", [2, 3, 8])
 def test_the_heads_of_a_group_share_one_read(style, group):
     sizes = f"sizes={{Hkv: 3, G: {group}, Sq: 5, Skv: 70, D: 2}}"
-    network = build_network(load("gqa", sizes, style=style))
+    network = build_network(load("gqa", sizes, style=style, tile="{Skv: 32}"))
     assert tiles_fetched(network, "K") == tiles_fetched(network, "V") == 3 * 3
     assert_interprets(network)
