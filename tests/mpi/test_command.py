@@ -169,3 +169,14 @@ def test_other_files_are_refused(tmp_path):
     np.save(path, np.array([{}]))
     with pytest.raises(ProgramError, match="holds object"):
         TensorFile(path)
+
+
+def test_rounds_gather_their_pages_and_an_empty_sequence_gives_zeros():
+    rng = np.random.default_rng(0)
+    inputs = {name: rng.normal(size=(6, 2, 16, 64)).astype(np.float16) for name in "KV"}
+    inputs["Q"] = rng.normal(size=(3, 8, 64)).astype(np.float16)
+    inputs |= {"pages": rng.permutation(6).reshape(3, 2), "lengths": np.array([21, 0, 32])}
+    found = cosmotron.run("paged_decode", inputs, on="mpi").outputs["O"]
+    expected = cosmotron.run("paged_decode", inputs, on="reference").outputs["O"]
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+    assert found[0].any() and not found[1].any()
