@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import NamedTuple
 
 import numpy as np
@@ -86,7 +85,7 @@ def _bunching(engine: Engine, traffic: Traffic) -> float:
 
     Where cache misses come in bunches, a loader waits for one limit and then for another.
     """
-    first = Traffic(*(each[:_TILES_REPLAYED] for each in astuple(traffic)))
+    first = Traffic(*(each[:_TILES_REPLAYED] for each in vars(traffic).values()))
     reserve, time = Memory(engine.machine).port(engine, first), 0.0
     for tile, cycles in enumerate(first.cycles.tolist()):
         time = max(time + cycles, reserve(tile, time)[0])

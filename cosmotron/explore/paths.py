@@ -23,7 +23,7 @@ class Chain(NamedTuple):
     guards: tuple[Condition, ...]
     """All hold at the steps where a tile takes this way."""
     cycles: float
-    pace: float = 0
+    pace: float
     """The cycles a tile of its slowest unit, if later PEs use the result as well as the next."""
 
 
