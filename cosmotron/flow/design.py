@@ -4,24 +4,18 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from cosmotron import resources
 from cosmotron.devices import device_of
-from cosmotron.flow.cache import cached, digest
+from cosmotron.flow.cache import cached
+from cosmotron.flow.identity import hardware_of, module_prefix, verilog_key
 from cosmotron.flow.progress import announce
 from cosmotron.flow.report import network_report
 from cosmotron.lang.system import System
 from cosmotron.packaging import project_files, simulation_files
 from cosmotron.registers import RegisterMap
 from cosmotron.schedule.network import Network
-
-_NOT_IN_THE_VERILOG = (
-    *("cli", "flow", "chiplets", "explore", "view"),
-    *("hls", "mpi", "packaging", "synthesis"),
-)
 
 
 @dataclass(frozen=True)
@@ -82,39 +76,15 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls", "pr
 
 
 def _emit_rtl(network: Network) -> dict[str, Any]:
-    identity = _hardware_identity(network)
-    # No two designs share this, whatever their names, so no inner modules clash.
-    prefix = f"{network.system.name}_{digest(identity)[:6]}"
+    hardware, prefix = hardware_of(network), module_prefix(network)
 
     def fill(folder: Path) -> None:
         from cosmotron.rtl.verilog import emit_rtl
 
         announce("Writing Verilog")
-        rtl = emit_rtl(network, prefix)
+        rtl = emit_rtl(hardware, prefix)
         fields = ("top", "other_multipliers", "storage_bytes", "channels", "files")
         (folder / "rtl.json").write_text(json.dumps({name: getattr(rtl, name) for name in fields}))
 
-    schedule = repr((network.processes, network.channels))
-    entry = cached("rtl", digest(identity, schedule, _compiler_identity()), fill)
+    entry = cached("rtl", verilog_key(hardware, prefix), fill)
     return {"module_prefix": prefix, **json.loads((entry / "rtl.json").read_text())}
-
-
-def _hardware_identity(network: Network) -> str:
-    """What the hardware depends on in the spec: not run-time values, the clock or the device."""
-    system = network.system
-    spec = {key: value for key, value in system.document.items() if key not in ("sizes", "params")}
-    mapping = spec["mapping"]
-    spec["mapping"] = {key: mapping[key] for key in sorted(mapping.keys() - {"clock", "device"})}
-    sizes = [(s.name, s.tile, s.value if s.fixed else None) for s in system.sizes.values()]
-    params = [(param.name, param.integer) for param in system.params.values()]
-    return repr((spec, sizes, params, network.limits))
-
-
-def _compiler_identity() -> str:
-    package = Path(resources.__file__).parent
-    sources = {
-        str(path.relative_to(package)): path.read_bytes()
-        for path in package.rglob("*.py")
-        if path.parent.name not in _NOT_IN_THE_VERILOG
-    }
-    return digest(sources, version("amaranth"))
