@@ -14,6 +14,7 @@ from amaranth import ClockSignal, Instance, Module, ResetSignal, Value
 from amaranth.hdl import ClockDomain
 from amaranth.lib import wiring
 
+from cosmotron.rtl.loops import combinational_paths
 from cosmotron.rtl.netlist import Netlist
 
 ComponentT = TypeVar("ComponentT", bound=wiring.Component)
@@ -115,10 +116,12 @@ class Library:
 def netlist_of(
     component: wiring.Component, body: Module, domain: ClockDomain, clock: dict[str, Value]
 ) -> Netlist:
-    """The netlist of a component's elaborated body, with flat port names."""
+    """The netlist of a component's elaborated body, with flat port names. It has no loop."""
     # Amaranth would warn of a component that it did not elaborate itself.
     component._MustUse__used = True
     body.domains.sync = domain
     wires = {name: (signal, True) for name, signal in clock.items()}
     wires |= {name: (value, is_input) for name, is_input, value in ports(component)}
-    return Netlist(body, wires)
+    netlist, library = Netlist(body, wires), _active.get()
+    netlist.paths = combinational_paths(netlist, library.netlists if library else {})
+    return netlist

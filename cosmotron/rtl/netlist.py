@@ -8,9 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from unittest.mock import patch
 
 from amaranth import Fragment, Module, Value
 from amaranth.hdl import _ir, _nir
+
+CombinationalCycle = _nir.CombinationalCycle
 
 Nets = Sequence[int]
 """Bits, lowest first. 0 and 1 are constants; any other is a bit of some `Word`."""
@@ -36,6 +39,8 @@ class Word:
     """How many of its low bits are read."""
     uses: list[tuple[int, int]] = field(default_factory=list)
     """The start and the length of each slice that is read."""
+    sources: set[Word] = field(default_factory=set)
+    """The words that its operands come from."""
 
     def operands(self) -> list[Nets]:
         cell, width = self.cell, self.needed
@@ -95,6 +100,31 @@ _KINDS: dict[type, tuple[str, Callable[[Any], int]]] = {
 }
 
 
+# Amaranth gives a cell 65,536 output bits, too few for the operands of 4,096 multipliers.
+_CELL_SHIFT = 32
+_wide_cells = patch.multiple(
+    _nir.Net,
+    from_cell=classmethod(lambda net, cell, bit: net(cell << _CELL_SHIFT | bit)),
+    cell=property(lambda net: net >> _CELL_SHIFT),
+    bit=property(lambda net: net % (1 << _CELL_SHIFT)),
+)
+
+
+def _origin(net: int, copies: Mapping[Any, Any]) -> Any:
+    """The net at the start of a chain of plain copies."""
+    for _ in range(len(copies) + 1):
+        if net not in copies:
+            return net
+        net = copies[net]
+    raise CombinationalCycle("Combinational cycle: a signal is a copy of itself")
+
+
+class _Nets(_nir.Netlist):
+    def resolve_net(self, net: int) -> Any:
+        """Amaranth's never returns from a ring of wires."""
+        return net if net >= 0 else _origin(net, self.connections)
+
+
 class _Emitter(_ir.NetlistEmitter):
     def emit_signal_fields(self) -> None:
         """Names for the fields of every structure take long to make, and are not printed."""
@@ -108,9 +138,10 @@ class Netlist:
         flows = {True: _ir.PortDirection.Input, False: _ir.PortDirection.Output}
         wires = {name: (value, flows[is_input]) for name, (value, is_input) in ports.items()}
         design = Fragment.get(body, None).prepare(ports=wires)
-        self._nir = _nir.Netlist()
-        _Emitter(self._nir, design).emit_fragment(design.fragment, None)
-        self._nir.resolve_all_nets()
+        self._nir = _Nets()
+        with _wide_cells:
+            _Emitter(self._nir, design).emit_fragment(design.fragment, None)
+            self._nir.resolve_all_nets()
 
         self.words: list[Word] = []
         self.memories: dict[int, Any] = {}
@@ -118,6 +149,8 @@ class Netlist:
         self.instances: list[tuple[Any, list[Word]]] = []
         self.outputs: dict[str, Nets] = dict(self._nir.top.ports_o)
         self.probes: dict[str, Nets] = {}
+        self.paths: Mapping[str, frozenset[str]] = {}
+        """For each output, the inputs that reach it within a cycle."""
         self._bits: dict[int, tuple[Word, int]] = {}
         for number, cell in enumerate(self._nir.cells):
             self._add_cell(number, cell)
@@ -134,8 +167,16 @@ class Netlist:
         written = any(port.memory == memory for port in self.writes)
         return written and any(w.kind == "read" and w.cell.memory == memory for w in self.words)
 
+    def words_of(self, nets: Nets) -> set[Word]:
+        return {word for word, _, _ in self.runs(nets) if word}
+
+    def check_bits_for_loops(self) -> None:
+        """Amaranth's own check. It is exact, but slow, and blind to paths through instances."""
+        with _wide_cells:
+            self._nir.check_comb_cycles()
+
     def _add(self, number: int, start: int, word: Word) -> Word:
-        first = number << 16 | start
+        first = number << _CELL_SHIFT | start
         self._bits.update((first + bit, (word, bit)) for bit in range(word.width))
         self.words.append(word)
         return word
@@ -167,10 +208,8 @@ class Netlist:
     def _skip_plain_tests(self) -> None:
         """`If(x)` is three cells that all give x. Their readers get x itself."""
         same = {net: bit for net, (word, _) in self._bits.items() if (bit := word.copied()) > 1}
-        for net, source in same.items():
-            while source in same:
-                source = same[source]
-            self._bits[net] = self._bits[source]
+        for net in same:
+            self._bits[net] = self._bits[_origin(net, same)]
 
     def runs(self, nets: Nets) -> Iterator[Run]:
         """The bits as slices of words and as constants, lowest first."""
@@ -208,11 +247,13 @@ class Netlist:
                 if word and start + length > word.needed:
                     word.needed = start + length if word.truncates else word.width
                     pending += word.operands()
-        operands = (nets for word in self.words if word.needed for nets in word.operands())
-        for nets in [*self._roots(), *operands]:
+        operands = ((word, nets) for word in self.words if word.needed for nets in word.operands())
+        for reader, nets in [*((None, nets) for nets in self._roots()), *operands]:
             for word, start, length in self.runs(nets):
                 if word:
                     word.uses.append((start, length))
+                    if reader:
+                        reader.sources.add(word)
 
     def _name_words(self) -> None:
         """A word takes the name of a signal that holds just it, in the module that drives it."""
