@@ -171,11 +171,12 @@ class _Operand:
         m.submodules[name] = self.buffer
         self.line, self.chunk = oriented(self.buffer.row, self.buffer.col)
         self.last_line, self.last_term = oriented(self.buffer.last_row, self.buffer.last_col)
-        self._by_rows = by_rows
+        # Sliced once: each slice of a row takes Amaranth time in proportion to the whole row.
+        rows = [list(row) for row in self.buffer.window]
+        self._lines = rows if by_rows else list(zip(*rows, strict=True))
 
     def terms(self, line: int) -> list[Value]:
-        window = self.buffer.window
-        first, *rest = window[line] if self._by_rows else [row[line] for row in window]
+        first, *rest = self._lines[line]
         # Only the first term of a group brings its scale.
         bits = self._format.element.bits if isinstance(self._format, MxFormat) else None
         return [first, *(term[:bits] for term in rest)]

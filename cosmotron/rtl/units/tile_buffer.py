@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -82,10 +82,15 @@ class TileBuffer(wiring.Component):
         words, extent = list(self.i.payload.data), (self.tiles.tile.rows, self.tiles.row_beats)
         kept = [word[:_CODE_BITS] for word in words] if self.blocks else words
         found = windows(m, "bank", kept, extent, (self.height, self.width), write, read)
-        for row, elements in zip(self.window, found, strict=True):
-            m.d.comb += [word[: len(x)].eq(x) for word, x in zip(row, elements, strict=True)]
         if self.blocks:
-            self._scales(m, [word[_CODE_BITS:] for word in words], write, read)
+            scales = self._scales(m, [word[_CODE_BITS:] for word in words], write, read)
+            none = Const(0, len(words[0]) - _CODE_BITS)
+            found = [
+                [Cat(code, scales.get((row, col), none)) for col, code in enumerate(codes)]
+                for row, codes in enumerate(found)
+            ]
+        # In one statement, since each takes Amaranth time in proportion to the whole signal.
+        m.d.comb += self.window.eq(Cat(Cat(row) for row in found))
         return m
 
     def _read_in_place(self, m: Module) -> None:
@@ -98,7 +103,9 @@ class TileBuffer(wiring.Component):
             self.window.eq(element),
         ]
 
-    def _scales(self, m: Module, scales: list[Value], write: Place, read: Place) -> None:
+    def _scales(
+        self, m: Module, scales: list[Value], write: Place, read: Place
+    ) -> dict[tuple[int, int], Value]:
         """Keeps those of a window's first row or column, as a smaller tile of their own."""
         rows, beats = self.tiles.tile.rows, self.tiles.row_beats
         if self.blocks == "rows":
@@ -112,5 +119,5 @@ class TileBuffer(wiring.Component):
             write.enable & first, write.slot, write.down[row_bits:], write.across[beat_bits:]
         )
         extent = -(-rows // down), -(-beats // across)
-        for row, found in enumerate(windows(m, "scales", scales, extent, shape, write, read)):
-            m.d.comb += [self.window[row][col][_CODE_BITS:].eq(x) for col, x in enumerate(found)]
+        found = windows(m, "scales", scales, extent, shape, write, read)
+        return {(row, col): x for row, line in enumerate(found) for col, x in enumerate(line)}
