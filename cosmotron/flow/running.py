@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from cosmotron import evaluate
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.evaluate.demand import check_demand, useful_macs
+from cosmotron.evaluate.overflow import OverflowWatch
 from cosmotron.flow import binding
 from cosmotron.flow.design import Design, build_design
 from cosmotron.flow.image import Image, dense_image
@@ -82,6 +83,9 @@ def run_system(
         outputs = run_rounds(system, rounds, arrays, run, target in ("reference", "mpi"))
         figures = run.figures
     warnings = (*system.warnings, *figures.pop("warnings", ()))
+    if inputs is not None and target not in ("reference", "mpi"):
+        run_rounds(system, rounds, arrays, watch := OverflowWatch(), exact=True)
+        warnings += watch.warnings
     written = written_by(system, rounds, arrays) if views else {}
     for name, view in views.items():
         np.copyto(view, np.asarray(outputs[name]), "unsafe", written[name])

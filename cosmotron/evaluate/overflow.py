@@ -1,0 +1,90 @@
+"""Finds values that pass the range of their format in a run, where that changes an output."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cosmotron.evaluate.values import _Values, reference
+from cosmotron.formats.format import Format, IntegerFormat, MxFormat
+from cosmotron.formats.packing import round_to
+from cosmotron.lang.expression_text import text_of
+from cosmotron.lang.system import Expression, System
+from cosmotron.ops.meaning import EXACT, Symbols, Tiles
+from cosmotron.ops.operation import Elementwise, Source
+
+_UNNOTICEABLE: dict[str, Any] = {"rtol": 2.0**-30, "atol": 2.0**-100, "equal_nan": True}
+"""An output that moves by less has not changed, as `1 / (1 + exp(200))` has not."""
+
+
+class OverflowWatch:
+    """Evaluates rounds in float64, but within each format's range, and notes what passes it."""
+
+    def __init__(self) -> None:
+        self._warnings: dict[str, str] = {}
+
+    def __call__(self, system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        limited = _LimitedValues(system, inputs)
+        outputs = limited.outputs()
+        if limited.excesses:
+            exact = reference(system, inputs)
+            if not all(np.allclose(outputs[name], exact[name], **_UNNOTICEABLE) for name in exact):
+                for expression, value in limited.excesses.values():
+                    subject = f"{expression.position}: `{text_of(expression)}`"
+                    self._warnings.setdefault(subject, _outcome(expression, value))
+        return outputs
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(f"{subject} {outcome}" for subject, outcome in self._warnings.items())
+
+
+class _LimitedValues(_Values):
+    def __init__(self, system: System, inputs: Mapping[str, np.ndarray]) -> None:
+        super().__init__(system, inputs, EXACT)
+        self.excesses: dict[int, tuple[Expression, float]] = {}
+        """Each expression that passed its range, with the first value that did."""
+
+    def apply(self, expression: Expression, operands: Sequence[Tiles], symbols: Symbols) -> Tiles:
+        tiles = super().apply(expression, operands, symbols)
+        data, format = tiles.data, expression.type.format
+        if np.abs(data).max(initial=0) <= format.largest:
+            return tiles
+        with np.errstate(all="ignore"):
+            limited = _limited(data, format, _wraps(expression))
+        passed = np.isfinite(data) & (limited != data)
+        passed &= np.arange(data.shape[1])[:, None] < tiles.rows[:, None, None]
+        passed &= np.arange(data.shape[2]) < tiles.cols[:, None, None]
+        if passed.any():
+            self.excesses.setdefault(id(expression), (expression, float(data[passed][0])))
+        return replace(tiles, data=limited)
+
+
+def _wraps(expression: Expression) -> bool:
+    """Integer arithmetic wraps round, and a conversion saturates."""
+    operation = expression.operation
+    converts = isinstance(operation, Elementwise) and operation.name == "convert"
+    return not (converts or isinstance(operation, Source))
+
+
+def _limited(values: np.ndarray, format: Format, wraps: bool) -> np.ndarray:
+    """The values, with those beyond the format's range as the hardware leaves them."""
+    if isinstance(format, MxFormat):
+        return values
+    if not isinstance(format, IntegerFormat):
+        rounded = round_to(values, format)
+        return np.where(np.isinf(rounded), rounded, values)
+    half = format.largest + 1
+    return (values + half) % (2 * half) - half if wraps else np.clip(values, -half, half - 1)
+
+
+def _outcome(expression: Expression, value: float) -> str:
+    format = expression.type.format
+    if not isinstance(format, IntegerFormat):
+        fate, remedy = "overflows", "Scale the values down" + ", or use bf16" * (format.bits < 32)
+    elif _wraps(expression):
+        fate, remedy = "wraps round in", "Scale the values down"
+    else:
+        fate, remedy = "saturates in", "If that is meant, write it with clamp"
+    return f"reaches {value:.10g} and {fate} {format}, so the result is not exact. {remedy}."

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+import cosmotron
+from cosmotron.evaluate.saturation import saturation_warnings
+from cosmotron.lang.load import system_from_document
+
+
+def product(equations, format, **keys):
+    mapping = {"space": ["i"], "array": [1], "tile": {"M": 2, "N": 2, "K": 4}, "format": format}
+    return system_from_document(
+        {
+            "name": "layer",
+            "sizes": {"M": 2, "N": 2, "K": 4},
+            "inputs": {"A": ["M", "K"], "B": ["K", "N"]},
+            "outputs": {"C": ["M", "N"]},
+            "indices": {"i": "M", "j": "N", "k": "K"},
+            "recurrences": equations,
+            "mapping": mapping | keys.pop("mapping", {}),
+            **keys,
+        }
+    )
+
+
+def warnings(system, a, b, on="model"):
+    result = cosmotron.run(system, {"A": np.array(a), "B": np.array(b)}, on=on)
+    return [text for text in result.warnings if " reaches " in text]
+
+
+ZERO_POINTS = product(
+    "C[i,j] = sum(k, (A[i,k] - za) @ (B[k,j] - zb))", "int8", params={"za": -14, "zb": -13}
+)
+PLAIN = "sum(k, A[i,k] @ B[k,j])"
+
+
+@pytest.mark.parametrize("on", ["model", "chiplets"])
+def test_a_run_names_the_operands_that_saturate(on):
+    first, second = warnings(ZERO_POINTS, [[120, -3]], [[2], [125]], on)
+    assert "`A - za` reaches 134 and saturates in int8" in first
+    assert "`B - zb` reaches 138 and saturates in int8" in second
+
+
+def test_values_that_fit_and_the_reference_give_no_warning():
+    assert not warnings(ZERO_POINTS, [[113, -3]], [[2], [114]])
+    assert not warnings(ZERO_POINTS, [[120, -3]], [[2], [125]], "reference")
+
+
+@pytest.mark.parametrize(
+    ("equation", "format", "mapping", "value", "expected"),
+    [
+        (PLAIN, "int8", {"output_format": "int8"}, 100, "reaches 10000 and saturates in int8"),
+        (f"{PLAIN} * 1000000", "int8", {}, 100, "reaches 1e+10 and wraps round in int32"),
+        (PLAIN, "fp16", {"output_format": "fp16"}, 300, "reaches 90000 and overflows fp16"),
+        ("1 / sum(k, (A[i,k] * 1000) @ B[k,j])", "fp16", {}, 100, "`A * 1000` reaches 100000"),
+        (f"1e30 / ({PLAIN} * 1e36)", "fp32", {}, 100, "reaches 1e+40 and overflows fp32"),
+    ],
+)
+def test_every_kind_of_overflow_is_named(equation, format, mapping, value, expected):
+    system = product(f"C[i,j] = {equation}", format, mapping=mapping)
+    (warning,) = warnings(system, [[value]], [[value]])
+    assert expected in warning
+
+
+@pytest.mark.parametrize("equation", [f"sigmoid({PLAIN})", f"gelu({PLAIN})"])
+def test_an_overflow_that_changes_no_output_is_not_reported(equation):
+    assert not warnings(product(f"C[i,j] = {equation}", "fp16"), [[-20]], [[10]])
+
+
+def test_padding_does_not_count():
+    system = product("C[i,j] = sum(k, (A[i,k] + 200) @ B[k,j])", "int8")
+    assert not warnings(system, [[-100]], [[1]])
+
+
+@pytest.mark.parametrize(
+    ("equations", "named"),
+    [
+        ("C[i,j] = sum(k, (A[i,k] - 1) @ B[k,j])", ["A - 1"]),
+        ("C[i,j] = sum(k, abs(A[i,k]) @ -B[k,j])", ["abs(A)", "neg(B)"]),
+        ("C[i,j] = sum(k, relu(A[i,k]) @ (relu(B[k,j]) - 100))", []),
+        ("a(i,j,k) = clamp(A[i,k] * 3, -128, 127)\nC[i,j] = sum(k, a(i,j,k) @ B[k,j])", []),
+        (
+            "a(i,0,k) = relu(A[i,k]) - 5\na(i,j,k) = a(i,j-1,k) - 1\n"
+            "C[i,j] = sum(k, a(i,j,k) @ B[k,j])",
+            ["a"],
+        ),
+    ],
+)
+def test_operands_that_can_saturate_are_named_without_a_run(equations, named):
+    found = dict.fromkeys(saturation_warnings(product(equations, "int8")))
+    assert [text.split("`")[1] for text in found] == named
