@@ -1,7 +1,7 @@
 """The simulator, the estimate and the tuner. Name parts as arguments to run only those.
 
-`speed` needs SCALESIM_PYTHON to name the Python of an environment with `scalesim==3.0.0` and
-`numpy<2.3`.
+`accuracy` draws other cases where COSMOTRON_SEED is set. `speed` needs SCALESIM_PYTHON to name
+the Python of an environment with `scalesim==3.0.0` and `numpy<2.3`.
 """
 
 import os
@@ -12,10 +12,11 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import median
 
 import cosmotron
 from benchmarks import common
-from benchmarks.cases import BUILDS, Measured, measure
+from benchmarks.cases import draw, measure
 from benchmarks.common import Figure
 from cosmotron.chiplets import Machine, simulate
 from cosmotron.explore import estimate
@@ -24,7 +25,7 @@ from cosmotron.schedule import build_network
 from cosmotron.schedule.network import Network
 from cosmotron.schedule.summary import multipliers
 
-_SHORTEST_RUN = 5000
+PUBLISHED_SEED = 20261225
 _SCALESIM_SECONDS = 30
 _SCALESIM_CONFIG = """
 [general]
@@ -73,29 +74,27 @@ def _network(spec: str, *overrides: str) -> Network:
 
 
 def accuracy() -> Iterator[Figure]:
-    yield from compare([case for build in BUILDS for case in measure(build, build.held_out)])
-
-
-def compare(cases: Sequence[Measured]) -> Iterator[Figure]:
-    cases = [case for case in cases if case.cycles > _SHORTEST_RUN]
-    simulated, same_bytes = [], 0
-    for case in cases:
-        run = simulate(case.network, sizes=case.sizes)
-        simulated.append(run.cycles / case.cycles - 1)
-        same_bytes += run.memory_bytes == case.memory_bytes
-    estimated = [estimate(c.network, c.sizes).cycles / c.cycles - 1 for c in cases]
-    for case, *errors in zip(cases, simulated, estimated, strict=True):
-        text = "{:,} cycles in RTL; simulator {:+.1%}, estimate {:+.1%}".format(
-            case.cycles, *errors
-        )
-        yield Figure(f"{case.build.name}, {case.label}", text)
-    for name, errors, most in (("Simulator", simulated, 0.03), ("Estimate", estimated, 0.10)):
-        sizes = sorted(map(abs, errors))
-        within = sum(size <= most for size in sizes)
-        text = f"{within} of {len(sizes)} within {most:.0%}; "
-        text += f"median {sizes[len(sizes) // 2]:.1%}, worst {sizes[-1]:.1%}"
-        yield Figure(f"{name} against RTL", text, "all of >= 30", within == len(sizes) >= 30)
+    seed = int(os.environ.get("COSMOTRON_SEED", PUBLISHED_SEED))
+    simulated, estimated, same_bytes = [], [], 0
+    for build in draw(seed):
+        yield Figure(build.system.name, str(build.keys))
+        for case in measure(build):
+            run = simulate(case.network, sizes=case.sizes)
+            same_bytes += run.memory_bytes == case.memory_bytes
+            simulated.append(run.cycles / case.cycles - 1)
+            estimated.append(estimate(case.network, case.sizes).cycles / case.cycles - 1)
+            errors = f"simulator {simulated[-1]:+.1%}, estimate {estimated[-1]:+.1%}"
+            yield Figure(case.label, f"{case.cycles:,} cycles in RTL; {errors}")
+    yield _spread(f"Simulator against RTL, seed {seed}", simulated, 0.03)
+    yield _spread(f"Estimate against RTL, seed {seed}", estimated, 0.10)
     yield Figure("Simulator's bytes read and written", f"those of RTL in {same_bytes} cases")
+
+
+def _spread(work: str, errors: Sequence[float], most: float) -> Figure:
+    within = sum(abs(error) <= most for error in errors)
+    text = f"{within} of {len(errors)} within {most:.0%}; median {median(map(abs, errors)):.1%}, "
+    text += f"from {min(errors):+.1%} to {max(errors):+.1%}"
+    return Figure(work, text, f"all within {most:.0%}", within == len(errors))
 
 
 def speed() -> Iterator[Figure]:
@@ -146,9 +145,7 @@ def tuning() -> Iterator[Figure]:
         for layer in result.layers:
             m, n, k = (layer.sizes[size] for size in "MNK")
             cycles += common.simulate(design, common.random_tensors(A=(m, k), B=(k, n))).cycles or 0
-        detail = (
-            f" ({cycles:,} cycles, estimated {result.winner.cycles:,}; {result.winner.mapping})"
-        )
+        detail = f" ({cycles:,} cycles, {result.winner.source} {result.winner.cycles:,})"
         yield common.at_least("The winner in RTL", result.macs / cycles / 256, 0.92, detail)
         yield common.storage("The winner", design)
 

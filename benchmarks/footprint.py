@@ -1,7 +1,7 @@
-"""The resource model against `cosmotron synth --target xilinx`, on whole designs.
+"""The resource model against `cosmotron synth`, on whole designs.
 
 Name `calibration` or `held_out` as an argument to run only those. The model's constants come from
-the parts of the first; the others were not looked at. Takes about a quarter of an hour.
+single units and from the parts of the first; the others had no part in them.
 """
 
 import sys
@@ -9,36 +9,42 @@ from collections.abc import Iterator, Sequence
 
 import cosmotron
 from benchmarks import common
-from benchmarks.cases import BUILDS
 from benchmarks.common import Figure
-
-_HELD_OUT = ("GEMM, weight-stationary", "GEMM, scalar PEs, 64-bit bus", "Convolution", "Cholesky")
 
 DESIGNS = {
     "calibration": [
-        ("GEMM", "gemm", []),
-        ("Attention", "flashattn", []),
-        ("MXFP8 GEMM, 2 PEs", "gemm", ["mapping.format=mxfp8", "mapping.array=[1,2]"]),
-        ("TRSM, 2 PEs", "trsm", ["mapping.array=[2]"]),
+        ("gemm", "{format: int8, array: [1, 1], bus: 128}"),
+        ("gemm", "{format: mxfp8, array: [1, 1], bus: 256, multipliers: 16}"),
+        ("gemm", "{device: ecp5-85f, array: [1, 1], bus: 64, multipliers: 8}"),
+        ("gemm", "{}"),
+        ("flashattn", "{}"),
     ],
-    "held_out": [(b.name, b.spec, b.overrides) for b in BUILDS if b.name in _HELD_OUT],
+    "held_out": [
+        ("gemm", "{format: mxfp8-e5m2, array: [2, 2], multipliers: 8, bus: 128}"),
+        (
+            "gemm",
+            "{format: bf16, array: [2, 3], tile: {M: 4, N: 8, K: 8}, multipliers: 4, bus: 64}",
+        ),
+        ("trsm", "{device: ecp5-85f, array: [2], multipliers: 2, bus: 64}"),
+        ("gemm", "{format: int8}"),
+    ],
 }
+_UNITS = {"luts": "LUTs", "dsps": "DSPs", "block_rams": "block RAMs"}
+_TOLERANCE = 0.15
 
 
 def figures(groups: Sequence[str] = tuple(DESIGNS)) -> Iterator[Figure]:
     for group in groups:
-        for name, spec, overrides in DESIGNS[group]:
-            with common.built(spec, overrides=overrides) as design:
-                result = cosmotron.synthesize(design.directory, target="xilinx")
+        for spec, mapping in DESIGNS[group]:
+            with common.built(spec, overrides=[f"mapping={mapping}"]) as design:
+                area = vars(cosmotron.synthesize(design.directory, route=False).area)
             model = design.report["estimate"]["resources"]
-            found = (
-                ("LUTs", result.area.luts, model["luts"]),
-                ("DSPs", result.area.dsps, model["dsps"]),
-                ("bytes", design.report["storage_bytes"], model["storage_bytes"]),
+            text = ", ".join(
+                f"{area[n]:,} {unit} (model {model[n]:,})" for n, unit in _UNITS.items()
             )
-            text = ", ".join(f"{n:,} {unit} (model {ours / n - 1:+.1%})" for unit, n, ours in found)
-            work = f"{name} ({group.replace('_', ' ')})"
-            yield Figure(work, f"{text}; Yosys {result.tools['yosys']}")
+            met = all(abs(model[n] - area[n]) <= _TOLERANCE * area[n] for n in _UNITS)
+            work = f"{spec} {mapping} ({group.replace('_', ' ')})"
+            yield Figure(work, text, f"within {_TOLERANCE:.0%}", met)
 
 
 if __name__ == "__main__":
