@@ -24,6 +24,9 @@ from cosmotron.resources import CONSTRAINTS
 USUAL_DEVICES = {"xilinx": "u250", "ecp5": "ecp5-85f"}
 """For each family, the device to take where the mapping names none of that family."""
 
+_BUNDLED = CONSTRAINTS / "devices"
+_BLOCK_RAM_BYTES, _ULTRA_RAM_BYTES = 2 * 1024, 32 * 1024
+
 
 class Device(Description):
     title: str = ""
@@ -40,9 +43,23 @@ class Device(Description):
     ultra_rams: NonNegativeInt = 0
     ram_bytes: PositiveInt
     luts_a_lut6: PositiveFloat = 1
-    """How many of the device's LUTs do the work of one with six inputs."""
+    """Older files have it. It has no effect, since each family's own LUTs are counted."""
     usable: float = Field(0.8, gt=0, le=1)
     """The share that a design may fill and still be routed."""
+
+    @property
+    def bytes_without_ultra_ram(self) -> int:
+        """No memory asks for UltraRAM, so a design cannot count on it."""
+        if self.block_rams and self.ultra_rams:
+            return min(self.ram_bytes, self.block_rams * _BLOCK_RAM_BYTES)
+        return max(self.ram_bytes - self.ultra_rams * _ULTRA_RAM_BYTES, 0)
+
+    @property
+    def block_ram_count(self) -> int:
+        """`block_rams` or, without that key, as many as hold the device's bytes."""
+        if self.block_rams is None:
+            return self.bytes_without_ultra_ram // _BLOCK_RAM_BYTES
+        return self.block_rams
 
     @field_validator("*", mode="before")
     @classmethod
@@ -60,19 +77,29 @@ class Device(Description):
 
 
 def read_device(device: str | Path, position: Position | None = None) -> Device:
-    """A file or, where there is none, the bundled device of this name.
+    return read_description(Device, _device_file(device, position))
+
+
+def device_reference(device: str | Path, position: Position | None = None) -> str:
+    """What names the same device from any folder: a bundled name, or a file's whole path."""
+    path = _device_file(device, position)
+    return path.stem if path.parent == _BUNDLED else str(path.resolve())
+
+
+def _device_file(device: str | Path, position: Position | None) -> Path:
+    """A file or, where there is none, that of the bundled device of this name.
 
     A file is looked for beside the one that names it, at `position`, and then in this folder.
     """
     position = position or Position("--device")
     for path in (Path(position.file).parent / device, Path(device)):
         if path.is_file():
-            return read_description(Device, path)
-    bundled = {path.stem: path for path in sorted((CONSTRAINTS / "devices").glob("*.yaml"))}
+            return path
+    bundled = {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
     if str(device).lower() not in bundled:
         cause = f"no file or bundled device is called '{device}'"
         raise CosmotronError(cause, position, suggest(str(device), bundled))
-    return read_description(Device, bundled[str(device).lower()])
+    return bundled[str(device).lower()]
 
 
 def device_of(system: System) -> Device:
@@ -89,4 +116,4 @@ def usual_device(family: str) -> Device:
     if family not in USUAL_DEVICES:
         cause = f"There is no target '{family}'."
         raise CosmotronError(cause, Position("--target"), suggest(family, USUAL_DEVICES))
-    return read_description(Device, CONSTRAINTS / "devices" / f"{USUAL_DEVICES[family]}.yaml")
+    return read_description(Device, _BUNDLED / f"{USUAL_DEVICES[family]}.yaml")

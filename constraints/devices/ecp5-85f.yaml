@@ -7,4 +7,3 @@ flip_flops: 83640
 dsps: 156  # multipliers of 18 x 18 bits
 block_rams: 208  # of 18 Kbit
 ram_bytes: 425984  # 2 KiB in each, without parity
-luts_a_lut6: 1.5  # Yosys, on a dot-product unit

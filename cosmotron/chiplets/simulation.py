@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import math
 import sys
@@ -44,7 +45,13 @@ def simulate(
 
     `sizes` replace the system's run-time sizes.
     """
-    return _Builder(network, inputs, machine or Machine(), sizes or {}).run()
+    thresholds = gc.get_threshold()
+    # The record of every firing stays alive, so scanning it for garbage is wasted.
+    gc.set_threshold(200_000)
+    try:
+        return _Builder(network, inputs, machine or Machine(), sizes or {}).run()
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class _Builder:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,10 +36,15 @@ class Estimate:
     bytes_written: int
     bottleneck: str
     """The unit, recurrence or side of memory that takes longest."""
-    resources: Resources
+    network: Network = field(repr=False, compare=False)
+
+    @property
+    def resources(self) -> Resources:
+        return resources(self.network)
 
     def to_json(self) -> dict[str, Any]:
-        return {"source": "model", **asdict(self)}
+        figures = {name: value for name, value in vars(self).items() if name != "network"}
+        return {"source": "model", **figures, "resources": asdict(self.resources)}
 
 
 def estimate(
@@ -53,7 +58,7 @@ def estimate(
         bytes_read=round(sum(flow.bytes for flow in model.loads)),
         bytes_written=round(sum(flow.bytes for flow in model.stores)),
         bottleneck=max(bounds, key=lambda bound: bound.cycles).name,
-        resources=resources(network),
+        network=network,
     )
 
 

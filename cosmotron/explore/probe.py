@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cosmotron.devices import device_of
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.tiling import tile_warnings
 from cosmotron.explore.paths import carried_indices
@@ -32,6 +33,8 @@ class Probe:
     """The prime of each size whose tile may change."""
     free: tuple[str, ...]
     """The indices along which no value flows, which may be blocked."""
+    family: str
+    """Of the mapping's device."""
 
 
 def remapped(system: System, keys: Mapping[str, Any]) -> System:
@@ -63,7 +66,7 @@ def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
     """One for each choice of space indices that can be scheduled, the spec's own first."""
     carried = carried_indices(system)
     free = tuple(index for index in system.indices if index not in carried)
-    own = system.mapping.space
+    own, family = system.mapping.space, device_of(system).family
     others = (s for count in (1, 2) for s in itertools.combinations(system.indices, count))
     spaces = [own, *(space for space in others if set(space) != set(own))]
     for space in spaces[:_MOST_SPACES]:
@@ -76,6 +79,6 @@ def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
             "lanes": 1,
         }
         try:
-            yield Probe(build_network(remapped(system, keys)), tiles, free)
+            yield Probe(build_network(remapped(system, keys)), tiles, free, family)
         except CosmotronError:
             continue

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -68,8 +69,14 @@ def candidates(
         yield Candidate(_keys(probe, chosen), score)
 
 
+def smallest(probe: Probe) -> dict[str, Any]:
+    """The keys for one PE with one multiplier and scalar tiles."""
+    return _keys(probe, defaultdict(lambda: 1))
+
+
 def _scores(costs: Costs, budget: Budget) -> np.ndarray:
-    fits = np.all([getattr(costs, name) <= most for name, most in vars(budget).items()], axis=0)
+    limits = budget.limits.items()
+    fits = np.all([getattr(costs, n) <= most for n, most in limits if hasattr(costs, n)], axis=0)
     return np.where(fits, costs.cycles * costs.storage_bytes**_STORAGE_WEIGHT, np.inf)
 
 

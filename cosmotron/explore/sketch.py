@@ -13,6 +13,7 @@ import numpy as np
 from cosmotron.chiplets.machine import Machine
 from cosmotron.chiplets.timing import is_matrix_unit
 from cosmotron.explore import footprint
+from cosmotron.explore.arithmetic_area import dots, lane
 from cosmotron.explore.paths import Paths, carried_indices
 from cosmotron.explore.probe import Probe
 from cosmotron.explore.workload import Layer
@@ -64,7 +65,7 @@ class _Sketch:
     def __init__(self, probe: Probe, genes: Genes, machine: Machine) -> None:
         self.network, self.system, self.machine = probe.network, probe.network.system, machine
         self.lengths = {prime: genes["tile", size] for size, prime in probe.tiles.items()}
-        self.width = genes[WIDTH]
+        self.width, self.family = genes[WIDTH], probe.family
         self.array = {i: genes.get(("array", i), 1) for i in self.system.indices}
         self.block = {i: genes.get(("block", i), 1) for i in self.system.indices}
         self.pes = _product(self.array.values())
@@ -222,14 +223,16 @@ class _Sketch:
     def logic(self) -> tuple[Any, Any]:
         each = [(footprint.COMMANDS, 4 * len(self.units))]
         for process, (_, group, lanes) in self.products.items():
-            each += footprint.dot_parts(process.inputs[0].tile.format, group, lanes)
+            each += dots(process.inputs[0].tile.format, group, lanes)
         for process in self.units:
             if isinstance(process.operation, Elementwise):
                 lanes = _power_of_two(_product(self._shape(_tile(process))) / self.step)
-                each.append((footprint.lane(process.operation.name), lanes))
-        shared = footprint.ENGINE_LUTS * len(self.transfers)
-        luts = self.pes * sum(part.luts * count for part, count in each) + shared
-        return luts, self.pes * sum(part.dsps * count for part, count in each)
+                formats = process.inputs[0].tile.format, _tile(process).format
+                each.append((lane(process.operation.name, *formats), lanes))
+        parts = [(part, self.pes * count) for part, count in each]
+        parts.append((footprint.ENGINE, len(self.transfers)))
+        luts = sum(part.luts(self.family) * count for part, count in parts)
+        return luts, sum(part.dsps(self.family) * count for part, count in parts)
 
 
 def _tile(process: Process) -> TileType:

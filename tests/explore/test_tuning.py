@@ -1,12 +1,15 @@
 import json
+import re
 
 import pytest
 
 import cosmotron
-from cosmotron.chiplets import simulate
+from cosmotron.chiplets import Machine, simulate
 from cosmotron.cli import main
+from cosmotron.devices import device_of
 from cosmotron.explore.budget import budget_of
 from cosmotron.explore.probe import free_tiles
+from cosmotron.explore.trial_run import trial_run
 from cosmotron.schedule import build_network
 from cosmotron.schedule.summary import multipliers
 
@@ -34,7 +37,8 @@ def test_the_written_mapping_is_fast_on_every_layer_and_within_budget(tmp_path, 
     cycles = sum(simulate(network, sizes=layer["sizes"]).cycles for layer in found["layers"])
     assert found["macs"] == 28 * 64 * 48 + 14 * 32 * 100
     assert multipliers(network) == 16 and found["macs"] / cycles / 16 > 0.9
-    assert found["winner"]["cycles"] == pytest.approx(cycles, rel=0.05)
+    assert found["winner"]["cycles"] == cycles
+    assert found["winner"]["layer_sources"] == ["simulated"] * 2
 
     front = [
         (c["cycles"], c["resources"]["luts"], c["resources"]["storage_bytes"])
@@ -74,6 +78,61 @@ def test_an_impossible_budget_is_refused(tmp_path):
     (tmp_path / "s.yaml").write_text(SHIFTED.replace("TILE", "1"))
     with pytest.raises(cosmotron.CosmotronError, match=r"No mapping of shifted .* 10 bytes"):
         cosmotron.tune(tmp_path / "s.yaml", multipliers=4, on_chip_bytes=10)
+
+
+def test_a_refusal_says_which_resource_runs_out_and_by_how_much(tmp_path):
+    (tmp_path / "s.yaml").write_text(SHIFTED.replace("TILE", "1"))
+    (tmp_path / "d.yaml").write_text("{part: p, luts: 1000, dsps: 99, ram_bytes: 999999}")
+    with pytest.raises(cosmotron.CosmotronError) as refusal:
+        cosmotron.tune(tmp_path / "s.yaml", device=tmp_path / "d.yaml")
+    counts = re.search(r"nearest takes ([\d,]+) LUTs, ([\d,]+) too many\.", str(refusal.value))
+    taken, excess = (int(count.replace(",", "")) for count in counts.groups())
+    assert taken - excess == 800
+
+
+def test_ultra_ram_does_not_count(tmp_path):
+    kv260 = budget_of("kv260", None, None).limits
+    assert (kv260["block_rams"], kv260["storage_bytes"]) == (230, 471_859)
+    keys = "part: p, luts: 9, dsps: 9, ultra_rams: 2, ram_bytes: 86016, luts_a_lut6: 1.5, usable: 1"
+    (tmp_path / "d.yaml").write_text(f"{{{keys}}}")
+    assert budget_of(tmp_path / "d.yaml", None, None).block_rams == 10
+
+
+@pytest.mark.parametrize(("device", "part"), [("KV260", "xck26"), ("boards/mine.yaml", "xc7z020")])
+def test_the_mapping_file_keeps_the_device_and_the_options(tmp_path, monkeypatch, device, part):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "s.yaml").write_text(SHIFTED.replace("TILE", "1"))
+    (tmp_path / "boards").mkdir()
+    (tmp_path / "boards/mine.yaml").write_text(
+        "{part: xc7z020, luts: 53200, dsps: 220, ram_bytes: 573440}"
+    )
+    options = ["--format", "bf16", "--set", "mapping.bus=64", "--multipliers", "1"]
+    assert main(["tune", "s.yaml", "--device", device, *options, "-o", "build/m.yaml"]) == 0
+
+    monkeypatch.chdir(tmp_path / "boards")
+    system = cosmotron.load("../s.yaml", mapping="../build/m.yaml")
+    assert device_of(system).part.startswith(part)
+    assert (system.mapping.format.name, system.mapping.bus) == ("bf16", 64)
+
+
+def test_a_part_of_a_factorization_predicts_the_whole():
+    overrides = ["mapping.array=[3,2]", "mapping.multipliers=4", "sizes.N=96"]
+    network, sizes = build_network(cosmotron.load("cholesky", overrides=overrides)), {"N": 96}
+    whole, part = (trial_run(network, sizes, Machine(), firings) for firings in (1e6, 12_000))
+    assert (whole.source, part.source) == ("simulated", "extrapolated")
+    assert part.firings < whole.firings / 2
+    assert part.cycles == pytest.approx(whole.cycles, rel=0.1)
+
+
+@pytest.mark.long
+def test_a_solver_s_winner_is_reported_with_the_simulator_s_cycles(tmp_path):
+    sizes = ["sizes.N=96"]
+    winner = cosmotron.tune("cholesky", multipliers=64, overrides=sizes).winner
+    (tmp_path / "m.yaml").write_text(winner.mapping_text())
+    run = cosmotron.run(
+        "cholesky", None, on="chiplets", mapping=tmp_path / "m.yaml", overrides=sizes
+    )
+    assert (winner.source, winner.cycles) == ("simulated", run.cycles)
 
 
 @pytest.mark.long

@@ -1,0 +1,96 @@
+"""What each arithmetic pipeline takes of an FPGA, as Yosys maps it when it stands alone."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from cosmotron.formats.format import FP16, Format, IntegerFormat, MxFormat
+
+
+class Logic(NamedTuple):
+    lut6s: float
+    """On Xilinx."""
+    lut4s: float
+    """On ECP5."""
+    flip_flops: float = 0
+    xilinx_dsps: int = 0
+    ecp5_dsps: int = 0
+
+    def luts(self, family: str) -> float:
+        return self.lut4s if family == "ecp5" else self.lut6s
+
+    def dsps(self, family: str) -> int:
+        return self.ecp5_dsps if family == "ecp5" else self.xilinx_dsps
+
+
+def _pipeline(luts: float, flip_flops: float, xilinx_dsps: int = 0, ecp5_dsps: int = 0) -> Logic:
+    return Logic(luts, 1.85 * luts, flip_flops, xilinx_dsps, ecp5_dsps)
+
+
+class _Dot(NamedTuple):
+    lone: Logic
+    """A dot product of one term, which aligns and adds nothing."""
+    shared: Logic
+    term: Logic
+
+
+_DOTS = {
+    "fp16": _Dot(_pipeline(144, 160, 1, 1), _pipeline(155, 30), _pipeline(130, 200, 1, 1)),
+    "bf16": _Dot(_pipeline(208, 190, 1, 1), _pipeline(260, 60), _pipeline(131, 190, 1, 1)),
+    "fp32": _Dot(_pipeline(271, 280, 2, 4), _pipeline(200, 30), _pipeline(224, 320, 2, 4)),
+    "int8": _Dot(_pipeline(0, 16, 1, 1), _pipeline(-17, -17), _pipeline(17, 34, 1, 1)),
+    "mxfp8": _Dot(_pipeline(168, 170), _pipeline(240, 130), _pipeline(92, 123)),
+    "mxfp8-e5m2": _Dot(_pipeline(175, 165), _pipeline(270, 100), _pipeline(104, 120)),
+}
+
+_FLOAT_LANES = {
+    ("add", "sub"): _pipeline(433, 316),
+    ("mul",): _pipeline(380, 350, 3, 3),
+    ("div",): _pipeline(1727, 1400),
+    ("sqrt",): _pipeline(810, 700),
+    ("exp2",): _pipeline(418, 330, 1, 1),
+    ("ldexp",): Logic(244, 550, 200),
+    ("ceil",): _pipeline(122, 89),
+    ("max", "min"): _pipeline(99, 32),
+    ("lt", "le", "where"): _pipeline(70, 16),
+    ("eq", "ne"): _pipeline(40, 1),
+    ("neg", "abs"): _pipeline(11, 32),
+}
+_INTEGER_LANES = {
+    ("add", "sub", "neg"): Logic(32, 32, 32),
+    ("mul",): _pipeline(61, 96, 3, 3),
+    ("max", "min", "abs", "where"): _pipeline(54, 32),
+    ("lt", "le", "eq", "ne"): _pipeline(22, 1),
+}
+
+_CONVERT_FP16, _CONVERT_OTHER = _pipeline(70, 80), _pipeline(15, 48)
+_DECODE, _QUANTIZE = _pipeline(118, 95), _pipeline(168, 150)
+_ROW_SUM, _ROW_SUM_LANE = _pipeline(300, 280), _pipeline(180, 200)
+_ROW_MAX_LANE, _INTEGER_ROW_LANE = _pipeline(96, 80), _pipeline(42, 66)
+
+
+def dots(format: Format, terms: Any, count: Any) -> list[tuple[Logic, Any]]:
+    """The parts of `count` dot products, each with how many there are. Takes arrays too."""
+    dot = _DOTS.get(format.name, _DOTS["fp32"])  # FP64 runs only in software.
+    several = (terms > 1) * count
+    return [(dot.lone, count - several), (dot.shared, several), (dot.term, several * terms)]
+
+
+def lane(name: str, source: Format, target: Format) -> Logic:
+    """An operator on one element a cycle."""
+    if name != "convert":
+        table = _INTEGER_LANES if isinstance(target, IntegerFormat) else _FLOAT_LANES
+        return next(logic for names, logic in table.items() if name in names)
+    if source == target:
+        return Logic(0, 0)
+    if isinstance(target, MxFormat):
+        return _QUANTIZE
+    if isinstance(source, MxFormat):
+        return _DECODE
+    return _CONVERT_FP16 if FP16 in (source, target) else _CONVERT_OTHER
+
+
+def reducer(name: str, format: Format, lanes: int) -> list[tuple[Logic, Any]]:
+    if isinstance(format, IntegerFormat):
+        return [(_INTEGER_ROW_LANE, lanes)]
+    return [(_ROW_MAX_LANE, lanes)] if name == "max" else [(_ROW_SUM, 1), (_ROW_SUM_LANE, lanes)]
