@@ -1,10 +1,11 @@
 """Rewrites `sum(k, e)`, `max(k, e)` and `min(k, e)` as accumulations along `k`.
 
 Each becomes a variable that starts at the first `k` of the domain, and a read of it at the last.
-Indices that mean nothing to the reduction are held at their own last value.
+Indices that mean nothing to the reduction are held at their own last value. Reductions that are
+written alike share one variable, wherever they stand.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from cosmotron.affine import ALWAYS, NEVER, Affine, Condition, Floor
@@ -13,7 +14,7 @@ from cosmotron.lang import limits
 from cosmotron.lang.integers import join
 from cosmotron.lang.rules import Rule
 from cosmotron.lang.scope import Scope
-from cosmotron.lang.syntax import Syntax
+from cosmotron.lang.syntax import Statement, Syntax
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,11 @@ _Case = tuple[Condition, Mapping[str, Affine]]
 
 def expand_reductions(rules: list[Rule], scope: Scope, domain: Condition) -> list[Rule]:
     expander = _Expander(scope, domain)
-    for rule in rules:
-        expander.add(rule, expander.context(rule))
+    contexts = [expander.context(rule) for rule in rules]
+    for rule, context in zip(rules, contexts, strict=True):
+        expander.note_uses(rule.value, context)
+    for rule, context in zip(rules, contexts, strict=True):
+        expander.add(rule, context)
     return expander.rules
 
 
@@ -42,7 +46,9 @@ class _Expander:
         self.domain = domain
         self.rules: list[Rule] = []
         self.taken = {*scope.variables, *scope.tensors}
-        self.reads: dict[Syntax, list[tuple[Condition, Syntax]]] = {}
+        self.accumulators: dict[Hashable, str] = {}
+        self.always_held: dict[Hashable, set[str]] = {}
+        """For each reduction's spelling, the indices that every one of its uses holds."""
 
     def index_of(self, syntax: Syntax) -> str | None:
         """The index that a call reduces over, if it is a reduction."""
@@ -88,6 +94,23 @@ class _Expander:
                 raise part.error(f"`if` cannot restrict the {part.text} over {index}", remedy)
         return known | (rule.guard.symbols & self.scope.indices.keys())
 
+    def held(self, call: Syntax, context: set[str]) -> list[str]:
+        """The indices that have no value where a reduction stands, or that its term reduces."""
+        index, term = call.children[0].text, call.children[1]
+        free = self.free(term)
+        inner = [part.children[0].text for part in self.reductions(term)]
+        unbound = [i for i in self.scope.indices if i not in context]
+        return [i for i in dict.fromkeys(inner + unbound) if i != index and i not in free]
+
+    def note_uses(self, syntax: Syntax, context: set[str]) -> None:
+        if self.index_of(syntax):
+            held = set(self.held(syntax, context))
+            self.always_held.setdefault(_spelling(syntax), held).intersection_update(held)
+            self.note_uses(syntax.children[1], self.scope.indices.keys() - held)
+        elif syntax.kind != "access" and not self.scope.is_read(syntax):
+            for child in syntax.children:
+                self.note_uses(child, context)
+
     def add(self, rule: Rule, context: set[str]) -> None:
         call = next(self.reductions(rule.value), None)
         if call is None:
@@ -96,30 +119,27 @@ class _Expander:
                 cause = f"the reductions expand to more than {4 * limits.EQUATIONS} equations"
                 raise rule.statement.target.error(cause, "Use fewer, or simplify the domain.")
             return
-        if call not in self.reads:
-            self.reads[call] = self.accumulate(call, rule, context)
-        for where, read in self.reads[call]:
+        index, held, spelling = call.children[0].text, self.held(call, context), _spelling(call)
+        # Where another use runs at every value of an index, this one reads that use's last.
+        kept = [i for i in held if i in self.always_held[spelling] or i in self.domain.symbols]
+        key = (spelling, *kept)
+        if key not in self.accumulators:
+            name = self.fresh_name(f"{rule.statement.target.text}_{call.text}_{index}")
+            self.accumulators[key] = name
+            self.accumulate(name, call, kept, rule.statement)
+        for where, values in _ends(self.ranges([index, *held], call), {}):
+            read = self.read(self.accumulators[key], values, call)
             guard = join((rule.guard, where), True, call.position)
-            self.add(replace(rule, guard=guard, value=_swap(rule.value, call, read)), context)
+            value = self.swapped(rule.value, spelling, read)
+            self.add(replace(rule, guard=guard, value=value), context)
 
-    def accumulate(
-        self, call: Syntax, rule: Rule, context: set[str]
-    ) -> list[tuple[Condition, Syntax]]:
-        """Adds the accumulator's rules, and gives the read of its result in each case."""
+    def accumulate(self, name: str, call: Syntax, held: list[str], statement: Statement) -> None:
+        """Adds the rules of the variable that accumulates a reduction."""
         index, term = call.children[0].text, call.children[1]
-        free = self.free(term)
-        if call.text != "sum" and index not in free:
+        if call.text != "sum" and index not in self.free(term):
             remedy = f"To compare with the index's value, write {call.text}({index} + 0, ...)."
             raise call.error(f"this {call.text} over {index} does not depend on {index}", remedy)
-        inner = [part.children[0].text for part in self.reductions(term)]
-        unbound = [i for i in self.scope.indices if i not in context]
-        held = [i for i in dict.fromkeys(inner + unbound) if i != index and i not in free]
         along, *others = self.ranges([index, *held], call)
-        name = self.fresh_name(f"{rule.statement.target.text}_{call.text}_{index}")
-
-        def read(values: Mapping[str, Affine]) -> Syntax:
-            point = tuple(values.get(i, Affine.of(i)) for i in self.scope.indices)
-            return Syntax("read", name, (), call.position, point)
 
         def every(*parts: Condition) -> Condition:
             return join(parts, True, call.position)
@@ -130,12 +150,24 @@ class _Expander:
         starts = (Condition.equal(Affine.of(index), bound) for bound in along.lower)
         inside = self.scope.indices.keys() - set(held)
         first = every(on_line, join(starts, False, call.position))
-        self.add(Rule(name, first, term, rule.statement, call), inside)
+        self.add(Rule(name, first, term, statement, call), inside)
         for where, values in _ends(others, {index: Affine.of(index) - 1}):
             kind, text = ("binary", "+") if call.text == "sum" else ("call", call.text)
-            step = Syntax(kind, text, (read(values), term), call.position)
-            self.add(Rule(name, every(on_line, where), step, rule.statement), inside)
-        return [(where, read(values)) for where, values in _ends([along, *others], {})]
+            step = Syntax(kind, text, (self.read(name, values, call), term), call.position)
+            self.add(Rule(name, every(on_line, where), step, statement), inside)
+
+    def read(self, name: str, values: Mapping[str, Affine], call: Syntax) -> Syntax:
+        point = tuple(values.get(i, Affine.of(i)) for i in self.scope.indices)
+        return Syntax("read", name, (), call.position, point)
+
+    def swapped(self, syntax: Syntax, spelling: Hashable, read: Syntax) -> Syntax:
+        """The value with `read` for each such reduction that stands inside no other."""
+        if syntax.kind == "access" or self.scope.is_read(syntax):
+            return syntax
+        if self.index_of(syntax):
+            return read if _spelling(syntax) == spelling else syntax
+        children = tuple(self.swapped(child, spelling, read) for child in syntax.children)
+        return replace(syntax, children=children)
 
     def fresh_name(self, stem: str) -> str:
         name, count = stem, 1
@@ -228,9 +260,9 @@ def _ends(ranges: list[_Range], known: Mapping[str, Affine]) -> Iterator[_Case]:
                 yield least & where, values
 
 
-def _swap(syntax: Syntax, old: Syntax, new: Syntax) -> Syntax:
-    """Untouched branches keep their identity, so that a reduction in one is expanded once."""
-    if syntax is old:
-        return new
-    children = tuple(_swap(child, old, new) for child in syntax.children)
-    return syntax if children == syntax.children else replace(syntax, children=children)
+def _spelling(syntax: Syntax) -> Hashable:
+    """What is written, whatever its place, its brackets and the order of two terms or factors."""
+    children = tuple(map(_spelling, syntax.children))
+    if syntax.kind == "binary" and syntax.text in ("+", "*"):
+        return syntax.text, frozenset(children)
+    return syntax.kind, float(syntax.text) if syntax.kind == "number" else syntax.text, children
