@@ -10,6 +10,7 @@ from cosmotron.affine import ALWAYS, NEVER
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.lang import integers
 from cosmotron.lang.design_name import design_name
+from cosmotron.lang.edge_tiles import with_edge_tiles
 from cosmotron.lang.for_each import ForEach
 from cosmotron.lang.layouts import as_in_memory, column_major, turned_back
 from cosmotron.lang.located_yaml import read_file
@@ -126,7 +127,7 @@ def _plain_system(spec: Spec, root: Node, fixed: Collection[str] = ()) -> System
         indices=scope.indices,
         domain=domain,
         variables=variables,
-        equations=staged(equations, scope),
+        equations=staged(with_edge_tiles(equations, scope), scope),
         mapping=space_time(scope),
         document=spec.model_dump(exclude_unset=True),
         position=Position(root.position.file),

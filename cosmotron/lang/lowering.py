@@ -11,6 +11,7 @@ from cosmotron.formats.format import MxFormat
 from cosmotron.lang import integers
 from cosmotron.lang.blocks import Origin
 from cosmotron.lang.definitions import DEFINITIONS, definition
+from cosmotron.lang.edge_tiles import span_of
 from cosmotron.lang.scope import FUNCTIONS, INTEGER_FUNCTIONS, Scope
 from cosmotron.lang.syntax import Syntax
 from cosmotron.lang.system import Expression, Read
@@ -42,6 +43,8 @@ def memory_tile(access: Syntax, scope: Scope) -> tuple[tuple[Window, ...], Layou
             remedy = "A tile is cut from the last two axes. Give this one an index."
             raise subscript.error(f"`:` cannot take a leading axis of {tensor.name}", remedy)
         window = integers.window(subscript, size, scope, padded=tensor.pad is not None)
+        if not tensor.is_output:
+            window = replace(window, span=span_of(subscript, window, size, tensor, scope))
         windows.append(window)
         axes.append(Axis(window.length, _runs_along(subscript, size, scope)))
     return tuple(windows), Layout(axes[-2], axes[-1], tensor.format)

@@ -1,6 +1,6 @@
 """What a tile is, and what can be done to it. The `System` and the `Network` share these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cosmotron.affine import Affine
 from cosmotron.formats.format import Format
@@ -131,11 +131,15 @@ class Window:
 
     A window that starts inside the tensor and passes its end is cut short there, unless `fill`
     is set. Any other window is wholly valid, with the tensor's pad value where it lies outside.
+
+    `span` is how many elements the subscript's index has left from this tile on. Only the
+    lowering sets it: `lang.edge_tiles` turns it into operators, and no `System` has one.
     """
 
     start: Affine
     length: int
     fill: bool = False
+    span: Affine | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
