@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cosmotron.evaluate.graph import distinct
+from cosmotron.evaluate.graph import Grid, distinct
 from cosmotron.evaluate.plan import Plan
 from cosmotron.lang.system import Equation, Expression, Read
 from cosmotron.ops.meaning import Symbols, Tiles
@@ -21,7 +21,7 @@ ELEMENTS_KEPT = 1 << 24
 
 
 @dataclass(frozen=True)
-class _Instruction:
+class Instruction:
     expression: Expression
     operands: tuple[int, ...]
     """Earlier instructions."""
@@ -30,39 +30,31 @@ class _Instruction:
 class _Pool:
     """The live values of one variable, as [slot, point of the batch]."""
 
-    def __init__(self, type: TileType, slots: int, points: int, dtype: type | None) -> None:
+    def __init__(self, type: TileType, slots: int, points: int, dtype: type) -> None:
         self.type = type
         self.rows = np.empty((slots, points), np.int32)
         self.cols = np.empty((slots, points), np.int32)
         shape = (slots, points, type.rows, type.cols)
-        self.data: np.ndarray | None = None if dtype is None else np.empty(shape, dtype)
+        self.data: np.ndarray = np.empty(shape, dtype)
 
     def read(self, slots: np.ndarray) -> Tiles:
         rows, cols, type = self.rows[slots].ravel(), self.cols[slots].ravel(), self.type
-        if self.data is None:
-            return without_values(rows, cols, type)
         return Tiles(self.data[slots].reshape(-1, type.rows, type.cols), rows, cols, type.format)
 
     def write(self, slots: np.ndarray, tiles: Tiles) -> None:
         self.rows[slots] = tiles.rows.reshape(len(slots), -1)
         self.cols[slots] = tiles.cols.reshape(len(slots), -1)
-        if self.data is not None:
-            self.data[slots] = tiles.data.reshape(len(slots), *self.data.shape[1:])
-
-
-def without_values(rows: np.ndarray, cols: np.ndarray, type: TileType) -> Tiles:
-    return Tiles(np.broadcast_to(0.0, (len(rows), type.rows, type.cols)), rows, cols, type.format)
+        self.data[slots] = tiles.data.reshape(len(slots), *self.data.shape[1:])
 
 
 class Sweep(ABC):
     """Visits every needed operation once. Subclasses say what an operation does."""
 
-    def __init__(self, plan: Plan, dtype: type | None) -> None:
-        """With no `dtype`, variables keep their valid counts and no values."""
+    def __init__(self, plan: Plan, dtype: type) -> None:
         self.plan, self.graph, self.grid = plan, plan.graph, plan.graph.grid
         self.system = self.grid.system
         self._dtype = dtype
-        self._programs = [_program(equation) for equation in self.system.equations]
+        self._programs = [program_of(equation) for equation in self.system.equations]
         types = (step.expression.type for program in self._programs for step in program)
         self._tiles_at_once = max(ELEMENTS_AT_ONCE // max(map(self._size, types), default=1), 1)
         self._slot, self._slots = self._allocate()
@@ -80,28 +72,16 @@ class Sweep(ABC):
         variables = self.system.variables
         kept = sum(self._size(variables[name]) * slots for name, slots in self._slots.items())
         chunk = max(min(self._tiles_at_once, ELEMENTS_KEPT // max(kept, 1)), 1)
-        shape = (1, *map(len, batch.values()))
-        for start in range(0, total := math.prod(shape), chunk):
-            points = min(chunk, total - start)
-            _, *places = np.unravel_index(np.arange(start, start + points), shape)
-            values = {index: batch[index][at] for index, at in zip(batch, places, strict=True)}
+        for points, values in batch_chunks(batch, chunk):
             pools = {
                 name: _Pool(variables[name], slots, points, self._dtype)
                 for name, slots in self._slots.items()
             }
-            for number, nodes in self._steps(max(self._tiles_at_once // points, 1)):
+            for number, nodes in steps_of(self.plan, max(self._tiles_at_once // points, 1)):
                 self._step(number, nodes, values, points, pools)
 
     def _size(self, type: TileType) -> int:
-        return 2 + (0 if self._dtype is None else type.rows * type.cols)
-
-    def _steps(self, most: int) -> Iterator[tuple[int, np.ndarray]]:
-        for front in reversed(self.plan.wavefronts):
-            numbers = self.graph.equation[front]
-            for number in distinct(numbers):
-                nodes = front[numbers == number]
-                for start in range(0, len(nodes), most):
-                    yield number, nodes[start : start + most]
+        return 2 + type.rows * type.cols
 
     def _step(
         self,
@@ -111,9 +91,7 @@ class Sweep(ABC):
         points: int,
         pools: Mapping[str, _Pool],
     ) -> None:
-        symbols: dict[str, object] = dict(self.grid.constants)
-        symbols |= {index: np.tile(values, len(nodes)) for index, values in batch.items()}
-        symbols |= {index: at.repeat(points) for index, at in self.grid.coordinates(nodes).items()}
+        symbols = symbols_at(self.grid, nodes, batch, points)
         sources = iter(self._slot[self.graph.sources[nodes]].T)
         results: list[Tiles] = []
         for instruction in self._programs[number]:
@@ -154,6 +132,36 @@ class Sweep(ABC):
         return slot, dict(zip(names, counts, strict=True))
 
 
+def steps_of(plan: Plan, most: int) -> Iterator[tuple[int, np.ndarray]]:
+    """An equation's number and at most so many of its nodes, in an order that computes them."""
+    for front in reversed(plan.wavefronts):
+        numbers = plan.graph.equation[front]
+        for number in distinct(numbers):
+            nodes = front[numbers == number]
+            for start in range(0, len(nodes), most):
+                yield number, nodes[start : start + most]
+
+
+def symbols_at(
+    grid: Grid, nodes: np.ndarray, batch: Mapping[str, np.ndarray], points: int
+) -> Symbols:
+    """The value of each symbol at each node and, within that, at each point of the batch."""
+    symbols: dict[str, object] = dict(grid.constants)
+    symbols |= {index: np.tile(values, len(nodes)) for index, values in batch.items()}
+    return symbols | {index: at.repeat(points) for index, at in grid.coordinates(nodes).items()}
+
+
+def batch_chunks(
+    batch: Mapping[str, np.ndarray], most: int
+) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+    """Every combination of the indices' values, as a count of points and each index's values."""
+    shape = (1, *map(len, batch.values()))
+    for start in range(0, total := math.prod(shape), most):
+        points = min(most, total - start)
+        _, *places = np.unravel_index(np.arange(start, start + points), shape)
+        yield points, {index: batch[index][at] for index, at in zip(batch, places, strict=True)}
+
+
 def _split(nodes: np.ndarray, edges: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Sorted nodes, by the number of their variable."""
     cuts = nodes.searchsorted(edges).tolist()
@@ -162,9 +170,9 @@ def _split(nodes: np.ndarray, edges: np.ndarray) -> Iterator[tuple[int, np.ndarr
             yield variable, nodes[cuts[variable] : cuts[variable + 1]]
 
 
-def _program(equation: Equation) -> list[_Instruction]:
+def program_of(equation: Equation) -> list[Instruction]:
     """The distinct sub-expressions, operands first. Reads come in the order of `distinct_reads`."""
-    program: list[_Instruction] = []
+    program: list[Instruction] = []
     by_meaning: dict[object, int] = {}
     by_identity: dict[int, int] = {}
     for part in equation.value.walk():
@@ -172,6 +180,6 @@ def _program(equation: Equation) -> list[_Instruction]:
         meaning = (repr(part.operation), operands, part.type)  # repr tells 0.0 from -0.0
         if meaning not in by_meaning:
             by_meaning[meaning] = len(program)
-            program.append(_Instruction(part, operands))
+            program.append(Instruction(part, operands))
         by_identity[id(part)] = by_meaning[meaning]
     return program

@@ -37,6 +37,7 @@ __all__ = [
     "BIT_ACCURATE",
     "EXACT",
     "Arithmetic",
+    "Counts",
     "Symbols",
     "Tiles",
     "compute",
@@ -66,7 +67,7 @@ class Tiles:
     format: Format = FP32
 
     def __len__(self) -> int:
-        return len(self.data)
+        return len(self.rows)
 
     def transposed(self) -> Tiles:
         return Tiles(self.data.swapaxes(1, 2), self.cols, self.rows, self.format)
