@@ -7,6 +7,7 @@ from cosmotron.affine import Affine
 from cosmotron.errors import CosmotronError
 from cosmotron.formats.format import INT32, MxFormat
 from cosmotron.lang import limits
+from cosmotron.lang.layouts import as_in_memory, column_major
 from cosmotron.lang.round_steps import RoundSteps
 from cosmotron.lang.rounds import Define, Lookup, Require, Rounds, Step, View
 from cosmotron.lang.schema import Spec
@@ -16,18 +17,19 @@ from cosmotron.lang.tree import Node
 from cosmotron.lang.views import WrittenView, read_view
 from cosmotron.ops.operation import Load
 
-_BY_TENSOR = (("pad",), ("test",), ("mapping", "formats"), ("mapping", "move"))
+_BY_TENSOR = (("pad",), ("test",), *(("mapping", key) for key in ("formats", "move", "layout")))
 """Keys whose entry for a tensor holds for its views."""
 
 
 class ForEach:
     def __init__(self, spec: Spec, root: Node) -> None:
         self.spec, self.root = spec, root
-        self.steps = RoundSteps(spec, root)
+        self.turned = column_major(spec, root)
+        self.steps = RoundSteps(as_in_memory(spec, self.turned), root)
         self.counters = self._counters()
         self.views: dict[str, WrittenView] = {}
         for statement in parse_recurrences(root.at("views")) if spec.views else ():
-            self._add(read_view(statement, self.steps))
+            self._add(read_view(statement, self.steps, self.turned))
         if not self.views:
             remedy = "Add `views: |`, with the part of each tensor that a round works on."
             raise CosmotronError("`for_each` needs views", root.at("for_each").key, remedy)
@@ -74,11 +76,11 @@ class ForEach:
             if written.view.tensor in self.tables:
                 cause = f"{written.view.tensor} is a table of integers, so it has no view"
                 raise CosmotronError(cause, written.position, "Give the data another tensor.")
-        for name in self.spec.mapping.layout:
-            if name in (*self.views, *viewed, *self.tables):
+        for name in self.turned:
+            if name in self.tables:
                 place = self.root.at("mapping", "layout", name).key
-                remedy = "Declare it as it lies in memory, and write .T in the recurrences."
-                raise CosmotronError(f"{name} is read through a view or as a table", place, remedy)
+                remedy = "Declare it as it lies in memory, and swap its subscripts."
+                raise CosmotronError(f"the table {name} cannot be column-major", place, remedy)
         for name, format in self.spec.mapping.formats.items():
             if name in self.tables and format != INT32.name:
                 place = self.root.at("mapping", "formats", name).position
@@ -165,7 +167,7 @@ class ForEach:
         place = self.root.at(key, name).key
         self.steps.extents(name)
         shape = []
-        for size in getattr(self.spec, key)[name]:
+        for size in getattr(self.steps.spec, key)[name]:
             shape.append(size if isinstance(size, str) else f"size.{size}")
             if isinstance(size, int):
                 sizes[shape[-1]] = Size(shape[-1], size, 1, True, None, place)

@@ -35,16 +35,17 @@ def as_in_memory(spec: Spec, turned: Collection[str]) -> Spec:
 def turned_back(statement: Statement, turned: Collection[str]) -> Statement:
     def rewritten(syntax: Syntax) -> Syntax:
         if syntax.kind == "access" and syntax.text in turned:
-            return _transposed(_swapped(syntax))
+            return _transposed(swapped(syntax))
         return replace(syntax, children=tuple(map(rewritten, syntax.children)))
 
     target, value = statement.target, rewritten(statement.value)
     if target.kind == "access" and target.text in turned:
-        target, value = _swapped(target), _transposed(value)
+        target, value = swapped(target), _transposed(value)
     return replace(statement, target=target, value=value)
 
 
-def _swapped(access: Syntax) -> Syntax:
+def swapped(access: Syntax) -> Syntax:
+    """The access with its last two subscripts the other way round."""
     return replace(access, children=access.children[:-2] + access.children[-2:][::-1])
 
 

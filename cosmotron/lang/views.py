@@ -1,9 +1,11 @@
 """Reads one line of `views`, such as `A[m < M, k < K] = X[sum_before(M) + m, k]`."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from cosmotron.affine import Affine
 from cosmotron.errors import Position, suggest
+from cosmotron.lang.layouts import swapped
 from cosmotron.lang.round_steps import RoundSteps, check_rank
 from cosmotron.lang.rounds import Paging, View
 from cosmotron.lang.syntax import Statement, Syntax
@@ -16,19 +18,28 @@ _PAGED_FORM = "A paged axis is `keys[t < L, d < D] = K[pages[b, t // S], t % S, 
 class WrittenView:
     name: str
     shape: list[str | int]
+    """As it is written. `view` has the axes as they lie in memory."""
     view: View
     largest: dict[str, int]
     """How long the tensor lets each size be, at the spec's values."""
     position: Position
 
 
-def read_view(statement: Statement, steps: RoundSteps) -> WrittenView:
-    return _Reader(statement, steps).read()
+def read_view(statement: Statement, steps: RoundSteps, turned: Collection[str]) -> WrittenView:
+    """A view of a column-major tensor, one of `turned`, is column-major too."""
+    if statement.value.kind != "access" or statement.value.text not in turned:
+        return _Reader(statement, steps, column_major=False).read()
+    target, source = swapped(statement.target), swapped(statement.value)
+    in_memory = replace(statement, target=target, value=source)
+    written = _Reader(in_memory, steps, column_major=True).read()
+    *leading, cols, rows = written.shape
+    return replace(written, shape=[*leading, rows, cols])
 
 
 class _Reader:
-    def __init__(self, statement: Statement, steps: RoundSteps) -> None:
+    def __init__(self, statement: Statement, steps: RoundSteps, column_major: bool) -> None:
         self.target, self.source, self.steps = statement.target, statement.value, steps
+        self.column_major = column_major
         if statement.condition:
             raise statement.condition.error("a view has no condition", _FORM)
         for side in (self.target, self.source):
@@ -136,7 +147,14 @@ class _Reader:
         view = View(
             self.source.text, tuple(offsets), tuple(zip(*columns, strict=True)), self.paging
         )
-        if view.steps[-1] != (0,) * (len(offsets) - 1) + (1,):
+        is_contiguous = view.steps[-1] == (0,) * (len(offsets) - 1) + (1,)
+        if self.column_major and not (is_contiguous and len(self.axes) > 1):
+            raise self.source.error(
+                f"{view.tensor} is column-major, so a view's last axis but one must run down its "
+                "columns, in steps of 1",
+                "Keep the tensor's last two axes in their order, or leave it row-major.",
+            )
+        if not is_contiguous:
             last = list(self.axes)[-1]
             raise self.source.error(
                 f"a view's last axis, {last}, must run along its tensor's last, in steps of 1",
