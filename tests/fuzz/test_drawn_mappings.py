@@ -9,6 +9,7 @@ import random
 import pytest
 
 import cosmotron
+from tests.fuzz.seeds import seeds
 from tests.schedule.agreement import load, spaces
 
 SIZES = {
@@ -40,9 +41,7 @@ def drawn(seed):
     return load(name, f"sizes={SIZES[name]}", **mapping), SIZES[name]
 
 
-@pytest.mark.parametrize(
-    "seed", [s if s in USUAL_SEEDS else pytest.param(s, marks=pytest.mark.long) for s in range(40)]
-)
+@pytest.mark.parametrize("seed", seeds(USUAL_SEEDS, 40))
 def test_a_drawn_mapping_passes_verify(seed, tmp_path):
     system, sizes = drawn(seed)
     design = cosmotron.generate(system, tmp_path / "design")

@@ -12,12 +12,8 @@ from cosmotron.evaluate.demand import check_demand
 from cosmotron.lang.load import system_from_document
 from cosmotron.schedule import build_network
 from tests.fuzz.draw import draw_spec
+from tests.fuzz.seeds import seeds
 from tests.schedule.agreement import assert_interprets, assert_runs_as_the_model, other_sizes
-
-
-def seeds(default, long):
-    rest = (pytest.param(seed, marks=pytest.mark.long) for seed in range(default, long))
-    return [*range(default), *rest]
 
 
 def accepted(seed, **options):
