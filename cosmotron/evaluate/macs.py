@@ -193,8 +193,8 @@ def _asked(
 
 def _stored(store: Store, system: System, symbols: Symbols) -> Counts:
     """The rows and columns of a tile that lie inside its output."""
-    lengths = (1, *(window.length for window in store.windows))
-    tile = TileType(*lengths[-2:], system.tensors[store.tensor].format)
+    *_, rows, cols = (1, *(window.length for window in store.windows))
+    tile = TileType(rows, cols, system.tensors[store.tensor].format)
     read_back = Load(store.tensor, store.windows)
     return meaning.produced_counts(read_back, tile, symbols, system.shape(store.tensor))
 

@@ -110,6 +110,8 @@ class _Edges:
         match part.operation:
             case Reduce():
                 yield part.operands[0], _COLS, _REDUCED
+            case Elementwise() if isinstance(part.type.format, MxFormat):
+                yield part.operands[0], _COLS, _REDUCED  # to a block's scale
             case Matmul(transpose_a=turn_a, transpose_b=turn_b):
                 a = part.operands[0], _ROWS if turn_a else _COLS
                 b = part.operands[1], _COLS if turn_b else _ROWS

@@ -72,3 +72,17 @@ def test_a_tensor_of_another_length_ends_with_the_index(length, subscript, pad, 
 def test_a_tile_that_something_else_cuts_takes_no_operator(equation):
     parts = (part for each in vectors(equation).equations for part in each.value.walk())
     assert not any(isinstance(part.operation, Count) for part in parts)
+
+
+@pytest.mark.parametrize("subscript", ["i", "i + element(-1)"])
+def test_a_pad_value_past_an_mx_output_does_not_set_its_scale(subscript):
+    system = build(
+        f"Y[i] = X[{subscript}] if i == 1",
+        sizes={"N": 38},
+        inputs={"X": ["N"]},
+        outputs={"Y": ["N"]},
+        indices={"i": "N"},
+        pad={"X": 1e30},
+        mapping={"tile": {"N": 32}, "format": "fp32", "output_format": "mxfp8"},
+    )
+    assert cosmotron.run(system, {"X": np.full(38, 3.0)}).outputs["Y"][32:].tolist() == [3] * 6
