@@ -17,6 +17,10 @@ isl: Any = islpy
 Set = Any
 Map = Any
 
+_MOST_PIECES = 24
+_MOST_INDEPENDENT_PIECES = 8
+_MOST_PARAMETERS = 24
+
 _FLOOR = "floor(({})/{})"
 
 
@@ -27,25 +31,33 @@ class Universe:
     """
 
     def __init__(self, system: System) -> None:
+        parts = (part.operation for equation in system.equations for part in equation.value.walk())
+        points = (at for part in parts if isinstance(part, Read) for at in part.point)
+        structural = system.domain.symbols.union(*(at.symbols for at in points))
+        tested = structural.union(*(equation.guard.symbols for equation in system.equations))
         free = [size for size in system.sizes.values() if not size.fixed]
-        conditions = [system.domain, *(equation.guard for equation in system.equations)]
         self.parameters = [
             *(tile_count(size.name) for size in free),
             *(size.name for size in free),
             *(param.name for param in system.params.values() if param.integer),
         ]
-        self._header = f"[{', '.join(f'p{n}' for n in range(len(self.parameters)))}] -> "
-        tested = {symbol for condition in conditions for symbol in condition.symbols}
-        parts = (part.operation for equation in system.equations for part in equation.value.walk())
-        points = (at for part in parts if isinstance(part, Read) for at in part.point)
-        tested.update(*(at.symbols for at in points))
-        known = ALWAYS
+        self._numbers = {name: number for number, name in enumerate(self.parameters)}
+
+        self._extents = {s for size in system.indices.values() for s in (size, tile_count(size))}
+        self._common = set(self.parameters)
+        # isl's time grows with the parameters of a set. Of many, each set has those that it needs.
+        if len(self.parameters) > _MOST_PARAMETERS:
+            few = len(tested.intersection(self.parameters)) <= _MOST_PARAMETERS // 2
+            used = self._extents.union(tested if few else structural)
+            free = [size for size in free if {size.name, tile_count(size.name)} & used]
+            self._common = {s for size in free for s in (size.name, tile_count(size.name))}
+        facts = []
         for size in free:
-            known &= Condition.at_least(size.tiles, 1)
+            facts.append(size.tiles - 1)
             if size.name in tested:
-                elements = Affine.of(size.name)
-                known &= Condition.at_least(size.tiles * size.tile, elements)
-                known &= Condition.at_least(elements, (size.tiles - 1) * size.tile + 1)
+                spare = size.tiles * size.tile - Affine.of(size.name)
+                facts += [spare, -spare + (size.tile - 1)]
+        known = Condition.any_of([map(Constraint, facts)])
         self.context: Set = self.set(known, ()).params()
         """What holds of the parameters in every run."""
 
@@ -60,22 +72,37 @@ class Universe:
         """The iteration space."""
 
     def _namer(self, dims: Sequence[str]) -> Callable[[str], str]:
-        names = {name: f"p{n}" for n, name in enumerate(self.parameters)}
-        names |= {name: f"d{n}" for n, name in enumerate(dims)}
-        return names.__getitem__
+        return lambda name: f"d{dims.index(name)}" if name in dims else f"p{self._numbers[name]}"
 
-    @staticmethod
-    def _tuple(dims: Sequence[str]) -> str:
-        return f"[{', '.join(f'd{n}' for n in range(len(dims)))}]"
+    def _text(self, symbols: Iterable[str], dims: Sequence[str], rest: str) -> str:
+        numbers = sorted(self._numbers[s] for s in self._common.union(symbols).difference(dims))
+        parameters = ", ".join(f"p{n}" for n in numbers)
+        return f"[{parameters}] -> {{ [{', '.join(f'd{n}' for n in range(len(dims)))}] {rest} }}"
 
     def set(self, condition: Condition, dims: Sequence[str]) -> Set:
         text = condition.render(self._namer(dims), _FLOOR).replace("==", "=")
-        return isl.Set(f"{self._header}{{ {self._tuple(dims)} : {text} }}")
+        return isl.Set(self._text(condition.symbols, dims, f": {text}"))
 
     def map(self, image: Iterable[Affine], dims: Sequence[str]) -> Map:
         """The function from `dims` to the given expressions."""
-        text = ", ".join(f"({value.render(self._namer(dims), _FLOOR)})" for value in image)
-        return isl.Map(f"{self._header}{{ {self._tuple(dims)} -> [{text}] }}")
+        values = list(image)
+        text = ", ".join(f"({value.render(self._namer(dims), _FLOOR)})" for value in values)
+        symbols = (symbol for value in values for symbol in value.symbols)
+        return isl.Map(self._text(symbols, dims, f"-> [{text}]"))
+
+    def where(self, condition: Condition) -> Set:
+        """The points of the iteration space at which a condition holds."""
+        return self.domain.intersect(self.set(condition, self.indices))
+
+    def around(self, points: Set) -> Set:
+        """A convex set of points round these, which depends only on the indices' sizes."""
+        for dim in reversed(range(points.dim(isl.dim_type.param))):
+            if self._parameter(points, dim) not in self._extents:
+                points = points.project_out(isl.dim_type.param, dim, 1)
+        return self.box.intersect(hull([points]))
+
+    def _parameter(self, holder: Any, dim: int) -> str:
+        return self.parameters[int(holder.get_dim_name(isl.dim_type.param, dim)[1:])]
 
     def condition(self, points: Set, dims: Sequence[str]) -> Condition:
         """The condition under which `dims` is in a set."""
@@ -123,16 +150,16 @@ class Universe:
         terms: list[tuple[Affine, Fraction]] = [(Affine.of(1), _fraction(aff.get_constant_val()))]
         for kind in (isl.dim_type.param, isl.dim_type.in_, isl.dim_type.div):
             for n in range(aff.dim(kind)):
-                if not (coefficient := _fraction(aff.get_coefficient_val(kind, n))):
+                if (coefficient := aff.get_coefficient_val(kind, n)).is_zero():
                     continue
                 if kind == isl.dim_type.div:
                     numerator, divisor = self._scaled(aff.get_div(n), dims)
                     atom = numerator // divisor
                 elif kind == isl.dim_type.param:
-                    atom = Affine.of(self.parameters[int(aff.get_dim_name(kind, n)[1:])])
+                    atom = Affine.of(self._parameter(aff, n))
                 else:
                     atom = Affine.of(dims[n])
-                terms.append((atom, coefficient))
+                terms.append((atom, _fraction(coefficient)))
         denominator = math.lcm(*(coefficient.denominator for _, coefficient in terms))
         return sum((atom * int(c * denominator) for atom, c in terms), Affine()), denominator
 
@@ -159,6 +186,37 @@ def union(parts: Iterable[Any]) -> Any:
     for part in rest:
         first = first.union(part)
     return first.coalesce()
+
+
+def hull(parts: Iterable[Set]) -> Set:
+    """One convex set round all these."""
+    around = None
+    for part in parts:
+        if around is None:
+            around = isl.Set.from_basic_set(part.remove_divs().simple_hull())
+        elif not part.is_subset(around):
+            around = hull([around.union(part)]).drop_unused_params()
+    return around
+
+
+def has_independent_pieces(points: Set) -> bool:
+    """Whether many pieces have parameters or divisions of their own.
+
+    They can overlap in any way, so subtracting them takes exponential time.
+    """
+    divisions = sum(piece.dim(isl.dim_type.div) for piece in points.get_basic_sets())
+    unknowns = _parameters_used(points) + divisions
+    return bool(min(points.n_basic_set(), unknowns) > _MOST_INDEPENDENT_PIECES)
+
+
+def is_intricate(points: Set) -> bool:
+    """Whether a set has so many convex pieces, or parameters, that isl grows slow on it."""
+    is_large = points.n_basic_set() > _MOST_PIECES or _parameters_used(points) > _MOST_PARAMETERS
+    return is_large or has_independent_pieces(points)
+
+
+def _parameters_used(points: Set) -> int:
+    return int(points.drop_unused_params().dim(isl.dim_type.param))
 
 
 def for_any_parameters(points: Set) -> Set:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import networkx as nx
@@ -13,6 +15,7 @@ from cosmotron.chiplets.machine import Machine
 from cosmotron.chiplets.timing import passage, unit_timing
 from cosmotron.lang.system import Read, System
 from cosmotron.ops.operation import Compute, Trsm
+from cosmotron.schedule.acyclic import components, without_cycles
 from cosmotron.schedule.network import Channel, Network, Process
 
 _MOST_PATHS = 64
@@ -36,32 +39,40 @@ class Paths:
         for channel in network.channels:
             if _is_local(channel):
                 self._local.add_edge(channel.sender.name, channel.receiver.name, channel=channel)
+        self._component = components((c.sender.name, c.receiver.name) for c in network.channels)
+        self.loops = cache(self._loops)
+        self._leading_to = cache(self._ancestors)
 
     @property
     def through(self) -> float:
         """From a loader through one PE to a storer."""
-        graph: nx.DiGraph = nx.DiGraph()
-        graph.add_nodes_from(self._local)
-        for channel in self.network.channels:
-            sender, receiver = channel.sender, channel.receiver
-            onward = sender.site != receiver.site or not channel.carried
-            if onward and not nx.has_path(graph, receiver.name, sender.name):
-                graph.add_edge(sender.name, receiver.name, weight=self.delays[channel.name])
+        onward = [
+            channel
+            for channel in self.network.channels
+            if channel.sender.site != channel.receiver.site or not channel.carried
+        ]
+        delays = {(c.sender.name, c.receiver.name): self.delays[c.name] for c in onward}
+        graph = without_cycles(self._local, list(delays))
+        nx.set_edge_attributes(graph, delays, "weight")
         return nx.dag_longest_path_length(graph)
 
-    def loops(self, axis: int | None = None) -> list[Chain]:
+    def _loops(self, axis: int | None = None) -> list[Chain]:
         """The chains that lead back to their start: in the same PE, or the next along an axis."""
-        kept = [c for c in self.network.channels if c.carried and not any(c.offset)]
+        circling = [c for c in self.network.channels if self._cycle_of(c) is not None]
+        kept = [c for c in circling if c.carried and not any(c.offset)]
         if axis is None:
             return [chain for channel in kept for chain in self._chains(channel, channel)]
         found: list[Chain] = []
-        links = [channel for channel in self.network.channels if channel.offset[axis]]
+        links = [channel for channel in circling if channel.offset[axis]]
+        kept_in: dict[int | None, list[Channel]] = defaultdict(list)
+        for channel in kept:
+            kept_in[self._cycle_of(channel)].append(channel)
         # Where an axis has one PE, that PE is its own neighbour.
         for link in kept if self.network.array[axis] == 1 else links:
             found += (chain._replace(pace=0) for chain in self._chains(link, link))
             # A tile from the neighbour may wait for the next step before it is used.
-            for channel in (channel for channel in kept if channel is not link):
-                if any(self._chains(link, channel)):
+            for channel in kept_in[self._cycle_of(link)]:
+                if channel is not link and any(self._chains(link, channel)):
                     after, wait = self._chains(channel, link), self.delays[channel.name]
                     found += [chain._replace(cycles=chain.cycles + wait) for chain in after]
         return found
@@ -71,9 +82,25 @@ class Paths:
         onward = {c.offset[axis] > 0 for c in self.network.channels if c.offset[axis]}
         return len(onward) == 2 or self.network.array[axis] == 1
 
+    def _cycle_of(self, channel: Channel) -> int | None:
+        """The number of the processes with which a channel lies on cycles, if it lies on any."""
+        number = self._component[channel.sender.name]
+        return number if number == self._component[channel.receiver.name] else None
+
+    def _ancestors(self, end: str) -> set[str]:
+        """The processes on cycles with this one that lead to it within a step, and itself."""
+        component = self._component
+        circle = nx.subgraph_view(self._local, filter_node=lambda n: component[n] == component[end])
+        return nx.ancestors(circle, end) | {end}
+
     def _chains(self, entry: Channel, exit: Channel) -> Iterator[Chain]:
         """Within one step, from the end of a channel to the end of another."""
-        paths = nx.all_simple_edge_paths(self._local, entry.receiver.name, exit.sender.name)
+        leading = self._leading_to(exit.sender.name)
+        if entry.receiver.name not in leading:
+            return
+        # The search would otherwise try every way into a dead end.
+        useful = nx.subgraph_view(self._local, filter_node=leading.__contains__)
+        paths = nx.all_simple_edge_paths(useful, entry.receiver.name, exit.sender.name)
         for path in itertools.islice(paths, _MOST_PATHS):
             inside = [self._local.edges[edge]["channel"] for edge in path]
             taken = [c for each in inside for c in (each.receiver.domain, each.receive)]
@@ -90,18 +117,20 @@ class Paths:
         A tile that takes the short way waits for the one before it. That holds the sender up,
         as far as the queue cannot hide it, and so the long way runs empty.
         """
+        others = nx.restricted_view(self._local, [process.name], [])
         for port in range(len(process.inputs)):
-            local = filter(_is_local, self.network.incoming(process, port))
-            for short, long in itertools.permutations(local, 2):
-                others = nx.restricted_view(self._local, [process.name], [])
-                ways = nx.all_simple_edge_paths(others, short.sender.name, long.sender.name)
-                if way := next(ways, None):
-                    inside = [self._local.edges[edge]["channel"] for edge in way]
-                    late = sum(self.delays[channel.name] for channel in (*inside, long))
-                    queue = passage(short, self.machine)
-                    held = (
-                        queue.depth * unit_timing(short.sender, self.machine).cycles / queue.beats
-                    )
+            local = list(filter(_is_local, self.network.incoming(process, port)))
+            if len(local) < 2:
+                continue
+            for short in local:
+                before = nx.dfs_predecessors(others, short.sender.name)
+                queue = passage(short, self.machine)
+                held = queue.depth * unit_timing(short.sender, self.machine).cycles / queue.beats
+                for long in (channel for channel in local if channel.sender.name in before):
+                    way = [long]
+                    while (name := way[-1].sender.name) in before:
+                        way.append(self._local.edges[before[name], name]["channel"])
+                    late = sum(self.delays[channel.name] for channel in reversed(way))
                     yield short, long, max(late + 1 - held, 0)
 
     def slowest(self, axis: int | None = None) -> float:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
@@ -11,7 +12,7 @@ import networkx
 
 from cosmotron.affine import Affine, Condition
 from cosmotron.errors import Position
-from cosmotron.integer_sets import Set, Universe, isl, union
+from cosmotron.integer_sets import Set, Universe, is_intricate, isl, union
 from cosmotron.lang.memory_tiles import absorb_transposes, load_of, with_load
 from cosmotron.lang.system import Equation, Expression, Read, System, map_affines
 from cosmotron.ops.operation import Load
@@ -19,6 +20,7 @@ from cosmotron.ops.operation import Load
 
 @dataclass(frozen=True, eq=False)
 class _Case:
+    number: int
     equation: Equation
     points: Set
     """Where this equation, and no earlier one, applies."""
@@ -45,10 +47,10 @@ def resolve_copies(system: System, *, rings: bool = False) -> tuple[System, dict
     So is a chain that passes tiles round the array, unless `rings` is set: no memory read takes
     that route.
     """
-    groups = _copy_groups(system)
-    if not groups:
+    if not _copy_groups(system):
         return system, {}
     resolver = _Resolver(system)
+    groups = _copy_groups(system, resolver.intricate)
     broadcasting = {c.equation.name for c in resolver.cases if resolver.is_broadcast(c)}
     resolved: list[str] = []
     moves: dict[str, str] = {}
@@ -83,18 +85,18 @@ def _is_ring(chain: _Chain, system: System) -> bool:
     )
 
 
-def _copy_groups(system: System) -> list[list[str]]:
+def _copy_groups(system: System, excluded: Collection[str] = ()) -> list[list[str]]:
     """The variables that compute nothing, grouped where they copy each other, sources first."""
     graph: networkx.DiGraph[str] = networkx.DiGraph()
     graph.add_nodes_from(system.variables)
-    computed = set()
+    computed = set(excluded)
     for equation in system.equations:
         operation = equation.value.operation
         if isinstance(equation.target, str) and isinstance(operation, Read):
             graph.add_edge(operation.variable, equation.target)
         elif isinstance(equation.target, str) and load_of(equation.value) is None:
             computed.add(equation.target)
-    graph.remove_nodes_from(computed.union(*(networkx.descendants(graph, v) for v in computed)))
+    graph.remove_nodes_from([v for layer in networkx.bfs_layers(graph, computed) for v in layer])
     groups = networkx.condensation(graph)
     members = {node: sorted(groups.nodes[node]["members"]) for node in groups}
     order = networkx.lexicographical_topological_sort(groups, key=lambda node: members[node][0])
@@ -106,14 +108,33 @@ class _Resolver:
         self.universe = Universe(system)
         self.indices = tuple(system.indices)
         self.defined: dict[str, Set] = {}
-        self.cases: list[_Case] = []
-        for equation in system.equations:
-            points = self._where(equation.guard).intersect(self.universe.domain)
-            if isinstance(equation.target, str):
-                earlier = self.defined.get(equation.target, isl.Set.empty(points.get_space()))
-                self.defined[equation.target] = union([earlier, points])
-                points = points.subtract(earlier)
-            self.cases.append(_Case(equation, points))
+        self.intricate: set[str] = set()
+        """Variables whose later cases keep the points that earlier ones take from them."""
+        self._cases: dict[int, _Case] = {}
+        self._writers: dict[object, list[int]] = defaultdict(list)
+        self._readers: dict[str, set[int]] = defaultdict(set)
+        for number, equation in enumerate(system.equations):
+            self._cases[number] = _Case(number, equation, self._own_points(equation))
+            self._writers[equation.target].append(number)
+            for part in equation.value.walk():
+                if isinstance(part.operation, Read):
+                    self._readers[part.operation.variable].add(number)
+        self._unvisited = set(self._cases)
+
+    @property
+    def cases(self) -> Collection[_Case]:
+        return self._cases.values()
+
+    def _own_points(self, equation: Equation) -> Set:
+        points = self._where(equation.guard).intersect(self.universe.domain)
+        if not isinstance(name := equation.target, str) or name in self.intricate:
+            return points
+        earlier = self.defined.get(name, isl.Set.empty(points.get_space()))
+        self.defined[name] = union([earlier, points])
+        points = points.subtract(earlier)
+        if is_intricate(earlier) or is_intricate(points.coalesce()):
+            self.intricate.add(name)
+        return points
 
     def is_broadcast(self, case: _Case) -> bool:
         """Whether points with different values of an index read one constant coordinate."""
@@ -125,7 +146,7 @@ class _Resolver:
 
     def chain(self, group: Sequence[str]) -> _Chain | None:
         """The cases of a group as one read, but for opening ones that nothing copies."""
-        cases = [c for c in self.cases if c.equation.target in group]
+        cases = [self._cases[n] for n in sorted(n for name in group for n in self._writers[name])]
         while (chain := self._common_read(cases)) is None:
             if len(cases) == 1 or load_of(cases[0].equation.value) is None:
                 return None
@@ -176,20 +197,22 @@ class _Resolver:
             operands = tuple(inlined(part, points) for part in value.operands)
             return absorb_transposes(replace(value, operands=operands))
 
-        cases = []
-        for case in self.cases:
-            equation = case.equation
-            if case not in chain.cases:
-                value = inlined(equation.value, case.points)
-                cases.append(_Case(replace(equation, value=value), case.points))
-                continue
-            own = [c for c in chain.cases if c.equation.target == equation.target]
-            if case is own[0]:
-                guard = reduce(or_, (each.equation.guard for each in own))
-                value = _placed(chain.value, equation.value.position)
-                merged = replace(equation, guard=guard, value=value)
-                cases.append(_Case(merged, union(each.points for each in own)))
-        self.cases = cases
+        names = dict.fromkeys(case.equation.name for case in chain.cases)
+        # Every product absorbs its transposes once; after that only the chain's readers change.
+        readers = self._unvisited.union(*(self._readers[name] for name in names))
+        self._unvisited = set()
+        for number in readers.difference(case.number for case in chain.cases):
+            if case := self._cases.get(number):
+                value = inlined(case.equation.value, case.points)
+                self._cases[number] = replace(case, equation=replace(case.equation, value=value))
+        for name in names:
+            first, *others = own = [case for case in chain.cases if case.equation.name == name]
+            guard = reduce(or_, (each.equation.guard for each in own))
+            value = _placed(chain.value, first.equation.value.position)
+            merged = replace(first.equation, guard=guard, value=value)
+            self._cases[first.number] = _Case(first.number, merged, union(c.points for c in own))
+            for case in others:
+                del self._cases[case.number]
 
     def _generalised(self, start: Affine, points: Set, reads: Sequence[Read]) -> Iterator[Affine]:
         """Expressions that equal `start` on a base case's points, the unchanged one first.
@@ -213,12 +236,13 @@ class _Resolver:
 
     def _loops(self, copies: Sequence[tuple[_Case, Read]]) -> bool:
         """Whether some value may be a copy of itself. isl's closure errs on the side of yes."""
-        if any(
+        if not copies or any(
             all(_steps_back(read.point[dim], index) for _, read in copies)
             for dim, index in enumerate(self.indices)
         ):
             return False
-        names = {name: f"v{number}" for number, name in enumerate(self.defined)}
+        ends = (name for case, read in copies for name in (case.equation.name, read.variable))
+        names = {name: f"v{number}" for number, name in enumerate(dict.fromkeys(ends))}
         steps = union(
             isl.UnionMap.from_map(
                 self.universe.map(read.point, self.indices)

@@ -14,6 +14,10 @@ OPERATIONS = 1024
 """Operators in one equation, once it is lowered."""
 CLAUSES = 64
 """Alternatives in a condition, once it is written as an `or` of `and`s."""
+PIECES = 128
+"""Convex pieces of the points that earlier equations leave to one, if parameters cut them."""
+SET_OPERATIONS = 60_000_000
+"""Steps that isl may take to schedule a spec, as it counts them: allocations and pivots."""
 PES = 128 * 128
 TILE_LENGTH = 4096
 TILE_ELEMENTS = 1 << 20

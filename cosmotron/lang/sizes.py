@@ -38,6 +38,9 @@ class SizeTable:
             cause = f"sizes are defined in a circle: {' -> '.join(cycle)}"
             raise CosmotronError(cause, node.at(cycle[0]).position, "Give one a number.") from None
         self.formulas = {name: formulas[name] for name in order if name in formulas}
+        self._roots: dict[str, frozenset[str]] = {}
+        for name in self.formulas:
+            self._roots[name] = frozenset().union(*map(self.roots, graph[name]))
 
     def values(self, changed: Mapping[str, int] | None = None) -> dict[str, int]:
         values = self.given | dict(changed or {})
@@ -52,17 +55,13 @@ class SizeTable:
 
     def roots(self, size: str) -> frozenset[str]:
         """The sizes with numbers of their own from which this one follows."""
-        needed = {size}
-        for name in reversed(self.formulas):
-            if name in needed:
-                needed.update(self.formulas[name].names())
-        return frozenset(needed - self.formulas.keys())
+        return self._roots.get(size, frozenset({size}))
 
     def solve(self, wanted: Mapping[str, int]) -> dict[str, int]:
         """Numbers for the plain sizes that make the derived ones come out as wanted, if any do."""
         chosen = {name: value for name, value in wanted.items() if name in self.given}
         for name in (name for name in self.formulas if name in wanted):
-            free = [root for root in self.given if root in self.roots(name) - chosen.keys()]
+            free = [root for root in self.given if root in self.roots(name) and root not in chosen]
             if free and self._attempt(name, chosen) != wanted[name]:
                 chosen |= self._search(name, wanted[name], free[0], chosen)
         return chosen

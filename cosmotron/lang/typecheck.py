@@ -1,5 +1,7 @@
 """Infers each variable's tile type, and gives every equation exactly its target's type."""
 
+import heapq
+from collections import defaultdict
 from dataclasses import replace
 
 from cosmotron.errors import CosmotronError
@@ -35,24 +37,40 @@ def _infer(rules: list[Rule], scope: Scope) -> tuple[dict[str, Layout], Contract
     """Shapes and formats only grow, so this reaches a fixed point."""
     builder = TileBuilder(scope, False, Contractions())
     layouts: dict[str, Layout] = {}
-    before = None
-    while layouts != before:
-        before = dict(layouts)
-        for rule in rules:
-            try:
-                given = builder.layout(_value(rule, builder, layouts))
-            except Untyped:
-                continue
-            if not isinstance(rule.target, str):
-                continue
-            known = layouts.get(rule.target, given)
-            joined = builder.broadcast(known, given, rule.position, "the cases")
-            layouts[rule.target] = replace(
-                joined,
-                format=known.format if known.format == given.format else scope.wide,
-                origins=known.origins | given.origins,
-            )
+    readers: dict[str, set[int]] = defaultdict(set)
+    for number, rule in enumerate(rules):
+        for part in rule.value.walk():
+            if part.kind in ("call", "read"):
+                readers[part.text].add(number)
+    # Sweeps through the rules from first to last, which skip those whose operands are unchanged.
+    due = [(0, number) for number in range(len(rules))]
+    waiting = set(range(len(rules)))
+    while due:
+        sweep, number = heapq.heappop(due)
+        waiting.remove(number)
+        if name := _widen(rules[number], builder, layouts):
+            for reader in readers[name] - waiting:
+                heapq.heappush(due, (sweep + (reader <= number), reader))
+            waiting |= readers[name]
     return layouts, builder.contractions
+
+
+def _widen(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> str | None:
+    """Makes a variable's layout hold what this rule gives it. Names the variable if it changed."""
+    try:
+        given = builder.layout(_value(rule, builder, layouts))
+    except Untyped:
+        return None
+    if not isinstance(rule.target, str):
+        return None
+    before = layouts.get(rule.target)
+    known = before or given
+    layouts[rule.target] = replace(
+        builder.broadcast(known, given, rule.position, "the cases"),
+        format=known.format if known.format == given.format else builder.scope.wide,
+        origins=known.origins | given.origins,
+    )
+    return None if layouts[rule.target] == before else rule.target
 
 
 def _equation(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Equation:

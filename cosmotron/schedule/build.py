@@ -11,9 +11,10 @@ from cosmotron.lang.copies import resolve_copies
 from cosmotron.lang.system import System, map_affines
 from cosmotron.schedule.blocking import choose_block
 from cosmotron.schedule.depths import Depths, stored
+from cosmotron.schedule.effort import TooIntricate, within_effort
 from cosmotron.schedule.graph import build_graph
 from cosmotron.schedule.loops import Loops, presence
-from cosmotron.schedule.names import unique_name
+from cosmotron.schedule.names import Names
 from cosmotron.schedule.network import Buffer, Channel, Network, Process
 from cosmotron.schedule.overtaking import let_fast_cases_overtake
 from cosmotron.schedule.pace import Pace
@@ -27,8 +28,25 @@ _STEPS_OF_PREFETCH = 3
 
 def build_network(system: System) -> Network:
     """Schedules a system under its mapping, for all values of its run-time sizes."""
-    resolved, moves = resolve_copies(system)
-    statements = Statements(resolved, Universe(resolved))
+    with within_effort(system):
+        resolved, moves = resolve_copies(system)
+        universe = Universe(resolved)
+        statements = Statements(resolved, universe, exact=False)
+        try:
+            return _network(system, statements, moves)
+        except CosmotronError as error:
+            if not statements.widened:
+                raise
+            refusal = error
+    # The points that were added may be all that stood in the way.
+    try:
+        with within_effort(system):
+            return _network(system, Statements(resolved, universe), moves)
+    except TooIntricate:
+        raise refusal from None
+
+
+def _network(system: System, statements: Statements, moves: dict[str, str]) -> Network:
     if not statements.cases:
         raise CosmotronError(
             "no equation writes an output at any point",
@@ -38,7 +56,7 @@ def build_network(system: System) -> Network:
     order = choose_order(statements)
     nodes = let_fast_cases_overtake(build_graph(statements, order))
     pace = Pace(nodes, system.mapping)
-    timeline = lay_out(statements, order, choose_block(resolved, nodes, order, pace))
+    timeline = lay_out(statements, order, choose_block(statements.system, nodes, order, pace))
     router = Router(nodes, timeline, pace, {**moves, **system.mapping.move})
     assembly = _Assembly(router, timeline, pace)
     return Network(
@@ -90,11 +108,11 @@ class _Assembly:
         )
 
     def channels(self) -> list[Channel]:
-        channels: dict[str, Channel] = {}
-        for route in self.routes:
-            name = unique_name(f"{route.sender.name}_to_{route.receiver.name}", channels)
-            channels[name] = self._channel(name, route)
-        return list(channels.values())
+        names = Names()
+        return [
+            self._channel(names.fresh(f"{route.sender.name}_to_{route.receiver.name}"), route)
+            for route in self.routes
+        ]
 
     def _channel(self, name: str, route: Route) -> Channel:
         source = route.traffic.source

@@ -5,7 +5,7 @@ says so. Two border cells that copy their neighbours, say, read each other when 
 between them. That must not cost the spec its schedule at all other sizes.
 """
 
-import itertools
+from collections import deque
 from collections.abc import Sequence
 
 import networkx as nx
@@ -26,12 +26,30 @@ def drop_cycles_at_one_point(statements: Statements) -> None:
             if graph.has_edge(*ends):
                 points = points.union(graph.edges[ends]["points"])
             graph.add_edge(*ends, points=points)
-    for cycle in nx.simple_cycles(graph):
-        points, *others = (graph.edges[e]["points"] for e in itertools.pairwise([*cycle, cycle[0]]))
-        for other in others:
-            points = points.intersect(other)
-        for name in sorted(cycle):
-            statements.drop(name, points)
+    groups = map(graph.subgraph, nx.strongly_connected_components(graph))
+    statements.drop(
+        {
+            name: points
+            for group in groups
+            for name in group
+            if (points := _returning(group, name)) is not None
+        }
+    )
+
+
+def _returning(graph: nx.DiGraph, start: str) -> Set | None:
+    """The points that all edges of some way from a statement back to itself have."""
+    reached: dict[str, Set] = {}
+    pending = deque((end, edge["points"]) for end, edge in graph[start].items())
+    while pending:
+        name, points = pending.popleft()
+        if points.is_empty() or (name in reached and points.is_subset(reached[name])):
+            continue
+        reached[name] = union([reached[name], points]) if name in reached else points
+        if name != start:
+            onward = graph[name].items()
+            pending += ((end, points.intersect(edge["points"]).coalesce()) for end, edge in onward)
+    return reached.get(start)
 
 
 def drop_short_cycles(statements: Statements, reads: Sequence[Dependence]) -> bool:
@@ -42,7 +60,7 @@ def drop_short_cycles(statements: Statements, reads: Sequence[Dependence]) -> bo
         for _ in range(_LONGEST_CYCLE):
             reached = _follow(reached, reads)
             if start in reached:
-                dropped |= statements.drop(start, _fixed(reached[start]))
+                dropped |= statements.drop({start: _fixed(reached[start])})
             if sum(paths.n_basic_map() for paths in reached.values()) > _MOST_PIECES:
                 break
     return dropped

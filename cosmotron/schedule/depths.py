@@ -18,7 +18,7 @@ from cosmotron.ops import cost
 from cosmotron.ops.operation import Load
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.pace import HOP_CYCLES, Pace
-from cosmotron.schedule.routing import Route
+from cosmotron.schedule.routing import Route, Task
 from cosmotron.schedule.timeline import Timeline
 
 MAX_CHANNEL_BYTES = 1 << 26
@@ -38,6 +38,9 @@ class Depths:
     def __init__(self, routes: list[Route], timeline: Timeline, pace: Pace) -> None:
         self.routes, self.timeline, self.pace = routes, timeline, pace
         self.system = timeline.system
+        self._from: dict[Task, list[Route]] = {}
+        for route in routes:
+            self._from.setdefault(route.sender, []).append(route)
         self.limits = self._limits()
         self._bounds = self._within(self.limits)
 
@@ -78,7 +81,7 @@ class Depths:
 
     def slots(self, route: Route) -> Slots:
         """A buffer's addressing, with room to send the next tiles while these are read."""
-        sent = route.traffic.source.range().intersect_params(self._bounds)
+        sent = route.traffic.sent.intersect_params(self._bounds)
         moduli = self._moduli(route)
         own = {self.timeline.axes[axis] for axis in route.sender.site}
         if isinstance(route.sender.operation, Load):
@@ -120,7 +123,7 @@ class Depths:
         elif any(route.offset) and pace.slowest > pace.step:
             # A PE falls behind its neighbours while it runs a slow operator on a block.
             waits += math.prod(self.timeline.block.values()) * pace.slowest
-            waits += max(pace.latency.values())
+            waits += pace.longest_latency
         slack = math.ceil(tile * waits / pace.step)
         # A single beat more would only push the memory past a power of two.
         is_deep = tiles * tile >= cost.SHALLOW_DEPTH
@@ -144,11 +147,14 @@ class Depths:
         The sender can then wait until the receiver takes the tile, within the same moment, without
         holding up anyone else in that moment. So the tile need not fit in the queue.
         """
-        mine = route.traffic.source.range()
-        others = (r for r in self.routes if r.sender is route.sender and r is not route)
-        is_router = isinstance(route.sender.node.operation, Load)
-        rivals = (other for other in others if not (is_router and other.receiver is route.sender))
-        return all(mine.is_disjoint(rival.traffic.source.range()) for rival in rivals)
+        sender = route.sender
+        is_router = isinstance(sender.node.operation, Load)
+        return all(
+            other is route
+            or (is_router and other.receiver is sender)
+            or route.traffic.sent.is_disjoint(other.traffic.sent)
+            for other in self._from[sender]
+        )
 
 
 def stored(route: Route) -> Stream:

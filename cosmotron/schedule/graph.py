@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from cosmotron.affine import Affine
-from cosmotron.integer_sets import Map, Set, isl, union
+from cosmotron.integer_sets import Map, Set, is_intricate, isl, union
 from cosmotron.lang.system import Expression, Read, affines, map_affines
 from cosmotron.ops.operation import (
     Constant,
@@ -42,7 +43,7 @@ class Node:
     comment: str
     drain: bool = False
     """Whether it is shared by the array and not copied into each PE."""
-    ports: list[list[Operand]] = field(default_factory=list)
+    ports: list[list[Operand]] = field(default_factory=list, repr=False)
     """For each operand, its sources. They exclude each other and cover `points`."""
     rate: int = 1
     """Tiles that it should take in one step."""
@@ -57,7 +58,7 @@ class Operand:
     source: Map
     """From each reading point to the point that it reads."""
 
-    @property
+    @cached_property
     def is_local(self) -> bool:
         return stays(self.source)
 
@@ -72,6 +73,27 @@ def build_graph(statements: Statements, order: LoopOrder) -> list[Node]:
     return _share_matrix_units(_bypass_plain_forwards(nodes))
 
 
+_Where = tuple[Affine, ...]
+
+
+class _Alike:
+    """Nodes that differ only in which tile they read or make."""
+
+    def __init__(self) -> None:
+        self._by_terms: dict[Hashable, dict[_Where, Node]] = {}
+
+    def add(self, where: _Where, node: Node) -> None:
+        self._by_terms.setdefault(tuple(at.terms for at in where), {})[where] = node
+
+    def candidates(self, where: _Where) -> Iterator[tuple[_Where, Node]]:
+        """Those that may meet this one at some point, as `X[i + 1]` never meets `X[i]`."""
+        for terms, nodes in self._by_terms.items():
+            if terms != tuple(at.terms for at in where):
+                yield from nodes.items()
+            elif where in nodes:
+                yield where, nodes[where]
+
+
 class _Builder:
     def __init__(self, statements: Statements, order: LoopOrder) -> None:
         self.statements = statements
@@ -79,12 +101,12 @@ class _Builder:
         self.order = order
         self.nodes: list[Node] = []
         self.variables: dict[str, Node] = {}
-        self._known: dict[Hashable, list[tuple[tuple[Affine, ...], Node]]] = {}
+        self._known: dict[Hashable, _Alike] = {}
 
     def build(self) -> list[Node]:
-        cases = self.statements.cases
+        cases, cases_of = self.statements.cases, self.statements.by_statement()
         for name, points in self.statements.points.items():
-            if own := [case.equation for case in cases if case.statement == name]:
+            if own := [case.equation for case in cases_of.get(name, ())]:
                 variable, texts = own[0].name, "; ".join(equation.text for equation in own)
                 tile, phase = self.statements.system.variables[variable], self.order.phase_of(name)
                 self.variables[name] = Node(
@@ -146,14 +168,20 @@ class _Builder:
         kind = repr(map_affines(operation, lambda _: Affine()))
         key = (kind, expression.type, operands, self.order.phase_of(case.statement), drain)
         mine = self.universe.map(where, indices).intersect_domain(case.points)
-        for theirs, node in self._known.setdefault(key, []):
+        for theirs, node in self._known.setdefault(key, _Alike()).candidates(where):
             if mine.is_subset(self.universe.map(theirs, indices)):
-                node.points = union([node.points, case.points])
+                points = union([node.points, case.points])
+                if is_intricate(points):
+                    # Only what has no operands can simply run at more points.
+                    if operands or isinstance(operation, Read):
+                        continue
+                    points = self.universe.around(points)
+                node.points = points
                 return node, theirs
         name = _name(case.equation.name, operation)
         made = Forward() if isinstance(operation, Read) else operation
         node = self._new(case, name, made, expression.type, drain)
-        self._known[key].append((where, node))
+        self._known[key].add(where, node)
         return node, where
 
     def _connect_read(self, node: Node, read: Read, case: Case) -> None:
@@ -190,44 +218,65 @@ def _name(owner: str, operation: object) -> str:
     return f"{owner}_{type(operation).__name__.lower()}"
 
 
-def _redirect(nodes: list[Node], old: Node, new: Node) -> None:
-    nodes.remove(old)
-    for node in nodes:
-        node.ports = [
-            _merged([replace(o, node=new) if o.node is old else o for o in port])
-            for port in node.ports
-        ]
+class _Replacements:
+    """Nodes whose readers read another node in their place."""
 
+    def __init__(self) -> None:
+        self._by: dict[Node, Node] = {}
 
-def _merged(port: list[Operand]) -> list[Operand]:
-    sources = dict.fromkeys(operand.node for operand in port)
-    return [Operand(n, union(o.source for o in port if o.node is n)) for n in sources]
+    def add(self, old: Node, new: Node) -> None:
+        self._by[old] = new
+
+    def port(self, port: list[Operand]) -> list[Operand]:
+        """The port with one operand for each node that it now reads."""
+        sources: dict[Node, list[Map]] = {}
+        for operand in port:
+            sources.setdefault(self._last(operand.node), []).append(operand.source)
+        return [Operand(node, union(parts)) for node, parts in sources.items()]
+
+    def apply(self, nodes: list[Node]) -> list[Node]:
+        """The nodes that remain."""
+        if self._by:
+            nodes = [node for node in nodes if node not in self._by]
+            for node in nodes:
+                node.ports = [self.port(port) for port in node.ports]
+        return nodes
+
+    def _last(self, node: Node) -> Node:
+        passed = []
+        while node in self._by:
+            passed.append(node)
+            node = self._by[node]
+        self._by |= dict.fromkeys(passed, node)
+        return node
 
 
 def _bypass_plain_forwards(nodes: list[Node]) -> list[Node]:
     """A variable with one source needs no process of its own."""
-    for node in list(nodes):
+    bypassed = _Replacements()
+    for node in nodes:
         if isinstance(node.operation, Forward):
-            first, *others = node.ports[0] = _merged(node.ports[0])
+            first, *others = node.ports[0] = bypassed.port(node.ports[0])
             if not others and first.is_local and first.node.phase == node.phase:
-                _redirect(nodes, node, first.node)
-    return nodes
+                bypassed.add(node, first.node)
+    return bypassed.apply(nodes)
 
 
 def _share_matrix_units(nodes: list[Node]) -> list[Node]:
     """Like matrix operators that never work at the same point become one."""
-    units: list[Node] = []
+    units: dict[Hashable, list[Node]] = {}
+    shared = _Replacements()
     for node in [node for node in nodes if isinstance(node.operation, MATRIX_UNITS)]:
-        like = (unit for unit in units if _signature(unit) == _signature(node))
+        like = units.setdefault(_signature(node), [])
         unit = next((unit for unit in like if unit.points.is_disjoint(node.points)), None)
         if unit is None:
-            units.append(node)
+            like.append(node)
             continue
         unit.points = union([unit.points, node.points])
         unit.comment += f"; {node.comment}"
         unit.ports = [mine + theirs for mine, theirs in zip(unit.ports, node.ports, strict=True)]
-        _redirect(nodes, node, unit)
-    return nodes
+        shared.add(node, unit)
+    return shared.apply(nodes)
 
 
 def _signature(node: Node) -> Hashable:

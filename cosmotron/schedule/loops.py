@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from cosmotron.affine import ALWAYS, Affine, Condition, Piecewise
-from cosmotron.integer_sets import Map, Set, for_any_parameters, isl, keep, union
+from cosmotron.integer_sets import Map, Set, for_any_parameters, hull, isl, keep, union
 from cosmotron.lang.system import MAX_SIZE
 from cosmotron.schedule.network import Loop, Nest, peer
 from cosmotron.schedule.routing import Task, along
@@ -15,6 +15,7 @@ _SET = isl.dim_type.set
 
 # An exact loop bound with more alternatives than this costs more logic than it saves steps.
 _MOST_ALTERNATIVES = 3
+_MOST_PIECES_OF_A_NEST = 48
 
 
 class Loops:
@@ -25,7 +26,7 @@ class Loops:
         self._limits = limits
         site, phase = tasks[0].site, tasks[0].node.phase
         self._own = [timeline.axes[axis] for axis in site]
-        self._moments = union(task.moments for task in tasks)
+        self._moments = _all_moments(tasks)
         self._has_gaps = all(_has_gaps(task.node.points) for task in tasks)
         self._counted: list[int] = []
         self.known = timeline.turns(phase)
@@ -67,7 +68,7 @@ class Loops:
 
         # A hull may lose bounds; the problem's box keeps the loop finite.
         exact = continues(self._moments)
-        more = _hull(exact).intersect(_hull(continues(whole)))
+        more = hull([exact]).intersect(hull([continues(whole)]))
         bound = self.guard(more)
         # Inner loops would otherwise run in full at each outer step that a remainder leaves out.
         if self._has_gaps and self.timeline.dimensions[dim].extent:
@@ -120,8 +121,14 @@ def presence(timeline: Timeline, moments: Set, site: Sequence[int]) -> Condition
     return timeline.universe.condition(simple, [timeline.names[dim] for dim in dims])
 
 
-def _hull(moments: Set) -> Set:
-    return isl.Set.from_basic_set(moments.remove_divs().simple_hull())
+def _all_moments(tasks: list[Task]) -> Set:
+    """The moments of a group; or more, where they lie too scattered to shape the loops."""
+    moments = [task.moments for task in tasks]
+    if sum(part.n_basic_set() for part in moments) > _MOST_PIECES_OF_A_NEST:
+        moments = list({str(part): part for part in moments}.values())
+    if sum(part.n_basic_set() for part in moments) > _MOST_PIECES_OF_A_NEST:
+        return hull(moments)
+    return union(moments)
 
 
 def _has_gaps(points: Set) -> bool:

@@ -1,11 +1,20 @@
 """Names that stay apart in every back end."""
 
-import itertools
 from collections.abc import Iterable
 
 
-def unique_name(stem: str, taken: Iterable[str]) -> str:
-    """`stem`, or else `stem_2` and so on. Some tools and file systems ignore case, so this does."""
-    lowered = {name.lower() for name in taken}
-    names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
-    return next(name for name in names if name.lower() not in lowered)
+class Names:
+    """Hands out names. Some tools and file systems ignore case, so this does."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {name.lower() for name in taken}
+        self._numbers: dict[str, int] = {}
+
+    def fresh(self, stem: str) -> str:
+        """`stem`, or else `stem_2` and so on."""
+        name = stem
+        while name.lower() in self._taken:
+            self._numbers[stem] = self._numbers.get(stem, 1) + 1
+            name = f"{stem}_{self._numbers[stem]}"
+        self._taken.add(name.lower())
+        return name

@@ -214,16 +214,31 @@ class Network:
         It is pipelined where a step's work takes at least twice as long. Solves and factorizations
         do not count: they lie on a diagonal, not at every step.
         """
-        own = (p for p in self.processes if p.nest.name == nest.name)
-        regular = (p for p in own if not isinstance(p.operation, Trsm | Potrf))
-        work = max((cost.cycles(p.operation, p.inputs, p.output) for p in regular), default=1)
-        return PIPELINED_INTERVAL if work >= 2 * PIPELINED_INTERVAL else 1
+        return PIPELINED_INTERVAL if self._work.get(nest.name, 1) >= 2 * PIPELINED_INTERVAL else 1
+
+    @cached_property
+    def _work(self) -> dict[str, int]:
+        work: dict[str, int] = {}
+        for p in self.processes:
+            if not isinstance(p.operation, Trsm | Potrf):
+                cycles = cost.cycles(p.operation, p.inputs, p.output)
+                work[p.nest.name] = max(work.get(p.nest.name, 1), cycles)
+        return work
 
     def incoming(self, process: Process, port: int) -> list[Channel]:
-        return [c for c in self.channels if c.receiver is process and c.port == port]
+        return list(self._ends.get((process.name, port), ()))
 
     def outgoing(self, process: Process) -> list[Channel]:
-        return [c for c in self.channels if c.sender is process]
+        return list(self._ends.get((process.name, None), ()))
+
+    @cached_property
+    def _ends(self) -> dict[tuple[str, int | None], list[Channel]]:
+        """The channels at each input port of a process, and under None at its output."""
+        ends: dict[tuple[str, int | None], list[Channel]] = {}
+        for channel in self.channels:
+            ends.setdefault((channel.receiver.name, channel.port), []).append(channel)
+            ends.setdefault((channel.sender.name, None), []).append(channel)
+        return ends
 
     def position(self, site: Site, place: Place) -> dict[str, int]:
         return {self.coordinates[axis]: at for axis, at in zip(site, place, strict=True)}

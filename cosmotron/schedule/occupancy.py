@@ -29,6 +29,11 @@ class Traffic:
     """Whether those are the sender's numbers or the receiver's."""
 
     @cached_property
+    def sent(self) -> Set:
+        """The moments at which a tile is sent."""
+        return self.source.range()
+
+    @cached_property
     def is_immediate(self) -> bool:
         return stays(self.source)
 

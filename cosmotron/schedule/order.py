@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import networkx as nx
 
@@ -45,7 +45,11 @@ class LoopOrder:
     """The indices along which values flow from point to point."""
 
     def phase_of(self, statement: str) -> int:
-        return next(n for n, phase in enumerate(self.phases) if statement in phase.statements)
+        return self._phase_numbers[statement]
+
+    @cached_property
+    def _phase_numbers(self) -> dict[str, int]:
+        return {name: n for n, phase in enumerate(self.phases) for name in phase.statements}
 
 
 def order_for_rings(statements: Statements) -> LoopOrder | None:
@@ -141,7 +145,11 @@ class _Search:
         return None if source.is_empty() else replace(dependence, source=source)
 
     def _is_torn(self, reads: _Open, index: str) -> bool:
-        return all(any(self._goes(d, index, up) for d in reads) for up in (True, False))
+        return len(self._ways(reads, index)) == 2
+
+    def _ways(self, reads: Sequence[Dependence], index: str) -> set[bool]:
+        """True if some read looks up along the index, and False if some looks down."""
+        return {up for up in (True, False) if any(self._goes(d, index, up) for d in reads)}
 
     def _inside(self, reads: _Open, index: str) -> _Open:
         return tuple(part for d in reads if (part := self._level(d, index)))
@@ -166,17 +174,24 @@ class _Search:
         graph.add_nodes_from(name for name in self.names if name in members)
         graph.add_edges_from((d.producer, d.case.statement) for d in reads)
         groups = nx.condensation(graph)
-        passes: list[frozenset[str]] = []
+        into: dict[int, list[Dependence]] = {number: [] for number in groups}
+        for read in reads:
+            into[groups.graph["mapping"][read.case.statement]].append(read)
+        passes: list[set[str]] = []
+        ways: set[bool] = set()
         for number in nx.topological_sort(groups):
-            group = frozenset(groups.nodes[number]["members"])
-            if self._is_torn(own := _among(reads, group), index):
+            group = groups.nodes[number]["members"]
+            if self._is_torn(own := tuple(d for d in into[number] if d.producer in group), index):
                 torn = (next(d for d in own if self._goes(d, index, up)) for up in (True, False))
                 raise _Conflict(index, own, *torn)
-            if passes and not self._is_torn(_among(reads, passes[-1] | group), index):
-                passes[-1] |= group
+            last = passes[-1] if passes else set()
+            ways |= self._ways([*own, *(d for d in into[number] if d.producer in last)], index)
+            if passes and len(ways) < 2:
+                last |= group
             else:
-                passes.append(group)
-        return passes
+                passes.append(set(group))
+                ways = self._ways(own, index)
+        return [frozenset(sharing) for sharing in passes]
 
 
 def _refusal(conflict: _Conflict, system: System) -> CosmotronError:

@@ -1,5 +1,7 @@
 """Keeps a slow case of a variable from holding up its other cases."""
 
+import networkx as nx
+
 from cosmotron.integer_sets import union
 from cosmotron.ops.operation import Forward, Potrf, Trsm
 from cosmotron.schedule.graph import Node, Operand
@@ -11,7 +13,8 @@ def let_fast_cases_overtake(nodes: list[Node]) -> list[Node]:
     The process in which the cases meet works in order. While it waited for a solve, it would keep
     back the tiles that it only hands on, and with them all the work that could hide the solve.
     """
-    for variable in [node for node in nodes if _has_slow_case(node)]:
+    slow = _slow(nodes)
+    for variable in [node for node in nodes if _has_slow_case(node, slow)]:
         for node in nodes:
             node.ports = [
                 [o for old in port for o in _direct(old, variable)] for port in node.ports
@@ -35,16 +38,15 @@ def _direct(operand: Operand, variable: Node) -> list[Operand]:
     return [part for part in parts if not part.source.is_empty()]
 
 
-def _has_slow_case(node: Node) -> bool:
+def _has_slow_case(node: Node, slow: set[Node]) -> bool:
     cases = list(node.operands())
     meets = isinstance(node.operation, Forward) and len(cases) > 1
-    return meets and all(case.is_local for case in cases) and any(_is_slow(c.node) for c in cases)
+    return meets and all(case.is_local for case in cases) and any(c.node in slow for c in cases)
 
 
-def _is_slow(node: Node) -> bool:
-    """Whether a solve or a factorization lies in its expression."""
-    if isinstance(node.operation, Forward):
-        return False
-    return isinstance(node.operation, Trsm | Potrf) or any(
-        _is_slow(o.node) for o in node.operands()
-    )
+def _slow(nodes: list[Node]) -> set[Node]:
+    """The operators in whose expression a solve or a factorization lies."""
+    operators = [node for node in nodes if not isinstance(node.operation, Forward)]
+    graph: nx.DiGraph = nx.DiGraph([(o.node, node) for node in operators for o in node.operands()])
+    solves = [node for node in operators if isinstance(node.operation, Trsm | Potrf)]
+    return {node for layer in nx.bfs_layers(graph, solves) for node in layer}

@@ -20,23 +20,32 @@ from cosmotron.ops.operation import (
     Trsm,
 )
 from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.schedule.acyclic import without_cycles
 from cosmotron.schedule.graph import Node
 
 HOP_CYCLES = 2
 """What a channel and its ports add to a tile's way."""
 
 
-def _is_first_product(node: Node) -> bool:
-    """Whether it is a product that waits for no other product of the same point."""
-    if not isinstance(node.operation, Matmul):
-        return False
-    earlier: set[Node] = set()
-    pending = [node]
+def _local_edges(nodes: list[Node]) -> list[tuple[Node, Node]]:
+    """From each operator to those that read its result at the same point."""
+    return [(o.node, node) for node in nodes for o in node.operands() if o.is_local]
+
+
+def _first_products(nodes: list[Node]) -> set[Node]:
+    """The products that wait for no other product of the same point."""
+    graph: nx.DiGraph = nx.DiGraph(_local_edges(nodes))
+    products = {node for node in nodes if isinstance(node.operation, Matmul)}
+    # Two products before an operator are enough to tell that one of them is not itself.
+    before: dict[Node, set[Node]] = {node: set() for node in nodes}
+    pending = [(product, product) for product in products if product in graph]
     while pending:
-        found = {o.node for o in pending.pop().operands() if o.is_local} - earlier
-        earlier |= found
-        pending += found
-    return not any(isinstance(other.operation, Matmul) for other in earlier - {node})
+        node, product = pending.pop()
+        for reader in graph.successors(node):
+            if product not in before[reader] and len(before[reader]) < 2:
+                before[reader].add(product)
+                pending.append((reader, product))
+    return {product for product in products if before[product] <= {product}}
 
 
 class Pace:
@@ -53,9 +62,11 @@ class Pace:
         for node in nodes:
             for operand in node.operands():
                 readers[operand.node].append(node)
+        self._first_products = _first_products(nodes)
         self.outputs = {node: self._output(node, readers[node]) for node in nodes}
         self.inputs = {node: self._inputs(node) for node in nodes}
         self.latency = {node: self._latency(node) for node in nodes}
+        self.longest_latency = max(self.latency.values())
         self.earliest, self.latest = self._start_times(nodes)
 
     @cached_property
@@ -90,7 +101,7 @@ class Pace:
                 return Stream(node.type, lanes)
             case Store():
                 return self.bus_wide(node.type)
-            case Load() if any(_is_first_product(reader) for reader in readers):
+            case Load() if not self._first_products.isdisjoint(readers):
                 # Crossing the array in a fraction of a step shortens the fill at the start.
                 return self._within(node.type, self.step // self.mapping.operand_rate)
         at_bus_rate = min(self.step, self.bus_wide(node.type).beats)
@@ -117,13 +128,8 @@ class Pace:
 
     def _start_times(self, nodes: list[Node]) -> tuple[dict[Node, int], dict[Node, int]]:
         """The earliest and the latest cycle at which each operator starts on a point."""
-        graph: nx.DiGraph = nx.DiGraph()
-        graph.add_nodes_from(nodes)
-        for node in nodes:
-            for operand in node.operands():
-                # Edges that close a cycle belong to points that exclude each other.
-                if operand.is_local and not nx.has_path(graph, node, operand.node):
-                    graph.add_edge(operand.node, node)
+        # Edges that close a cycle belong to points that exclude each other.
+        graph = without_cycles(nodes, _local_edges(nodes))
         ordered = list(nx.topological_sort(graph))
         earliest: dict[Node, int] = {}
         for node in ordered:

@@ -22,13 +22,13 @@ def without_turns(statements: Statements) -> list[Dependence] | None:
         dim = universe.indices.index(index)
         fold = universe.map([Affine.of(index) // pes], universe.indices)
         together = fold.apply_range(fold.reverse())
-        turning = [
+        turning = {
             d
             for d in dependences
             if not d.source.is_subset(_level(d.source, [dim]))
             and _level(d.source, in_time).is_empty()
             and d.source.is_subset(together)
-        ]
+        }
         if turning:
             dependences = [_in_place(d, dim) if d in turning else d for d in dependences]
     return None if dependences is statements.dependences else dependences

@@ -12,7 +12,7 @@ from cosmotron.lang.system import affines, map_affines
 from cosmotron.ops.operation import Forward, Load, Operation, Store
 from cosmotron.ops.stream import Stream
 from cosmotron.schedule.graph import Node, stays
-from cosmotron.schedule.names import unique_name
+from cosmotron.schedule.names import Names
 from cosmotron.schedule.network import Site
 from cosmotron.schedule.occupancy import Traffic
 from cosmotron.schedule.pace import Pace
@@ -61,6 +61,7 @@ class Router:
         self.everywhere: Site = tuple(range(len(self.mapping.array)))
         self.tasks: list[Task] = []
         self.routes: list[Route] = []
+        self._names = Names()
         placed = {node: self._place(node) for node in nodes}
         for node, task in placed.items():
             if isinstance(node.operation, Load):
@@ -71,7 +72,7 @@ class Router:
                     self._connect(placed[operand.node], task, port, source)
 
     def _add(self, task: Task) -> Task:
-        task.name = unique_name(task.name, (other.name for other in self.tasks))
+        task.name = self._names.fresh(task.name)
         self.tasks.append(task)
         return task
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import networkx as nx
 
 from cosmotron.affine import Affine
-from cosmotron.integer_sets import Map, Set, Universe, isl, union
+from cosmotron.integer_sets import Map, Set, Universe, is_intricate, isl, union
 from cosmotron.lang.system import Equation, Expression, Read, System, affines, tile_count
 from cosmotron.ops.operation import Store
+from cosmotron.schedule.cascades import cascaded
+from cosmotron.schedule.effort import remainder
 
 # A closure in more pieces than this costs more in guards than it saves in work.
 _MOST_CLOSURE_PIECES = 4
@@ -52,11 +54,15 @@ class Statements:
     """The equations with their points.
 
     The points include every one that an output needs. Exact demand would take a transitive
-    closure, so they may include others, whose values go nowhere.
+    closure, so they may include others, whose values go nowhere. Unless `exact` is set, they
+    include more of those wherever that keeps a set of points from growing intricate.
     """
 
-    def __init__(self, system: System, universe: Universe) -> None:
-        self.system = system
+    def __init__(self, system: System, universe: Universe, *, exact: bool = True) -> None:
+        self._exact, self._declared = exact, system.variables
+        self.system = system = system if exact else cascaded(system, universe)
+        self.widened = system.variables is not self._declared
+        """Whether `exact` would have given other points."""
         self.universe = universe
         self._nowhere = isl.Set.empty(universe.domain.get_space())
         self.points: dict[str, Set] = dict.fromkeys(system.variables, self._nowhere)
@@ -67,6 +73,12 @@ class Statements:
         self._prune()
         self.cases = [case for case in self.cases if not case.points.is_empty()]
         self.dependences = self._dependences()
+
+    def by_statement(self) -> dict[str, list[Case]]:
+        cases: dict[str, list[Case]] = {}
+        for case in self.cases:
+            cases.setdefault(case.statement, []).append(case)
+        return cases
 
     def sources(self, read: Read, points: Set) -> dict[str, Map]:
         """The parts of a read that find a value, by the statement that makes it."""
@@ -82,9 +94,9 @@ class Statements:
 
         Tells whether that changed anything.
         """
-        before = len(self.points)
+        before, cases_of = len(self.points), self.by_statement()
         for name in names:
-            cases = [case for case in self.cases if case.statement == name]
+            cases = cases_of.get(name, [])
             if len(cases) > 1:
                 for number, case in enumerate(cases):
                     case.statement = f"{name}({number})"
@@ -94,14 +106,17 @@ class Statements:
         self.dependences = self._dependences()
         return len(self.points) > before
 
-    def drop(self, statement: str, points: Set) -> bool:
-        """Leaves a statement undefined at some points. Tells whether it had any of them."""
-        if self.points[statement].is_disjoint(points):
+    def drop(self, points: Mapping[str, Set]) -> bool:
+        """Leaves statements undefined at some points. Tells whether they had any of them."""
+        lost = {name: at for name, at in points.items() if not self.points[name].is_disjoint(at)}
+        if not lost:
             return False
-        self.points[statement] = self.points[statement].subtract(points).coalesce()
+        self.points |= {
+            name: self.points[name].subtract(at).coalesce() for name, at in lost.items()
+        }
         for case in self.cases:
-            if case.statement == statement:
-                case.points = case.points.subtract(points).coalesce()
+            if case.statement in lost:
+                case.points = case.points.subtract(lost[case.statement]).coalesce()
         self.cases = [case for case in self.cases if not case.points.is_empty()]
         self.dependences = self._dependences()
         return True
@@ -115,14 +130,13 @@ class Statements:
         ]
 
     def _case(self, number: int, equation: Equation) -> Case:
-        universe = self.universe
-        points = universe.domain.intersect(universe.set(equation.guard, universe.indices))
+        points = self.universe.where(equation.guard)
         target = equation.target
         if isinstance(target, Store):
             case = Case(f"{target.tensor}[{number}]", equation, points)
             case.points = self._holding_points(case, target)
             return case
-        own = points.subtract(self.points[target]).coalesce()
+        own = remainder(points, self.points[target], equation).coalesce()
         self.points[target] = union([self.points[target], points])
         return Case(target, equation, own)
 
@@ -131,12 +145,13 @@ class Statements:
         universe, indices = self.universe, self.universe.indices
         tile = universe.map(affines(store), indices)
         points = case.points
-        if store.tensor in self._written:
-            earlier = self._written[store.tensor]
-            points = points.subtract(tile.intersect_range(earlier).domain())
-            self._written[store.tensor] = earlier.union(points.apply(tile))
-        else:
-            self._written[store.tensor] = points.apply(tile)
+        read = case.equation.value.operation
+        # The stores of a cascade write the same value wherever they overlap.
+        if not isinstance(read, Read) or read.variable in self._declared:
+            if (earlier := self._written.get(store.tensor)) is not None:
+                points = remainder(points, tile.intersect_range(earlier).domain(), case.equation)
+            tiles = points.apply(tile)
+            self._written[store.tensor] = tiles if earlier is None else earlier.union(tiles)
 
         mentioned = self.system.mentioned(case.equation)
         anchors = [
@@ -158,10 +173,12 @@ class Statements:
         )
         groups = nx.condensation(graph)
         wanted = dict.fromkeys(self.points, self._nowhere)
+        cases_in: dict[int, list[Case]] = {group: [] for group in groups}
+        for case in self.cases:
+            cases_in[groups.graph["mapping"][case.statement]].append(case)
         for group in nx.topological_sort(groups):
-            members = groups.nodes[group]["members"]
-            cases = [case for case in self.cases if case.statement in members]
-            variables = [name for name in self.points if name in members]
+            cases = cases_in[group]
+            variables = [name for name in groups.nodes[group]["members"] if name in self.points]
             if all(wanted[name].is_empty() for name in variables):
                 self.points |= dict.fromkeys(variables, self._nowhere)
             elif len(variables) == 1:
@@ -171,7 +188,14 @@ class Statements:
                     case.points = case.points.intersect(self.points[case.statement]).coalesce()
                 for _, read in case.reads():
                     for name, source in self.sources(read, case.points).items():
-                        wanted[name] = union([wanted[name], source.range()])
+                        wanted[name] = self._simple(name, union([wanted[name], source.range()]))
+
+    def _simple(self, variable: str, wanted: Set) -> Set:
+        """The points at which to compute a variable that is wanted at these."""
+        if self._exact or (variable in self._declared and not is_intricate(wanted)):
+            return wanted
+        self.widened = True
+        return self.universe.around(wanted).intersect(self.points[variable])
 
     def _closure(self, variable: str, cases: list[Case], wanted: Set) -> Set:
         steps = [
