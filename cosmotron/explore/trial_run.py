@@ -46,7 +46,7 @@ def trial_run(
     cycles = simulate(network, None, machine, sizes=part).cycles
     if part == sizes:
         return TrialRun(cycles, "simulated", cost)
-    smaller = _cut_down(network, part, cost / 4)
+    smaller = _cut_down(network, part, 0.6 * cost)
     whole, near, far = (estimate(network, each, machine).cycles for each in (sizes, part, smaller))
     missed, power = cycles - near, 1.0
     if near > far:

@@ -33,7 +33,7 @@ _REFINEMENTS = 12
 _TIE = 0.002
 
 # The simulator's work is counted in firings, not seconds, so that every run finds one winner.
-_FIRINGS_A_FINALIST, _FIRINGS_IN_ALL = 35_000, 280_000
+_FIRINGS_A_FINALIST, _FIRINGS_IN_ALL = 80_000, 520_000
 _FIRINGS_FOR_A_WHOLE_WINNER, _FIRINGS_FOR_A_PART_OF_IT = 450_000, 150_000
 _FINALISTS = 6
 _DOUBT = 2
