@@ -11,7 +11,7 @@ from cosmotron.flow.design import Design, write_files
 from cosmotron.flow.image import Image
 from cosmotron.flow.process import Finished, build_step, execute
 from cosmotron.flow.progress import announce
-from cosmotron.flow.tools import find_compiler
+from cosmotron.flow.tools import compiler_settings, find_compiler
 from cosmotron.flow.verilator import build_simulators
 from cosmotron.registers import Status
 from cosmotron.results import SimulationError
@@ -70,15 +70,16 @@ def run_hls(design: Design, image: Image) -> dict[str, np.ndarray]:
 def _build_hls(design: Design) -> Path:
     compiler = find_compiler()
     sources = design.under("hls/")
+    units = [name for name in sources if name.endswith(".cpp") and name.count("/") == 1]
+    command = [str(compiler.path), *_HLS_OPTIONS, *sorted(units), "-o", "testbench"]
 
     def fill(entry: Path) -> None:
         announce("Compiling the HLS code (once for each design)")
         write_files(sources, entry)
-        units = [name for name in sources if name.endswith(".cpp") and name.count("/") == 1]
-        command = [str(compiler.path), *_HLS_OPTIONS, *units, "-o", "testbench"]
         build_step("Compiling the HLS code", command, entry, compiler.environment())
 
-    return cached("hls", digest(sources, str(compiler), *_HLS_OPTIONS), fill) / "testbench"
+    key = digest(sources, compiler.version, compiler_settings(), *command)
+    return cached("hls", key, fill) / "testbench"
 
 
 def _run_job(

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import cocotb_tools.config
 
-from cosmotron.flow.cache import cached, digest, entry_path
+from cosmotron.flow.cache import cached, digest, find_entry
 from cosmotron.flow.design import Design, write_files
 from cosmotron.flow.process import build_step
 from cosmotron.flow.progress import announce
-from cosmotron.flow.tools import Tool, find_verilator
+from cosmotron.flow.tools import Tool, compiler_settings, find_verilator
 
 _OPTIONS = (
     *("--cc", "--vpi", "--prefix", "Vtop", "-Mdir", "obj", "--timescale", "1ns/1ns"),
@@ -37,7 +37,8 @@ def build_simulators(design: Design, waves: bool = False) -> Path:
         ).items()
         if not name.endswith((".py", ".pyc"))
     }
-    toolchain = digest(str(verilator), str(waves), sources["sim/simulators.mk"])
+    recipe = digest(Path(__file__).read_bytes(), sources["sim/simulators.mk"])
+    toolchain = digest(str(verilator), compiler_settings(), recipe, *options)
     cocotb = f"{cocotb_tools.config.libs_dir} {version('cocotb')}"
 
     def fill(entry: Path) -> None:
@@ -58,7 +59,7 @@ def build_simulators(design: Design, waves: bool = False) -> Path:
             for program in ("harness", "bench"):
                 shutil.move(folder / "obj" / program, entry / program)
 
-    return cached("simulators", digest(sources, toolchain, cocotb, *options), fill)
+    return cached("simulators", digest(sources, design.report["top"], toolchain, cocotb), fill)
 
 
 def _keep_inputs(verilog: Iterable[str], top: str) -> str:
@@ -79,10 +80,11 @@ def _keep_inputs(verilog: Iterable[str], top: str) -> str:
 def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
     _group_sources(objects)
     # Verilator's run-time library is the same for every design, and make skips fresh copies.
-    for library in entry_path("runtime", toolchain).glob("*.o"):
-        shutil.copyfile(library, objects / library.name)
-    for header in entry_path("runtime", toolchain).glob("*.gch"):
-        (objects / header.name).symlink_to(header.resolve())
+    if runtime := find_entry("runtime", toolchain):
+        for library in runtime.glob("*.o"):
+            shutil.copyfile(library, objects / library.name)
+        for header in runtime.glob("*.gch"):
+            (objects / header.name).symlink_to(header.resolve())
     main = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
     shutil.copyfile(main, objects / "cocotb_main.cpp")
     environment = verilator.environment() | {"COCOTB_LIBS": str(cocotb_tools.config.libs_dir)}
@@ -93,7 +95,8 @@ def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
         for common in [*objects.glob("verilated*.o"), *objects.glob("*.gch")]:
             shutil.copyfile(common, entry / common.name)
 
-    cached("runtime", toolchain, keep_runtime)
+    if not runtime:
+        cached("runtime", toolchain, keep_runtime)
 
 
 def _group_sources(objects: Path) -> None:

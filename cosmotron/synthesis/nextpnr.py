@@ -51,7 +51,8 @@ def place_and_route(nextpnr: Tool, mapped: Path, top: str, device: Device, seed:
             raise routing_failure(finished, device)
         (entry / NETLIST).unlink()
 
-    return cached("routing", digest(mapped.name, nextpnr.version, *options), fill)
+    recipe = Path(__file__).read_bytes()
+    return cached("routing", digest(mapped.name, str(nextpnr), recipe, *options), fill)
 
 
 def routing_failure(finished: Finished, device: Device) -> SimulationError:

@@ -40,7 +40,7 @@ def map_cells(
                 remedy="Mend any edits to the Verilog, and check the free memory.",
             )
 
-    return cached("synthesis", digest(sources, script, yosys.version), fill)
+    return cached("synthesis", digest(sources, script, str(yosys)), fill)
 
 
 def _commands(top: str, device: Device, flatten: bool) -> list[str]:

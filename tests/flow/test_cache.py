@@ -1,3 +1,4 @@
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ from cosmotron.flow.identity import module_prefix
 from cosmotron.flow.progress import listening
 from cosmotron.schedule import build_network
 
+KEY = digest("key")
 ROUNDS = """
 name: part
 sizes: {G: 2, T: 8, M: "rows[g]"}
@@ -41,10 +43,10 @@ def test_a_second_run_waits_for_the_first_and_shares_its_entry():
         (folder / "product").write_text("first")
 
     with ThreadPoolExecutor() as pool:
-        first = pool.submit(cached, "kind", "key", fill)
+        first = pool.submit(cached, "hls", KEY, fill)
         assert filling.wait(60)
         with listening(lambda step: waiting.set()):
-            entry = cached("kind", "key", lambda folder: pytest.fail("built twice"))
+            entry = cached("hls", KEY, lambda folder: pytest.fail("built twice"))
     assert entry == first.result()
     assert (entry / "product").read_text() == "first"
 
@@ -55,9 +57,57 @@ def test_a_failed_build_leaves_no_entry():
         raise ValueError
 
     with pytest.raises(ValueError):
-        cached("kind", "key", fail)
-    entry = cached("kind", "key", lambda folder: (folder / "whole").touch())
-    assert [path.name for path in entry.iterdir()] == ["whole"]
+        cached("hls", KEY, fail)
+    entry = cached("hls", KEY, lambda folder: (folder / "whole").touch())
+    assert [path.name for path in entry.glob("[!.]*")] == ["whole"]
+
+
+def two_files(folder):
+    (folder / "program").write_text("p" * 1000)
+    (folder / "program").chmod(0o755)
+    (folder / "log").write_text("log")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.write_text("p" * 500),
+        lambda path: path.write_text("q" * 1000),
+        lambda path: path.unlink(),
+        lambda path: path.chmod(0o644),
+        lambda path: path.with_name(".checksum").write_text(""),
+    ],
+    ids=["cut", "altered", "missing", "not executable", "checksum"],
+)
+def test_a_damaged_entry_is_rebuilt(damage):
+    damage(cached("hls", KEY, two_files) / "program")
+    program = cached("hls", KEY, two_files) / "program"
+    assert program.read_text() == "p" * 1000 and os.access(program, os.X_OK)
+    cached("hls", KEY, lambda folder: pytest.fail("built again"))
+
+
+def test_the_least_recently_used_go_first_but_no_entry_in_use_and_no_other_file(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("COSMOTRON_CACHE_LIMIT", "3.5kB")
+    unsealed, killed, mine = (tmp_path / "rtl" / n for n in (KEY, f"{KEY}.partial", "mine"))
+    for folder in (unsealed, killed, mine):
+        folder.mkdir(parents=True)
+        two_files(folder)
+    with ThreadPoolExecutor(1) as other_run:
+        in_use = other_run.submit(cached, "hls", KEY, two_files).result()
+        a, b = (cached("hls", digest(name), two_files) for name in "ab")
+        for age, entry in enumerate((in_use, a, b)):
+            os.utime(entry, (age, age))
+        assert cached("hls", digest("a"), two_files) == a
+        c = cached("hls", digest("c"), two_files)
+    assert {path.parent for path in tmp_path.rglob("program")} == {mine, in_use, a, c}
+
+
+def test_a_limit_that_is_no_size_is_refused(monkeypatch):
+    monkeypatch.setenv("COSMOTRON_CACHE_LIMIT", "plenty")
+    with pytest.raises(cosmotron.CosmotronError, match="COSMOTRON_CACHE_LIMIT"):
+        cached("hls", KEY, two_files)
 
 
 def test_keys_tell_names_from_contents():
