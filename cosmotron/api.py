@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -73,32 +74,40 @@ def generate(
     from cosmotron.evaluate.demand import check_demand
     from cosmotron.flow.design import build_design
     from cosmotron.flow.directory import default_directory, write_design
+    from cosmotron.flow.input_files import files_read
+    from cosmotron.flow.warnings import spec_warnings, with_spec_warnings
 
     if emit not in EMITTED:
         raise CosmotronError(f"Cannot emit '{emit}'.", Position("--emit"), suggest(emit, EMITTED))
     system = load(spec, **options)
+    inputs = files_read(system, system, options.get("mapping"))
     if emit == "mpi":
         from cosmotron.flow.cluster import generate_mpi
 
-        return generate_mpi(system, None if directory is None else Path(directory), force)
+        chosen = None if directory is None else Path(directory)
+        return with_spec_warnings(generate_mpi(system, chosen, force, inputs), system)
     check_demand(system)
     design = build_design(system)
     folder = default_directory(system) if directory is None else Path(directory)
-    write_design(design, folder, force)
-    return GenerateResult(folder, design.report, system.warnings)
+    write_design(design, folder, force, inputs)
+    return GenerateResult(folder, design.report, spec_warnings(system))
 
 
 def component(spec: str | Path | System, **options: Unpack[SpecOptions]) -> Component:
     """The accelerator as an Amaranth component in the `sync` domain, to use as a submodule.
 
     Its members are `s_axi_control`, `m_axi_gmem` and `interrupt`, and `registers` is its map.
+    The spec's warnings are issued as Python warnings.
     """
     from cosmotron.evaluate.demand import check_demand
+    from cosmotron.flow.warnings import spec_warnings
     from cosmotron.rtl.top import Accelerator
     from cosmotron.schedule import build_network
 
     system = load(spec, **options)
     check_demand(system)
+    for warning in spec_warnings(system):
+        warnings.warn(warning, stacklevel=2)
     return Accelerator(build_network(system))
 
 
@@ -117,8 +126,10 @@ def run(
     into. `chiplets` takes a `machine` file, and with None for `inputs` times the spec's own sizes.
     """
     from cosmotron.flow.running import run_system
+    from cosmotron.flow.warnings import with_spec_warnings
 
-    return run_system(*_open(spec, options, on == "mpi"), inputs, on, machine, out or {})
+    system, design = open_spec(spec, options, on == "mpi")
+    return with_spec_warnings(run_system(system, design, inputs, on, machine, out or {}), system)
 
 
 def verify(
@@ -142,19 +153,21 @@ def verify(
     and of `inputs`, and with `faults` the error and reset cases. A mismatch raises nothing: it
     shows in the result. `sim` is `verilator` or `icarus`.
     """
+    from cosmotron.flow.input_files import files_read
+    from cosmotron.flow.output_files import check_ending, check_outputs
     from cosmotron.flow.verify.cases import Plan
     from cosmotron.flow.verify.regression import verify_system
+    from cosmotron.flow.warnings import with_spec_warnings
 
-    system, design = _open(spec, options)
-    keys = [override.partition("=")[0].strip() for override in options.get("overrides", ())]
-    chosen = {
-        name: size.value
-        for name, size in system.sizes.items()
-        if f"sizes.{name}" in keys and not size.fixed and not size.expression
-    }
-    plan = Plan(seed, runs, [*sizes, *([chosen] if chosen else [])], inputs, faults)
+    system, design = open_spec(spec, options)
+    check_outputs([junit, waves], files_read(spec, system, options.get("mapping")))
+    check_ending(junit, ".xml")
+    check_ending(waves, ".vcd")
+    chosen = sizes_set(system, options.get("overrides", ()))
+    plan = Plan(seed, runs, [*sizes, *chosen], inputs, faults)
     xml, vcd = (None if path is None else Path(path) for path in (junit, waves))
-    return verify_system(system, design, plan, tolerance, allow_nonfinite, xml, vcd, sim)
+    result = verify_system(system, design, plan, tolerance, allow_nonfinite, xml, vcd, sim)
+    return with_spec_warnings(result, system)
 
 
 def synthesize(
@@ -174,14 +187,16 @@ def synthesize(
     from cosmotron.devices import usual_device
     from cosmotron.flow.design import build_design
     from cosmotron.flow.tools import YOSYS, find
+    from cosmotron.flow.warnings import with_spec_warnings
     from cosmotron.synthesis import synthesize_design
 
-    system, design = _open(spec, options)
+    system, design = open_spec(spec, options)
     if target is not None:
         usual_device(target)
     find(YOSYS)
     design = design or build_design(system, ["rtl"])
-    return synthesize_design(design, target, route=route, seed=seed, flatten=flatten)
+    result = synthesize_design(design, target, route=route, seed=seed, flatten=flatten)
+    return with_spec_warnings(result, system)
 
 
 def tune(
@@ -203,10 +218,12 @@ def tune(
     from cosmotron.explore.tuning import tune_system
     from cosmotron.explore.workload import read_workload
     from cosmotron.flow.chiplets import machine_of
+    from cosmotron.flow.warnings import with_spec_warnings
 
     system, budget = load(spec, **options).one_round, budget_of(device, multipliers, on_chip_bytes)
     layers = [] if workload is None else read_workload(workload, system)
-    return tune_system(system, layers, budget, machine_of(machine), confirm)
+    result = tune_system(system, layers, budget, machine_of(machine), confirm)
+    return with_spec_warnings(result, system)
 
 
 def visualize(
@@ -217,13 +234,31 @@ def visualize(
     **options: Unpack[SpecOptions],
 ) -> ViewResult:
     """Draws a design as one HTML page and its array as SVG, and writes the files that are named."""
+    from cosmotron.flow.input_files import files_read
+    from cosmotron.flow.output_files import check_ending, check_outputs
+    from cosmotron.flow.warnings import with_spec_warnings
     from cosmotron.view.viewing import view_system
 
+    system = load(spec, **options)
+    check_outputs([page, svg], files_read(system, system, options.get("mapping")))
+    check_ending(page, ".html", ".htm")
+    check_ending(svg, ".svg")
     files = [None if path is None else Path(path) for path in (page, svg)]
-    return view_system(load(spec, **options), *files)
+    return with_spec_warnings(view_system(system, *files), system)
 
 
-def _open(
+def sizes_set(system: System, overrides: Sequence[str]) -> list[dict[str, int]]:
+    """The run that `verify` adds for the run-time sizes among the overrides, if there are any."""
+    keys = [override.partition("=")[0].strip() for override in overrides]
+    chosen = {
+        name: size.value
+        for name, size in system.sizes.items()
+        if f"sizes.{name}" in keys and not size.fixed and not size.expression
+    }
+    return [chosen] if chosen else []
+
+
+def open_spec(
     spec: str | Path | System, options: SpecOptions, on_mpi: bool = False
 ) -> tuple[System, Design | None]:
     """The system to run, and its design if `spec` is a folder from `generate`."""

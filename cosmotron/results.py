@@ -99,6 +99,7 @@ class VerifyResult:
     cases: tuple[CaseResult, ...]
     junit: Path | None
     waves: Path | None
+    warnings: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:

@@ -110,7 +110,9 @@ def run(
     ] = "model",
     archive: options.TensorArchive = None,
     named: options.TensorFiles = None,
-    outputs: Annotated[Path | None, typer.Option(help="The .npz file to write.")] = None,
+    outputs: Annotated[
+        Path | None, typer.Option(help="An .npz, .safetensors or .npy file to write.")
+    ] = None,
     machine: options.MachineFile = None,
     timing_only: Annotated[
         bool, typer.Option("--timing-only", help="On chiplets: no tensors, and the spec's sizes.")
@@ -123,21 +125,28 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run on your own tensors, named as in the spec."""
-    from cosmotron.flow.tensor_files import check_writable, quantized_parts, write_tensors
+    from cosmotron.flow import tensor_files
+    from cosmotron.flow.input_files import files_read
+    from cosmotron.flow.output_files import check_ending, check_outputs
 
-    tensors, sources = options.read_inputs(archive, named)
+    changes, files = spec_options(style, format, mapping, overrides), options.tensor_files(named)
     if trace and on != "chiplets":
         raise CosmotronError(f"'{on}' writes no trace.", Position("--trace"), "Run on chiplets.")
-    if timing_only and (sources or outputs):
+    if timing_only and (archive or files or outputs):
         cause = "A run of timing only reads and writes no tensors."
         raise CosmotronError(cause, Position("--timing-only"), "Give sizes with --set sizes.N=66.")
-    for path in filter(None, (outputs, trace)):
-        check_writable(path, [*sources, Path(spec), *filter(None, (machine, mapping))])
-    with output.progress():
-        changes = spec_options(style, format, mapping, overrides)
-        result = api.run(spec, None if timing_only else tensors, on=on, machine=machine, **changes)
+    system, design = api.open_spec(spec, changes, on == "mpi")
+    read = files_read(spec, system, mapping, machine, archive, *files.values())
+    check_outputs([outputs, trace], read)
+    check_ending(trace, ".json")
     if outputs:
-        write_tensors(outputs, {**result.outputs, **quantized_parts(result.quantized)})
+        tensor_files.check_holds(outputs, [tensor.name for tensor in system.memory_outputs])
+    tensors = None if timing_only else tensor_files.read_inputs(system, archive, files)
+    with output.progress():
+        subject, changes = (spec, changes) if design else (system, {})
+        result = api.run(subject, tensors, on=on, machine=machine, **changes)
+    if outputs:
+        tensor_files.write_tensors(outputs, result.outputs, result.quantized)
     shapes = {name: tensor.shape for name, tensor in result.outputs.items()}
     listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
     lines = [f"Wrote {listed} to {outputs}." if outputs else f"Got {listed}; --outputs saves them."]
@@ -189,26 +198,31 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Test the RTL against numpy under cocotb. Exits with 1 on a mismatch."""
-    from cosmotron.flow.directory import default_directory, is_design_directory
+    from cosmotron.flow.directory import default_directory
+    from cosmotron.flow.output_files import check_outputs
+    from cosmotron.flow.tensor_files import read_inputs
 
-    changes = spec_options(style, format, mapping, overrides)
-    tensors, sources = options.read_inputs(archive, named)
-    if junit is None:
-        generated = is_design_directory(Path(spec))
-        folder = Path(spec) if generated else default_directory(api.load(spec, **changes))
-        junit = folder / "verify.xml"
+    changes, files = spec_options(style, format, mapping, overrides), options.tensor_files(named)
+    system, design = api.open_spec(spec, changes)
+    junit = junit or (Path(spec) if design else default_directory(system)) / "verify.xml"
+    vcd = junit.parent / f"{junit.stem}.vcd" if waves else None
+    check_outputs([junit, vcd], [mapping, archive, *files.values()])
+    inputs = [read_inputs(system, archive, files)] if archive or files else []
+    problems = [options.parse_sizes(text) for text in sizes or ()]
+    problems += api.sizes_set(system, overrides or ())
+    subject, changes = (spec, changes) if design else (system, {})
     with output.progress():
         result = api.verify(
-            spec,
+            subject,
             seed=seed,
             runs=runs,
-            sizes=[options.parse_sizes(text) for text in sizes or ()],
-            inputs=[tensors] if sources else [],
+            sizes=problems,
+            inputs=inputs,
             faults=faults,
             tolerance=tolerance,
             allow_nonfinite=allow_nonfinite,
             junit=junit,
-            waves=junit.with_suffix(".vcd") if waves else None,
+            waves=vcd,
             sim=sim,
             **changes,
         )
@@ -236,10 +250,12 @@ def view(
 ) -> None:
     """Draw the array, its dataflow and its timeline as one HTML page."""
     from cosmotron.flow.directory import default_directory
+    from cosmotron.flow.output_files import check_outputs
 
     with output.progress():
         system = api.load(spec, **spec_options(style, format, mapping, overrides))
         page = page or Path(f"{default_directory(system)}.html")
+        check_outputs([page, svg], [mapping])
         result = api.visualize(system, page, svg=svg)
     data = {"page": page, "svg": svg, "notes": result.notes, "warnings": result.warnings}
     output.result(as_json, data, [*result.notes, *(f"Wrote {p}." for p in (page, svg) if p)])

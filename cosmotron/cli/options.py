@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -68,14 +68,7 @@ def parse_sizes(text: str) -> dict[str, int]:
         ) from None
 
 
-def read_inputs(
-    archive: Path | None, named: Sequence[str] | None
-) -> tuple[dict[str, Any], list[Path]]:
-    """The tensors of --inputs and --input, and the files that they came from."""
-    from cosmotron.flow.tensor_files import read_tensor, read_tensors
-
+def tensor_files(named: Sequence[str] | None) -> dict[str, Path]:
+    """The file of each --input."""
     texts = pairs("--input", "NAME=FILE", named or ())
-    files = {name: Path(text).expanduser() for name, text in texts.items()}
-    tensors = read_tensors(archive) if archive else {}
-    tensors |= {name: read_tensor(path, name) for name, path in files.items()}
-    return tensors, [*files.values(), *([archive] if archive else [])]
+    return {name: Path(text).expanduser() for name, text in texts.items()}

@@ -39,13 +39,13 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Search for the best mapping under a budget, and write it as a mapping file."""
-    from cosmotron.flow.tensor_files import check_writable, replacing
-    from cosmotron.lang.load import find_spec
+    from cosmotron.flow.input_files import files_read
+    from cosmotron.flow.output_files import check_ending, check_outputs, replacing
 
     system = api.load(spec, **spec_options(style, format, mapping, overrides))
     target = target or Path("build", f"{system.name}-tuned.yaml")
-    sources = (find_spec(spec), workload, machine, device, mapping)
-    check_writable(target, [Path(source) for source in sources if source])
+    check_outputs([target], files_read(system, system, mapping, workload, machine, device))
+    check_ending(target, ".yaml", ".yml")
     with output.progress():
         result = api.tune(
             system,

@@ -1,10 +1,12 @@
 """The designs that come with the package."""
 
 import itertools
+import os
 import re
 from pathlib import Path
 
 from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.flow.output_files import replacing
 from cosmotron.lang.load import bundled_designs
 
 
@@ -36,11 +38,9 @@ def copy_design(name: str, source: str | None = None, target: Path | None = None
         )
     text = known[original].read_text(encoding="utf-8")
     target = target or Path(f"{name}.yaml")
-    try:
-        with target.open("x", encoding="utf-8") as file:
-            file.write(re.sub(r"(?m)^name:.*$", f"name: {name}", text))
-    except FileExistsError:
-        raise CosmotronError(
-            "This file exists already.", Position(str(target)), "Give -o another file name."
-        ) from None
+    if os.path.lexists(os.path.realpath(target)) or target.is_symlink():
+        cause = "This file exists already."
+        raise CosmotronError(cause, Position(str(target)), "Give -o another file name.")
+    with replacing(target) as scratch:
+        scratch.write_text(re.sub(r"(?m)^name:.*$", f"name: {name}", text), encoding="utf-8")
     return target

@@ -3,8 +3,8 @@
 from typing import Any
 
 from cosmotron.evaluate.demand import check_demand, useful_macs_if_quick
-from cosmotron.evaluate.tiling import tile_warnings
 from cosmotron.flow.report import network_report
+from cosmotron.flow.warnings import spec_warnings
 from cosmotron.lang.system import System
 from cosmotron.results import CheckResult, Setting
 from cosmotron.schedule import build_network
@@ -24,7 +24,7 @@ def check_system(system: System) -> CheckResult:
         pes=report["pes"],
         multipliers=report["multipliers"],
         macs=useful_macs_if_quick(system),
-        warnings=(*system.warnings, *tile_warnings(system.one_round)),
+        warnings=spec_warnings(system),
     )
 
 

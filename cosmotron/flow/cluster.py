@@ -41,7 +41,9 @@ MOST_POINTS = 1 << 19
 _TILES_A_SIZE = 16
 
 
-def generate_mpi(system: System, directory: Path | None, force: bool) -> GenerateResult:
+def generate_mpi(
+    system: System, directory: Path | None, force: bool, inputs: list[Path]
+) -> GenerateResult:
     if system.rounds:
         raise CosmotronError(
             "An MPI program has no loop over rounds, which a spec with `views` needs.",
@@ -51,8 +53,8 @@ def generate_mpi(system: System, directory: Path | None, force: bool) -> Generat
     check_demand(system)
     design = _design(system)
     folder = directory or Path(f"{default_directory(system)}-mpi")
-    write_design(design, folder, force)
-    return GenerateResult(folder, design.report, (*system.warnings, *_format_warnings(system)))
+    write_design(design, folder, force, inputs)
+    return GenerateResult(folder, design.report, tuple(_format_warnings(system)))
 
 
 def run_mpi(

@@ -24,9 +24,7 @@ def synthesize_design(
     result = synthesize_verilog(
         verilog, design.report["top"], device, route=route, seed=seed, flatten=flatten
     )
-    return replace(
-        result, multipliers=design.report["multipliers"], warnings=design.system.warnings
-    )
+    return replace(result, multipliers=design.report["multipliers"])
 
 
 def synthesize_verilog(

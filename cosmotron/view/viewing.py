@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from cosmotron.errors import CosmotronError, Position
 from cosmotron.evaluate.demand import check_demand
-from cosmotron.flow.tensor_files import check_writable, replacing
+from cosmotron.flow.output_files import replacing
 from cosmotron.lang.system import System
 from cosmotron.results import ViewResult
 from cosmotron.schedule import build_network
@@ -15,7 +14,6 @@ from cosmotron.view.sample import drawable
 
 
 def view_system(system: System, page_file: Path | None, svg_file: Path | None) -> ViewResult:
-    _check_files(system, [path for path in (page_file, svg_file) if path])
     notes = ("The page shows one round, with every size at its largest.",) if system.rounds else ()
     system = system.one_round
     check_demand(system)
@@ -27,12 +25,3 @@ def view_system(system: System, page_file: Path | None, svg_file: Path | None) -
             with replacing(path) as scratch:
                 scratch.write_bytes(text.encode())
     return ViewResult(page.html, svg, (*notes, *page.notes), system.warnings)
-
-
-def _check_files(system: System, files: list[Path]) -> None:
-    places = (system.position, *system.mapping.origins.values())
-    for path in files:
-        check_writable(path, [Path(place.file) for place in places])
-    if len({path.resolve() for path in files}) < len(files):
-        cause = "The page and the picture cannot share a file."
-        raise CosmotronError(cause, Position(str(files[0])), "Name two files.")

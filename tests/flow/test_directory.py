@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -75,6 +76,31 @@ def test_a_failure_part_way_leaves_the_earlier_design(tmp_path, monkeypatch, fai
     with pytest.raises(CosmotronError, match="No space"):
         write_design(design(a="2", c="2"), tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_after_a_kill_at_any_move_the_next_run_works_and_spares_edits(tmp_path, monkeypatch):
+    folder, killed, replace = tmp_path / "design", [], Path.replace
+
+    def snapshot(path, target):
+        replace(path, target)
+        killed.append(shutil.copytree(folder, tmp_path / str(len(killed))))
+
+    write_design(design(a="1", b="1"), folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", snapshot)
+        write_design(design(a="2", c="2"), folder)
+    write_design(design(a="3", d="3"), folder)
+    assert len(killed) == 6
+    for left in killed[:-1]:
+        with pytest.raises(CosmotronError, match="gen was stopped"):
+            read_design(left)
+    for left in killed:
+        edited = shutil.copytree(left, left.with_suffix(".edited"))
+        write_design(design(a="3", d="3"), left)
+        assert contents(left) == contents(folder)
+        (edited / "rtl/a.v").write_text("mine")
+        with pytest.raises(CosmotronError, match="was edited"):
+            write_design(design(a="3", d="3"), edited)
 
 
 def test_a_foreign_report_is_refused(tmp_path):

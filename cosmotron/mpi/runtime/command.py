@@ -7,6 +7,7 @@ import json
 import resource
 import sys
 import time
+import uuid
 from collections.abc import Mapping
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
@@ -112,6 +113,8 @@ def _input_files(program: Program, options: argparse.Namespace) -> dict[str, Ten
     for name, path in options.input:
         if name not in paths:
             raise ProgramError(f"There is no input '{name}'. The program has: {', '.join(paths)}.")
+        if [given for given, _ in options.input].count(name) > 1:
+            raise ProgramError(f"--input gives {name} twice. Keep one.")
         paths[name] = Path(path)
     return {name: TensorFile(path) for name, path in paths.items()}
 
@@ -150,7 +153,8 @@ def _check_targets(targets: Mapping[str, Path], files: Mapping[str, TensorFile])
 
 def _write(job: Job, targets: Mapping[str, Path], outputs: Tiles) -> None:
     """The files get their names only once every rank has written all its tiles."""
-    scratch = {name: path.with_name(f".{path.name}.partial") for name, path in targets.items()}
+    mark = job.comm.bcast(uuid.uuid4().hex)  # so that no other job or input has these names
+    scratch = {name: path.with_name(f".{path.name}.{mark}") for name, path in targets.items()}
     led = scratch if job.comm.rank == 0 else {}
     try:
         with together(job.comm):
