@@ -5,12 +5,28 @@ from pathlib import Path
 
 import pytest
 
+from cosmotron.flow.tools import VERILATOR, MissingTool
+
 CHECKOUT = Path(__file__).resolve().parent.parent
 
 
 def pytest_configure():
     # One cache for all workers and all runs of the tests, apart from the user's own.
     os.environ.setdefault("COSMOTRON_CACHE", str(CHECKOUT / "build" / "test-cache"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skips a test that needs Icarus or Yosys where it is missing, as it is on some platforms."""
+    try:
+        return (yield)
+    except MissingTool as missing:
+        if missing.package == VERILATOR:
+            raise
+        pytest.skip(missing.cause)
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(scope="session")

@@ -66,6 +66,10 @@ _PACKAGES = {"verilator": VERILATOR, "icarus": ICARUS, "yosys": YOSYS}
 TOOLS = (*_PACKAGES, "nextpnr")
 
 
+class MissingTool(CosmotronError):
+    package: Package
+
+
 def _probe(path: Path, option: str = "--version") -> Tool | None:
     try:
         answer = subprocess.run(
@@ -95,7 +99,9 @@ def find(package: Package) -> Tool:
             problem = f"{found} is {package.title} {tool.version}, which is too old."
         else:
             return tool
-    raise CosmotronError(problem, remedy=f"{_INSTALL}, or {_on_the_path(package)}.")
+    missing = MissingTool(problem, remedy=f"{_INSTALL}, or {_on_the_path(package)}.")
+    missing.package = package
+    raise missing
 
 
 def _on_the_path(package: Package) -> str:

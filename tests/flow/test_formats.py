@@ -8,7 +8,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 import yaml
-from softfloatpy import Float32, RoundingMode, f32_round_to_int, f32_sqrt
 
 import cosmotron
 from cosmotron import CosmotronError, Quantized, dequantize, quantize
@@ -277,14 +276,15 @@ mapping: {space: [i], array: [1], tile: {N: 64}, bus: 64}
 
 @pytest.mark.parametrize("on", SLOW_RTL)
 def test_every_fp16_input_of_each_one_operand_operator(on):
+    soft = pytest.importorskip("softfloatpy")
     x = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     outputs = assert_equals_model(system_of(ONE_OPERAND), {"X": x}, on).outputs
 
     def softfloat(function):
-        return [function(Float32.from_float(value)).to_float() for value in x.tolist()]
+        return [function(soft.Float32.from_float(value)).to_float() for value in x.tolist()]
 
-    ceiling = softfloat(lambda value: f32_round_to_int(value, RoundingMode.MAX))
-    exact = {"Neg": -x, "Abs": abs(x), "Same": x, "Ceil": ceiling, "Sqrt": softfloat(f32_sqrt)}
+    ceiling = softfloat(lambda value: soft.f32_round_to_int(value, soft.RoundingMode.MAX))
+    exact = {"Neg": -x, "Abs": abs(x), "Same": x, "Ceil": ceiling, "Sqrt": softfloat(soft.f32_sqrt)}
     for name, expected in exact.items():
         np.testing.assert_array_equal(outputs[name], expected, name)
     with np.errstate(all="ignore"):

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import softfloatpy
 
 from cosmotron.formats.arithmetic import ELEMENTWISE, dot, fused_sum, row_max
 from cosmotron.formats.format import BF16, FP16, FP32
@@ -13,19 +12,6 @@ from tests import number_samples as samples
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 INF, NAN = math.inf, math.nan
-
-SOFTFLOAT = {
-    "add": softfloatpy.f32_add,
-    "sub": softfloatpy.f32_sub,
-    "mul": softfloatpy.f32_mul,
-    "div": softfloatpy.f32_div,
-    "sqrt": softfloatpy.f32_sqrt,
-    "ceil": lambda x: softfloatpy.f32_round_to_int(x, softfloatpy.RoundingMode.MAX),
-    "lt": softfloatpy.f32_lt,
-    "le": softfloatpy.f32_le,
-    "eq": softfloatpy.f32_eq,
-    "ne": lambda a, b: not softfloatpy.f32_eq(a, b),
-}
 
 
 def same(actual, expected):
@@ -42,11 +28,19 @@ def load(name):
     return np.load(DATA / name)
 
 
-@pytest.mark.parametrize("name", SOFTFLOAT)
+@pytest.mark.parametrize(
+    "name", ["add", "sub", "mul", "div", "sqrt", "ceil", "lt", "le", "eq", "ne"]
+)
 def test_matches_softfloat(name):
+    softfloatpy = pytest.importorskip("softfloatpy")
+    composed = {
+        "ceil": lambda x: softfloatpy.f32_round_to_int(x, softfloatpy.RoundingMode.MAX),
+        "ne": lambda a, b: not softfloatpy.f32_eq(a, b),
+    }
+    operator = composed.get(name) or getattr(softfloatpy, f"f32_{name}")
     rows = samples.operands(name, 1 if name in ("sqrt", "ceil") else 2, 12_000)
     results = [
-        SOFTFLOAT[name](*(softfloatpy.Float32.from_bytes(bits.to_bytes(4)) for bits in row))
+        operator(*(softfloatpy.Float32.from_bytes(bits.to_bytes(4)) for bits in row))
         for row in rows.tolist()
     ]
     expected = to_bits([x if isinstance(x, bool) else x.to_float() for x in results], FP32)

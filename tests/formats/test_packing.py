@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import softfloatpy
 
 from cosmotron.formats.format import BF16, FP16, FP32, FP64
 from cosmotron.formats.packing import from_bits, infinity_bits, round_to, to_bits
@@ -24,10 +23,10 @@ def test_float64_is_rounded_once_around_every_tie(format):
     assert np.array_equal(to_bits(-ties, format), 0x8000 + codes + codes % 2)
 
 
-@pytest.mark.parametrize(
-    ("format", "narrow"), [(FP16, softfloatpy.f32_to_f16), (BF16, softfloatpy.f32_to_bf16)]
-)
+@pytest.mark.parametrize(("format", "narrow"), [(FP16, "f32_to_f16"), (BF16, "f32_to_bf16")])
 def test_narrowing_matches_softfloat(format, narrow):
+    softfloatpy = pytest.importorskip("softfloatpy")
+    narrow = getattr(softfloatpy, narrow)
     values = from_bits(samples.conversion_operands(6000, FP32), FP32)
     values = values[~np.isnan(values)]
     if format == BF16:
