@@ -185,7 +185,8 @@ def union(parts: Iterable[Any]) -> Any:
     first, *rest = parts
     for part in rest:
         first = first.union(part)
-    return first.coalesce()
+    first = first.coalesce()
+    return first.drop_unused_params() if first.dim(isl.dim_type.param) > _MOST_PARAMETERS else first
 
 
 def hull(parts: Iterable[Set]) -> Set:
