@@ -7,7 +7,6 @@ import json
 import resource
 import sys
 import time
-import uuid
 from collections.abc import Mapping
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
@@ -153,8 +152,7 @@ def _check_targets(targets: Mapping[str, Path], files: Mapping[str, TensorFile])
 
 def _write(job: Job, targets: Mapping[str, Path], outputs: Tiles) -> None:
     """The files get their names only once every rank has written all its tiles."""
-    mark = job.comm.bcast(uuid.uuid4().hex)  # so that no other job or input has these names
-    scratch = {name: path.with_name(f".{path.name}.{mark}") for name, path in targets.items()}
+    scratch = {name: path.with_name(f".{path.name}.partial") for name, path in targets.items()}
     led = scratch if job.comm.rank == 0 else {}
     try:
         with together(job.comm):
