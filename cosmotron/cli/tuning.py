@@ -68,7 +68,7 @@ def tune(
 
 
 def _plain(choice: Choice) -> dict[str, Any]:
-    return {"cycles": choice.cycles, **asdict(choice)}
+    return {"cycles": choice.cycles, "source": choice.source, **asdict(choice)}
 
 
 def _share(share: float | None) -> str:
@@ -85,19 +85,23 @@ def _keys(choice: Choice) -> str:
 
 
 def _lines(result: TuneResult) -> list[str]:
-    front = [["", "cycles", "use", "multipliers", "LUTs", "bytes", "bottleneck", "mapping"]]
+    areas = ["multipliers", "LUTs", "DSPs", "block RAMs", "bytes"]
+    front = [["", "cycles", "", "use", *areas, "bottleneck", "mapping"]]
     for choice in result.front:
         used = choice.resources
-        counts = (f"{count:,}" for count in (used.multipliers, used.luts, used.storage_bytes))
-        mark, cycles = "*" if choice == result.winner else "", f"{choice.cycles:,}"
-        share = _share(choice.utilization)
-        front.append([mark, cycles, share, *counts, choice.bottleneck, _keys(choice)])
-    layers = [["layer", "estimated cycles", "cycles in RTL" if result.rtl_cycles else ""]]
+        counts = used.multipliers, used.luts, used.dsps, used.block_rams, used.storage_bytes
+        mark = "*" if choice == result.winner else ""
+        time = f"{choice.cycles:,}", choice.source, _share(choice.utilization)
+        front.append([mark, *time, *(f"{n:,}" for n in counts), choice.bottleneck, _keys(choice)])
+    winner = result.winner
+    layers = [["layer", "cycles", "", "cycles in RTL" if result.rtl_cycles else ""]]
     for number, layer in enumerate(result.layers):
         measured = f"{result.rtl_cycles[number]:,}" if result.rtl_cycles else ""
-        layers.append([layer.name, f"{result.winner.layer_cycles[number]:,}", measured])
+        cycles = f"{winner.layer_cycles[number]:,}"
+        layers.append([layer.name, cycles, winner.layer_sources[number], measured])
     lines = [
-        f"Pareto front of {result.scheduled} scheduled mappings within {result.budget} (a model):",
+        f"Pareto front of {result.scheduled} scheduled mappings within {result.budget}.",
+        "Areas and bottlenecks are a model's.",
         *output.columns(front, "  "),
         "\nThe winner (*):",
         *output.columns(layers, "  "),

@@ -39,6 +39,7 @@ def test_the_written_mapping_is_fast_on_every_layer_and_within_budget(tmp_path, 
     assert multipliers(network) == 16 and found["macs"] / cycles / 16 > 0.9
     assert found["winner"]["cycles"] == cycles
     assert found["winner"]["layer_sources"] == ["simulated"] * 2
+    assert found["winner"]["source"] == "simulated"
 
     front = [
         (c["cycles"], c["resources"]["luts"], c["resources"]["storage_bytes"])
