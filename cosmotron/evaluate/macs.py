@@ -6,6 +6,7 @@ those rows and columns are needed. Products with one fingerprint are then counte
 """
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ from cosmotron.ops.operation import (
 
 _TILES_AT_ONCE = 1 << 17
 _TILES_KEPT = 1 << 22
+_MOST_COMPARED = 1 << 18
 
 _FACTS = np.dtype([("rows", "i2"), ("cols", "i2"), ("fingerprint", "u8"), ("varies", "u1")])
 """What is known of a tile. `varies` has a bit for each sampled index on which it depends."""
@@ -127,11 +129,14 @@ class _Counter:
         shape = self.system.shape(operation.tensor) if isinstance(operation, Load) else ()
         facts = _new_facts(source, meaning.produced_counts(operation, source.type, symbols, shape))
         for value in affines(operation):
-            # A sample stands for other values too, so it equals only samples of the same index.
-            bits = sum(1 << bit for bit, index in enumerate(self.weights) if index in value.symbols)
-            place = np.asarray(value.evaluate(symbols), np.int64) * 256 + bits
-            facts["fingerprint"] = _mixed(facts["fingerprint"], place.astype(np.uint64))
-            facts["varies"] |= bits
+            # A sample stands for other values too, so it equals only a sample written alike.
+            sampled = [t for t in value.terms if Affine((t,)).symbols & self.weights.keys()]
+            beside = sorted(Affine(tuple(sampled)).symbols & self.system.indices.keys())
+            numbers = [value.evaluate(symbols), *(symbols[index] for index in beside)]
+            for number in (_digest(repr(sampled)), *numbers):
+                more = np.asarray(number).astype(np.uint64)
+                facts["fingerprint"] = _mixed(facts["fingerprint"], more)
+            facts["varies"] |= sum(1 << n for n, i in enumerate(self.weights) if i in beside)
         return facts
 
     def backward(self, step: _Step, facts: np.ndarray, needs: np.ndarray) -> Iterator[np.ndarray]:
@@ -252,29 +257,36 @@ def _mixed(fingerprints: np.ndarray, more: np.ndarray) -> np.ndarray:
 def _sample_weights(grid: Grid) -> dict[str, np.ndarray]:
     """For the batch indices that need not be spelt out, how many values each value stands for.
 
-    A run of values whose tiles have the same valid counts is counted at its first. That is right
-    if no two values of the index can give the same tile.
+    A run of values whose tiles have the same valid counts is counted at its first. That takes
+    different values to give different tiles, so an index for which they may not is spelt out,
+    unless that is too much work.
     """
     system, indices = grid.system, set(grid.system.indices)
     parts = [part for equation in system.equations for part in equation.value.walk()]
     sources = [part for part in parts if isinstance(part.operation, Load | Count)]
     stores = [e.target for e in system.equations if isinstance(e.target, Store)]
     starts: dict[object, set[Affine]] = defaultdict(set)
+    edges: list[Affine] = []
     for access in (*stores, *(part.operation for part in sources)):
         if isinstance(access, Load | Store):
             for axis, window in enumerate(access.windows):
                 starts[access.tensor, axis].add(window.start)
+            edges += [w.start for w in access.windows if w.length > 1 and not w.fill]
         elif isinstance(access, Count) and access.stop is not None:
-            starts[access].add(access.stop - access.start)
+            edges.append(access.stop - access.start)
 
     def is_plain(index: str, along: set[Affine]) -> bool:
         own = [start for start in along if index in start.symbols]
         rivals = [start for start in along if start.symbols & indices <= {index}]
         return not own or (own == rivals == own[:1] and index not in own[0].divided_symbols)
 
+    spelt_out = {i for i in grid.batch if not all(is_plain(i, along) for along in starts.values())}
+    if grid.cells * math.prod(grid.batch[index] for index in spelt_out) > _MOST_COMPARED:
+        spelt_out.clear()
+    spelt_out.update(*(e.symbols for e in edges if len(e.symbols & indices) > 1))
     weights = {}
     for index, count in grid.batch.items():
-        if not all(is_plain(index, along) for along in starts.values()):
+        if index in spelt_out:
             continue
         symbols = grid.constants | dict.fromkeys(indices, 0) | {index: np.arange(count)}
         counts = [_stored(store, system, symbols) for store in stores if _uses(store, index)]

@@ -99,3 +99,8 @@ def test_a_convolution_counts_no_columns_past_its_output(border, macs):
         mapping={"tile": {"Q": 16, "K": 16, "C": 16}},
     )
     assert useful_macs(system) == macs
+
+
+def test_a_large_problem_with_skewed_subscripts_is_counted_from_samples():
+    system = cosmotron.load("cannon", overrides=["sizes={M: 256, N: 256, K: 64}"])
+    assert useful_macs(system) == 256 * 256 * 64
