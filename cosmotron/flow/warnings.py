@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from cosmotron.evaluate.saturation import saturation_warnings
 from cosmotron.evaluate.tiling import tile_warnings
 from cosmotron.lang.system import System
 
@@ -10,7 +11,8 @@ ResultT = TypeVar("ResultT", bound=Any)
 
 
 def spec_warnings(system: System) -> tuple[str, ...]:
-    return (*system.warnings, *tile_warnings(system.one_round))
+    found = (*system.warnings, *tile_warnings(system.one_round), *saturation_warnings(system))
+    return tuple(dict.fromkeys(found))
 
 
 def with_spec_warnings(result: ResultT, system: System) -> ResultT:

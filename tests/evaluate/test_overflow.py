@@ -88,3 +88,7 @@ def test_padding_does_not_count():
 def test_operands_that_can_saturate_are_named_without_a_run(equations, named):
     found = dict.fromkeys(saturation_warnings(product(equations, "int8")))
     assert [text.split("`")[1] for text in found] == named
+
+
+def test_check_warns_too():
+    assert any("`A - za` is an operand of `@`" in w for w in cosmotron.check(ZERO_POINTS).warnings)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmotron import evaluate
+from cosmotron.evaluate.overflow import OverflowWatch
 from cosmotron.flow.bench import Outcome
 from cosmotron.flow.binding import element_name, first_index
 from cosmotron.flow.rounds import rounds_of, run_rounds, written_by
@@ -56,10 +57,11 @@ class Expected:
     written: Mapping[str, np.ndarray]
 
     @staticmethod
-    def of(case: Case) -> "Expected":
+    def of(case: Case, watch: OverflowWatch) -> "Expected":
         problem = case.system, rounds_of(case.system, case.inputs), case.inputs
         model = run_rounds(*problem, evaluate.model)
         reference = run_rounds(*problem, evaluate.reference, exact=True)
+        run_rounds(*problem, watch, exact=True)
         return Expected(model, reference, written_by(*problem))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.evaluate.demand import check_demand
+from cosmotron.evaluate.overflow import OverflowWatch
 from cosmotron.flow.bench import SIMULATORS, Outcome, run_jobs
 from cosmotron.flow.design import Design, build_design
 from cosmotron.flow.progress import announce
@@ -40,7 +41,8 @@ def verify_system(
     design = design or build_design(system, ["rtl"])
     cases = make_cases(system, design, plan)
     announce("Evaluating the model and the reference")
-    expectations = [Expected.of(case) for case in cases]
+    watch = OverflowWatch()
+    expectations = [Expected.of(case, watch) for case in cases]
     outcomes = run_jobs(design, [case.job for case in cases], plan.seed, waves, simulator)
 
     tolerance = default_tolerance(system) if tolerance is None else tolerance
@@ -48,7 +50,7 @@ def verify_system(
     judge = Judge(tolerance, allow_nonfinite, typical_magnitudes(expectations))
     runs = zip(cases, expectations, outcomes, strict=True)
     results = tuple(_result(judge, plan.seed, *run) for run in runs)
-    result = VerifyResult(system.name, plan.seed, tolerance, results, junit, waves)
+    result = VerifyResult(system.name, plan.seed, tolerance, results, junit, waves, watch.warnings)
     if junit:
         _write_junit(result, junit)
     return result
