@@ -19,6 +19,8 @@ _CLAUSES_A_STORE = 3
 
 def cascaded(system: System, universe: Universe) -> System:
     """A system with the same outputs, in which no list of cases has intricate points."""
+    if is_intricate(universe.domain):
+        return system  # every stage would have the domain's pieces
     lists: dict[tuple[bool, str], list[Equation]] = {}
     for equation in system.equations:
         lists.setdefault(_owner(equation), []).append(equation)

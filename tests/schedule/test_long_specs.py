@@ -35,6 +35,9 @@ CONDITIONS = {
     ),
     "alternatives": with_intervals([f"v(i) = -X[i] if {ANY}", "v(i) = X[i]", "Y[i] = v(i)"]),
     "alternatives of an output": with_intervals([f"Y[i] = X[i] if {ANY}"]),
+    "alternatives of the domain": spec(
+        ["Y[i] = X[i]"], domain=" or ".join(map(between, range(9))), params=intervals(9)
+    ),
     "remainders": spec(
         [f"v(i) = X[i] + {n} if i % {n} == {n // 2}" for n in (31, 29, 23, 19, 17, 13, 11, 7, 5, 3)]
         + ["v(i) = X[i]", "Y[i] = v(i)"]
