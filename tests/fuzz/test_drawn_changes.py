@@ -75,6 +75,7 @@ CHANGES = {
     "mapping.device": ["kv260"],
     "mapping.styles": [{"wide": {"bus": 128}}],
 }
+NOT_IN_THE_VERILOG = ("sizes.T", "sizes.G", "params.gain", "mapping.clock", "mapping.device")
 USUAL = ("sizes.M", "pad.X")
 
 
@@ -114,7 +115,9 @@ def test_every_key_has_a_change():
 )
 def test_one_change(path, generate):
     before, spec = generate(SPEC), changed(SPEC, path, random.Random(path))
-    assert generate(spec) == generate(spec, cold=True) != before
+    warm = generate(spec)
+    assert warm == generate(spec, cold=True)
+    assert (warm == before) == (path in NOT_IN_THE_VERILOG)
 
 
 @pytest.mark.parametrize("seed", seeds(0, 20))
