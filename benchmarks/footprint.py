@@ -22,11 +22,10 @@ DESIGNS = {
     "held_out": [
         ("gemm", "{format: mxfp8-e5m2, array: [2, 2], multipliers: 8, bus: 128}"),
         (
-            "gemm",
-            "{format: bf16, array: [2, 3], tile: {M: 4, N: 8, K: 8}, multipliers: 4, bus: 64}",
+            "flashattn",
+            "{device: kv260, space: [j], array: [1], tile: {Sq: 4, Skv: 4}, multipliers: 64, "
+            "block: {h: 1, i: 3, j: 1}}",
         ),
-        ("trsm", "{device: ecp5-85f, array: [2], multipliers: 2, bus: 64}"),
-        ("gemm", "{format: int8}"),
     ],
 }
 _UNITS = {"luts": "LUTs", "dsps": "DSPs", "block_rams": "block RAMs"}
