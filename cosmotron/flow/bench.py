@@ -18,10 +18,10 @@ from cosmotron.errors import CosmotronError
 from cosmotron.flow.design import Design, write_files
 from cosmotron.flow.icarus import icarus_command
 from cosmotron.flow.image import Image
+from cosmotron.flow.output_files import replacing
 from cosmotron.flow.process import Finished, execute
 from cosmotron.flow.progress import announce
 from cosmotron.flow.simulate import patience, stall_message
-from cosmotron.flow.tensor_files import replacing
 from cosmotron.flow.tools import ICARUS, VERILATOR
 from cosmotron.flow.verilator import build_simulators
 

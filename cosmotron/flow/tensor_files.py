@@ -14,7 +14,6 @@ import safetensors.numpy
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.flow.matrix_market import read_matrix_market
-from cosmotron.flow.output_files import check_writable as check_writable
 from cosmotron.flow.output_files import replacing
 from cosmotron.formats.format import MxFormat
 from cosmotron.formats.mx import Quantized

@@ -8,6 +8,7 @@ import pytest
 
 import cosmotron
 from cosmotron import CosmotronError, SimulationError
+from cosmotron.evaluate.overflow import OverflowWatch
 from cosmotron.flow.bench import CHANNELS, Outcome
 from cosmotron.flow.directory import read_design
 from cosmotron.flow.verify.cases import Plan, make_cases
@@ -96,7 +97,7 @@ def test_given_sizes_must_exist(tiny_design):
 
 def test_the_judge_sees_stray_writes_missing_writes_and_a_wrong_status(tiny_design):
     (case,) = cases_of(tiny_design, runs=0, sizes=[{"M": 2, "N": 3, "K": 1}])
-    expected, place = Expected.of(case), case.job.image.placements["C"]
+    expected, place = Expected.of(case, OverflowWatch()), case.job.image.placements["C"]
     right = case.job.image.memory.copy()
     place.view(right)[...] = to_bits(expected.model["C"], case.system.tensors["C"].format)
     stray = right.copy()

@@ -11,8 +11,8 @@ from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.overflow import OverflowWatch
 from cosmotron.flow.bench import SIMULATORS, Outcome, run_jobs
 from cosmotron.flow.design import Design, build_design
+from cosmotron.flow.output_files import replacing
 from cosmotron.flow.progress import announce
-from cosmotron.flow.tensor_files import check_writable, replacing
 from cosmotron.flow.tools import find
 from cosmotron.flow.verify.cases import Case, Plan, make_cases
 from cosmotron.flow.verify.judge import Expected, Judge, default_tolerance, typical_magnitudes
@@ -34,8 +34,6 @@ def verify_system(
     if simulator not in SIMULATORS:
         cause = f"There is no simulator '{simulator}'."
         raise CosmotronError(cause, Position("--sim"), suggest(simulator, SIMULATORS))
-    for path in filter(None, (junit, waves)):
-        check_writable(path)
     check_demand(system)
     find(SIMULATORS[simulator])
     design = design or build_design(system, ["rtl"])
