@@ -3,26 +3,26 @@
 from typing import Any
 
 from cosmotron.evaluate.demand import check_demand, useful_macs_if_quick
-from cosmotron.flow.report import network_report
+from cosmotron.flow.report import sizes_report
 from cosmotron.flow.warnings import spec_warnings
 from cosmotron.lang.system import System
 from cosmotron.results import CheckResult, Setting
 from cosmotron.schedule import build_network
 from cosmotron.schedule.network import Network
+from cosmotron.schedule.summary import multipliers, pes
 from cosmotron.schedule.text import describe
 
 
 def check_system(system: System) -> CheckResult:
     check_demand(system)
     network = build_network(system)
-    report = network_report(network)
     return CheckResult(
         name=system.name,
         description=describe(network),
         mapping=_settings(network),
-        sizes=report["sizes"],
-        pes=report["pes"],
-        multipliers=report["multipliers"],
+        sizes=sizes_report(network),
+        pes=pes(network),
+        multipliers=multipliers(network),
         macs=useful_macs_if_quick(system),
         warnings=spec_warnings(system),
     )

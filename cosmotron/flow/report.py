@@ -16,14 +16,6 @@ def network_report(network: Network) -> dict[str, Any]:
     from cosmotron.schedule.summary import multipliers, pes
 
     system = network.system
-    sizes: dict[str, dict[str, Any]] = {}
-    for name, size in system.sizes.items():
-        kind = "fixed" if size.fixed else "bounded" if name in network.limits else "free"
-        sizes[name] = {"kind": kind, "value": size.value, "tile": size.tile}
-        if kind == "bounded":
-            sizes[name]["limit"] = network.limits[name]
-        if name in system.round_sizes:
-            sizes[name]["each_round"] = size.expression
     return {
         "report_format": REPORT_FORMAT,
         "generator": f"cosmotron {version('cosmotron')}",
@@ -31,7 +23,7 @@ def network_report(network: Network) -> dict[str, Any]:
         "style": system.mapping.style,
         "format": system.mapping.format.name,
         "spec": system.document,
-        "sizes": sizes,
+        "sizes": sizes_report(network),
         "tensors": {name: _tensor_report(tensor) for name, tensor in system.memory.items()},
         "registers": register_map(network).to_json(),
         "bus_bits": system.mapping.bus,
@@ -41,6 +33,19 @@ def network_report(network: Network) -> dict[str, Any]:
         "step_cycles": network.step_cycles,
         "estimate": estimate(network).to_json(),
     }
+
+
+def sizes_report(network: Network) -> dict[str, dict[str, Any]]:
+    system = network.system
+    sizes: dict[str, dict[str, Any]] = {}
+    for name, size in system.sizes.items():
+        kind = "fixed" if size.fixed else "bounded" if name in network.limits else "free"
+        sizes[name] = {"kind": kind, "value": size.value, "tile": size.tile}
+        if kind == "bounded":
+            sizes[name]["limit"] = network.limits[name]
+        if name in system.round_sizes:
+            sizes[name]["each_round"] = size.expression
+    return sizes
 
 
 def _tensor_report(tensor: Tensor) -> dict[str, Any]:

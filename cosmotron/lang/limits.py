@@ -14,6 +14,8 @@ OPERATIONS = 1024
 """Operators in one equation, once it is lowered."""
 CLAUSES = 64
 """Alternatives in a condition, once it is written as an `or` of `and`s."""
+DOMAIN_ALTERNATIVES = 13
+"""Alternatives in the domain, if it also names more parameters than this."""
 PIECES = 128
 """Convex pieces of the points that earlier equations leave to one, if parameters cut them."""
 SET_OPERATIONS = 60_000_000

@@ -42,6 +42,7 @@ class EquationText:
         self._taken = set(symbols.taken)
         self._uses: Counter[Expression] = Counter()
         self._names: dict[Expression, str] = {}
+        self._updates: dict[Expression, Expression | None] = {}
         self._count(value := _without_rounding(equation.value))
         reads = [part for part in self._uses if isinstance(part.operation, Read | Load)]
         for read in reads:
@@ -165,8 +166,10 @@ class EquationText:
         """The variable at the end of the chain of operands that work in place."""
         if isinstance(part.operation, Read):
             return part
-        operand = self._in_place_operand(part)
-        return None if operand is None else self._updated(operand)
+        if part not in self._updates:
+            operand = self._in_place_operand(part)
+            self._updates[part] = None if operand is None else self._updated(operand)
+        return self._updates[part]
 
     def _triangles(self) -> list[Expression]:
         solvers = (part for part in self._uses if isinstance(part.operation, Potrf | Trsm))

@@ -16,6 +16,7 @@ class TooIntricate(CosmotronError):
 @contextmanager
 def within_effort(system: System) -> Iterator[None]:
     """Refuses the system once isl has taken `limits.SET_OPERATIONS` steps inside this block."""
+    _check_domain(system)
     context = isl.DEFAULT_CONTEXT
     context.reset_operations()
     context.set_max_operations(limits.SET_OPERATIONS)
@@ -48,6 +49,19 @@ def remainder(points: Set, earlier: Set, equation: Equation) -> Set:
                 "Give the cases to a variable, and write the output from that in one equation.",
             )
     return points
+
+
+def _check_domain(system: System) -> None:
+    """Each alternative with parameters of its own doubles the time, in few but long steps."""
+    clauses = system.domain.clauses
+    params = system.domain.symbols & system.params.keys()
+    if min(len(clauses), len(params)) > limits.DOMAIN_ALTERNATIVES:
+        raise TooIntricate(
+            f"the domain has {len(clauses)} alternatives in {len(params)} parameters, and one of "
+            f"the two must be at most {limits.DOMAIN_ALTERNATIVES}",
+            system.source.at("domain").position if system.source else system.position,
+            "Give each alternative an equation of its own, with `if`.",
+        )
 
 
 def _is_exhausted() -> bool:

@@ -6,6 +6,7 @@ import pytest
 import cosmotron
 from cosmotron import CosmotronError
 from cosmotron.lang import limits
+from cosmotron.lang.load import system_from_document
 from cosmotron.schedule import build_network
 from tests.scaling_specs import ROWS, between, chain, intervals, saved, spec, system
 from tests.schedule.agreement import assert_interprets, assert_runs_as_the_model
@@ -101,3 +102,19 @@ def test_too_much_set_arithmetic_is_refused_and_leaves_isl_usable(monkeypatch):
             build_network(system(spec(lines)))
     monkeypatch.undo()
     assert_interprets(build_network(system(spec(lines))))
+
+
+def test_a_domain_of_many_independent_intervals_is_refused():
+    document = {
+        "name": "intervals",
+        "sizes": {"N": 64},
+        "params": {f"{end}{n}": 2 * n for n in range(16) for end in "ab"},
+        "inputs": {"X": ["N"]},
+        "outputs": {"Y": ["N"]},
+        "indices": {"i": "N"},
+        "domain": " or ".join(f"a{n} <= i <= b{n}" for n in range(16)),
+        "recurrences": "Y[i] = X[i] + 1",
+        "mapping": {"space": ["i"], "array": [2]},
+    }
+    with pytest.raises(cosmotron.CosmotronError, match="16 alternatives in 32 parameters"):
+        cosmotron.check(system_from_document(document))
