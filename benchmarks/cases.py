@@ -20,12 +20,11 @@ import cosmotron
 from benchmarks.common import CHECKOUT
 from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.explore.probe import free_tiles, remapped
+from cosmotron.ir.network import Network
+from cosmotron.ir.system import System
 from cosmotron.lang.load import bundled_designs, resized
-from cosmotron.lang.system import System
 from cosmotron.schedule import build_network
-from cosmotron.schedule.network import Network
-from cosmotron.schedule.summary import multipliers
+from cosmotron.tuning.probe import free_tiles, remapped
 
 _OTHER_SPECS = CHECKOUT / "tests" / "schedule" / "specs"
 _ALWAYS = (
@@ -91,7 +90,7 @@ def _build(spec: Path, rng: random.Random) -> Build | None:
         except cosmotron.CosmotronError:
             continue
         processes = sum(len(network.places(process)) for process in network.processes)
-        if multipliers(network) <= _MOST_MULTIPLIERS and processes <= _MOST_PROCESSES:
+        if network.multipliers <= _MOST_MULTIPLIERS and processes <= _MOST_PROCESSES:
             return Build(mapped, keys, cases)
     return None
 

@@ -23,7 +23,7 @@ import numpy as np
 import cosmotron
 from benchmarks import common
 from benchmarks.common import Figure
-from cosmotron.flow.cluster import find_mpiexec
+from cosmotron.running.mpi import find_mpiexec
 
 SIZE = 4096
 BLOCK = 1024

@@ -18,12 +18,12 @@ import cosmotron
 from benchmarks import common
 from benchmarks.cases import draw, measure
 from benchmarks.common import Figure
-from cosmotron.chiplets import Machine, simulate
-from cosmotron.explore import estimate
-from cosmotron.explore.workload import read_workload
+from cosmotron.chiplets import simulate
+from cosmotron.ir.network import Network
+from cosmotron.performance.estimation import estimate
+from cosmotron.performance.machine import Machine
 from cosmotron.schedule import build_network
-from cosmotron.schedule.network import Network
-from cosmotron.schedule.summary import multipliers
+from cosmotron.tuning.workload import read_workload
 
 PUBLISHED_SEED = 20261225
 _SCALESIM_SECONDS = 30
@@ -152,7 +152,7 @@ def tuning() -> Iterator[Figure]:
 
 def attention() -> Iterator[Figure]:
     network = _network("flashattn", ATTENTION, "sizes={H: 1, D: 128}")
-    count = multipliers(network)
+    count = network.multipliers
     for length in (2048, 4096, 8192, 16384):
         cycles = simulate(network, None, WIDE_MEMORY, sizes={"Sq": length, "Skv": length}).cycles
         work = f"Attention, {count:,} multipliers, S = {length}, D = 128 (simulated)"

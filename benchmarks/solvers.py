@@ -7,9 +7,9 @@ import numpy as np
 import cosmotron
 from benchmarks import common
 from benchmarks.common import Figure
-from cosmotron.flow.tensor_files import read_tensor
 from cosmotron.ops import cost
 from cosmotron.ops.operation import Matmul, Trsm
+from cosmotron.running.tensor_files import read_tensor
 from cosmotron.schedule import build_network
 
 SIZE = 256

@@ -7,15 +7,15 @@ from typing import Any
 import cosmotron
 from benchmarks import common
 from benchmarks.common import Figure, at_most
+from cosmotron.ir.network import Process
 from cosmotron.ops import cost
 from cosmotron.ops.operation import Compute, Matmul
 from cosmotron.results import SynthesisResult
 from cosmotron.rtl.arith.lane import Lane
-from cosmotron.rtl.library import Library
-from cosmotron.rtl.printer import print_module
 from cosmotron.rtl.units.build import unit
+from cosmotron.rtl.verilog.library import Library
+from cosmotron.rtl.verilog.printer import print_module
 from cosmotron.schedule import build_network
-from cosmotron.schedule.network import Process
 from cosmotron.synthesis import synthesize_verilog
 
 TARGETS = {"fp16": (200, 1), "mxfp8": (140, 0)}

@@ -14,13 +14,12 @@ from cosmotron.api import (
     verify,
     visualize,
 )
-from cosmotron.errors import CosmotronError, Position
+from cosmotron.errors import CosmotronError, Position, SimulationError
 from cosmotron.results import (
     CaseResult,
     CheckResult,
     GenerateResult,
     RunResult,
-    SimulationError,
     SynthesisResult,
     VerifyResult,
     ViewResult,

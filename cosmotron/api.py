@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
     from numpy.typing import ArrayLike, NDArray
 
-    from cosmotron.explore.tuning import TuneResult
-    from cosmotron.flow.design import Design
-    from cosmotron.lang.system import System
+    from cosmotron.ir.system import System
+    from cosmotron.project.design import Design
+    from cosmotron.tuning.tuner import TuneResult
 
 DEFAULT_RUNS = 4
 EMITTED = ("hardware", "mpi")
@@ -51,8 +52,8 @@ def load(spec: str | Path | System, **options: Unpack[SpecOptions]) -> System:
 
 def check(spec: str | Path | System, **options: Unpack[SpecOptions]) -> CheckResult:
     """Validates a spec and explains its mapping."""
-    from cosmotron.devices import device_of
-    from cosmotron.flow.checking import check_system
+    from cosmotron.plan.devices import device_of
+    from cosmotron.project.checking import check_system
 
     system = load(spec, **options)
     device_of(system)
@@ -72,17 +73,17 @@ def generate(
     With `emit="mpi"` it writes an mpi4py program in their place.
     """
     from cosmotron.evaluate.demand import check_demand
-    from cosmotron.flow.design import build_design
-    from cosmotron.flow.directory import default_directory, write_design
-    from cosmotron.flow.input_files import files_read
-    from cosmotron.flow.warnings import spec_warnings, with_spec_warnings
+    from cosmotron.evaluate.warnings import spec_warnings, with_spec_warnings
+    from cosmotron.project.design import build_design
+    from cosmotron.project.directory import default_directory, write_design
+    from cosmotron.project.input_files import files_read
 
     if emit not in EMITTED:
         raise CosmotronError(f"Cannot emit '{emit}'.", Position("--emit"), suggest(emit, EMITTED))
     system = load(spec, **options)
     inputs = files_read(system, system, options.get("mapping"))
     if emit == "mpi":
-        from cosmotron.flow.cluster import generate_mpi
+        from cosmotron.running.mpi import generate_mpi
 
         chosen = None if directory is None else Path(directory)
         return with_spec_warnings(generate_mpi(system, chosen, force, inputs), system)
@@ -100,8 +101,8 @@ def component(spec: str | Path | System, **options: Unpack[SpecOptions]) -> Comp
     The spec's warnings are issued as Python warnings.
     """
     from cosmotron.evaluate.demand import check_demand
-    from cosmotron.flow.warnings import spec_warnings
-    from cosmotron.rtl.top import Accelerator
+    from cosmotron.evaluate.warnings import spec_warnings
+    from cosmotron.rtl.shell.top import Accelerator
     from cosmotron.schedule import build_network
 
     system = load(spec, **options)
@@ -125,8 +126,8 @@ def run(
     The sizes come from the tensors. `out` has arrays, or views into larger ones, to write outputs
     into. `chiplets` takes a `machine` file, and with None for `inputs` times the spec's own sizes.
     """
-    from cosmotron.flow.running import run_system
-    from cosmotron.flow.warnings import with_spec_warnings
+    from cosmotron.evaluate.warnings import with_spec_warnings
+    from cosmotron.running.dispatch import run_system
 
     system, design = open_spec(spec, options, on == "mpi")
     return with_spec_warnings(run_system(system, design, inputs, on, machine, out or {}), system)
@@ -153,11 +154,11 @@ def verify(
     and of `inputs`, and with `faults` the error and reset cases. A mismatch raises nothing: it
     shows in the result. `sim` is `verilator` or `icarus`.
     """
-    from cosmotron.flow.input_files import files_read
-    from cosmotron.flow.output_files import check_ending, check_outputs
-    from cosmotron.flow.verify.cases import Plan
-    from cosmotron.flow.verify.regression import verify_system
-    from cosmotron.flow.warnings import with_spec_warnings
+    from cosmotron.evaluate.warnings import with_spec_warnings
+    from cosmotron.inputs.output_files import check_ending, check_outputs
+    from cosmotron.project.input_files import files_read
+    from cosmotron.verification.cases import Plan
+    from cosmotron.verification.regression import verify_system
 
     system, design = open_spec(spec, options)
     check_outputs([junit, waves], files_read(spec, system, options.get("mapping")))
@@ -184,11 +185,11 @@ def synthesize(
     On `ecp5`, with `route`, a design that fits is also placed and routed, for its clock rate. One
     that does not fit raises nothing: it shows in the result.
     """
-    from cosmotron.devices import usual_device
-    from cosmotron.flow.design import build_design
-    from cosmotron.flow.tools import YOSYS, find
-    from cosmotron.flow.warnings import with_spec_warnings
+    from cosmotron.evaluate.warnings import with_spec_warnings
+    from cosmotron.plan.devices import usual_device
+    from cosmotron.project.design import build_design
     from cosmotron.synthesis import synthesize_design
+    from cosmotron.tools.programs import YOSYS, find
 
     system, design = open_spec(spec, options)
     if target is not None:
@@ -214,15 +215,20 @@ def tune(
 
     With `confirm`, it runs the winner on every layer in RTL.
     """
-    from cosmotron.explore.budget import budget_of
-    from cosmotron.explore.tuning import tune_system
-    from cosmotron.explore.workload import read_workload
-    from cosmotron.flow.chiplets import machine_of
-    from cosmotron.flow.warnings import with_spec_warnings
+    from cosmotron.evaluate.warnings import with_spec_warnings
+    from cosmotron.running.chiplets import machine_of
+    from cosmotron.running.cycles import rtl_cycles
+    from cosmotron.tuning.budget import budget_of
+    from cosmotron.tuning.tuner import tune_system
+    from cosmotron.tuning.workload import read_workload
 
     system, budget = load(spec, **options).one_round, budget_of(device, multipliers, on_chip_bytes)
     layers = [] if workload is None else read_workload(workload, system)
-    result = tune_system(system, layers, budget, machine_of(machine), confirm)
+    result, tuned = tune_system(system, layers, budget, machine_of(machine))
+    if confirm:
+        once = rtl_cycles(tuned, [layer.sizes for layer in result.layers])
+        repeated = (n * layer.repeats for n, layer in zip(once, result.layers, strict=True))
+        result = replace(result, rtl_cycles=tuple(repeated))
     return with_spec_warnings(result, system)
 
 
@@ -234,9 +240,9 @@ def visualize(
     **options: Unpack[SpecOptions],
 ) -> ViewResult:
     """Draws a design as one HTML page and its array as SVG, and writes the files that are named."""
-    from cosmotron.flow.input_files import files_read
-    from cosmotron.flow.output_files import check_ending, check_outputs
-    from cosmotron.flow.warnings import with_spec_warnings
+    from cosmotron.evaluate.warnings import with_spec_warnings
+    from cosmotron.inputs.output_files import check_ending, check_outputs
+    from cosmotron.project.input_files import files_read
     from cosmotron.view.viewing import view_system
 
     system = load(spec, **options)
@@ -262,8 +268,8 @@ def open_spec(
     spec: str | Path | System, options: SpecOptions, on_mpi: bool = False
 ) -> tuple[System, Design | None]:
     """The system to run, and its design if `spec` is a folder from `generate`."""
-    from cosmotron.flow.directory import is_design_directory, read_design
-    from cosmotron.flow.parameters import with_parameters
+    from cosmotron.project.directory import is_design_directory, read_design
+    from cosmotron.project.parameters import with_parameters
 
     if not (isinstance(spec, str | Path) and is_design_directory(Path(spec))):
         return load(spec, **options), None

@@ -32,6 +32,10 @@ class CosmotronError(Exception):
         return f"{place}{self.cause}{remedy}"
 
 
+class SimulationError(CosmotronError):
+    """A design that hung, crashed or ended with an error status. The command line exits with 1."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A remedy for an unknown name: the nearest choice, or all of them."""
     known = list(choices)

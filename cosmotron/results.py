@@ -7,17 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cosmotron.errors import CosmotronError
-
 if TYPE_CHECKING:
     import numpy as np
 
     from cosmotron.chiplets import Simulation
     from cosmotron.formats.mx import Quantized
-
-
-class SimulationError(CosmotronError):
-    """A design that hung, crashed or ended with an error status. The command line exits with 1."""
 
 
 @dataclass(frozen=True)

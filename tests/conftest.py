@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cosmotron.flow.tools import VERILATOR, MissingTool
+from cosmotron.tools.programs import VERILATOR, MissingTool
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import simpy
 
-from cosmotron.chiplets.timing import Passage
+from cosmotron.performance.timing import Passage
 
 
 class Watched:

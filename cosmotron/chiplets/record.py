@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmotron.chiplets.timing import is_matrix_unit
+from cosmotron.ir.network import Network, Place, Process
 from cosmotron.ops.operation import Compute
-from cosmotron.schedule.network import Network, Place, Process
+from cosmotron.performance.timing import is_matrix_unit
 
 
 class Span(NamedTuple):

@@ -12,22 +12,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import simpy
 
-from cosmotron.chiplets import timing
 from cosmotron.chiplets.links import Link, Queue, Slots
-from cosmotron.chiplets.machine import Machine
-from cosmotron.chiplets.memory import Memory
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
 from cosmotron.chiplets.stages import Firing, Sequencer, Stage
-from cosmotron.chiplets.steps import Steps, first_steps, sample
-from cosmotron.chiplets.timing import Passage, Timing
-from cosmotron.chiplets.traffic import COMMANDS_HELD, Engine, Traffic
 from cosmotron.errors import CosmotronError
+from cosmotron.evaluate.interpreter import Evaluator, NetworkError
+from cosmotron.ir import network as net
+from cosmotron.ir.network import Network, Place, Process
 from cosmotron.ops.cost import tiles_in_flight
 from cosmotron.ops.number_systems import arithmetic_of
 from cosmotron.ops.operation import Load, Store
-from cosmotron.schedule import network as net
-from cosmotron.schedule.interpreter import Evaluator, NetworkError
-from cosmotron.schedule.network import Network, Place, Process
+from cosmotron.performance import timing
+from cosmotron.performance.machine import Machine
+from cosmotron.performance.memory import Memory
+from cosmotron.performance.steps import Steps, first_steps, sample
+from cosmotron.performance.timing import Passage, Timing
+from cosmotron.performance.traffic import COMMANDS_HELD, Engine, Traffic
 
 MOST_FIRINGS = 10_000_000
 

@@ -11,9 +11,9 @@ import simpy
 
 from cosmotron.chiplets.links import Link, Watched
 from cosmotron.chiplets.record import Span
-from cosmotron.chiplets.timing import START_CYCLES, queue_capacity
+from cosmotron.ir.network import Place, command_latency
 from cosmotron.ops.cost import fifo_latency
-from cosmotron.schedule.network import Place, command_latency
+from cosmotron.performance.timing import START_CYCLES, queue_capacity
 
 Events = Generator[simpy.Event, None, None]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cosmotron.chiplets.record import Simulation
-from cosmotron.schedule.network import Place
+from cosmotron.ir.network import Place
 
 
 def trace_text(simulation: Simulation) -> str:

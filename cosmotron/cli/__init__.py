@@ -9,8 +9,7 @@ import typer
 
 from cosmotron.cli import output
 from cosmotron.cli.commands import app
-from cosmotron.errors import CosmotronError, Position
-from cosmotron.results import SimulationError
+from cosmotron.errors import CosmotronError, Position, SimulationError
 
 FAILED, BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 1, 2, 3, 130
 

@@ -16,7 +16,7 @@ _MOST_PES = 64
 
 def write_trace(simulation: Simulation, path: Path) -> None:
     from cosmotron.chiplets.trace import trace_text
-    from cosmotron.flow.output_files import replacing
+    from cosmotron.inputs.output_files import replacing
 
     with replacing(path) as scratch:
         scratch.write_text(trace_text(simulation), encoding="utf-8")

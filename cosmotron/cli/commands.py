@@ -125,9 +125,9 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run on your own tensors, named as in the spec."""
-    from cosmotron.flow import tensor_files
-    from cosmotron.flow.input_files import files_read
-    from cosmotron.flow.output_files import check_ending, check_outputs
+    from cosmotron.inputs.output_files import check_ending, check_outputs
+    from cosmotron.project.input_files import files_read
+    from cosmotron.running import tensor_files
 
     changes, files = spec_options(style, format, mapping, overrides), options.tensor_files(named)
     if trace and on != "chiplets":
@@ -198,9 +198,9 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Test the RTL against numpy under cocotb. Exits with 1 on a mismatch."""
-    from cosmotron.flow.directory import default_directory
-    from cosmotron.flow.output_files import check_outputs
-    from cosmotron.flow.tensor_files import read_inputs
+    from cosmotron.inputs.output_files import check_outputs
+    from cosmotron.project.directory import default_directory
+    from cosmotron.running.tensor_files import read_inputs
 
     changes, files = spec_options(style, format, mapping, overrides), options.tensor_files(named)
     system, design = api.open_spec(spec, changes)
@@ -249,8 +249,8 @@ def view(
     as_json: Json = False,
 ) -> None:
     """Draw the array, its dataflow and its timeline as one HTML page."""
-    from cosmotron.flow.directory import default_directory
-    from cosmotron.flow.output_files import check_outputs
+    from cosmotron.inputs.output_files import check_outputs
+    from cosmotron.project.directory import default_directory
 
     with output.progress():
         system = api.load(spec, **spec_options(style, format, mapping, overrides))
@@ -264,7 +264,7 @@ def view(
 @app.command("list")
 def list_designs(as_json: Json = False) -> None:
     """List the bundled designs."""
-    from cosmotron.flow.bundled import summaries
+    from cosmotron.lang.bundled import summaries
 
     designs = summaries()
     output.result(as_json, {"designs": designs}, output.columns(list(designs.items())))
@@ -280,7 +280,7 @@ def new(
     as_json: Json = False,
 ) -> None:
     """Copy a bundled design, to start from."""
-    from cosmotron.flow.bundled import copy_design
+    from cosmotron.lang.bundled import copy_design
 
     path = copy_design(name, source, target)
     output.result(as_json, {"file": path}, [f"Wrote {path}. Next: cosmotron check {path}"])
@@ -298,7 +298,7 @@ def install(
     as_json: Json = False,
 ) -> None:
     """Install the pinned simulators and synthesis tools for this user."""
-    from cosmotron.flow.tools import TOOLS, install_tools
+    from cosmotron.tools.programs import TOOLS, install_tools
 
     with output.progress():
         found = install_tools(names or TOOLS, force)

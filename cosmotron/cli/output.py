@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from cosmotron.errors import CosmotronError
-from cosmotron.flow.progress import listening
+from cosmotron.progress import listening
 
 _LOG_SECONDS = 10
 """How often a log repeats a step of which only the count has changed."""

@@ -13,7 +13,7 @@ from cosmotron.cli import options, output
 from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
 
 if TYPE_CHECKING:
-    from cosmotron.explore.tuning import Choice, TuneResult
+    from cosmotron.tuning.tuner import Choice, TuneResult
 
 
 def tune(
@@ -39,8 +39,8 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Search for the best mapping under a budget, and write it as a mapping file."""
-    from cosmotron.flow.input_files import files_read
-    from cosmotron.flow.output_files import check_ending, check_outputs, replacing
+    from cosmotron.inputs.output_files import check_ending, check_outputs, replacing
+    from cosmotron.project.input_files import files_read
 
     system = api.load(spec, **spec_options(style, format, mapping, overrides))
     target = target or Path("build", f"{system.name}-tuned.yaml")

@@ -4,8 +4,8 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.graph import Grid
 from cosmotron.evaluate.macs import useful_macs
 from cosmotron.evaluate.plan import grid_of, make_plan
+from cosmotron.ir.system import System
 from cosmotron.lang.load import resized
-from cosmotron.lang.system import System
 
 __all__ = ["check_demand", "useful_macs", "useful_macs_if_quick"]
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from cosmotron.affine import Affine, Condition
 from cosmotron.errors import CosmotronError
-from cosmotron.lang.system import Equation, Expression, Read, System, affines
+from cosmotron.ir.system import Equation, Expression, Read, System, affines
+from cosmotron.poly.affine import Affine, Condition
 
 MAX_LINKS = 1 << 28
 """The largest table of reads that is built: 1 GiB."""

@@ -10,8 +10,8 @@ from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.generators import GENERATORS
 from cosmotron.formats import packing
 from cosmotron.formats.format import IntegerFormat
+from cosmotron.ir.system import Expression, Read, Size, System, Tensor
 from cosmotron.lang.load import resized
-from cosmotron.lang.system import Expression, Read, Size, System, Tensor
 from cosmotron.ops.operation import Elementwise, Load, Potrf, Trsm
 
 __all__ = ["GENERATORS", "generator_names", "random_inputs", "random_sizes", "work"]

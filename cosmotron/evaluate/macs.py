@@ -14,11 +14,10 @@ from functools import cache
 
 import numpy as np
 
-from cosmotron.affine import Affine
 from cosmotron.evaluate.graph import Grid
 from cosmotron.evaluate.plan import grid_of, make_plan
 from cosmotron.evaluate.sweep import Instruction, batch_chunks, program_of, steps_of, symbols_at
-from cosmotron.lang.system import Expression, Read, System, affines
+from cosmotron.ir.system import Expression, Read, System, affines
 from cosmotron.ops import meaning
 from cosmotron.ops.meaning import Counts, Symbols, Tiles
 from cosmotron.ops.operation import (
@@ -26,6 +25,7 @@ from cosmotron.ops.operation import (
     Elementwise,
     Load,
     Matmul,
+    MatrixOperation,
     Potrf,
     Reduce,
     Source,
@@ -34,6 +34,7 @@ from cosmotron.ops.operation import (
     Transpose,
     Trsm,
 )
+from cosmotron.poly.affine import Affine
 
 _TILES_AT_ONCE = 1 << 17
 _TILES_KEPT = 1 << 22
@@ -52,7 +53,7 @@ def useful_macs(system: System) -> int:
     A product counts rows x columns x depth, a solve n^2 r / 2 and a factorization n^3 / 6.
     """
     parts = (part for equation in system.equations for part in equation.value.walk())
-    if not any(isinstance(part.operation, Matmul | Trsm | Potrf) for part in parts):
+    if not any(isinstance(part.operation, MatrixOperation) for part in parts):
         return 0
     found = [np.empty(0, _PRODUCT), *_Counter(grid_of(system)).products()]
     products = np.concatenate(found)

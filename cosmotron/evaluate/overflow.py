@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cosmotron.evaluate.values import _Values, reference
+from cosmotron.evaluate.values import Values, reference
 from cosmotron.formats.format import Format, IntegerFormat, MxFormat
 from cosmotron.formats.packing import round_to
-from cosmotron.lang.expression_text import text_of
-from cosmotron.lang.system import Expression, System
+from cosmotron.ir.expression_text import text_of
+from cosmotron.ir.system import Expression, System
 from cosmotron.ops.meaning import EXACT, Symbols, Tiles
 from cosmotron.ops.operation import Elementwise, Source
 
@@ -40,7 +40,7 @@ class OverflowWatch:
         return tuple(f"{subject} {outcome}" for subject, outcome in self._warnings.items())
 
 
-class _LimitedValues(_Values):
+class _LimitedValues(Values):
     def __init__(self, system: System, inputs: Mapping[str, np.ndarray]) -> None:
         super().__init__(system, inputs, EXACT)
         self.excesses: dict[int, tuple[Expression, float]] = {}

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cosmotron.affine import Affine
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.graph import UNDEFINED, Graph, Grid
 from cosmotron.evaluate.writes import describe_point, write_conditions
-from cosmotron.lang.copies import resolve_copies
-from cosmotron.lang.system import Equation, Expression, Read, System
+from cosmotron.ir.copies import resolve_copies
+from cosmotron.ir.system import Equation, Expression, Read, System
 from cosmotron.ops.operation import Load
+from cosmotron.poly.affine import Affine
 
 
 @dataclass(frozen=True)

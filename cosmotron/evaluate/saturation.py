@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 
 from cosmotron.formats.format import Format, IntegerFormat
-from cosmotron.lang.expression_text import text_of
-from cosmotron.lang.system import Expression, Read, System
+from cosmotron.ir.expression_text import text_of
+from cosmotron.ir.system import Expression, Read, System
 from cosmotron.ops.number_systems import EXACT
 from cosmotron.ops.operation import Constant, Elementwise, Matmul, Reduce, Transpose
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cosmotron.evaluate.graph import Grid, distinct
 from cosmotron.evaluate.plan import Plan
-from cosmotron.lang.system import Equation, Expression, Read
+from cosmotron.ir.system import Equation, Expression, Read
 from cosmotron.ops.meaning import Symbols, Tiles
 from cosmotron.ops.operation import Store, TileType
 

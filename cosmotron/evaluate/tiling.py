@@ -12,8 +12,8 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.evaluate.values import reference
 from cosmotron.formats.format import FP32, MxFormat
+from cosmotron.ir.system import Size, System, affines
 from cosmotron.lang.load import resized, system_from_document
-from cosmotron.lang.system import Size, System, affines
 
 _SMALL_TILE = 3
 _MOST_POINTS = 1 << 17

@@ -8,7 +8,7 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.plan import grid_of, make_plan
 from cosmotron.evaluate.sweep import Sweep
 from cosmotron.formats.mx import Quantized
-from cosmotron.lang.system import Expression, Read, System, Tensor
+from cosmotron.ir.system import Expression, Read, System, Tensor
 from cosmotron.ops import meaning
 from cosmotron.ops.meaning import BIT_ACCURATE, EXACT, Arithmetic, Symbols, Tiles
 from cosmotron.ops.number_systems import arithmetic_of, for_host
@@ -17,7 +17,7 @@ from cosmotron.ops.operation import Source, Store
 
 def reference(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The outputs in float64, with nothing rounded to a format. Unwritten elements are zero."""
-    return _Values(system, inputs, EXACT).outputs()
+    return Values(system, inputs, EXACT).outputs()
 
 
 def model(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -28,7 +28,7 @@ def model(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndar
         t.name: rounding.convert(_given(system, t, inputs), t.format, t.blocked_axis)
         for t in system.inputs
     }
-    outputs = _Values(system, held, arithmetic).outputs()
+    outputs = Values(system, held, arithmetic).outputs()
     return {t.name: for_host(outputs[t.name], t.format) for t in system.outputs}
 
 
@@ -45,7 +45,7 @@ def _given(system: System, tensor: Tensor, inputs: Mapping[str, np.ndarray]) -> 
     return values
 
 
-class _Values(Sweep):
+class Values(Sweep):
     def __init__(
         self, system: System, inputs: Mapping[str, np.ndarray], arithmetic: Arithmetic
     ) -> None:

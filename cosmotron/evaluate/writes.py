@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from cosmotron.affine import ALWAYS, Affine, Condition
 from cosmotron.errors import CosmotronError
-from cosmotron.integer_sets import Set, Universe, isl, keep
-from cosmotron.lang.system import Equation, System
+from cosmotron.ir.system import Equation, System
+from cosmotron.ir.universe import Universe
 from cosmotron.ops.operation import Store
+from cosmotron.poly.affine import ALWAYS, Affine, Condition
+from cosmotron.poly.sets import Set, isl, keep
 
 
 def write_conditions(system: System) -> dict[int, Condition]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cosmotron.evaluate.values import _Values
-from cosmotron.lang.system import System
+from cosmotron.evaluate.values import Values
+from cosmotron.ir.system import System
 from cosmotron.ops.meaning import EXACT, Symbols, Tiles
 from cosmotron.ops.operation import Store
 
@@ -16,6 +16,6 @@ def written_elements(system: System, inputs: Mapping[str, np.ndarray]) -> dict[s
     return {name: marks != 0 for name, marks in _Marks(system, inputs, EXACT).outputs().items()}
 
 
-class _Marks(_Values):
+class _Marks(Values):
     def write(self, target: Store, tiles: Tiles, symbols: Symbols) -> None:
         super().write(target, replace(tiles, data=np.ones_like(tiles.data)), symbols)

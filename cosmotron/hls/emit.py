@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import jinja2
 
-from cosmotron.devices import device_of, usual_device
 from cosmotron.hls.functions import Function, queue
 from cosmotron.hls.interface import Interface
 from cosmotron.hls.rounds import RoundLoop
 from cosmotron.hls.spelling import Spelling, quoted
 from cosmotron.hls.wiring import Copy, copy_classes, is_local
+from cosmotron.ir.network import Link, Network
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.stream import Stream, power_of_two
-from cosmotron.registers import Status, register_map, round_arguments
+from cosmotron.plan.devices import device_of, usual_device
+from cosmotron.plan.registers import Status, register_map, round_arguments
 from cosmotron.resources import TEMPLATES
-from cosmotron.schedule.network import Link, Network
 
 SPARE_STACK_BYTES = 1 << 18
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from cosmotron.affine import Piecewise
 from cosmotron.hls.interface import arrays, pointer_type, stride_names
 from cosmotron.hls.operators import statement
 from cosmotron.hls.spelling import Scope, Spelling, quoted
 from cosmotron.hls.wiring import Copy, is_local, stream_depth
+from cosmotron.ir.network import Channel, Link, Network
 from cosmotron.ops.operation import Load, Store
-from cosmotron.schedule.network import Channel, Link, Network
+from cosmotron.poly.affine import Piecewise
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from cosmotron.addressing import addressed_sizes, paging_of, table_name
 from cosmotron.formats.format import INT32
 from cosmotron.hls.spelling import Spelling
 from cosmotron.hls.wiring import Copy
-from cosmotron.lang.system import System, tile_count
+from cosmotron.ir.system import System, tile_count
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.scales import blocks, scales_name
-from cosmotron.registers import Register, RegisterMap, arrays_of
+from cosmotron.plan.addressing import addressed_sizes, paging_of, table_name
+from cosmotron.plan.registers import Register, RegisterMap, arrays_of
 
 
 @dataclass(frozen=True)

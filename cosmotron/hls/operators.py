@@ -4,11 +4,11 @@ It calls the templates in `templates/hls/include`, and moves beats through the l
 `read1`, ... and `write` that surround it.
 """
 
-from cosmotron.affine import Affine
 from cosmotron.formats.format import FP32, INT32, Format, IntegerFormat, MxFormat
 from cosmotron.hls.spelling import Scope, literal
 from cosmotron.hls.transfers import transfer
-from cosmotron.lang.system import System
+from cosmotron.ir.network import Process
+from cosmotron.ir.system import System
 from cosmotron.ops.cost import quantizes
 from cosmotron.ops.operation import (
     Constant,
@@ -24,7 +24,7 @@ from cosmotron.ops.operation import (
     Transpose,
     Trsm,
 )
-from cosmotron.schedule.network import Process
+from cosmotron.poly.affine import Affine
 
 
 def statement(process: Process, system: System, scope: Scope) -> str:

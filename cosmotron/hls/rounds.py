@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from cosmotron.addressing import Located, addressed_sizes, round_arrays, table_entry, table_name
-from cosmotron.affine import Affine
 from cosmotron.hls.interface import Argument, Interface, Pointer
 from cosmotron.hls.spelling import Scope, Spelling
-from cosmotron.lang.rounds import Define, Lookup, Require, Rounds
-from cosmotron.lang.system import System
-from cosmotron.registers import RegisterMap, Status
+from cosmotron.ir.rounds import Define, Lookup, Require
+from cosmotron.ir.system import Rounds, System
+from cosmotron.plan.addressing import (
+    Located,
+    addressed_sizes,
+    round_arrays,
+    table_entry,
+    table_name,
+)
+from cosmotron.plan.registers import RegisterMap, Status
+from cosmotron.poly.affine import Affine
 
 
 class RoundLoop:

@@ -5,12 +5,12 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from cosmotron.affine import Affine, Condition, Piecewise
 from cosmotron.formats.format import Format
 from cosmotron.formats.packing import to_bits
-from cosmotron.lang.system import tile_count
+from cosmotron.ir.network import Network
+from cosmotron.ir.system import tile_count
 from cosmotron.ops.stream import Stream
-from cosmotron.schedule.network import Network
+from cosmotron.poly.affine import Affine, Condition, Piecewise
 
 FLOOR = "floor_div({}, {})"
 

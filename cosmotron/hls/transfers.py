@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from cosmotron.addressing import addressed_sizes, paging_of
-from cosmotron.affine import Affine
 from cosmotron.formats.format import MX_BLOCK, MxFormat
 from cosmotron.hls.interface import extent_symbol, stride_names
 from cosmotron.hls.spelling import Scope, literal
-from cosmotron.lang.system import System
+from cosmotron.ir.system import System
 from cosmotron.ops.operation import Load, Store, Window
 from cosmotron.ops.scales import in_scale_order, scale_windows, scales_name
+from cosmotron.plan.addressing import addressed_sizes, paging_of
+from cosmotron.poly.affine import Affine
 
 _PAGE, _IN_PAGE = "page.number", "page.extent"
 

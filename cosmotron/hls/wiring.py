@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from cosmotron.schedule.network import Channel, Link, Network, Place, Process
+from cosmotron.ir.network import Channel, Link, Network, Place, Process
 
 
 @dataclass

@@ -6,26 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cosmotron.affine import ALWAYS, NEVER
 from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.lang import integers
-from cosmotron.lang.design_name import design_name
-from cosmotron.lang.edge_tiles import with_edge_tiles
-from cosmotron.lang.for_each import ForEach
-from cosmotron.lang.layouts import as_in_memory, column_major, turned_back
-from cosmotron.lang.located_yaml import read_file
-from cosmotron.lang.mapping import space_time
-from cosmotron.lang.overrides import apply_overrides
-from cosmotron.lang.reductions import expand_reductions
-from cosmotron.lang.rules import rule_of
-from cosmotron.lang.schema import Spec, validate
-from cosmotron.lang.scope import Scope, require_known
-from cosmotron.lang.sizes import SizeTable
+from cosmotron.inputs.located import Node
+from cosmotron.inputs.yaml_reader import read_file
+from cosmotron.ir.reserved import design_name
+from cosmotron.ir.system import System
+from cosmotron.lang.equations import index_arithmetic
+from cosmotron.lang.equations.column_major import as_in_memory, column_major, turned_back
+from cosmotron.lang.equations.edge_tiles import with_edge_tiles
+from cosmotron.lang.equations.reductions import expand_reductions
+from cosmotron.lang.equations.rules import rule_of
+from cosmotron.lang.equations.scope import Scope, require_known
+from cosmotron.lang.equations.sizes import SizeTable
+from cosmotron.lang.equations.syntax import Statement, parse_expression, parse_recurrences
+from cosmotron.lang.equations.typecheck import check_types
+from cosmotron.lang.rounds.for_each import ForEach
+from cosmotron.lang.spec.mapping import space_time
+from cosmotron.lang.spec.overrides import apply_overrides
+from cosmotron.lang.spec.schema import Spec, validate
 from cosmotron.lang.stages import staged
-from cosmotron.lang.syntax import Statement, parse_expression, parse_recurrences
-from cosmotron.lang.system import System
-from cosmotron.lang.tree import Node
-from cosmotron.lang.typecheck import check_types
+from cosmotron.poly.affine import ALWAYS, NEVER
 from cosmotron.resources import DESIGNS
 
 
@@ -108,7 +108,7 @@ def _plain_system(spec: Spec, root: Node, fixed: Collection[str] = ()) -> System
     scope = Scope(as_in_memory(spec, turned), root, statements, domain_syntax)
     scope.sizes |= {name: replace(scope.sizes[name], fixed=True) for name in fixed}
     scope.tensors |= {name: replace(scope.tensors[name], column_major=True) for name in turned}
-    domain = integers.condition(domain_syntax, scope) if domain_syntax else ALWAYS
+    domain = index_arithmetic.condition(domain_syntax, scope) if domain_syntax else ALWAYS
     if domain == NEVER:
         place = root.at("domain").position
         raise CosmotronError("the domain holds nowhere", place, "Check the condition.")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from cosmotron.lang.scope import Scope, require_known
-from cosmotron.lang.system import Equation, Expression
+from cosmotron.ir.system import Equation, Expression
+from cosmotron.lang.equations.scope import Scope, require_known
 from cosmotron.ops.latency import ELEMENTWISE_OPERATORS
 from cosmotron.ops.operation import Elementwise, Matmul, Potrf, Reduce, Trsm
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import jinja2
 
 from cosmotron import resources
-from cosmotron.affine import ALWAYS
 from cosmotron.formats.format import FP64
-from cosmotron.lang.copies import resolve_copies
-from cosmotron.lang.system import System, Tensor
+from cosmotron.ir.copies import resolve_copies
+from cosmotron.ir.system import System, Tensor
 from cosmotron.mpi import placement
 from cosmotron.mpi.equations import EquationText
 from cosmotron.mpi.spelling import Symbols, formulas, fresh_name, number, text
+from cosmotron.poly.affine import ALWAYS
 
 RUNTIME = "tile_runtime"
 

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from cosmotron.affine import ALWAYS
-from cosmotron.lang.system import Equation, Expression, Read, System
+from cosmotron.ir.system import Equation, Expression, Read, System
 from cosmotron.mpi.spelling import Symbols, fresh_name, number, text
 from cosmotron.ops.operation import (
     Constant,
@@ -15,13 +14,16 @@ from cosmotron.ops.operation import (
     Elementwise,
     Load,
     Matmul,
+    MatrixOperation,
     Parameter,
     Potrf,
     Reduce,
+    Solve,
     Store,
     Transpose,
     Trsm,
 )
+from cosmotron.poly.affine import ALWAYS
 
 _RENAMED = {"abs": "absolute", "max": "maximum", "min": "minimum"}
 _ROWS, _COLS = 0, 1
@@ -172,7 +174,7 @@ class EquationText:
         return self._updates[part]
 
     def _triangles(self) -> list[Expression]:
-        solvers = (part for part in self._uses if isinstance(part.operation, Potrf | Trsm))
+        solvers = (part for part in self._uses if isinstance(part.operation, Solve))
         return [part.operands[0] for part in solvers if self._uses[part.operands[0]] == 1]
 
     def _may_be_symmetric(self, value: Expression, updated: Expression | None) -> bool:
@@ -198,7 +200,7 @@ class EquationText:
     def _takes_out(self, part: Expression) -> bool:
         if isinstance(part.operation, Elementwise):
             return part.operation.name != "convert"
-        return isinstance(part.operation, Matmul | Potrf | Trsm)
+        return isinstance(part.operation, MatrixOperation)
 
     def _value(self, part: Expression, out: str | None = None) -> str:
         """An expression for the value, which may use `out`. What is used twice gets a name."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from cosmotron.affine import Affine
-from cosmotron.lang.system import Equation, Read, System, Tensor
+from cosmotron.ir.system import Equation, Read, System, Tensor
 from cosmotron.ops.operation import Load, Store
+from cosmotron.poly.affine import Affine
 
 
 def accesses(system: System, tensor: str) -> list[Load | Store]:

@@ -5,10 +5,10 @@ import math
 from collections.abc import Collection
 from graphlib import TopologicalSorter
 
-from cosmotron.affine import Affine, Condition
-from cosmotron.lang.syntax import Syntax, parse_expression
-from cosmotron.lang.system import System, tile_count
-from cosmotron.lang.tree import Node
+from cosmotron.inputs.located import Node
+from cosmotron.ir.system import System, tile_count
+from cosmotron.lang.equations.syntax import Syntax, parse_expression
+from cosmotron.poly.affine import Affine, Condition
 
 
 def fresh_name(wanted: str, taken: set[str]) -> str:

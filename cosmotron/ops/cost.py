@@ -19,6 +19,7 @@ from cosmotron.ops.operation import (
     Operation,
     Potrf,
     Reduce,
+    Solve,
     Transpose,
     Trsm,
 )
@@ -179,7 +180,7 @@ class EliminationPlan:
     lasts at least until its first result can be read, which is then true of the others in time.
     """
 
-    operation: Trsm | Potrf
+    operation: Solve
     output: Stream
 
     def lane(self, name: str) -> int:
@@ -237,7 +238,7 @@ def cycles(operation: Operation, inputs: tuple[Stream, ...], output: Stream | No
     beats = max(tiles.beats for tiles in (*inputs, output) if tiles)
     if output and isinstance(operation, Matmul):
         return max(beats, MatmulPlan(operation, inputs[0], output).cycles)
-    if output and isinstance(operation, Trsm | Potrf):
+    if output and isinstance(operation, Solve):
         return max(beats, EliminationPlan(operation, output).cycles)
     return beats
 
@@ -271,7 +272,7 @@ def multipliers(operation: Operation, output: Stream | None) -> int:
     """Those that utilization counts. A solve or a factorization of one row has no products."""
     if isinstance(operation, Matmul):
         return operation.group * operation.lanes
-    return int(isinstance(operation, Trsm | Potrf) and output is not None and output.tile.rows > 1)
+    return int(isinstance(operation, Solve) and output is not None and output.tile.rows > 1)
 
 
 def _ceil(numerator: int, denominator: int) -> int:

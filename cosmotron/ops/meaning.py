@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cosmotron.affine import Affine
 from cosmotron.formats.format import FP32, Format, MxFormat
 from cosmotron.ops.number_systems import BIT_ACCURATE, EXACT, Arithmetic
 from cosmotron.ops.operation import (
@@ -32,6 +31,7 @@ from cosmotron.ops.operation import (
     Trsm,
     Window,
 )
+from cosmotron.poly.affine import Affine
 
 __all__ = [
     "BIT_ACCURATE",

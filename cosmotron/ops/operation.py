@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from cosmotron.affine import Affine
 from cosmotron.formats.format import Format
+from cosmotron.poly.affine import Affine
 
 INTEGER_OPERATORS = (
     "add",
@@ -163,6 +163,9 @@ class Forward:
     """Hands its operand on unchanged: a router, or the place where a variable's cases meet."""
 
 
-Compute = Elementwise | Matmul | Reduce | Transpose | Potrf | Trsm
+Solve = Potrf | Trsm
+MatrixOperation = Matmul | Solve
+"""What a matrix unit does. Utilization counts the multipliers of these."""
+Compute = Elementwise | Reduce | Transpose | MatrixOperation
 Source = Constant | Parameter | Count | Load
 Operation = Compute | Source | Store | Forward

@@ -8,9 +8,9 @@ contiguous. A vector is one line, and its scales are simply in order.
 from collections.abc import Sequence
 from typing import TypeVar
 
-from cosmotron.affine import Affine
 from cosmotron.formats.format import MX_BLOCK
 from cosmotron.ops.operation import Window
+from cosmotron.poly.affine import Affine
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from cosmotron.affine import Affine, Condition, Constraint, Floor, Piecewise
+from cosmotron.poly.affine import Affine, Condition, Constraint, Floor, Piecewise
 
 Part = tuple[Value, int]
 """A value, and how far it is shifted to the left."""

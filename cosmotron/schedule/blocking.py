@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from cosmotron.affine import Affine
-from cosmotron.lang.system import System, affines
+from cosmotron.ir.system import System, affines
 from cosmotron.ops.operation import Load, Matmul, TileType
+from cosmotron.poly.affine import Affine
 from cosmotron.schedule.graph import Node
 from cosmotron.schedule.order import LoopOrder
 from cosmotron.schedule.pace import Pace

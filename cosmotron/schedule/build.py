@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 
-from cosmotron.affine import ALWAYS, Condition, Piecewise
 from cosmotron.errors import CosmotronError
-from cosmotron.integer_sets import Map, Set, Universe, isl
-from cosmotron.lang.copies import resolve_copies
-from cosmotron.lang.system import System, map_affines
+from cosmotron.ir.copies import resolve_copies
+from cosmotron.ir.network import Buffer, Channel, Network, Process
+from cosmotron.ir.system import System, map_affines
+from cosmotron.ir.universe import Universe
+from cosmotron.poly.affine import ALWAYS, Condition, Piecewise
+from cosmotron.poly.sets import Map, Set, isl
 from cosmotron.schedule.blocking import choose_block
 from cosmotron.schedule.depths import Depths, stored
 from cosmotron.schedule.effort import TooIntricate, within_effort
 from cosmotron.schedule.graph import build_graph
 from cosmotron.schedule.loops import Loops, presence
 from cosmotron.schedule.names import Names
-from cosmotron.schedule.network import Buffer, Channel, Network, Process
 from cosmotron.schedule.overtaking import let_fast_cases_overtake
 from cosmotron.schedule.pace import Pace
 from cosmotron.schedule.routing import Route, Router, Task

@@ -8,10 +8,11 @@ and otherwise reads the next, which is computed whether or not an earlier case h
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from cosmotron.affine import ALWAYS, Affine, Condition
-from cosmotron.integer_sets import Universe, has_independent_pieces, is_intricate, isl, union
-from cosmotron.lang.system import Equation, Expression, Read, System, affines, map_affines
+from cosmotron.ir.system import Equation, Expression, Read, System, affines, map_affines
+from cosmotron.ir.universe import Universe
 from cosmotron.ops.operation import Constant, Source, Store
+from cosmotron.poly.affine import ALWAYS, Affine, Condition
+from cosmotron.poly.sets import has_independent_pieces, is_intricate, isl, union
 from cosmotron.schedule.names import Names
 
 _CLAUSES_A_STORE = 3

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import networkx as nx
 
-from cosmotron.integer_sets import Map, Set, isl, union
+from cosmotron.poly.sets import Map, Set, isl, union
 from cosmotron.schedule.statements import Dependence, Statements
 
 _LONGEST_CYCLE = 4

@@ -10,13 +10,13 @@ import itertools
 import math
 from dataclasses import dataclass
 
-from cosmotron.affine import ALWAYS, Affine, Condition
 from cosmotron.errors import CosmotronError
-from cosmotron.integer_sets import Set, extreme
-from cosmotron.lang.system import MAX_SIZE
+from cosmotron.ir.system import MAX_SIZE
 from cosmotron.ops import cost
 from cosmotron.ops.operation import Load
 from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.poly.affine import ALWAYS, Affine, Condition
+from cosmotron.poly.sets import Set, extreme
 from cosmotron.schedule.pace import HOP_CYCLES, Pace
 from cosmotron.schedule.routing import Route, Task
 from cosmotron.schedule.timeline import Timeline

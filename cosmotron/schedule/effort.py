@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cosmotron.errors import CosmotronError
-from cosmotron.integer_sets import Set, has_independent_pieces, is_intricate, isl
-from cosmotron.lang import limits
-from cosmotron.lang.system import Equation, System, affines
+from cosmotron.inputs import limits
+from cosmotron.ir.system import Equation, System, affines
+from cosmotron.poly.sets import Set, has_independent_pieces, is_intricate, isl
 
 
 class TooIntricate(CosmotronError):

@@ -7,9 +7,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from cosmotron.affine import Affine
-from cosmotron.integer_sets import Map, Set, is_intricate, isl, union
-from cosmotron.lang.system import Expression, Read, affines, map_affines
+from cosmotron.ir.system import Expression, Read, affines, map_affines
 from cosmotron.ops.operation import (
     Constant,
     Elementwise,
@@ -24,6 +22,8 @@ from cosmotron.ops.operation import (
     TileType,
     Trsm,
 )
+from cosmotron.poly.affine import Affine
+from cosmotron.poly.sets import Map, Set, is_intricate, isl, union
 from cosmotron.schedule.order import LoopOrder
 from cosmotron.schedule.statements import Case, Statements
 

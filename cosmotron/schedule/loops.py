@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from cosmotron.affine import ALWAYS, Affine, Condition, Piecewise
-from cosmotron.integer_sets import Map, Set, for_any_parameters, hull, isl, keep, union
-from cosmotron.lang.system import MAX_SIZE
-from cosmotron.schedule.network import Loop, Nest, peer
+from cosmotron.ir.network import Loop, Nest, peer
+from cosmotron.ir.system import MAX_SIZE
+from cosmotron.poly.affine import ALWAYS, Affine, Condition, Piecewise
+from cosmotron.poly.sets import Map, Set, for_any_parameters, hull, isl, keep, union
 from cosmotron.schedule.routing import Task, along
 from cosmotron.schedule.timeline import Dimension, Timeline
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from cosmotron.integer_sets import Map, Set, extreme, for_any_parameters, isl
+from cosmotron.poly.sets import Map, Set, extreme, for_any_parameters, isl
 from cosmotron.schedule.graph import stays
 
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out

@@ -10,8 +10,8 @@ from functools import cache, cached_property
 import networkx as nx
 
 from cosmotron.errors import CosmotronError
-from cosmotron.integer_sets import isl
-from cosmotron.lang.system import System
+from cosmotron.ir.system import System
+from cosmotron.poly.sets import isl
 from cosmotron.schedule.cycles import drop_short_cycles
 from cosmotron.schedule.rings import without_turns
 from cosmotron.schedule.statements import Dependence, Statements

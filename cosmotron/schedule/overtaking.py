@@ -2,8 +2,8 @@
 
 import networkx as nx
 
-from cosmotron.integer_sets import union
-from cosmotron.ops.operation import Forward, Potrf, Trsm
+from cosmotron.ops.operation import Forward, Solve
+from cosmotron.poly.sets import union
 from cosmotron.schedule.graph import Node, Operand
 
 
@@ -48,5 +48,5 @@ def _slow(nodes: list[Node]) -> set[Node]:
     """The operators in whose expression a solve or a factorization lies."""
     operators = [node for node in nodes if not isinstance(node.operation, Forward)]
     graph: nx.DiGraph = nx.DiGraph([(o.node, node) for node in operators for o in node.operands()])
-    solves = [node for node in operators if isinstance(node.operation, Trsm | Potrf)]
+    solves = [node for node in operators if isinstance(node.operation, Solve)]
     return {node for layer in nx.bfs_layers(graph, solves) for node in layer}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import networkx as nx
 
-from cosmotron.lang.system import SpaceTime
+from cosmotron.ir.system import SpaceTime
 from cosmotron.ops import cost
 from cosmotron.ops.operation import (
     Compute,
@@ -14,10 +14,9 @@ from cosmotron.ops.operation import (
     Forward,
     Load,
     Matmul,
-    Potrf,
+    Solve,
     Store,
     TileType,
-    Trsm,
 )
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.acyclic import without_cycles
@@ -146,7 +145,7 @@ class Pace:
 
         Solves and factorizations are left out: they lie on a diagonal, not at every point.
         """
-        nodes = [node for node in nodes if not isinstance(node.operation, Trsm | Potrf)]
+        nodes = [node for node in nodes if not isinstance(node.operation, Solve)]
         graph: nx.DiGraph = nx.DiGraph()
         graph.add_edges_from((o.node, node) for node in nodes for o in node.operands())
         loops = (group for group in nx.strongly_connected_components(graph) if len(group) > 1)

@@ -6,8 +6,8 @@ together. While the PEs run in lockstep, the loop over that index need not order
 
 from dataclasses import replace
 
-from cosmotron.affine import Affine
-from cosmotron.integer_sets import Map, isl
+from cosmotron.poly.affine import Affine
+from cosmotron.poly.sets import Map, isl
 from cosmotron.schedule.statements import Dependence, Statements
 
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cosmotron.affine import Affine, Condition
-from cosmotron.integer_sets import Map, Set, for_any_parameters, isl, keep
-from cosmotron.lang.system import affines, map_affines
+from cosmotron.ir.network import Site
+from cosmotron.ir.system import affines, map_affines
 from cosmotron.ops.operation import Forward, Load, Operation, Store
 from cosmotron.ops.stream import Stream
+from cosmotron.poly.affine import Affine, Condition
+from cosmotron.poly.sets import Map, Set, for_any_parameters, isl, keep
 from cosmotron.schedule.graph import Node, stays
 from cosmotron.schedule.names import Names
-from cosmotron.schedule.network import Site
 from cosmotron.schedule.occupancy import Traffic
 from cosmotron.schedule.pace import Pace
 from cosmotron.schedule.timeline import Timeline

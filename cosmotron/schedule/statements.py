@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from cosmotron.affine import Affine
-from cosmotron.integer_sets import Map, Set, Universe, is_intricate, isl, union
-from cosmotron.lang.system import Equation, Expression, Read, System, affines, tile_count
+from cosmotron.ir.system import Equation, Expression, Read, System, affines, tile_count
+from cosmotron.ir.universe import Universe
 from cosmotron.ops.operation import Store
+from cosmotron.poly.affine import Affine
+from cosmotron.poly.sets import Map, Set, is_intricate, isl, union
 from cosmotron.schedule.cascades import cascaded
 from cosmotron.schedule.effort import remainder
 

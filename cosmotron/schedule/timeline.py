@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from cosmotron.affine import ALWAYS, Affine, Condition
-from cosmotron.integer_sets import Map, Set, isl
+from cosmotron.poly.affine import ALWAYS, Affine, Condition
+from cosmotron.poly.sets import Map, Set, isl
 from cosmotron.schedule.cycles import drop_cycles_at_one_point
 from cosmotron.schedule.order import LoopOrder, dependence_error, find_order, order_for_rings
 from cosmotron.schedule.statements import Dependence, Statements

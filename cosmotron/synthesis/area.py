@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cache
 
-from cosmotron.devices import Device
+from cosmotron.plan.devices import Device
 from cosmotron.results import Area, Part
 
 Cells = Mapping[str, Mapping[str, int]]

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from cosmotron.devices import Device, usual_device
-from cosmotron.flow.design import Design
-from cosmotron.flow.tools import YOSYS, find, find_nextpnr
+from cosmotron.plan.devices import Device, usual_device
+from cosmotron.project.design import Design
 from cosmotron.results import SynthesisResult
 from cosmotron.synthesis.area import capacity, census
 from cosmotron.synthesis.nextpnr import TIMING, part_options, place_and_route, read_timing
 from cosmotron.synthesis.yosys import map_cells, read_cells
+from cosmotron.tools.programs import YOSYS, find, find_nextpnr
 
 
 def synthesize_design(

@@ -6,15 +6,15 @@ import re
 from pathlib import Path
 from typing import Any
 
-from cosmotron.devices import Device
-from cosmotron.errors import CosmotronError
-from cosmotron.flow.cache import cached, digest
-from cosmotron.flow.process import Finished, execute
-from cosmotron.flow.progress import announce
-from cosmotron.flow.tools import Tool
-from cosmotron.results import PathStep, SimulationError
+from cosmotron.errors import CosmotronError, SimulationError
+from cosmotron.plan.devices import Device
+from cosmotron.progress import announce
+from cosmotron.results import PathStep
 from cosmotron.synthesis.paths import critical_path
 from cosmotron.synthesis.yosys import NETLIST
+from cosmotron.tools.cache import cached, digest
+from cosmotron.tools.process import Finished, execute
+from cosmotron.tools.programs import Tool
 
 TIMING = "timing.json"
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from cosmotron.devices import Device
 from cosmotron.errors import CosmotronError
-from cosmotron.flow.cache import cached, digest
-from cosmotron.flow.design import write_files
-from cosmotron.flow.process import execute
-from cosmotron.flow.progress import announce
-from cosmotron.flow.tools import Tool
+from cosmotron.plan.devices import Device
+from cosmotron.progress import announce
+from cosmotron.project.design import write_files
 from cosmotron.synthesis.area import Cells
+from cosmotron.tools.cache import cached, digest
+from cosmotron.tools.process import execute
+from cosmotron.tools.programs import Tool
 
 NETLIST = "netlist.json"
 

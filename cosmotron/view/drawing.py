@@ -9,9 +9,17 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from cosmotron.ops.operation import Elementwise, Load, Matmul, Potrf, Reduce, Store, Trsm
-from cosmotron.schedule.network import Network, Process
-from cosmotron.schedule.summary import multipliers, pes
+from cosmotron.ir.network import Network, Process
+from cosmotron.ops.operation import (
+    Elementwise,
+    Load,
+    Matmul,
+    MatrixOperation,
+    Potrf,
+    Reduce,
+    Store,
+    Trsm,
+)
 from cosmotron.view.flows import Flow, subject
 from cosmotron.view.layout import CHARACTER_WIDTH, EDGE, LONGEST_LABEL, Box, Layout, Point, Wire
 from cosmotron.view.markup import counted, render
@@ -80,9 +88,9 @@ def distinct_wires(layout: Layout) -> list[Wire]:
 def subtitle(network: Network, drawn: Network) -> str:
     mapping = network.system.mapping
     parts = [
-        f"{shape(network)} PE{'s' * (pes(network) > 1)} along {' and '.join(mapping.space)}"
+        f"{shape(network)} PE{'s' * (network.pes > 1)} along {' and '.join(mapping.space)}"
         + ("" if drawn.array == network.array else f" (drawn as {shape(drawn)})"),
-        counted(multipliers(network), "multiplier"),
+        counted(network.multipliers, "multiplier"),
         mapping.format.name,
     ]
     return " · ".join(parts)
@@ -105,7 +113,7 @@ def _unit(process: Process) -> str | None:
 
 def _units(box: Box) -> list[str]:
     """Names the matrix units, one a line, and counts the rest if there is no room for them."""
-    matrix = [p for p in box.processes if isinstance(p.operation, Matmul | Trsm | Potrf)]
+    matrix = [p for p in box.processes if isinstance(p.operation, MatrixOperation)]
     others = [name for p in box.processes if p not in matrix and (name := _unit(p))]
     counts = Counter(filter(None, map(_unit, matrix)))
     names = [name if n == 1 else f"{n} {name}s" for name, n in counts.items()]

@@ -10,9 +10,9 @@ import numpy as np
 
 from cosmotron.chiplets.record import Simulation, Span, working_units
 from cosmotron.chiplets.simulation import MOST_FIRINGS
-from cosmotron.chiplets.steps import Steps, first_steps
+from cosmotron.ir.network import Network, Place, Process
 from cosmotron.ops.operation import Load, Store
-from cosmotron.schedule.network import Network, Place, Process
+from cosmotron.performance.steps import Steps, first_steps
 from cosmotron.view.drawing import colour, short
 from cosmotron.view.flows import subject
 from cosmotron.view.layout import Layout

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from cosmotron.ir.network import Channel, Network, Process
+from cosmotron.ir.network_text import movement
 from cosmotron.ops.operation import Forward, Load
-from cosmotron.schedule.network import Channel, Network, Process
-from cosmotron.schedule.text import movement
 
 
 @dataclass(frozen=True)

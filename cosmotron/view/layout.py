@@ -10,8 +10,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cosmotron.ir.network import Link, Network, Place, Process
 from cosmotron.ops.operation import Forward, Load, Store
-from cosmotron.schedule.network import Link, Network, Place, Process
 from cosmotron.view.axis import Axis, Side
 from cosmotron.view.flows import Flow, flows
 

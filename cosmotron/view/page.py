@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cosmotron.chiplets import Machine, simulate
+from cosmotron.chiplets import simulate
 from cosmotron.evaluate.demand import useful_macs, useful_macs_if_quick
-from cosmotron.explore import estimate
-from cosmotron.flow.progress import announce
-from cosmotron.lang.copies import resolve_copies
-from cosmotron.schedule.network import Network
-from cosmotron.schedule.summary import multipliers
-from cosmotron.schedule.text import overview
+from cosmotron.ir.copies import resolve_copies
+from cosmotron.ir.network import Network
+from cosmotron.ir.network_text import overview
+from cosmotron.performance.estimation import estimate
+from cosmotron.performance.machine import Machine
+from cosmotron.progress import announce
 from cosmotron.view import drawing
 from cosmotron.view.film import Film
 from cosmotron.view.layout import Layout
@@ -37,7 +37,7 @@ def build_page(network: Network, layout: Layout) -> Page:
         film = Film(layout, sample, simulate(sample))
     whole = _whole_run(network, film)
     runs = [run for run in (whole, _sample_run(network, film)) if run and run.macs and run.traffic]
-    peak = multipliers(network)
+    peak = network.multipliers
     bandwidth = min(Machine().memory_bandwidth, network.system.mapping.bus / 8)
     pes = [box for box in layout.boxes if box.kind == "pe"]
     notes = tuple(_notes(network, layout.network, sample))
@@ -97,7 +97,7 @@ def _sample_run(network: Network, film: Film | None) -> Run | None:
 def _figures(network: Network, run: Run) -> Iterator[tuple[str, str]]:
     yield f"Cycles, {run.source}", f"{run.cycles:,}"
     if run.macs:
-        yield f"Utilization, {run.source}", f"{run.rate / multipliers(network):.1%}"
+        yield f"Utilization, {run.source}", f"{run.rate / network.multipliers:.1%}"
     yield "Bottleneck, estimated", estimate(network).bottleneck
 
 

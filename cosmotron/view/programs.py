@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cosmotron.schedule.network import Nest, Network, Place, Process
-from cosmotron.schedule.text import program
+from cosmotron.ir.network import Nest, Network, Place, Process
+from cosmotron.ir.network_text import program
 from cosmotron.view.flows import in_pes
 
 _PROCESS, _STEP = " " * 4, " " * 6

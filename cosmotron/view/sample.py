@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from cosmotron.errors import CosmotronError
+from cosmotron.ir.network import Network
+from cosmotron.ir.system import System, affines
 from cosmotron.lang.load import resized, system_from_document
-from cosmotron.lang.system import System, affines
 from cosmotron.schedule import build_network
-from cosmotron.schedule.network import Network
 from cosmotron.view.flows import in_pes
 
 MOST_PES = 8

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from cosmotron.evaluate.demand import check_demand
-from cosmotron.flow.output_files import replacing
-from cosmotron.lang.system import System
+from cosmotron.inputs.output_files import replacing
+from cosmotron.ir.system import System
 from cosmotron.results import ViewResult
 from cosmotron.schedule import build_network
 from cosmotron.view.drawing import draw

@@ -8,16 +8,17 @@ import pytest
 
 import cosmotron
 from cosmotron import evaluate
-from cosmotron.chiplets import Machine, read_machine, simulate
-from cosmotron.chiplets.steps import Steps, first_steps
+from cosmotron.chiplets import simulate
 from cosmotron.chiplets.trace import trace_text
-from cosmotron.chiplets.traffic import Engine
 from cosmotron.cli import main
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.explore import estimate
 from cosmotron.ops.operation import Load
+from cosmotron.performance.estimation import estimate
+from cosmotron.performance.machine import Machine, read_machine
+from cosmotron.performance.steps import Steps, first_steps
+from cosmotron.performance.traffic import Engine
+from cosmotron.rtl.dma.engines import geometry
 from cosmotron.rtl.dma.fetcher import lines_ahead, rows_ahead
-from cosmotron.rtl.transfers import geometry
 from cosmotron.schedule import build_network
 
 SMALL = {

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import cosmotron
-from cosmotron.flow.tools import YOSYS, find
+from cosmotron.tools.programs import YOSYS, find
 from tests.compatibility import surface
 from tests.compatibility.surface import FIRST_RELEASE, SPEC
 

@@ -3,7 +3,7 @@ import pytest
 
 from cosmotron.evaluate import plan, reference
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.lang.copies import resolve_copies
+from cosmotron.ir.copies import resolve_copies
 
 OUTPUT = "Y[i,j] = a(i,j) + 1"
 CHAINS = {

@@ -8,9 +8,9 @@ import random
 
 import pytest
 
-from cosmotron.flow.design import build_design
 from cosmotron.lang.load import system_from_document
-from cosmotron.lang.schema import MappingKeys, Spec
+from cosmotron.lang.spec.schema import MappingKeys, Spec
+from cosmotron.project.design import build_design
 from tests.fuzz.seeds import seeds
 
 VIEWS = "A[m < M, k < K] = X[{}, k]\nC[m < M, n < N] = Y[S * g + m, n]"

@@ -7,7 +7,7 @@ import random
 import pytest
 
 import cosmotron
-from cosmotron.integer_sets import isl
+from cosmotron.poly.sets import isl
 from tests.fuzz.seeds import seeds
 from tests.scaling_specs import between, intervals, spec, system
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cosmotron.flow.bench import run_jobs
-from cosmotron.flow.directory import read_design
-from cosmotron.flow.verify.cases import Plan, make_cases
+from cosmotron.project.directory import read_design
+from cosmotron.verification.bench import run_jobs
+from cosmotron.verification.cases import Plan, make_cases
 
 ONE_ROW = {"M": 1, "N": 10, "K": 64}
 

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 import cosmotron
-from cosmotron.flow.bundled import summaries
-from cosmotron.flow.tools import YOSYS, find, find_verilator
+from cosmotron.lang.bundled import summaries
+from cosmotron.tools.programs import YOSYS, find, find_verilator
 
 
 def lint(folder):

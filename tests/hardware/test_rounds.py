@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import cosmotron
-from cosmotron.flow.directory import read_design
-from cosmotron.flow.image import dense_image
-from cosmotron.flow.simulate import _facts, _run_job, run_hls, run_rtl
-from cosmotron.flow.tables import random_problem
-from cosmotron.flow.verilator import build_simulators
+from cosmotron.evaluate.random_tables import random_problem
 from cosmotron.lang.load import resized
+from cosmotron.project.directory import read_design
+from cosmotron.running.hardware import _facts, _run_job, run_hls, run_rtl
+from cosmotron.running.image import dense_image
+from cosmotron.running.verilator import build_simulators
 
 PAGES, PAGE = 9, 4
 

@@ -9,13 +9,13 @@ import pytest
 import yaml
 
 from cosmotron import evaluate
-from cosmotron.flow.image import guarded_image
-from cosmotron.flow.rounds import rounds_of, run_rounds
-from cosmotron.flow.tables import random_problem
+from cosmotron.evaluate.random_tables import random_problem
+from cosmotron.evaluate.rounds import rounds_of, run_rounds
 from cosmotron.formats.packing import to_bits
 from cosmotron.hls.emit import emit_hls
 from cosmotron.lang.load import resized, system_from_document
-from cosmotron.registers import register_map
+from cosmotron.plan.registers import register_map
+from cosmotron.running.image import guarded_image
 
 COMPILER = shutil.which(os.environ.get("CXX", "g++"))
 needs_compiler = pytest.mark.skipif(COMPILER is None, reason="needs g++, or CXX")

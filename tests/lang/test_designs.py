@@ -6,7 +6,7 @@ import pytest
 import cosmotron
 from cosmotron.evaluate import reference
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.flow.tables import random_problem
+from cosmotron.evaluate.random_tables import random_problem
 from cosmotron.lang.load import bundled_designs, load_system, resized
 from tests.oracles import ORACLES
 

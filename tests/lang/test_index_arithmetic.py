@@ -6,9 +6,9 @@ import random
 import numpy as np
 import pytest
 
-from cosmotron.affine import Affine
 from cosmotron.evaluate import reference
 from cosmotron.evaluate.demand import check_demand
+from cosmotron.poly.affine import Affine
 from tests.lang.specs import build, refusal
 
 X = np.random.default_rng(0).normal(size=(5, 6))

@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pytest
 
-from cosmotron.affine import Affine
 from cosmotron.evaluate import reference
 from cosmotron.formats.format import BF16, FP16, FP32
 from cosmotron.lang.load import load_system
 from cosmotron.ops.operation import Constant, Elementwise, Load, Matmul, TileType, Window
+from cosmotron.poly.affine import Affine
 from tests.lang.specs import build, refusal
 from tests.oracles import gelu
 

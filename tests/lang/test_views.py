@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cosmotron
-from cosmotron.flow.tables import random_problem
+from cosmotron.evaluate.random_tables import random_problem
 from tests.lang.specs import build, refusal
 
 VIEW_OF_Y = "B[m < M, n < N] = Y[sum_before(M) + m, n]"

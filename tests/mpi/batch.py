@@ -11,9 +11,9 @@ import numpy as np
 
 from cosmotron.evaluate import reference
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.flow.cluster import find_mpiexec, rank_environment
-from cosmotron.flow.design import write_files
 from cosmotron.mpi.emit import emit_mpi, program_file
+from cosmotron.project.design import write_files
+from cosmotron.running.mpi import find_mpiexec, rank_environment
 
 
 def mpiexec(ranks, *arguments, cwd=None, timeout=120):

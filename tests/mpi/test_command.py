@@ -9,10 +9,10 @@ import pytest
 
 import cosmotron
 from cosmotron import CosmotronError
-from cosmotron.flow import cluster
+from cosmotron.errors import SimulationError
 from cosmotron.mpi.runtime.description import ProgramError
 from cosmotron.mpi.runtime.files import TensorFile
-from cosmotron.results import SimulationError
+from cosmotron.running import mpi
 from tests.mpi.batch import mpiexec
 
 RNG = np.random.default_rng(0)
@@ -141,7 +141,7 @@ def test_run_uses_a_folders_own_program_and_reports_a_killed_rank(folder):
 
 
 def test_without_mpi_run_says_what_to_install_and_gen_still_works(monkeypatch, tmp_path):
-    monkeypatch.setattr(cluster, "find_spec", lambda name: None)
+    monkeypatch.setattr(mpi, "find_spec", lambda name: None)
     with pytest.raises(CosmotronError, match=r"pip install 'cosmotron\[mpi\]'"):
         cosmotron.run("gemm", {"A": A, "B": B}, on="mpi")
     result = cosmotron.generate("gemm", tmp_path, emit="mpi")

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from cosmotron.affine import Affine
 from cosmotron.formats.format import FP16, FP32
 from cosmotron.ops.meaning import BIT_ACCURATE, EXACT, Tiles, compute, produce, store
 from cosmotron.ops.operation import (
@@ -19,6 +18,7 @@ from cosmotron.ops.operation import (
     Trsm,
     Window,
 )
+from cosmotron.poly.affine import Affine
 
 pytestmark = pytest.mark.filterwarnings("error")
 either = pytest.mark.parametrize("arithmetic", [EXACT, BIT_ACCURATE], ids=["exact", "bits"])

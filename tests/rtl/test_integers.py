@@ -4,7 +4,7 @@ import pytest
 from amaranth import Module, Signal, signed
 from amaranth.sim import Simulator
 
-from cosmotron.affine import Affine, Condition, Constraint, Piecewise
+from cosmotron.poly.affine import Affine, Condition, Constraint, Piecewise
 from cosmotron.rtl.integers import Integers
 
 RANGES = {"a": range(4), "b": range(2), "c": range(64), "n": range(-32, 32), "one": range(1)}

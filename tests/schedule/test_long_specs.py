@@ -5,7 +5,7 @@ import pytest
 
 import cosmotron
 from cosmotron import CosmotronError
-from cosmotron.lang import limits
+from cosmotron.inputs import limits
 from cosmotron.lang.load import system_from_document
 from cosmotron.schedule import build_network
 from tests.scaling_specs import ROWS, between, chain, intervals, saved, spec, system

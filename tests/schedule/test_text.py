@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from cosmotron.ir.network_text import describe, overview
 from cosmotron.schedule import build_network
-from cosmotron.schedule.text import describe, overview
 from tests.schedule.agreement import load
 
 

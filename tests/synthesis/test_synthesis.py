@@ -6,11 +6,11 @@ import pytest
 
 import cosmotron
 from cosmotron.cli import main
-from cosmotron.devices import usual_device
-from cosmotron.flow.process import Finished
+from cosmotron.plan.devices import usual_device
 from cosmotron.synthesis import synthesize_verilog
 from cosmotron.synthesis.area import area_of
 from cosmotron.synthesis.nextpnr import routing_failure
+from cosmotron.tools.process import Finished
 
 VERILOG = """
 module top_012abc_product(input clk, input [15:0] a, b, output reg [31:0] y);

@@ -11,7 +11,7 @@ from cosmotron.rtl.arith.lane import Lane
 from cosmotron.rtl.arith.mx import Decode
 from cosmotron.rtl.arith.row_max import RowMax
 from cosmotron.rtl.arith.row_sum import RowSum
-from cosmotron.rtl.library import shared
+from cosmotron.rtl.verilog.library import shared
 
 
 def lane_for(name: str, format: Format) -> Any:

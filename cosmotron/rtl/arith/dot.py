@@ -12,7 +12,7 @@ from cosmotron.ops.latency import dot_latency, has_tiny_products, sums_exactly
 from cosmotron.rtl.arith import exact, fused
 from cosmotron.rtl.arith.floats import Fields, as_exponent, fit_range, normalize, round_and_pack
 from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.library import identifier
+from cosmotron.rtl.verilog.library import identifier
 
 
 class Dot(wiring.Component):

@@ -22,7 +22,7 @@ from cosmotron.rtl.arith.floats import (
 )
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
-from cosmotron.rtl.library import identifier
+from cosmotron.rtl.verilog.library import identifier
 
 _THREE_QUARTERS = 3 << FP32.fraction_bits - 2
 """The FP32 fraction of an MX format's largest element."""

@@ -6,7 +6,7 @@ from amaranth import signed
 from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Member
 
-from cosmotron.lang.system import MAX_SIZE
+from cosmotron.ir.system import MAX_SIZE
 from cosmotron.ops.stream import Stream, power_of_two
 
 ADDRESS_BITS = 64

@@ -14,7 +14,7 @@ from cosmotron.rtl.dma.geometry import ADDRESS_BITS, START_BITS, Geometry
 from cosmotron.rtl.dma.loader import Loader
 from cosmotron.rtl.dma.scaled import ScaledGeometry, ScaledLoader
 from cosmotron.rtl.dma.word import WORD_BITS, WordReader
-from cosmotron.rtl.library import shared
+from cosmotron.rtl.verilog.library import shared
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from cosmotron.rtl.dma.geometry import ADDRESS_BITS, STRIDE_BITS, Geometry
 from cosmotron.rtl.dma.loader import Loader
 from cosmotron.rtl.dma.pipeline import Stage, fires, named
 from cosmotron.rtl.dma.storer import Storer
-from cosmotron.rtl.library import shared
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.base import Sweep
 from cosmotron.rtl.units.tile_buffer import TileBuffer
 from cosmotron.rtl.units.transpose import TransposeUnit
+from cosmotron.rtl.verilog.library import shared
 
 _BLOCK_BITS = exact_log2(MX_BLOCK)
 

@@ -16,7 +16,7 @@ from amaranth.utils import exact_log2
 from cosmotron.rtl.dma.geometry import Geometry
 from cosmotron.rtl.dma.pipeline import Stage, lowest, named
 from cosmotron.rtl.indexing import counter
-from cosmotron.rtl.library import shared
+from cosmotron.rtl.verilog.library import shared
 
 LEVELS_A_STAGE = 4
 """Two-way choices in a row that fit into a cycle."""

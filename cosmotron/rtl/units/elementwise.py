@@ -14,8 +14,8 @@ from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import converter_for, lane_for
 from cosmotron.rtl.beats import beat_layout
 from cosmotron.rtl.indexing import delayed, smallest
-from cosmotron.rtl.library import shared
 from cosmotron.rtl.units.base import Outlet, Sweep, Unit
+from cosmotron.rtl.verilog.library import shared
 
 
 class ElementwiseUnit(Unit):

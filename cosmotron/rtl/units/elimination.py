@@ -12,21 +12,21 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 
 from cosmotron.ops.cost import FETCH_LATENCY, EliminationPlan
-from cosmotron.ops.operation import Potrf, Trsm
+from cosmotron.ops.operation import Potrf, Solve, Trsm
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.lane import Lane
 from cosmotron.rtl.indexing import delayed, flat_index, smallest
-from cosmotron.rtl.library import shared
 from cosmotron.rtl.queues import Repack
 from cosmotron.rtl.units.base import Outlet, Sweep, Unit
 from cosmotron.rtl.units.tile_buffer import TileBuffer
 from cosmotron.rtl.units.transpose import TransposeUnit
+from cosmotron.rtl.verilog.library import shared
 
 
 class _Elimination(Unit):
     """The sequencing and the update pipeline of an `EliminationPlan`."""
 
-    def __init__(self, operation: Trsm | Potrf, inputs: tuple[Stream, ...], output: Stream) -> None:
+    def __init__(self, operation: Solve, inputs: tuple[Stream, ...], output: Stream) -> None:
         super().__init__(inputs, output)
         self.plan = EliminationPlan(operation, output)
         self._rows, self._cols = output.tile.rows, output.tile.cols

@@ -12,8 +12,8 @@ from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.convert import Convert, FromInteger
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.indexing import delayed, flat_index
-from cosmotron.rtl.library import shared
 from cosmotron.rtl.units.base import Outlet, Sweep
+from cosmotron.rtl.verilog.library import shared
 
 
 class Fill(wiring.Component):

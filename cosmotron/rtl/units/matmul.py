@@ -12,10 +12,10 @@ from cosmotron.ops.operation import Matmul
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import dot_for, lane_for
 from cosmotron.rtl.indexing import counter, delayed, smallest, valid_lanes
-from cosmotron.rtl.library import shared
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.base import Outlet, Unit
 from cosmotron.rtl.units.tile_buffer import TileBuffer
+from cosmotron.rtl.verilog.library import shared
 
 
 class _Loops:

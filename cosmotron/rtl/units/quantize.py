@@ -12,9 +12,9 @@ from cosmotron.ops.operation import Elementwise
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.rtl.arith.mx import BlockScale, Encode
 from cosmotron.rtl.indexing import counter, delayed, valid_lanes
-from cosmotron.rtl.library import shared
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.base import Outlet, Unit
+from cosmotron.rtl.verilog.library import shared
 
 
 class QuantizeUnit(Unit):

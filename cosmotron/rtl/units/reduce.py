@@ -10,8 +10,8 @@ from cosmotron.ops.operation import Reduce
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import reducer_for
 from cosmotron.rtl.indexing import counter, delayed, valid_lanes
-from cosmotron.rtl.library import shared
 from cosmotron.rtl.units.base import Outlet, Unit
+from cosmotron.rtl.verilog.library import shared
 
 
 class ReduceUnit(Unit):

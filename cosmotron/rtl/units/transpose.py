@@ -6,9 +6,9 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.library import shared
 from cosmotron.rtl.units.base import Sweep, Unit
 from cosmotron.rtl.units.tile_buffer import TileBuffer
+from cosmotron.rtl.verilog.library import shared
 
 
 class TransposeUnit(Unit):

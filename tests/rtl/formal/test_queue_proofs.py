@@ -15,7 +15,7 @@ from cosmotron.ops.operation import TileType
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl import queues
 from cosmotron.rtl.beats import beat_layout
-from cosmotron.rtl.library import ports
+from cosmotron.rtl.verilog.library import ports
 
 SEARCH_PATH = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
 TOOLS = {name: shutil.which(name, path=SEARCH_PATH) for name in ("yowasp-sby", "z3")}

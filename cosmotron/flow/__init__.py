@@ -1,1 +1,0 @@
-"""Everything between the compiler and its user: design folders, tools, caches and simulations."""

@@ -1,1 +1,0 @@
-"""The regression that holds a design's RTL against numpy."""

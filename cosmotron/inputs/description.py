@@ -1,0 +1,33 @@
+"""Reads a small YAML file that describes one thing, such as a machine or a device."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from cosmotron.errors import CosmotronError, suggest
+from cosmotron.inputs.yaml_reader import read_file
+
+
+class Description(BaseModel):
+    """What a small YAML file describes."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+DescriptionT = TypeVar("DescriptionT", bound=Description)
+
+
+def read_description(kind: type[DescriptionT], path: str | Path) -> DescriptionT:
+    root = read_file(Path(path))
+    try:
+        return kind.model_validate(root.plain())
+    except ValidationError as error:
+        first = error.errors()[0]
+    keys = [str(key) for key in first["loc"] if key != "[key]"]
+    position, name = root.at(*keys).position, ".".join(keys) or "the file"
+    if first["type"] == "extra_forbidden":
+        raise CosmotronError(f"unknown key '{name}'", position, suggest(name, kind.model_fields))
+    cause = first["msg"] if keys else "it should hold keys with values"
+    remedy = f"The keys are {', '.join(kind.model_fields)}."
+    raise CosmotronError(f"{name}: {cause[0].lower()}{cause[1:]}", position, remedy)

@@ -1,0 +1,278 @@
+"""The `Network`: processes in loop nests, joined by bounded channels. Every back end reads it.
+
+A process is copied along the array axes in its `site`: along all of them in the PEs, along some
+at an edge of the array, along none where the whole array shares it. Its expressions may name
+
+- the counters of its nest,
+- `Network.coordinates[axis]` for each axis in its site: which copy this is,
+- sizes that are not fixed, their `tile_count`s, and integer parameters.
+
+At each step of its nest where `domain` holds, a process takes one tile on each input port, from
+the one channel whose `receive` holds, and gives its result to every channel whose `send` holds.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from cosmotron.ir.system import System
+from cosmotron.ops import cost
+from cosmotron.ops.operation import MatrixOperation, Operation, Solve
+from cosmotron.ops.stream import Stream
+from cosmotron.poly.affine import Affine, Condition, Piecewise
+
+Site = tuple[int, ...]
+"""The array axes along which something is copied, in rising order."""
+
+Place = tuple[int, ...]
+"""One copy: a coordinate for each axis of a site."""
+
+PIPELINED_INTERVAL = 4
+"""Cycles from step to step of a sequencer whose bounds and guards are pipelined."""
+
+
+def is_decoupled(tiles: Stream) -> bool:
+    """Whether tiles are long enough to hide the cycles of registers that raise the clock rate.
+
+    One then follows a RAM, and stands at a DMA engine, a change of width and a row's entrance.
+    """
+    return tiles.beats >= 4
+
+
+def command_latency(interval: int, depth: int) -> int:
+    """Cycles from a step to its command, out of a queue of that depth."""
+    return cost.fifo_latency(depth) + (interval > 1)
+
+
+def peer(axis: int) -> str:
+    """The symbol for the coordinate of a channel's far end, where only that end has the axis."""
+    return f".peer{axis}"
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A counter that starts at 0, and steps once more whenever `more` holds after its body."""
+
+    counter: str
+    more: Condition
+    maximum: int
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Loops, outermost first, that some processes of one site step through, each at its pace."""
+
+    name: str
+    site: Site
+    loops: tuple[Loop, ...]
+
+    def steps(self, values: Mapping[str, int], depth: int = 0) -> Iterator[dict[str, int]]:
+        if depth == len(self.loops):
+            yield dict(values)
+            return
+        loop = self.loops[depth]
+        for count in itertools.count():
+            inner = {**values, loop.counter: count}
+            yield from self.steps(inner, depth + 1)
+            if not loop.more.evaluate(inner):
+                return
+
+
+@dataclass(frozen=True)
+class Process:
+    name: str
+    """An identifier, unique among processes whatever its case, made from the spec's names."""
+    operation: Operation
+    nest: Nest
+    present: Condition
+    """The coordinates at which a copy exists."""
+    domain: Condition
+    inputs: tuple[Stream, ...]
+    output: Stream | None
+    lag: int
+    """How many of its steps the nest's first process may run ahead of it, at full speed."""
+    comment: str
+    """The equation that it comes from."""
+    point: tuple[Affine, ...] = ()
+    """The tile that a step works on, along each of the system's indices. Only for display."""
+
+    @property
+    def site(self) -> Site:
+        return self.nest.site
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """Slots of one tile each, for tiles that are read again or out of order.
+
+    The sender waits until its slot is free. The receiver waits until its slot is full, and frees
+    it after a read at which `release` holds.
+    """
+
+    slots: int
+    write_slot: Piecewise
+    read_slot: Piecewise
+    release: Condition
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A bounded queue, or a `Buffer`, from one process to one input port of another.
+
+    One end's site includes the other's, and the channel has a copy at each place of that larger
+    site where `present` holds. Between equal sites the sender lies at the receiver's place minus
+    `offset`. Otherwise the end with the smaller site meets many copies, and its condition names
+    the `peer` coordinates that it lacks. A buffer's receiver never has the smaller site.
+    """
+
+    name: str
+    sender: Process
+    receiver: Process
+    port: int
+    present: Condition
+    offset: tuple[int, ...]
+    send: Condition
+    receive: Condition
+    stream: Stream
+    """As stored. It has at least the lanes of either end; the ends repack."""
+    depth: int
+    """In beats. Less than a tile only where the receiver is sure to drain it meanwhile."""
+    buffer: Buffer | None = None
+    carried: bool = False
+    """Whether a tile is received at a later moment than it is sent."""
+
+    @property
+    def site(self) -> Site:
+        return max(self.sender.site, self.receiver.site, key=len)
+
+    @property
+    def latency(self) -> int:
+        """Cycles from a beat in to that beat out. In a buffer, from a tile's last to its first."""
+        in_memory = self.buffer is not None or self.depth > 2
+        registered = in_memory and is_decoupled(self.stream)
+        return (2 if self.buffer else cost.fifo_latency(self.depth)) + registered
+
+    def beats_at(self, *, sending: bool) -> Stream:
+        """As the process at that end gives or takes them."""
+        return (self.sender.output or self.stream) if sending else self.receiver.inputs[self.port]
+
+    def queues_at_repack(self, *, sending: bool) -> bool:
+        """Whether a short queue stands between that end's process and its change of width.
+
+        None does where the process also names a slot or the PEs of a row: that choice would
+        move on to the next tile while beats of the last were still in the queue.
+        """
+        near, far = (self.sender, self.receiver) if sending else (self.receiver, self.sender)
+        chooses = (sending and self.buffer is not None) or (not near.site and len(far.site) == 2)
+        own = self.beats_at(sending=sending)
+        return own != self.stream and is_decoupled(own) and not chooses
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """One copy of a channel, and the copies of the processes at its ends."""
+
+    channel: Channel
+    place: Place
+    sender: Place
+    receiver: Place
+    peers: dict[str, int]
+    """The values of the `peer` symbols in the channel's conditions."""
+
+
+@dataclass(frozen=True)
+class Network:
+    system: System
+    coordinates: tuple[str, ...]
+    """The symbol for a PE's position along each array axis."""
+    processes: tuple[Process, ...]
+    channels: tuple[Channel, ...]
+    limits: Mapping[str, int]
+    """The largest value of each size on which storage depends."""
+    order: tuple[str, ...]
+    """The counters and coordinates of one legal sequential order, outermost first."""
+    block: Mapping[str, int]
+    step_cycles: int
+    """Cycles that a PE's slowest operator takes for one point."""
+    downward: tuple[str, ...] = ()
+    """The indices whose counters count from their last tile, in some phase or in all."""
+
+    @property
+    def array(self) -> tuple[int, ...]:
+        return self.system.mapping.array
+
+    @property
+    def pes(self) -> int:
+        return math.prod(self.array)
+
+    @cached_property
+    def multipliers(self) -> int:
+        """Those in all matrix units."""
+        units = (p for p in self.processes if isinstance(p.operation, MatrixOperation))
+        return sum(cost.multipliers(p.operation, p.output) * len(self.places(p)) for p in units)
+
+    @cached_property
+    def nests(self) -> tuple[Nest, ...]:
+        return tuple({process.nest.name: process.nest for process in self.processes}.values())
+
+    def interval(self, nest: Nest) -> int:
+        """Cycles from step to step of a nest's sequencer, and until its first step has been made.
+
+        It is pipelined where a step's work takes at least twice as long. Solves and factorizations
+        do not count: they lie on a diagonal, not at every step.
+        """
+        return PIPELINED_INTERVAL if self._work.get(nest.name, 1) >= 2 * PIPELINED_INTERVAL else 1
+
+    @cached_property
+    def _work(self) -> dict[str, int]:
+        work: dict[str, int] = {}
+        for p in self.processes:
+            if not isinstance(p.operation, Solve):
+                cycles = cost.cycles(p.operation, p.inputs, p.output)
+                work[p.nest.name] = max(work.get(p.nest.name, 1), cycles)
+        return work
+
+    def incoming(self, process: Process, port: int) -> list[Channel]:
+        return list(self._ends.get((process.name, port), ()))
+
+    def outgoing(self, process: Process) -> list[Channel]:
+        return list(self._ends.get((process.name, None), ()))
+
+    @cached_property
+    def _ends(self) -> dict[tuple[str, int | None], list[Channel]]:
+        """The channels at each input port of a process, and under None at its output."""
+        ends: dict[tuple[str, int | None], list[Channel]] = {}
+        for channel in self.channels:
+            ends.setdefault((channel.receiver.name, channel.port), []).append(channel)
+            ends.setdefault((channel.sender.name, None), []).append(channel)
+        return ends
+
+    def position(self, site: Site, place: Place) -> dict[str, int]:
+        return {self.coordinates[axis]: at for axis, at in zip(site, place, strict=True)}
+
+    def places(self, item: Process | Channel) -> list[Place]:
+        """Where the copies of a process or a channel are."""
+        key = item.site, item.present
+        if key not in self._places:
+            every = itertools.product(*(range(self.array[axis]) for axis in item.site))
+            found = (at for at in every if item.present.evaluate(self.position(item.site, at)))
+            self._places[key] = tuple(found)
+        return list(self._places[key])
+
+    @cached_property
+    def _places(self) -> dict[tuple[Site, Condition], tuple[Place, ...]]:
+        return {}
+
+    def links(self, channel: Channel) -> Iterator[Link]:
+        site, both = channel.site, set(channel.sender.site) & set(channel.receiver.site)
+        senders = [(site.index(axis), channel.offset[axis]) for axis in channel.sender.site]
+        receivers = [site.index(axis) for axis in channel.receiver.site]
+        peers = [(peer(axis), n) for n, axis in enumerate(site) if axis not in both]
+        for at in self.places(channel):
+            sender = tuple([at[n] - offset for n, offset in senders])
+            receiver = tuple([at[n] for n in receivers])
+            yield Link(channel, at, sender, receiver, {name: at[n] for name, n in peers})

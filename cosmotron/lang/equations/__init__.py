@@ -1,0 +1,1 @@
+"""From the text of the recurrences to typed equations over tiles."""

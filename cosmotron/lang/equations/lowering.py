@@ -1,0 +1,256 @@
+"""Turns the right side of an equation into the operators that hardware has."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import reduce
+
+from cosmotron.errors import CosmotronError, suggest
+from cosmotron.formats.format import MxFormat
+from cosmotron.ir.system import Expression, Read
+from cosmotron.lang.equations import index_arithmetic
+from cosmotron.lang.equations.builder import Axis, Layout, Tile, TileBuilder, Value
+from cosmotron.lang.equations.definitions import DEFINITIONS, definition
+from cosmotron.lang.equations.edge_tiles import span_of
+from cosmotron.lang.equations.mx_axes import Origin
+from cosmotron.lang.equations.scope import FUNCTIONS, INTEGER_FUNCTIONS, Scope
+from cosmotron.lang.equations.syntax import Syntax
+from cosmotron.ops.operation import Count, Elementwise, Load, Parameter, Window
+from cosmotron.poly.affine import Affine
+
+_LOG2E = math.log2(math.e)
+_CONSTANTS = {"inf": math.inf, "log2e": _LOG2E}
+_ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div"}
+_RELATIONS = {"<": "lt", "<=": "le", ">": "lt", ">=": "le", "==": "eq", "!=": "ne"}
+_ARGUMENTS = {"ldexp": ("x", "n"), "where": ("c", "a", "b"), "trsm": ("l", "b")}
+_ARGUMENTS |= {name: tuple(arguments.split()) for name, (arguments, _) in DEFINITIONS.items()}
+
+
+class Untyped(Exception):
+    """The value reads a variable whose type is not known yet."""
+
+    def __init__(self, read: Syntax) -> None:
+        super().__init__(read.text)
+        self.read = read
+
+
+def memory_tile(access: Syntax, scope: Scope) -> tuple[tuple[Window, ...], Layout]:
+    """The windows of a tensor access, and the tile that they cut out."""
+    tensor = scope.tensors[access.text]
+    windows, axes = [], [Axis()]
+    for number, (size, subscript) in enumerate(scope.axes(access)):
+        if subscript.kind == "whole" and number < len(tensor.shape) - 2:
+            remedy = "A tile is cut from the last two axes. Give this one an index."
+            raise subscript.error(f"`:` cannot take a leading axis of {tensor.name}", remedy)
+        window = index_arithmetic.window(subscript, size, scope, padded=tensor.pad is not None)
+        if not tensor.is_output:
+            window = replace(window, span=span_of(subscript, window, size, tensor, scope))
+        windows.append(window)
+        axes.append(Axis(window.length, _runs_along(subscript, size, scope)))
+    return tuple(windows), Layout(axes[-2], axes[-1], tensor.format)
+
+
+def _runs_along(subscript: Syntax, size: str, scope: Scope) -> str | None:
+    indices = scope.tile_indices(subscript)
+    if len(indices) == 1 and scope.sizes[scope.indices[indices[0]]].tile == scope.sizes[size].tile:
+        return scope.indices[indices[0]]
+    if subscript.kind == "whole" or (not indices and size in scope.indices.values()):
+        return size
+    return None
+
+
+class Lowering:
+    def __init__(
+        self, builder: TileBuilder, variables: Mapping[str, Layout], multipliers: int | None
+    ) -> None:
+        self.build = builder
+        self.scope = builder.scope
+        self.variables = variables
+        self.multipliers = multipliers
+        self.arguments: Mapping[str, Value] = {}
+
+    def value(self, syntax: Syntax) -> Value:
+        integer = self.integer(syntax)
+        if integer is not None:
+            if not integer.terms:
+                return float(integer.constant)
+            return self.build.make(Count(integer), self.build.scalar, syntax.position)
+        match syntax.kind:
+            case "number":
+                return float(syntax.text)
+            case "name":
+                return self.name(syntax)
+            case "argument":
+                return self.arguments[syntax.text]
+            case "access":
+                return self.load(syntax)
+            case "read":
+                return self.read(syntax, syntax.point)
+            case "call" if self.scope.is_read(syntax):
+                return self.read(syntax, index_arithmetic.point(syntax, self.scope))
+            case "call":
+                return self.call(syntax)
+            case "transpose":
+                return self.build.transpose(self.value(syntax.children[0]))
+            case "comparison":
+                return self.comparison(syntax)
+            case "unary":
+                return self.unary(syntax, self.value(syntax.children[0]))
+        return self.binary(syntax, *map(self.value, syntax.children))
+
+    def integer(self, syntax: Syntax) -> Affine | None:
+        """An affine value is counted exactly, and takes no arithmetic unit."""
+        if any(map(self.scope.is_read, syntax.walk())):
+            return None
+        if syntax.kind in ("name", "unary", "binary"):
+            try:
+                return index_arithmetic.affine(syntax, self.scope)
+            except CosmotronError:
+                return None
+        if syntax.is_call(*INTEGER_FUNCTIONS):
+            return index_arithmetic.affine(syntax, self.scope)
+        return None
+
+    def name(self, syntax: Syntax) -> Value:
+        if syntax.text in _CONSTANTS:
+            return _CONSTANTS[syntax.text]
+        if syntax.text in self.scope.params:
+            return self.build.make(Parameter(syntax.text), self.build.scalar, syntax.position)
+        if syntax.text == "last":
+            raise syntax.error("`last` needs an index here", "Write last(k).")
+        raise self.scope.unknown_name(syntax)
+
+    def load(self, access: Syntax) -> Tile:
+        if self.scope.tensors[access.text].is_output:
+            remedy = "Hold the value in a variable, and write the output from that."
+            raise access.error(f"the output {access.text} cannot be read", remedy)
+        windows, layout = memory_tile(access, self.scope)
+        if isinstance(layout.format, MxFormat):
+            layout = replace(layout, origins=frozenset({Origin(access.text)}))
+        return self.build.make(Load(access.text, windows), layout, access.position)
+
+    def read(self, syntax: Syntax, point: tuple[Affine, ...]) -> Tile:
+        if syntax.text not in self.variables:
+            raise Untyped(syntax)
+        layout = self.variables[syntax.text]
+        return self.build.make(Read(syntax.text, point), layout, syntax.position)
+
+    def unary(self, syntax: Syntax, operand: Value) -> Value:
+        if syntax.text == "not":
+            return self.build.elementwise("eq", syntax.position, operand, 0.0)
+        if syntax.text == "-":
+            return self.build.elementwise("neg", syntax.position, operand)
+        return operand
+
+    def binary(self, syntax: Syntax, *operands: Value) -> Value:
+        operator, at = syntax.text, syntax.position
+        left, right = operands
+        if operator in _ARITHMETIC:
+            return self.build.elementwise(_ARITHMETIC[operator], at, left, right)
+        if operator == "@":
+            return self.build.matmul(left, right, self.multipliers, at)
+        if operator in ("and", "or"):
+            masks = (self.mask(operand, syntax) for operand in operands)
+            return self.build.elementwise("min" if operator == "and" else "max", at, *masks)
+        if operator != "**":
+            remedy = "It divides indices and sizes by a constant. For tiles write floor(a / b)."
+            raise syntax.error(f"`{operator}` is for integers", remedy)
+        if not isinstance(left, Tile) and not isinstance(right, Tile):
+            return self.build.elementwise("pow", at, left, right)
+        if right == 2:
+            return self.build.elementwise("mul", at, left, left)
+        remedy = "Write a product, or use sqrt or exp2."
+        raise syntax.error("`**` takes two constants, or a tile and the exponent 2", remedy)
+
+    def mask(self, value: Value, syntax: Syntax) -> Value:
+        """1 where the value is not zero, and 0 elsewhere."""
+        if isinstance(value, Tile) and _is_mask(value.expression):
+            return value
+        return self.build.elementwise("ne", syntax.position, value, 0.0)
+
+    def comparison(self, syntax: Syntax) -> Value:
+        at, operands = syntax.position, [self.value(child) for child in syntax.children]
+        masks = []
+        for left, relation, right in zip(operands, syntax.text.split(), operands[1:], strict=False):
+            pair = (right, left) if relation.startswith(">") else (left, right)
+            masks.append(self.build.elementwise(_RELATIONS[relation], at, *pair))
+        return self.chain("min", syntax, masks)
+
+    def chain(self, name: str, syntax: Syntax, values: list[Value]) -> Value:
+        return reduce(lambda a, b: self.build.elementwise(name, syntax.position, a, b), values)
+
+    def call(self, syntax: Syntax) -> Value:
+        name, at, build = syntax.text, syntax.position, self.build
+        self.check_call(syntax)
+        if name in ("rows", "cols"):
+            return self.positions(syntax)
+        values = [self.value(child) for child in syntax.children]
+        if name in DEFINITIONS:
+            return self.defined(syntax, values)
+        first = values[0]
+        match name:
+            case "max" | "min":
+                return self.chain(name, syntax, values)
+            case "exp":
+                if isinstance(first, Tile):
+                    build.require_floats("exp2", at)
+                return build.elementwise("exp2", at, build.elementwise("mul", at, first, _LOG2E))
+            case "floor":
+                ceiling = build.elementwise("ceil", at, build.elementwise("neg", at, first))
+                return build.elementwise("neg", at, ceiling)
+            case "rowmax" | "rowmin" | "rowsum":
+                return build.reduce_rows(name[3:], first, at)
+            case "colmax" | "colmin" | "colsum":
+                return build.transpose(build.reduce_rows(name[3:], build.transpose(first), at))
+            case "narrow":
+                return build.narrow(first, at)
+            case "potrf":
+                return build.potrf(first, at)
+            case "trsm":
+                return build.trsm(first, values[1], at)
+        return build.elementwise(name, at, *values)
+
+    def defined(self, call: Syntax, values: list[Value]) -> Value:
+        function = definition(call.text, call.position)
+        if isinstance(values[0], Tile) and any(p.is_call("exp2") for p in function.body.walk()):
+            self.build.require_floats(call.text, call.position)
+        inside = Lowering(self.build, self.variables, self.multipliers)
+        inside.arguments = dict(zip(function.arguments, values, strict=True))
+        return inside.value(function.body)
+
+    def check_call(self, syntax: Syntax) -> None:
+        name, count = syntax.text, len(syntax.children)
+        if name not in FUNCTIONS:
+            remedy = suggest(name, [*self.scope.variables, *FUNCTIONS])
+            if name in self.scope.tensors:
+                remedy = f"'{name}' is a tensor: write {name}[...], with square brackets."
+            raise syntax.error(f"unknown variable or function '{name}'", remedy)
+        if name in ("max", "min"):
+            if count < 2:
+                remedy = f"Write {name}(a, b). Inside a tile use row{name} or col{name}."
+                raise syntax.error(f"{name} takes at least 2 arguments, not {count}", remedy)
+        elif count != len(arguments := _ARGUMENTS.get(name, ("x",))):
+            cause = (
+                f"{name} takes {len(arguments)} argument{'s' * (len(arguments) > 1)}, not {count}"
+            )
+            raise syntax.error(cause, f"Write {name}({', '.join(arguments)}).")
+
+    def positions(self, call: Syntax) -> Tile:
+        indices = self.scope.tile_indices(call.children[0])
+        if len(indices) != 1:
+            raise call.error(f"{call.text} takes one index", f"Write {call.text}(i).")
+        size = self.scope.indices[indices[0]]
+        window = index_arithmetic.window(call.children[0], size, self.scope, padded=False)
+        column = Layout(Axis(window.length, size), Axis(), self.scope.wide)
+        count = Count(window.start, self.scope.extent(size) if window.length > 1 else None)
+        layout = column if call.text == "rows" else column.flipped()
+        return self.build.make(count, layout, call.position)
+
+
+def _is_mask(expression: Expression) -> bool:
+    match expression.operation:
+        case Elementwise(name="lt" | "le" | "eq" | "ne"):
+            return True
+        case Elementwise(name="min" | "max", immediates=(None, None)):
+            return all(map(_is_mask, expression.operands))
+    return False

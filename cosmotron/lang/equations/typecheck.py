@@ -1,0 +1,131 @@
+"""Infers each variable's tile type, and gives every equation exactly its target's type."""
+
+import heapq
+from collections import defaultdict
+from dataclasses import replace
+
+from cosmotron.errors import CosmotronError
+from cosmotron.inputs import limits
+from cosmotron.ir.system import Equation, Expression
+from cosmotron.lang.equations.builder import Layout, TileBuilder, Value
+from cosmotron.lang.equations.lowering import Lowering, Untyped, memory_tile
+from cosmotron.lang.equations.mx_axes import Contractions, blocked_tensors
+from cosmotron.lang.equations.rules import Rule
+from cosmotron.lang.equations.scope import Scope
+from cosmotron.lang.equations.syntax import Syntax
+from cosmotron.ops.operation import Store, TileType
+
+
+def check_types(rules: list[Rule], scope: Scope) -> tuple[dict[str, TileType], list[Equation]]:
+    """Also settles the blocked axis of each of the scope's MX tensors."""
+    layouts, contractions = _infer(rules, scope)
+    builder = TileBuilder(scope, True, contractions)
+    equations = [_equation(rule, builder, layouts) for rule in rules]
+    scope.tensors = blocked_tensors(scope, equations, contractions)
+    names = dict.fromkeys(rule.target for rule in rules if isinstance(rule.target, str))
+    return {name: layouts[name].type for name in names}, equations
+
+
+def _value(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Value:
+    multipliers = builder.scope.spec.mapping.multipliers
+    if isinstance(multipliers, dict):
+        multipliers = multipliers.get(rule.statement.target.text)
+    return Lowering(builder, layouts, multipliers).value(rule.value)
+
+
+def _infer(rules: list[Rule], scope: Scope) -> tuple[dict[str, Layout], Contractions]:
+    """Shapes and formats only grow, so this reaches a fixed point."""
+    builder = TileBuilder(scope, False, Contractions())
+    layouts: dict[str, Layout] = {}
+    readers: dict[str, set[int]] = defaultdict(set)
+    for number, rule in enumerate(rules):
+        for part in rule.value.walk():
+            if part.kind in ("call", "read"):
+                readers[part.text].add(number)
+    # Sweeps through the rules from first to last, which skip those whose operands are unchanged.
+    due = [(0, number) for number in range(len(rules))]
+    waiting = set(range(len(rules)))
+    while due:
+        sweep, number = heapq.heappop(due)
+        waiting.remove(number)
+        if name := _widen(rules[number], builder, layouts):
+            for reader in readers[name] - waiting:
+                heapq.heappush(due, (sweep + (reader <= number), reader))
+            waiting |= readers[name]
+    return layouts, builder.contractions
+
+
+def _widen(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> str | None:
+    """Makes a variable's layout hold what this rule gives it. Names the variable if it changed."""
+    try:
+        given = builder.layout(_value(rule, builder, layouts))
+    except Untyped:
+        return None
+    if not isinstance(rule.target, str):
+        return None
+    before = layouts.get(rule.target)
+    known = before or given
+    layouts[rule.target] = replace(
+        builder.broadcast(known, given, rule.position, "the cases"),
+        format=known.format if known.format == given.format else builder.scope.wide,
+        origins=known.origins | given.origins,
+    )
+    return None if layouts[rule.target] == before else rule.target
+
+
+def _equation(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Equation:
+    try:
+        value = _value(rule, builder, layouts)
+    except Untyped as untyped:
+        read = untyped.read
+        remedy = f"Add an equation for {read.text}'s first point that does not lead back to it."
+        raise read.error(f"no equation gives {read.text} a value to start from", remedy) from None
+    target: str | Store
+    if isinstance(rule.target, Syntax):
+        windows, layout = memory_tile(rule.target, builder.scope)
+        target = Store(rule.target.text, windows)
+        given = builder.layout(value)
+        if layout.rows.length == given.cols.length == 1 and layout.cols.length > 1:
+            value = builder.transpose(value)
+        holder = f"a tile of {rule.target.text} is {layout}"
+    else:
+        target, layout = rule.target, layouts[rule.target]
+        holder = f"another equation makes {rule.target} {layout}"
+    given = builder.layout(value)
+    for ours, theirs in ((given.rows, layout.rows), (given.cols, layout.cols)):
+        if ours.length > 1:
+            builder.match(ours, theirs, rule.position, f"the value is {given}, but {holder}")
+    if rule.reduction:
+        _check_terms(rule.reduction, layout, builder.scope)
+    expression = builder.coerce(value, layout, rule.value.position)
+    _check_extent(expression, rule)
+    return Equation(target, rule.guard, expression, rule.statement.text, rule.position)
+
+
+def _check_terms(reduction: Syntax, layout: Layout, scope: Scope) -> None:
+    """Terms that run along the reduced size end in a smaller tile, which would cut the others."""
+    index = reduction.children[0].text
+    size = scope.indices[index]
+    if scope.sizes[size].fixed or list(scope.indices.values()).count(size) > 1:
+        return
+    for axis, prefix in ((layout.cols, "row"), (layout.rows, "col")):
+        if axis.size == size and axis.length > 1:
+            name = reduction.text
+            cause = f"the terms of this {name} run along {size}, so the last may be a smaller tile"
+            remedy = f"Reduce inside each tile first: {name}({index}, {prefix}{name}(...))."
+            raise reduction.error(cause, remedy)
+
+
+def _check_extent(expression: Expression, rule: Rule) -> None:
+    """Lowering repeats some operands and chains others, so the text's depth is no bound."""
+    level, count = [expression], 0
+    for _ in range(3 * limits.EXPRESSION_DEPTH):
+        count += len(level)
+        level = [operand for part in level for operand in part.operands]
+        if count > limits.OPERATIONS or not level:
+            break
+    if level or count > limits.OPERATIONS:
+        cause = (
+            f"the equation is too large: over {limits.OPERATIONS} operators, or too long a chain"
+        )
+        raise CosmotronError(cause, rule.position, "Give a part of it a variable of its own.")

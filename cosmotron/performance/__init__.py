@@ -1,0 +1,1 @@
+"""Models of time, memory traffic and area."""

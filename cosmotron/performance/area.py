@@ -1,0 +1,300 @@
+"""A model of the FPGA resources that a network takes, as `cosmotron synth` counts them.
+
+It lists the memories and the logic that the RTL builds. The figures for logic are those of the
+parts of the calibration designs in `benchmarks/footprint.py`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cosmotron.formats.format import FP32, MxFormat
+from cosmotron.ir.network import Channel, Network, Process, is_decoupled
+from cosmotron.ops import cost
+from cosmotron.ops.operation import (
+    Elementwise,
+    Load,
+    Matmul,
+    Potrf,
+    Reduce,
+    Solve,
+    Store,
+    Transpose,
+    Trsm,
+)
+from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.performance import rams
+from cosmotron.performance.arithmetic_area import Logic, dots, lane, reducer
+from cosmotron.performance.machine import Machine
+from cosmotron.performance.timing import beat_bits, short_depth, steers_outputs, unit_timing
+from cosmotron.performance.traffic import Engine, Mover
+from cosmotron.plan.devices import device_of
+
+
+@dataclass(frozen=True)
+class Resources:
+    multipliers: int
+    storage_bytes: int
+    """Of all memories and registers."""
+    luts: int
+    """Those that serve as memory too."""
+    dsps: int
+    block_rams: int
+    """Of 18 Kbit."""
+    flip_flops: int
+
+
+class _Ram(NamedTuple):
+    bits: int
+    words: int
+    clocked: bool
+    pieces: int = 1
+    """Of `bits` each, that are written apart."""
+
+
+_Parts = Iterator[tuple[Logic | _Ram, float]]
+"""Each with how many there are."""
+
+
+def _control(luts: float, flip_flops: float = 0, dsps: int = 0) -> Logic:
+    return Logic(luts, 1.5 * luts, flip_flops, dsps, dsps)
+
+
+ENGINE, ENGINE_BYTES = _control(2500), 8000
+"""A usual loader, whole."""
+COMMANDS = _control(35, 24)
+
+_LUT, _FLIP_FLOP = Logic(1, 1), Logic(0, 0, 1)
+_PROCESS, _LOOP = _control(5, 2), Logic(24, 40, 36)
+_PORT = Logic(230, 420, 340)
+"""An engine's share of the control registers and of the memory port."""
+_LOADER, _STORER = Logic(500, 800, 900), Logic(440, 720, 950)
+_STRIDE, _ENGINE_LANE = _control(200, 350, 1), _control(8, 6)
+_CACHE, _CACHE_SLOT = _control(60, 200), _control(2.5, 1)
+_ADDRESS_BIT = Logic(4.5, 7, 3)
+"""Of a queue's counters."""
+_REPACK, _UNIT, _OPERAND = _control(8, 5), Logic(25, 85, 20), _control(30, 30)
+_ELIMINATION = _control(200, 400)
+_LINE_NUMBER_BITS = 58
+
+
+def resources(network: Network) -> Resources:
+    """On the family of the mapping's device."""
+    family = device_of(network.system).family
+    luts = dsps = block_rams = flip_flops = bits = 0.0
+    for part, count in _parts(network):
+        if isinstance(part, Logic):
+            luts += count * part.luts(family)
+            dsps += count * part.dsps(family)
+            flip_flops += count * part.flip_flops
+            bits += count * part.flip_flops
+        else:
+            placed = rams.place(family, part.bits, part.words, part.pieces, part.clocked)
+            width = part.bits * part.pieces
+            luts += count * (placed.luts + width * _choice(placed.pages).luts(family))
+            block_rams += count * placed.block_rams
+            flip_flops += count * placed.flip_flops
+            bits += count * width * (part.words + part.clocked)
+    totals = (bits / 8, luts, dsps, block_rams, flip_flops)
+    return Resources(network.multipliers, *map(round, totals))
+
+
+def _parts(network: Network) -> _Parts:
+    yield _FLIP_FLOP, 2 * network.system.mapping.bus
+    for process in network.processes:
+        copies = len(network.places(process))
+        for part, count in (*_steering(network, process), *_process(network, process)):
+            yield part, count * copies
+    for nest in network.nests:
+        copies = max(len(network.places(p)) for p in network.processes if p.nest.name == nest.name)
+        yield _LOOP, copies * len(nest.loops)
+    for channel in network.channels:
+        copies = len(network.places(channel))
+        yield from ((part, count * copies) for part, count in _channel(channel))
+        if not channel.sender.site and len(channel.receiver.site) == 2:
+            yield from ((part, n * network.array[0]) for part, n in _short_queue(channel.stream))
+
+
+def _choice(ways: float) -> Logic:
+    """Of one bit. A LUT of six inputs chooses among four, and one of four inputs between two."""
+    return Logic(math.ceil((ways - 1) / 3), math.ceil(0.7 * (ways - 1)))
+
+
+def _shuffle(ways: int) -> Logic:
+    """Of one bit of words that move by any of a power of two of distances."""
+    return Logic(ways.bit_length() // 2, max(ways.bit_length() - 1, 0))
+
+
+def _queue(bits: int, depth: int, latency: int | None = None) -> _Parts:
+    latency = latency or cost.fifo_latency(depth)
+    if depth <= 2 and latency == 1:
+        yield from [(_LUT, 3 + bits * (depth - 1)), (_FLIP_FLOP, bits * depth + 2)]
+        return
+    # The registers behind a RAM hold two of the items.
+    words = max(depth - 2 * (latency > 2), min(depth, 3))
+    yield from [(_ADDRESS_BIT, words.bit_length()), (_FLIP_FLOP, bits * (latency > 2))]
+    yield _Ram(bits, words, latency > 1), 1
+
+
+def _short_queue(stream: Stream) -> _Parts:
+    if is_decoupled(stream):
+        yield from _queue(beat_bits(stream), short_depth(stream))
+
+
+def _commands(network: Network, process: Process, bits: int, depth: int) -> _Parts:
+    """A queue from the sequencer, which has a short one after it if the sequencer is pipelined."""
+    yield from _queue(bits, depth)
+    yield _control(10, 6), 1
+    yield _FLIP_FLOP, bits * (network.interval(process.nest) > 1)
+
+
+def _channel(channel: Channel) -> _Parts:
+    stream, bits = channel.stream, beat_bits(channel.stream)
+    if buffer := channel.buffer:
+        yield from [(COMMANDS, 1), (_ADDRESS_BIT, channel.depth.bit_length())]
+        yield from [(_control(2.5, 1), buffer.slots), (_FLIP_FLOP, bits * (channel.latency > 2))]
+        yield _Ram(bits, buffer.slots * stream.beats, True), 1
+    else:
+        yield from _queue(bits, channel.depth, channel.latency)
+    for sending in (True, False):
+        own = channel.beats_at(sending=sending)
+        given, taken = (own, stream) if sending else (stream, own)
+        if channel.queues_at_repack(sending=sending):
+            yield from _short_queue(own)
+        if given.lanes != taken.lanes:
+            element = taken.tile.format.bits
+            yield from [(_REPACK, 1), (_FLIP_FLOP, max(taken.lanes - given.lanes, 0) * element)]
+            yield _choice(max(given.lanes / taken.lanes, 1)), taken.lanes * element
+
+
+def _steering(network: Network, process: Process) -> _Parts:
+    yield from [(_PROCESS, 1), (COMMANDS, not process.inputs)]
+    if steers_outputs(network, process):
+        depth = process.lag + cost.tiles_in_flight(process.operation, process.output)
+        yield from _commands(network, process, len(network.outgoing(process)), depth)
+    for port, stream in enumerate(process.inputs):
+        links = sum(len(network.places(channel)) for channel in network.incoming(process, port))
+        if (ways := round(links / max(len(network.places(process)), 1))) > 1:
+            yield from _commands(network, process, (ways - 1).bit_length(), process.lag)
+            yield _choice(ways), beat_bits(stream)
+
+
+def _process(network: Network, process: Process) -> _Parts:
+    operation, inputs, output = process.operation, process.inputs, process.output
+    if isinstance(operation, Load | Store):
+        yield from _engine(network, process)
+        return
+    assert output is not None
+    if (held := unit_timing(process, Machine()).held) > 1:
+        data, clocked = output.lanes * output.tile.format.bits, held > cost.SHALLOW_DEPTH
+        yield from [(_UNIT, 1), (_ADDRESS_BIT, held.bit_length())]
+        yield from ((_Ram(bits, held, clocked), 1) for bits in (data, beat_bits(output) - data))
+    match operation:
+        case Elementwise(name=name):
+            lanes = min(output.lanes, max(tiles.tile.cols for tiles in inputs))
+            yield lane(name, inputs[0].tile.format, output.tile.format), lanes
+            for tiles in inputs:
+                yield _FLIP_FLOP, beat_bits(tiles)
+                if tiles.tile.rows < output.tile.rows and tiles.row_beats > 1:
+                    yield _Ram(beat_bits(tiles), tiles.row_beats, False), 1
+                    yield _LUT, beat_bits(tiles)
+            if cost.quantizes(inputs, output):
+                yield from _queue(32 * lanes + 9, cost.quantizer_wait(output) + 2)
+        case Reduce(name=name):
+            yield from reducer(name, inputs[0].tile.format, inputs[0].lanes)
+        case Matmul():
+            yield from _product(operation, inputs, output)
+        case Transpose():
+            yield from _operand(inputs[0], output.lanes, 1)
+        case Trsm() | Potrf():
+            yield from _elimination(operation, inputs, output)
+
+
+def _engine(network: Network, process: Process) -> _Parts:
+    engine = Engine(network, process, Machine())
+    yield from _short_queue(engine.stream)
+    yield from _commands(network, process, 32 * len(engine.movers[0].windows), process.lag)
+    for mover in engine.movers:
+        lanes = mover.stream.lanes
+        yield from [(_PORT, 1), (_STRIDE, len(mover.windows) - 1), (_ENGINE_LANE, lanes)]
+        yield from _loader(mover) if engine.loads else _storer(mover)
+    for scales in engine.movers[1:]:
+        yield from _operand(scales.stream, 1, 1)
+
+
+def _storer(mover: Mover) -> _Parts:
+    lanes, bits = mover.stream.lanes, mover.element_bits
+    depth = power_of_two(2 * mover.burst_words + 8)
+    yield from [(_STORER, 1), (_shuffle(lanes), lanes * bits), (_FLIP_FLOP, 2 * lanes * bits)]
+    yield _Ram(bits, depth, False), mover.word_elements
+    yield _control(6, 3), mover.word_elements
+    yield _Ram(mover.word_elements, depth - 2, depth - 2 > cost.SHALLOW_DEPTH), 1
+
+
+def _loader(mover: Mover) -> _Parts:
+    lanes, bits, tile = mover.stream.lanes, mover.element_bits, mover.stream.tile
+    groups, bus = mover.word_elements // lanes, mover.word_elements * bits
+    yield from [(_LOADER, 1), (_FLIP_FLOP, bus + 4 * lanes * bits)]
+    yield _choice(groups + 1), lanes * bits
+    yield _shuffle(lanes if groups > 1 else lanes // 2), lanes * bits
+    places = mover.words_ahead + mover.cache_words
+    yield _Ram(bus, places, True), 1
+    span = (mover.word_elements, tile.cols, tile.cols + 1, tile.rows, tile.cols, 2)
+    yield _Ram(sum((values - 1).bit_length() for values in span), mover.rows_ahead, True), 1
+    if slots := mover.cache_words:
+        place = (places - 1).bit_length()
+        yield from [(_CACHE, 1), (_CACHE_SLOT, slots)]
+        yield _Ram(place, mover.words_ahead, False), 1
+        yield _Ram(_LINE_NUMBER_BITS + place, slots, False), 1
+        yield from _queue(place, mover.words_ahead + 3 * mover.burst_words + 1)
+        yield from _queue(place + 1, max(mover.rows_ahead * mover.row_words, mover.words_ahead))
+
+
+def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _Parts:
+    group, lanes, format = operation.group, operation.lanes, inputs[0].tile.format
+    yield from dots(format, group, lanes)
+    yield _FLIP_FLOP, group * (lanes + 1) * 8 * format.stored_bytes
+    shapes = [(1, group), (group, lanes)]
+    turned = operation.transpose_a, operation.transpose_b
+    for tiles, shape, is_turned in zip(inputs, shapes, turned, strict=True):
+        height, width = map(power_of_two, shape[::-1] if is_turned else shape)
+        yield from _operand(tiles, height, width)
+        if isinstance(format, MxFormat):
+            # One scale is kept for each group of terms.
+            words = 2 * math.ceil(tiles.tile.rows / height) * math.ceil(tiles.tile.cols / width)
+            yield _Ram(8, words, True, max(height * width // group, 1)), 1
+    plan = cost.MatmulPlan(operation, inputs[0], output)
+    if plan.chunks > 1:
+        yield lane("add", output.tile.format, output.tile.format), lanes
+        yield from [(_FLIP_FLOP, 32 * lanes), *_queue(32 * lanes, plan.longest_band)]
+
+
+def _elimination(operation: Solve, inputs: tuple[Stream, ...], output: Stream) -> _Parts:
+    tile, is_root = output.tile, isinstance(operation, Potrf)
+    names = ["sqrt" if is_root else "div"]
+    if tile.rows > 1:
+        names += ["mul", "sub", *["div"] * is_root]
+        yield _ELIMINATION, 1
+        yield _Ram(32, (tile.rows - 1) * tile.cols, True), 1
+        yield _Ram(32, tile.cols, True), 1 + is_root
+    yield from ((lane(name, FP32, FP32), 1) for name in names)
+    for operand in (*inputs, *[output] * is_root):
+        yield from _operand(operand, 1, 1)
+
+
+def _operand(tiles: Stream, height: int, width: int) -> _Parts:
+    """A double buffer that gives windows, with a bank for each of their rows."""
+    if cost.is_scalar(tiles):
+        return
+    tile = tiles.tile
+    bits, spread = 8 * tile.format.stored_bytes, min(max(tiles.lanes // width, 1), height)
+    piece = tiles.lanes // spread
+    word = max(piece, width)
+    depth = 2 * math.ceil(tile.rows / height) * math.ceil(tiles.row_beats * tiles.lanes / word)
+    banks = min(height // spread, math.ceil(tile.rows / spread))
+    yield _Ram(piece * bits, depth, True, banks * min(word // piece, tiles.row_beats)), spread
+    yield from [(_OPERAND, 1), (_shuffle(spread), (tiles.lanes + height * width) * bits)]
+    yield _choice(word // width), height * width * bits

@@ -1,0 +1,251 @@
+"""Cycles and memory traffic from a small sample of each loop, so that size costs no time.
+
+Every PE, shared unit and direction of memory needs some time for its work. The run takes the
+longest of these, with the time before that resource can start and after it has finished.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cosmotron.ir.network import Nest, Network, Process
+from cosmotron.ops.operation import Load, Store
+from cosmotron.performance import timing
+from cosmotron.performance.area import Resources, resources
+from cosmotron.performance.machine import Machine
+from cosmotron.performance.memory_totals import Flow, flow_of, in_block, transfer_cycles, trips_kept
+from cosmotron.performance.paths import Chain, Paths, carried_indices
+from cosmotron.performance.steps import Steps, sample
+from cosmotron.performance.traffic import Engine
+
+_RECURRENCE = "recurrence latency"
+_PLACES_AN_AXIS = 4
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A model's figures for one problem."""
+
+    cycles: int
+    bytes_read: int
+    bytes_written: int
+    bottleneck: str
+    """The unit, recurrence or side of memory that takes longest."""
+    network: Network = field(repr=False, compare=False)
+
+    @property
+    def resources(self) -> Resources:
+        return resources(self.network)
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {name: value for name, value in vars(self).items() if name != "network"}
+        return {"source": "model", **figures, "resources": asdict(self.resources)}
+
+
+def estimate(
+    network: Network, sizes: Mapping[str, int] | None = None, machine: Machine | None = None
+) -> Estimate:
+    """`sizes` replace the system's run-time sizes; derived ones must be given too."""
+    model = _Model(network, network.system.symbol_values(sizes), machine or Machine())
+    bounds = list(model.bounds())
+    return Estimate(
+        cycles=round(max(bound.cycles + bound.stalls for bound in bounds) + model.latency),
+        bytes_read=round(sum(flow.bytes for flow in model.loads)),
+        bytes_written=round(sum(flow.bytes for flow in model.stores)),
+        bottleneck=max(bounds, key=lambda bound: bound.cycles).name,
+        network=network,
+    )
+
+
+class _Bound(NamedTuple):
+    name: str
+    cycles: float
+    stalls: float = 0
+    """Further cycles, in which others hold it up."""
+
+
+class _Model:
+    def __init__(self, network: Network, symbols: Mapping[str, int], machine: Machine) -> None:
+        self.network, self.symbols, self.machine = network, symbols, machine
+        self.paths = Paths(network, machine)
+        self.members = {
+            nest.name: [p for p in network.processes if p.nest.name == nest.name]
+            for nest in network.nests
+        }
+        self.loads, self.stores = (
+            [self._flow(p) for p in network.processes if isinstance(p.operation, kind)]
+            for kind in (Load, Store)
+        )
+        memory = (max((f.latency for f in side), default=0) for side in (self.loads, self.stores))
+        self.latency = timing.START_CYCLES + sum(memory) + self.paths.through + timing.FINISH_CYCLES
+        self.block_cycles = self.round_cycles = 0.0
+
+    def bounds(self) -> Iterator[_Bound]:
+        fill = sum(flow.burst for flow in self.loads)
+        drain = sum(flow.burst for flow in self.stores)
+        array = self._array()
+        # The last results leave while the PEs finish the other tiles of their last round.
+        after_first = self.round_cycles * (1 - 1 / math.prod(self.network.block.values()))
+        tail = max(drain - after_first, 0)
+        if self.network.system.mapping.buffers == 1:
+            # With no spare buffer, a tile is loaded only after the one before it was used.
+            fill += max((flow.engine for flow in self.loads), default=0)
+        yield _Bound(array.name, fill + array.cycles + tail, array.stalls)
+        for nest in self.network.nests:
+            if len(nest.site) < len(self.network.array):
+                steps = sample(nest, self._places(nest, 1), trips_kept(nest))
+                work = steps.weights @ self._work(nest, steps)
+                yield _Bound(self._names(nest)[work.argmax()], work.max() + tail)
+        for side, flows, extra in (
+            ("reads", self.loads, self.round_cycles + tail),
+            ("writes", self.stores, fill + max(self.block_cycles - self.round_cycles, 0)),
+        ):
+            yield _Bound(f"memory {side}", sum(flow.bus for flow in flows) + extra)
+            yield _Bound("memory requests", sum(flow.requests for flow in flows) + extra)
+            yield from (_Bound(f"unit {flow.process.name}", flow.engine + extra) for flow in flows)
+
+    def _places(self, nest: Nest, most: int) -> Steps:
+        places = Steps.single(self.symbols)
+        for axis in nest.site:
+            count = np.full(len(places), self.network.array[axis] if most > 1 else 1)
+            places = places.repeated(self.network.coordinates[axis], count, max(most, 3))
+        return places
+
+    def _names(self, nest: Nest) -> list[str]:
+        return [*(f"unit {p.name}" for p in self._by_interest(nest)), f"sequencer {nest.name}"]
+
+    def _by_interest(self, nest: Nest) -> list[Process]:
+        """Operators first, so that they and not routers are named in a tie."""
+        return sorted(self.members[nest.name], key=lambda p: not timing.is_matrix_unit(p))
+
+    def _work(self, nest: Nest, steps: Steps) -> np.ndarray:
+        """The cycles of each process, and of the sequencer, at each step."""
+        columns = [
+            steps.of(p.domain & p.present) * (self._cycles(p) + self._bubbles(p, steps))
+            for p in self._by_interest(nest)
+        ]
+        return np.column_stack([*columns, np.full(len(steps), self.network.interval(nest))])
+
+    def _bubbles(self, process: Process, steps: Steps) -> np.ndarray | float:
+        """What a process loses by taking a shortcut for a block and then the long way again."""
+        lost: np.ndarray | float = 0
+        loops = process.nest.loops
+        inner = [steps.values[loop.counter] == 0 for loop in loops if in_block(loop.counter)]
+        for short, long, cycles in self.paths.shortcuts(process):
+            opens = np.all([steps.of(long.receive), *inner], axis=0)
+            for loop in (loop for loop in reversed(loops) if not in_block(loop.counter)):
+                trip = steps.values[loop.counter]
+                before = steps.of(short.receive & process.domain, {loop.counter: trip - 1})
+                lost = np.maximum(lost, np.all([opens, before, trip > 0], axis=0) * cycles)
+                # Where this loop has one trip, the step before belongs to the next loop out.
+                opens = np.all([opens, trip == 0, np.logical_not(steps.of(loop.more))], axis=0)
+                if not opens.any():
+                    break
+        return lost
+
+    def _cycles(self, process: Process) -> float:
+        links = (timing.passage(c, self.machine).cycles for c in self.network.outgoing(process))
+        return max([timing.unit_timing(process, self.machine).cycles, *links])
+
+    def _array(self) -> _Bound:
+        """The time until the last PE is done. A PE's nests run one after another."""
+        network = self.network
+        nests = [nest for nest in network.nests if len(nest.site) == len(network.array)]
+        if not nests:
+            return _Bound("latency", 0)
+        places = self._places(nests[0], _PLACES_AN_AXIS)
+        times, owns, names = zip(*(self._pe(nest, places) for nest in nests), strict=True)
+        total, name = np.sum(times, axis=0), names[int(np.argmax(np.max(times, axis=1)))]
+        for axis, coordinate in enumerate(network.coordinates):
+            total += (total > 0) * places.values[coordinate] * self.paths.slowest(axis)
+        return _Bound(name, sum(owns), total.max() - sum(owns))
+
+    def _pe(self, nest: Nest, places: Steps) -> tuple[np.ndarray, float, str]:
+        """Each sampled PE's time, and the time and the name of what takes longest in any.
+
+        A PE's units overlap within a block. Outside blocks each trip takes as long as its slowest
+        unit, recurrence or transfer, except that the others go on during a slow unit's last tile.
+        """
+        most, levels, parents = trips_kept(nest), [places], []
+        for loop in nest.loops:
+            trips = levels[-1].trips(loop)
+            parents.append(np.repeat(np.arange(len(trips)), np.minimum(trips, most)))
+            levels.append(levels[-1].repeated(loop.counter, trips, most))
+        work, floors = self._work(nest, levels[-1]), self._floors(nest, levels[-1])
+        name = self._names(nest)[_first_longest(levels[-1].weights @ work)]
+        live, time, waits = work[:, :-1].any(axis=1), work.max(axis=1), np.zeros(len(work))
+        overlap = max(self._cycles(process) for process in self.members[nest.name])
+        stored = {loop.counter for flow in self.stores for loop in flow.process.nest.loops}
+        round_cycles = block_cycles = 0.0
+        for level in reversed(range(len(nest.loops))):
+            counter, steps = nest.loops[level].counter, levels[level + 1]
+            share = steps.weights / levels[level].weights[parents[level]]
+            firsts = np.flatnonzero(np.diff(parents[level], prepend=-1))
+            # A trip waits for what the one before it sent round.
+            least = floors.pop(counter, np.zeros(len(steps)))
+            least = np.maximum(least, np.roll(least, 1)) * (steps.values[counter] > 0)
+            waits, bound = np.maximum(waits, least), np.maximum(time, least)
+            if not in_block(counter):
+                round_cycles = round_cycles or bound[0]
+                block_cycles = block_cycles or bound[0] * (counter in stored)
+                bound = np.maximum(bound, self._transfers(nest, level + 1, steps))
+            work = np.add.reduceat(work * share[:, None], firsts)
+            time, bound, waits = (np.add.reduceat(t * share, firsts) for t in (time, bound, waits))
+            if in_block(counter):
+                time = np.maximum(work.max(axis=1), waits)
+            else:
+                time = np.maximum(bound - np.minimum(time - work.max(axis=1), overlap), waits)
+                overlap = 0
+            live = np.logical_or.reduceat(live, firsts)
+            floors = {key: np.maximum.reduceat(least, firsts) for key, least in floors.items()}
+        self.round_cycles = max(self.round_cycles, round_cycles)
+        self.block_cycles = max(self.block_cycles, block_cycles or time[0])
+        own = max(waits.max(), work.max())
+        return time * live, own, _RECURRENCE if waits.max() > work.max() else name
+
+    def _transfers(self, nest: Nest, depth: int, trips: Steps) -> np.ndarray:
+        """The time for the tiles of each trip. Memory is shared, so only the first PE bears it."""
+        first = np.all([trips.values[axis] == 0 for axis in self.network.coordinates], axis=0)
+        cycles = np.zeros(len(trips))
+        cycles[first] = transfer_cycles([*self.loads, *self.stores], nest, depth, trips[first])
+        return cycles
+
+    def _floors(self, nest: Nest, steps: Steps) -> dict[str, np.ndarray]:
+        """For each loop that carries a recurrence, the least time of the trip at each step."""
+        system = self.network.system
+        floors: dict[str, np.ndarray] = {}
+        tiles = np.prod([steps.trips(n) for n in nest.loops if in_block(n.counter)], axis=0)
+        # An axis of one PE has no links of its own, so only the equations tell what it carries.
+        spread = [i for i, n in zip(system.mapping.space, self.network.array, strict=True) if n > 1]
+        for index in dict.fromkeys([*carried_indices(system), *spread]):
+            axis = system.mapping.space.index(index) if index in system.mapping.space else None
+            if axis is not None and not self.paths.is_ring(axis):
+                continue
+            least = np.zeros(len(steps))
+            for chain in self.paths.loops(axis):
+                if chain.nest == nest.name:
+                    taken = np.all([steps.of(guard) for guard in chain.guards], axis=0)
+                    cycles = chain.cycles if axis is None else self._lap(chain, axis, tiles)
+                    least = np.maximum(least, taken * cycles)
+            floors |= dict.fromkeys((index, f"{index}.outer", f"{index}.inner"), least)
+        return floors
+
+    def _lap(self, chain: Chain, axis: int, tiles: np.ndarray) -> np.ndarray:
+        """Round a ring. A PE turns to its neighbour's block only after that of the PE before."""
+        pes, late = self.network.array[axis], (tiles - 1) * chain.pace - chain.cycles
+        return pes * chain.cycles + (pes > 2) * (pes // 2) * np.maximum(late, 0)
+
+    def _flow(self, process: Process) -> Flow:
+        engine, nest = Engine(self.network, process, self.machine), process.nest
+        slowest = max(map(self._cycles, self.members[nest.name]))
+        return flow_of(engine, self._places(nest, _PLACES_AN_AXIS), slowest)
+
+
+def _first_longest(cycles: np.ndarray) -> int:
+    """A near tie goes to the first."""
+    return int(np.argmax(cycles >= 0.98 * cycles.max()))

@@ -1,0 +1,121 @@
+"""The totals of each loader and storer, from a sample of its tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cosmotron.ir.network import Nest, Process
+from cosmotron.performance.memory import Memory
+from cosmotron.performance.steps import Steps, first_steps, sample
+from cosmotron.performance.traffic import Engine, Traffic
+
+_SAMPLES_A_PLACE = 3000
+_ROWS_IN_WINDOW = 1 << 15
+_TRIPS_IN_A_ROUND = 4
+_TILES_REPLAYED = 64
+
+
+class Flow(NamedTuple):
+    """From `bus` on, all are cycles."""
+
+    process: Process
+    tiles: float = 0
+    """Of one copy."""
+    bytes: float = 0
+    bus: float = 0
+    requests: float = 0
+    engine: float = 0
+    latency: float = 0
+    burst: float = 0
+    """What a loader needs before every PE can start, or a storer for one block of results."""
+
+
+def trips_kept(nest: Nest) -> int:
+    long = sum(loop.maximum > 3 for loop in nest.loops)
+    return min(max(round(_SAMPLES_A_PLACE ** (1 / max(long, 1))), 4), 32)
+
+
+def in_block(counter: str) -> bool:
+    return counter.endswith(".inner")
+
+
+def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
+    """Scales the exact traffic of the first tiles to all of them.
+
+    `slowest_unit` is the time for a tile of the slowest process in the engine's nest.
+    """
+    process, nest = engine.process, engine.process.nest
+    steps = sample(nest, places, trips_kept(nest))
+    steps = steps[steps.of(process.domain & process.present)]
+    window = first_steps(nest, places[:1], max(_ROWS_IN_WINDOW // engine.stream.tile.rows, 64))
+    window = window[window.of(process.domain)]
+    window = window if len(window) else steps[:64]
+    if not len(window):
+        return Flow(process)
+    traffic = engine.traffic(window)
+    scale = steps.weights @ engine.elements(steps) / max(engine.elements(window).sum(), 1)
+    words, requests = traffic.words.sum() * scale, traffic.requests.sum() * scale
+    each = np.maximum(engine.bus_cycles(traffic.words), engine.request_cycles(traffic.requests))
+    each = np.maximum(np.maximum(each, traffic.cycles), slowest_unit)
+    together = ".pe" if engine.loads else (".pe", ".inner")
+    inner = [loop for loop in nest.loops if loop.counter.endswith(together)]
+    outer = (window.values[loop.counter] for loop in nest.loops if loop not in inner)
+    burst = np.all([values == values[0] for values in outer] or [each >= 0], axis=0)
+    bus, asking = float(engine.bus_cycles(words)), float(engine.request_cycles(requests))
+    moving = max(traffic.cycles.mean() * steps.weights.sum(), traffic.window.sum() * scale)
+    if (stretch := _bunching(engine, traffic)) > 1:
+        moving = stretch * max(moving, bus, asking)
+    return Flow(
+        process,
+        tiles=steps.weights.sum() / places.weights.sum(),
+        bytes=words * engine.word_bytes,
+        bus=bus,
+        requests=asking,
+        engine=moving / places.weights.sum(),
+        latency=engine.latency(traffic),
+        burst=each[burst].sum() - each[0],
+    )
+
+
+def _bunching(engine: Engine, traffic: Traffic) -> float:
+    """The time of the first tiles with memory to themselves, over that of an even flow.
+
+    Where cache misses come in bunches, a loader waits for one limit and then for another.
+    """
+    first = Traffic(*(each[:_TILES_REPLAYED] for each in vars(traffic).values()))
+    reserve, time = Memory(engine.machine).port(engine, first), 0.0
+    for tile, cycles in enumerate(first.cycles.tolist()):
+        time = max(time + cycles, reserve(tile, time)[0])
+    limits = engine.bus_cycles(first.words), engine.request_cycles(first.requests)
+    return time / max(np.sum(each) for each in (first.cycles, first.window, *limits))
+
+
+def transfer_cycles(flows: Sequence[Flow], nest: Nest, depth: int, trips: Steps) -> np.ndarray:
+    """The least time of each trip of `nest`'s first `depth` loops, for the tiles that it moves.
+
+    A flow counts at the deepest loop outside the blocks that it shares with `nest`.
+    """
+    trips = Steps({**trips.values, "trip.number": np.arange(len(trips))}, np.ones(len(trips)))
+    engine, requests, reads, writes = times = np.zeros((4, len(trips)))
+    for flow in flows:
+        if not flow.tiles or _shared_loops(flow.process.nest, nest) != depth:
+            continue
+        tiles = trips
+        for loop in flow.process.nest.loops[depth:]:
+            tiles = tiles.repeated(loop.counter, tiles.trips(loop), _TRIPS_IN_A_ROUND)
+        moved = tiles.weights * tiles.of(flow.process.domain) / flow.tiles
+        share = np.bincount(tiles.values["trip.number"], moved, len(trips))
+        bus = reads if flow.process.output else writes
+        bus += share * flow.bus
+        requests += share * flow.requests
+        np.maximum(engine, share * flow.engine, out=engine)
+    return times.max(axis=0)
+
+
+def _shared_loops(one: Nest, other: Nest) -> int:
+    pairs = zip(one.loops, other.loops, strict=False)
+    same = [a.counter == b.counter and not in_block(a.counter) for a, b in pairs]
+    return [*same, False].index(False)

@@ -1,0 +1,1 @@
+"""The micro-architecture as plain data, which back ends build and models add up."""

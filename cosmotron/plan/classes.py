@@ -1,0 +1,222 @@
+"""Sorts the copies of each nest, and the rows of them, into classes that share one module."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from cosmotron.ir.network import Channel, Link, Nest, Network, Place, Process
+from cosmotron.ir.system import affines
+from cosmotron.ops.operation import Load, Parameter, Store
+
+
+class End(NamedTuple):
+    """A link as one copy of a nest sees it."""
+
+    channel: int
+    """Its number in the network."""
+    sending: bool
+    peers: tuple[tuple[str, int], ...]
+    """Given only where this end meets many copies of the channel."""
+    inside: bool
+    """Whether the other end is in the same copy."""
+    columns: tuple[int, ...] = ()
+    """Where it stands for the links to a whole row, the PEs there that it reaches."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Copies of a nest that differ only in their coordinates."""
+
+    network: Network
+    nest: Nest
+    processes: tuple[Process, ...]
+    ends: tuple[End, ...]
+
+    def channel(self, end: End) -> Channel:
+        return self.network.channels[end.channel]
+
+    def holds(self, end: End) -> bool:
+        """Whether the storage lies here: with the receiver, unless that gathers from many."""
+        channel = self.channel(end)
+        return end.sending == (len(channel.sender.site) > len(channel.receiver.site))
+
+    def port_name(self, end: End) -> str:
+        peers = "".join(f"_{at}" for _, at in end.peers)
+        return f"{'tx' if end.sending else 'rx'}{end.channel}_{self.channel(end).name}{peers}"
+
+    @cached_property
+    def ports(self) -> list[End]:
+        return [end for end in self.ends if not end.inside]
+
+    @cached_property
+    def transfers(self) -> list[Process]:
+        return [p for p in self.processes if isinstance(p.operation, Load | Store)]
+
+    @cached_property
+    def symbols(self) -> frozenset[str]:
+        """The names that its expressions use."""
+        used = {symbol for loop in self.nest.loops for symbol in loop.more.symbols}
+        for process in self.processes:
+            used |= process.domain.symbols
+            used.update(*(value.symbols for value in affines(process.operation)))
+            if isinstance(process.operation, Parameter):
+                used.add(process.operation.name)
+        for end in self.ends:
+            channel = self.channel(end)
+            used |= (channel.send if end.sending else channel.receive).symbols
+            if buffer := channel.buffer:
+                slot = buffer.write_slot if end.sending else buffer.read_slot
+                used.update(*(when.symbols | value.symbols for when, value in slot.pieces))
+                used |= set() if end.sending else buffer.release.symbols
+        return frozenset(used)
+
+
+Copy = tuple[str, Place]
+"""A nest's name and a place."""
+
+Pin = tuple[Copy, End]
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """Rows of a two-dimensional array that differ only in their coordinate.
+
+    A place here leaves that coordinate out.
+    """
+
+    network: Network
+    blocks: tuple[tuple[Copy, Block], ...]
+    wires: tuple[tuple[Pin, Pin], ...]
+    """Each link between two of its cells: the sender, then the receiver."""
+    buses: tuple[tuple[Bus, tuple[Pin, ...]], ...]
+
+    @cached_property
+    def ports(self) -> list[End]:
+        """An end for each link that leads out of the row."""
+        return [end for bus, pins in self.buses for _, end in (pins[:1] if bus.switched else pins)]
+
+    @cached_property
+    def symbols(self) -> frozenset[str]:
+        return frozenset().union(*(block.symbols for _, block in self.blocks))
+
+
+class Bus(NamedTuple):
+    """The links of one channel that leave a row, or that enter it."""
+
+    channel: int
+    sending: bool
+    switched: bool
+    """Whether they all meet one process, and so take turns on a single link."""
+
+
+@dataclass
+class Cable:
+    """Links of one channel side by side. At each end they meet a row's bus, or else cells."""
+
+    senders: list[Pin] | tuple[int, Bus]
+    receivers: list[Pin] | tuple[int, Bus]
+
+
+class Floorplan:
+    """The top level holds rows, so that no module has more parts than a side of the array."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        by_row = len(network.array) == 2
+        self._in_rows = {nest.name for nest in network.nests if by_row and 0 in nest.site}
+        self._ends: dict[Copy, list[End]] = defaultdict(list)
+        self._wires: dict[int, list[tuple[Pin, Pin]]] = defaultdict(list)
+        self._buses: dict[int, dict[Bus, list[Pin]]] = defaultdict(dict)
+        self.cables: list[Cable] = []
+        for number, channel in enumerate(network.channels):
+            self._lay(number, channel)
+
+        self.blocks: dict[Copy, Block] = {}
+        """The cells outside the rows."""
+        members: dict[int, list[tuple[Copy, Block]]] = defaultdict(list)
+        for (name, place), block in self._classes():
+            if name in self._in_rows:
+                members[place[0]].append(((name, place[1:]), block))
+            else:
+                self.blocks[name, place] = block
+
+        self.rows: dict[int, Line] = {}
+        lines: dict[Hashable, Line] = {}
+        for row, blocks in sorted(members.items()):
+            buses = tuple((bus, tuple(pins)) for bus, pins in self._buses[row].items())
+            key = tuple(blocks), tuple(self._wires[row]), buses
+            self.rows[row] = lines.setdefault(key, Line(network, *key))
+
+    def _classes(self) -> Iterator[tuple[Copy, Block]]:
+        network = self._network
+        processes: dict[Copy, list[int]] = defaultdict(list)
+        for number, process in enumerate(network.processes):
+            for place in network.places(process):
+                processes[process.nest.name, place].append(number)
+        classes: dict[Hashable, Block] = {}
+        for copy, numbers in processes.items():
+            own = tuple(sorted(self._ends[copy]))
+            if (key := (tuple(numbers), own)) not in classes:
+                members = tuple(network.processes[number] for number in numbers)
+                classes[key] = Block(network, members[0].nest, members, own)
+            yield copy, classes[key]
+
+    def _lay(self, number: int, channel: Channel) -> None:
+        """Sorts the links of a channel into those within a cell, within a row, and in cables."""
+        groups: dict[tuple[int | None, int | None], list[tuple[Pin, Pin]]] = defaultdict(list)
+        for link in self._network.links(channel):
+            sender, receiver = pins = _pins(number, link)
+            rows = self._row(sender), self._row(receiver)
+            if sender[1].inside:
+                self._add(*pins)
+            elif rows[0] is not None and rows[0] == rows[1]:
+                self._add(*pins)
+                self._wires[rows[0]].append((_in_row(sender), _in_row(receiver)))
+            else:
+                groups[rows].append(pins)
+        for rows, links in groups.items():
+            meets_all = not channel.sender.site or not channel.receiver.site
+            switched = meets_all and rows != (None, None) and len(links) > 1
+            senders, receivers = ([pins[side] for pins in links] for side in (0, 1))
+            ends = self._end(rows[0], senders, switched), self._end(rows[1], receivers, switched)
+            self.cables.append(Cable(*ends))
+
+    def _end(self, row: int | None, pins: list[Pin], switched: bool) -> list[Pin] | tuple[int, Bus]:
+        copy, first = pins[0]
+        if row is None and switched:
+            columns = tuple(end.peers[1][1] for _, end in pins)
+            pins = [(copy, first._replace(peers=first.peers[:1], columns=columns))]
+        self._add(*pins)
+        if row is None:
+            return pins
+        bus = Bus(first.channel, first.sending, switched)
+        self._buses[row][bus] = list(map(_in_row, pins))
+        return row, bus
+
+    def _add(self, *pins: Pin) -> None:
+        for copy, end in pins:
+            self._ends[copy].append(end)
+
+    def _row(self, pin: Pin) -> int | None:
+        (name, place), _ = pin
+        return place[0] if name in self._in_rows else None
+
+
+def _in_row(pin: Pin) -> Pin:
+    (name, place), end = pin
+    return (name, place[1:]), end
+
+
+def _pins(number: int, link: Link) -> tuple[Pin, Pin]:
+    channel, peers = link.channel, tuple(link.peers.items())
+    sender = channel.sender.nest.name, link.sender
+    receiver = channel.receiver.nest.name, link.receiver
+    inside, scatters = sender == receiver, len(link.sender) < len(link.receiver)
+    return (
+        (sender, End(number, True, peers if scatters else (), inside)),
+        (receiver, End(number, False, () if scatters else peers, inside)),
+    )

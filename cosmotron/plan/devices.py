@@ -1,0 +1,119 @@
+"""The FPGAs that designs are constrained, budgeted and synthesized for."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
+
+from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.inputs.description import Description, read_description
+from cosmotron.inputs.limits import CLOCK_MHZ
+from cosmotron.ir.system import System
+from cosmotron.resources import CONSTRAINTS
+
+USUAL_DEVICES = {"xilinx": "u250", "ecp5": "ecp5-85f"}
+"""For each family, the device to take where the mapping names none of that family."""
+
+_BUNDLED = CONSTRAINTS / "devices"
+_BLOCK_RAM_BYTES, _ULTRA_RAM_BYTES = 2 * 1024, 32 * 1024
+
+
+class Device(Description):
+    title: str = ""
+    family: Literal["xilinx", "ecp5"] = "xilinx"
+    part: str = Field(pattern=r"^[ -~]+$")
+    """As the vendor's tools spell it."""
+    clock: float = Field(100, ge=1, le=CLOCK_MHZ)
+    """In MHz, for mappings that give none."""
+    luts: PositiveInt
+    flip_flops: PositiveInt | None = None
+    dsps: PositiveInt
+    block_rams: NonNegativeInt | None = None
+    """Of 18 Kbit."""
+    ultra_rams: NonNegativeInt = 0
+    ram_bytes: PositiveInt
+    luts_a_lut6: PositiveFloat = 1
+    """Older files have it. It has no effect, since each family's own LUTs are counted."""
+    usable: float = Field(0.8, gt=0, le=1)
+    """The share that a design may fill and still be routed."""
+
+    @property
+    def bytes_without_ultra_ram(self) -> int:
+        """No memory asks for UltraRAM, so a design cannot count on it."""
+        if self.block_rams and self.ultra_rams:
+            return min(self.ram_bytes, self.block_rams * _BLOCK_RAM_BYTES)
+        return max(self.ram_bytes - self.ultra_rams * _ULTRA_RAM_BYTES, 0)
+
+    @property
+    def block_ram_count(self) -> int:
+        """`block_rams` or, without that key, as many as hold the device's bytes."""
+        if self.block_rams is None:
+            return self.bytes_without_ultra_ram // _BLOCK_RAM_BYTES
+        return self.block_rams
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
+        """Data sheets give `Xilinx`, `117,120` and `200 MHz`."""
+        if not isinstance(value, str) or info.field_name in ("title", "part"):
+            return value
+        text = value.strip().lower()
+        if info.field_name == "clock":
+            text = text.removesuffix("mhz").rstrip()
+        elif info.field_name != "luts_a_lut6" and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text):
+            text = text.replace(",", "")
+        number = re.fullmatch(r"[0-9]{1,18}(\.[0-9]+)?", text)
+        return (float if number[1] else int)(text) if number else text
+
+
+def read_device(device: str | Path, position: Position | None = None) -> Device:
+    return read_description(Device, _device_file(device, position))
+
+
+def device_reference(device: str | Path, position: Position | None = None) -> str:
+    """What names the same device from any folder: a bundled name, or a file's whole path."""
+    path = _device_file(device, position)
+    return path.stem if path.parent == _BUNDLED else str(path.resolve())
+
+
+def _device_file(device: str | Path, position: Position | None) -> Path:
+    """A file or, where there is none, that of the bundled device of this name.
+
+    A file is looked for beside the one that names it, at `position`, and then in this folder.
+    """
+    position = position or Position("--device")
+    for path in (Path(position.file).parent / device, Path(device)):
+        if path.is_file():
+            return path
+    bundled = {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
+    if str(device).lower() not in bundled:
+        cause = f"no file or bundled device is called '{device}'"
+        raise CosmotronError(cause, position, suggest(str(device), bundled))
+    return bundled[str(device).lower()]
+
+
+def device_of(system: System) -> Device:
+    """The mapping's device, with the mapping's clock."""
+    mapping = system.mapping
+    if mapping.device is None:
+        device = usual_device("xilinx")
+    else:
+        device = read_device(mapping.device, mapping.origins.get("device", system.position))
+    return device.model_copy(update={"clock": float(mapping.clock or device.clock)})
+
+
+def usual_device(family: str) -> Device:
+    if family not in USUAL_DEVICES:
+        cause = f"There is no target '{family}'."
+        raise CosmotronError(cause, Position("--target"), suggest(family, USUAL_DEVICES))
+    return read_description(Device, _BUNDLED / f"{USUAL_DEVICES[family]}.yaml")

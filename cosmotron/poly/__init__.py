@@ -1,0 +1,1 @@
+"""Affine expressions, and the sets and maps of isl."""

@@ -1,0 +1,1 @@
+"""A generated design and its folder."""

@@ -1,0 +1,110 @@
+"""The registers and the arrays in memory, as host code names them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cosmotron.formats.format import FORMATS, MX_BLOCK
+from cosmotron.ir.system import System
+from cosmotron.ops.scales import in_scale_order, scales_name
+from cosmotron.plan.registers import Register, RegisterMap
+
+_PARAM_TYPES = {"integer": "int32_t", "real": "float"}
+
+
+@dataclass(frozen=True)
+class Field:
+    """A register. Its identifier starts with its role, so no name in a spec gives a keyword."""
+
+    identifier: str
+    register: Register
+    meaning: str
+    value: float | None = None
+    """That of a size or a parameter in the spec."""
+
+    @property
+    def c_type(self) -> str:
+        return _PARAM_TYPES.get(self.register.kind, f"uint{self.register.bits}_t")
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The length of an axis: a size, divided by `block` and rounded up."""
+
+    size: str
+    fixed: int | None
+    block: int = 1
+
+    def spelled(self, size: str, divide: str) -> str:
+        """In a language in which `size` reads the size's register and `divide` rounds down."""
+        if self.fixed is not None:
+            return str(-(-self.fixed // self.block))
+        return size if self.block == 1 else f"(({size} + {self.block - 1}) {divide} {self.block})"
+
+    def __str__(self) -> str:
+        return self.size if self.block == 1 else f"ceil({self.size} / {self.block})"
+
+
+@dataclass(frozen=True)
+class Array:
+    """A tensor's elements or its scales."""
+
+    name: str
+    is_output: bool
+    format: str
+    element_bytes: int
+    extents: list[Extent]
+    address: str
+    strides: list[str]
+    """The identifiers of its registers, like `address`."""
+
+
+def fields(system: System, registers: RegisterMap) -> list[Field]:
+    return [_field(system, register) for register in registers]
+
+
+def arrays(report: Mapping[str, Any], registers: RegisterMap) -> Iterator[Array]:
+    def extent(name: str) -> Extent:
+        return Extent(name, None if name in registers.sizes else report["sizes"][name]["value"])
+
+    def identifiers(name: str) -> tuple[str, list[str]]:
+        strides = registers.strides[name]
+        return _identifier(registers.addresses[name]), [_identifier(r) for r in strides]
+
+    for name, tensor in report["tensors"].items():
+        format, is_output = FORMATS[tensor["format"]], tensor["direction"] == "output"
+        axes = [extent(size) for size in tensor["shape"]]
+        yield Array(name, is_output, format.name, format.stored_bytes, axes, *identifiers(name))
+        if "blocked_axis" in tensor:
+            blocked = tensor["blocked_axis"] - len(axes)
+            *leading, along, lines = in_scale_order(axes, blocked, axes[0])
+            shape = [*leading, replace(along, block=MX_BLOCK), lines][: len(axes)]
+            scales = scales_name(name)
+            yield Array(scales, is_output, "E8M0", 1, shape, *identifiers(scales))
+
+
+def _identifier(register: Register) -> str:
+    """Of an array's address or stride: `A.scales` gives `scales_stride0_A`."""
+    tensor, *part = register.name.split(".")
+    axis = "" if register.axis is None else register.axis
+    return "_".join([*part, f"{register.kind}{axis}", tensor])
+
+
+def _field(system: System, register: Register) -> Field:
+    kind, name = register.kind, register.name
+    if kind == "address":
+        return Field(_identifier(register), register, f"The byte address of {name}")
+    if kind == "stride":
+        meaning = f"The distance in bytes along axis {register.axis} of {name}"
+        return Field(_identifier(register), register, meaning)
+    if kind == "size":
+        size = system.sizes[name]
+        meaning = f"{name}, in elements: 1 to {register.limit}"
+        meaning += f". The host sets it to {size.expression}" if size.expression else ""
+        return Field(f"size_{name}", register, meaning, size.value)
+    if kind in _PARAM_TYPES:
+        value = system.params[name].value
+        meaning = f"The parameter {name}, as {'FP32' if kind == 'real' else 'a signed integer'}"
+        return Field(f"param_{name}", register, meaning, value if kind == "real" else int(value))
+    meanings = {"status": "How the last run ended", "cycles": "The cycles that it took"}
+    return Field(name, register, f"{meanings[kind]}; read-only")

@@ -1,0 +1,33 @@
+"""Lists the files that a command reads, so that none of its outputs replaces one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cosmotron import resources
+from cosmotron.ir.system import System
+from cosmotron.project.directory import design_files, is_design_directory
+
+
+def files_read(spec: str | Path | System, system: System, *others: str | Path | None) -> list[Path]:
+    """The spec or the generated folder behind `system`, its mapping and device, and `others`.
+
+    The bundled designs and devices always count. A path that names no file does no harm.
+    """
+    files = [Path(name) for name in {*_sources(system), *filter(None, others)}]
+    files += [*resources.DESIGNS.glob("*.yaml"), *resources.CONSTRAINTS.glob("devices/*.yaml")]
+    if device := system.mapping.device:
+        named_in = Path(system.mapping.origins.get("device", system.position).file)
+        files += [named_in.parent / device, Path(device)]
+    if not isinstance(spec, System) and is_design_directory(Path(spec)):
+        files += design_files(Path(spec))
+    return files
+
+
+def _sources(system: System) -> Iterator[str]:
+    """Where each value of the spec was written."""
+    yield system.position.file
+    nodes = [system.source] if system.source else []
+    for node in nodes:
+        yield node.position.file
+        if isinstance(node.value, dict):
+            nodes += node.value.values()

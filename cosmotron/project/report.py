@@ -1,0 +1,59 @@
+"""What report.json says about a design, whatever the back end."""
+
+from importlib.metadata import version
+from typing import Any
+
+from cosmotron.formats.format import MxFormat
+from cosmotron.ir.network import Network
+from cosmotron.ir.system import Tensor
+from cosmotron.performance.estimation import estimate
+from cosmotron.plan.registers import register_map
+
+REPORT_FORMAT = 1
+
+
+def network_report(network: Network) -> dict[str, Any]:
+    system = network.system
+    return {
+        "report_format": REPORT_FORMAT,
+        "generator": f"cosmotron {version('cosmotron')}",
+        "name": system.name,
+        "style": system.mapping.style,
+        "format": system.mapping.format.name,
+        "spec": system.document,
+        "sizes": sizes_report(network),
+        "tensors": {name: _tensor_report(tensor) for name, tensor in system.memory.items()},
+        "registers": register_map(network).to_json(),
+        "bus_bits": system.mapping.bus,
+        "array": list(network.array),
+        "pes": network.pes,
+        "multipliers": network.multipliers,
+        "step_cycles": network.step_cycles,
+        "estimate": estimate(network).to_json(),
+    }
+
+
+def sizes_report(network: Network) -> dict[str, dict[str, Any]]:
+    system = network.system
+    sizes: dict[str, dict[str, Any]] = {}
+    for name, size in system.sizes.items():
+        kind = "fixed" if size.fixed else "bounded" if name in network.limits else "free"
+        sizes[name] = {"kind": kind, "value": size.value, "tile": size.tile}
+        if kind == "bounded":
+            sizes[name]["limit"] = network.limits[name]
+        if name in system.round_sizes:
+            sizes[name]["each_round"] = size.expression
+    return sizes
+
+
+def _tensor_report(tensor: Tensor) -> dict[str, Any]:
+    report: dict[str, Any] = {
+        "direction": "output" if tensor.is_output else "input",
+        "shape": list(tensor.shape),
+        "format": tensor.format.name,
+    }
+    if isinstance(tensor.format, MxFormat):
+        report["blocked_axis"] = tensor.blocked_axis % len(tensor.shape)
+    if tensor.column_major:
+        report["transposed"] = True
+    return report

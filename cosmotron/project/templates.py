@@ -1,0 +1,94 @@
+"""Fills in the bundled templates for one design."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from cosmotron import resources
+from cosmotron.ir.system import System
+from cosmotron.plan import registers
+from cosmotron.plan.devices import Device, usual_device
+from cosmotron.plan.registers import RegisterMap, Status
+from cosmotron.project.host import arrays, fields
+
+
+def simulation_files(
+    system: System, report: Mapping[str, Any], verilog: Mapping[str, str]
+) -> dict[str, str]:
+    """The benches, and the driver that the harness runs. No run-time value changes them."""
+    top = verilog[f"{report['top']}.v"]
+    outputs = re.findall(r"^  output wire (?:\[\S+\] )?(\w+)", top, re.M)
+    values = _values(system, report) | {"outputs": outputs}
+    driver = resources.TEMPLATES / "driver"
+    return _filled(resources.SIM, "*.*", "sim/", values) | _filled(driver, "*.*", "host/", values)
+
+
+def project_files(
+    system: System, report: Mapping[str, Any], verilog: Iterable[str]
+) -> dict[str, str]:
+    """The constraints, the Vivado script, the FuseSoC core, the examples and the README."""
+    device = Device.model_validate(report["device"])
+    values = _values(system, report) | {
+        "device": device,
+        "amd_part": (device if device.family == "xilinx" else usual_device("xilinx")).part,
+        "verilog": sorted(verilog),
+    }
+    constraints = _filled(resources.CONSTRAINTS, "*.j2", "constraints/", values)
+    return constraints | _filled(resources.TEMPLATES / "project", "**/*.j2", "", values)
+
+
+def _values(system: System, report: Mapping[str, Any]) -> dict[str, Any]:
+    register_map = RegisterMap.from_json(report["registers"])
+    every = fields(system, register_map)
+    return {
+        "report": report,
+        "top": report["top"],
+        "fixed_offsets": {
+            "control": registers.CONTROL,
+            "global_interrupt_enable": registers.GLOBAL_INTERRUPT_ENABLE,
+            "interrupt_enable": registers.INTERRUPT_ENABLE,
+            "interrupt_status": registers.INTERRUPT_STATUS,
+        },
+        "address_bits": register_map.address_bits,
+        "fields": every,
+        "arguments": [field for field in every if field.register.writable],
+        "arrays": list(arrays(report, register_map)),
+        "statuses": {status.name.lower(): status.value for status in Status},
+    }
+
+
+def _filled(folder: Path, pattern: str, into: str, values: Mapping[str, Any]) -> dict[str, str]:
+    """A folder's files with its templates filled in. NAME in a file's name is the design's."""
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"remark": _remark, "tcl": _tcl_word, "c_number": _c_number}
+    texts = {}
+    for path in sorted(folder.glob(pattern)):
+        text = path.read_text(encoding="utf-8")
+        name = path.relative_to(folder).as_posix().removesuffix(".j2")
+        filled = environment.from_string(text).render(values) if path.suffix == ".j2" else text
+        texts[into + name.replace("NAME", values["top"])] = filled
+    return texts
+
+
+def _remark(text: str) -> str:
+    """A user's text as one line, which can neither end nor prolong a comment or a table's cell."""
+    return " ".join(re.sub(r"[^ -~]|[\\?|`{}]", " ", text).split())
+
+
+def _tcl_word(text: str) -> str:
+    return re.sub(r"[^\w.-]", r"\\\g<0>", text)
+
+
+def _c_number(value: float) -> str:
+    if isinstance(value, int):
+        return str(value)
+    return f"{value!r}f" if math.isfinite(value) else repr(value).upper().replace("INF", "INFINITY")

@@ -1,0 +1,114 @@
+"""What cells and rows have in common: their ports, and how they are placed and wired."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from amaranth import Cat, Module, Shape, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from cosmotron.ir.network import Channel
+from cosmotron.plan.classes import Block, End, Line
+from cosmotron.rtl.beats import beat_layout
+from cosmotron.rtl.verilog.library import identifier, shared
+
+Symbols = tuple[tuple[str, Shape], ...]
+"""The run-time values and coordinates that a part is given."""
+
+# Amaranth allows a module 65,535 input bits, and as many outputs. Links leave some to other ports.
+_MOST_LINK_BITS = 48_000
+
+
+class Part(wiring.Component):
+    """`idle` rises once its work is done. `moving` tells whether anything is going on.
+
+    `full` and `empty` have a bit for each of `watched`, the channels whose storage it holds.
+    """
+
+    def __init__(
+        self, symbols: Symbols, watched: Sequence[int], members: Mapping[str, Any]
+    ) -> None:
+        self.watched = watched
+        self.symbol_ports = {
+            name: f"arg{number}_{identifier(name)}" for number, (name, _) in enumerate(symbols)
+        }
+        arguments = {self.symbol_ports[name]: In(shape) for name, shape in symbols}
+        count = len(watched)
+        status = {"idle": Out(1), "moving": Out(1), "full": Out(count), "empty": Out(count)}
+        super().__init__({**arguments, **members, **status})
+
+    @property
+    def symbols(self) -> dict[str, Value]:
+        return {name: getattr(self, port) for name, port in self.symbol_ports.items()}
+
+
+PartT = TypeVar("PartT", bound=Part)
+
+
+def link_signature(channel: Channel, count: int = 1, columns: int = 0) -> wiring.Signature:
+    """The wires of `count` links side by side, as their senders see them.
+
+    One link may stand for those to the PEs in some `columns` of a row. The process at its other end
+    then flags the PEs that it sends to, or gives the number of the one that it takes from.
+    """
+    beat = beat_layout(channel.stream)
+    members = {
+        "payload": Out(beat if count == 1 else count * beat.size),
+        "valid": Out(count),
+        "ready": In(count),
+    }
+    if channel.buffer:
+        members["slot"] = Out(count * Shape.cast(range(channel.buffer.slots)).width)
+    if columns:
+        members["columns"] = In(range(columns)) if channel.sender.site else Out(columns)
+    return wiring.Signature(members)
+
+
+def wire_up(m: Module, senders: Sequence[Any], receivers: Sequence[Any]) -> None:
+    """Joins links, given on each side as ports of `link_signature` with as many in all."""
+    for name, member in senders[0].signature.members.items():
+        given, taken = (Cat(getattr(port, name) for port in side) for side in (senders, receivers))
+        m.d.comb += taken.eq(given) if member.flow == Out else given.eq(taken)
+
+
+def part_at(
+    m: Module,
+    factory: Callable[[Any, Symbols], PartT],
+    plan: Block | Line,
+    symbols: Mapping[str, Value],
+    coordinates: Mapping[int, int],
+) -> PartT:
+    """A part that is given its symbols and its coordinates along some axes.
+
+    One with too many wires for a module of its own becomes part of `m`.
+    """
+    network = plan.network
+    values: dict[str, Any] = {**symbols}
+    shapes = {symbol: signal.shape() for symbol, signal in symbols.items()}
+    for axis, at in coordinates.items():
+        coordinate = network.coordinates[axis]
+        values[coordinate], shapes[coordinate] = at, Shape.cast(range(network.array[axis]))
+    used = tuple(item for item in shapes.items() if item[0] in plan.symbols)
+    fits = (
+        sum(_link_bits(network.channels[end.channel], end) for end in plan.ports) <= _MOST_LINK_BITS
+    )
+    part = shared(factory, plan, used) if fits else factory(plan, used)
+    m.d.comb += [getattr(part, port).eq(values[s]) for s, port in part.symbol_ports.items()]
+    return part
+
+
+def _link_bits(channel: Channel, end: End) -> int:
+    slot = channel.buffer.slots.bit_length() if channel.buffer else 0
+    return beat_layout(channel.stream).size + 2 + slot + len(end.columns)
+
+
+def any_part(parts: Iterable[Part], flags: str, channels: Iterable[int]) -> Value:
+    """For each channel, whether any of the parts sets its bit of `full` or of `empty`."""
+    bits: dict[int, list[Value]] = defaultdict(list)
+    for part in parts:
+        for channel, bit in zip(part.watched, getattr(part, flags), strict=True):
+            bits[channel].append(bit)
+    return Cat(Cat(bits[channel]).any() for channel in channels)

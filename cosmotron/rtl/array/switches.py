@@ -1,0 +1,77 @@
+"""The ports of a process: they pick its sources and its destinations, a whole tile at a time."""
+
+from collections.abc import Sequence
+
+from amaranth import Cat, Module, Shape, Signal, Value
+from amaranth.hdl import ShapeLike
+from amaranth.lib import stream
+
+from cosmotron.rtl.indexing import pick
+from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.verilog.library import shared
+
+# From this width, four words of LUT RAM take less logic than two registers and their multiplexer.
+_BITS_FOR_RAM = 64
+
+
+def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
+    m.d.comb += [
+        sink.valid.eq(source.valid),
+        Value.cast(sink.payload).eq(source.payload),
+        source.ready.eq(sink.ready),
+    ]
+
+
+def short_queue(shape: ShapeLike) -> Fifo:
+    """The least logic that keeps `ready` from passing through, at full rate. Latency 1."""
+    return shared(Fifo, shape, 4 if Shape.cast(shape).width >= _BITS_FOR_RAM else 2)
+
+
+def decoupled(m: Module, name: str, port: stream.Interface, *, is_sink: bool) -> stream.Interface:
+    """The same port behind a short queue."""
+    m.submodules[name] = queue = short_queue(port.payload.shape())
+    join(m, *((queue.o, port) if is_sink else (port, queue.i)))
+    return queue.i if is_sink else queue.o
+
+
+def select(
+    m: Module,
+    sources: Sequence[stream.Interface],
+    sink: stream.Interface,
+    choice: Value,
+    enable: Value,
+) -> None:
+    """Passes on the beats of the source with that number. No latency."""
+    m.d.comb += [
+        sink.valid.eq(enable & pick([source.valid for source in sources], choice)),
+        Value.cast(sink.payload).eq(pick([Value.cast(s.payload) for s in sources], choice)),
+    ]
+    for number, source in enumerate(sources):
+        m.d.comb += source.ready.eq(enable & (choice == number) & sink.ready)
+
+
+def number_of(flags: Sequence[Value]) -> Value:
+    """The position of the one flag that is set."""
+    bits = range((len(flags) - 1).bit_length())
+    return Cat(Cat(flag for n, flag in enumerate(flags) if n >> bit & 1).any() for bit in bits)
+
+
+def multicast(
+    m: Module,
+    source: stream.Interface,
+    sinks: Sequence[stream.Interface],
+    chosen: Value,
+    enable: Value,
+) -> None:
+    """Gives each beat to all chosen sinks at once; with none chosen, drops it. No latency.
+
+    No sink's `ready` may depend on its `valid`.
+    """
+    moves = Signal()
+    m.d.comb += [
+        source.ready.eq(enable & (~chosen | Cat(sink.ready for sink in sinks)).all()),
+        moves.eq(source.valid & source.ready),
+    ]
+    for number, sink in enumerate(sinks):
+        m.d.comb += sink.valid.eq(moves & chosen[number])
+        m.d.comb += Value.cast(sink.payload).eq(source.payload)

@@ -1,0 +1,1 @@
+"""What surrounds the array: the control registers, the launcher of rounds and the top module."""

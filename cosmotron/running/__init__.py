@@ -1,0 +1,1 @@
+"""Runs a design on a user's tensors."""

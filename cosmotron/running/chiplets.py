@@ -1,0 +1,39 @@
+"""Runs a system on the `chiplets` target."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cosmotron.chiplets import simulate
+from cosmotron.ir.system import System
+from cosmotron.performance.machine import Machine, read_machine
+from cosmotron.progress import announce
+from cosmotron.schedule import build_network
+
+
+def machine_of(path: str | Path | None) -> Machine:
+    return Machine() if path is None else read_machine(path)
+
+
+def run_chiplets(
+    system: System,
+    built: System,
+    inputs: Mapping[str, np.ndarray] | None,
+    machine: str | Path | None,
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The outputs, and the figures of a `RunResult`. The depths are those of `built`."""
+    timing = machine_of(machine)
+    network = replace(build_network(built), system=system)
+    announce("Simulating the chiplets")
+    simulation = simulate(network, inputs, timing)
+    return dict(simulation.outputs), {
+        "cycles": simulation.cycles,
+        "multipliers": network.multipliers,
+        "pes": network.pes,
+        "bytes_read": simulation.memory_bytes.read,
+        "bytes_written": simulation.memory_bytes.written,
+        "simulation": simulation,
+    }

@@ -1,0 +1,26 @@
+"""Counts the cycles that one RTL build takes on problems of several sizes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import numpy as np
+
+from cosmotron.evaluate.inputs import random_inputs
+from cosmotron.ir.system import System
+from cosmotron.lang.load import resized
+from cosmotron.project.design import build_design
+from cosmotron.running.hardware import run_rtl
+from cosmotron.running.image import dense_image
+
+
+def rtl_cycles(system: System, problems: Sequence[Mapping[str, int]]) -> list[int]:
+    """On random inputs. Equal problems are simulated once."""
+    design, rng = build_design(system, ["rtl"]), np.random.default_rng(0)
+
+    @cache
+    def cycles(*sizes: tuple[str, int]) -> int:
+        problem = resized(system, dict(sizes))
+        _, figures = run_rtl(design, dense_image(problem, random_inputs(problem, rng)))
+        return figures["cycles"]
+
+    return [cycles(*sizes.items()) for sizes in problems]

@@ -1,0 +1,116 @@
+"""Runs one job on the RTL under the C++ harness, or on the HLS code under its test bench."""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from cosmotron.errors import SimulationError
+from cosmotron.plan.registers import Status
+from cosmotron.progress import announce
+from cosmotron.project.design import Design, write_files
+from cosmotron.running.image import Image
+from cosmotron.running.verilator import build_simulators
+from cosmotron.tools.cache import cached, digest
+from cosmotron.tools.process import Finished, build_step, execute
+from cosmotron.tools.programs import compiler_settings, find_compiler
+
+_HLS_OPTIONS = ("-std=c++17", "-O1", "-Ihls/include", "-Ihls/csim")
+_NAMED_CHANNELS = 12
+
+
+def patience(design: Design) -> int:
+    """The cycles without any beat after which a design counts as stuck."""
+    return 10_000 + 4 * int(design.report["step_cycles"])
+
+
+def stall_message(design: Design, blocked: Iterable[int], starved: Iterable[int]) -> str:
+    """Says what waits on what, from the numbers of the channels."""
+    channels = design.report["channels"]
+
+    def names(numbers: Iterable[int]) -> str:
+        found = [channels[number] for number in numbers if number < len(channels)]
+        more = f" and {len(found) - _NAMED_CHANNELS} more" if len(found) > _NAMED_CHANNELS else ""
+        return (", ".join(found[:_NAMED_CHANNELS]) or "none") + more
+
+    return (
+        "The design stopped making progress."
+        f"\n  Full channels whose sender waits: {names(blocked)}."
+        f"\n  Empty channels whose receiver waits: {names(starved)}."
+    )
+
+
+def status_text(code: int) -> str:
+    names = {status.value: status.name.lower().replace("_", " ") for status in Status}
+    return f"{code} ({names.get(code, 'unknown')})"
+
+
+def run_rtl(design: Design, image: Image) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """The outputs, and the `cycles`, `bytes_read` and `bytes_written` from start to done."""
+    harness = build_simulators(design) / "harness"
+    announce("Simulating the RTL")
+    finished, memory = _run_job(harness, design, image, {"patience": 10 * patience(design)})
+    facts = _facts(finished)
+    if "blocked" in facts:
+        raise SimulationError(stall_message(design, facts["blocked"], facts["starved"]))
+    _check_ended_well("RTL", finished)
+    figures = {key: facts[key][0] for key in ("cycles", "bytes_read", "bytes_written")}
+    return image.outputs(memory), figures
+
+
+def run_hls(design: Design, image: Image) -> dict[str, np.ndarray]:
+    program = _build_hls(design)
+    announce("Running the HLS code")
+    finished, memory = _run_job(program, design, image, {})
+    _check_ended_well("HLS", finished)
+    return image.outputs(memory)
+
+
+def _build_hls(design: Design) -> Path:
+    compiler = find_compiler()
+    sources = design.under("hls/")
+    units = [name for name in sources if name.endswith(".cpp") and name.count("/") == 1]
+    command = [str(compiler.path), *_HLS_OPTIONS, *sorted(units), "-o", "testbench"]
+
+    def fill(entry: Path) -> None:
+        announce("Compiling the HLS code (once for each design)")
+        write_files(sources, entry)
+        build_step("Compiling the HLS code", command, entry, compiler.environment())
+
+    key = digest(sources, compiler.version, compiler_settings(), *command)
+    return cached("hls", key, fill) / "testbench"
+
+
+def _run_job(
+    program: Path, design: Design, image: Image, settings: Mapping[str, int]
+) -> tuple[Finished, np.ndarray]:
+    def on_line(line: str) -> None:
+        if line.startswith("reached "):
+            announce(f"Simulating the RTL: cycle {int(line.split()[1]):,}")
+
+    writes = image.register_writes(design.registers)
+    lines = [f"register {offset} {word}\n" for offset, word in writes]
+    lines += [f"{name} {value}\n" for name, value in settings.items()]
+    with tempfile.TemporaryDirectory(prefix="cosmotron-") as scratch:
+        folder = Path(scratch)
+        (folder / "job.txt").write_text("".join(lines))
+        image.memory.tofile(folder / "memory.bin")
+        finished = execute([program, "job.txt", "memory.bin"], folder, on_line=on_line)
+        return finished, np.fromfile(folder / "memory.bin", np.uint8)
+
+
+def _facts(finished: Finished) -> dict[str, list[int]]:
+    """The lines that are a word and then numbers."""
+    rows = [line.split() for line in finished.lines if line.strip()]
+    return {row[0]: list(map(int, row[1:])) for row in rows if all(map(str.isdigit, row[1:]))}
+
+
+def _check_ended_well(target: str, finished: Finished) -> None:
+    status = _facts(finished).get("status")
+    if status and status[0] != Status.OK:
+        raise SimulationError(f"The {target} run ended with status {status_text(status[0])}.")
+    if finished.code or not status:
+        raise SimulationError(
+            f"The {target} simulation failed with exit code {finished.code}:\n  {finished.tail()}"
+        )

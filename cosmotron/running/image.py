@@ -1,0 +1,161 @@
+"""Lays tensors out in a flat memory image, as a host would."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosmotron.formats import mx
+from cosmotron.formats.format import MxFormat
+from cosmotron.formats.packing import to_bits, to_host
+from cosmotron.ir.system import System, Tensor
+from cosmotron.ops.scales import blocks, in_scale_order, scales_name
+from cosmotron.plan.registers import RegisterMap
+
+PAGE = 4096
+LINE = 64
+NEAR_PAGE_END = 0xFC0
+
+
+@dataclass(frozen=True)
+class Placement:
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In bytes, for every axis. The last is the size of an element."""
+
+    @property
+    def end(self) -> int:
+        last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return self.address + last + self.strides[-1]
+
+    def view(self, memory: np.ndarray) -> np.ndarray:
+        """The tensor's bit patterns, in place in an array of bytes."""
+        return np.ndarray(
+            self.shape, f"<u{self.strides[-1]}", memory.data, self.address, self.strides
+        )
+
+
+@dataclass(frozen=True)
+class Image:
+    """The memory at the start of a run."""
+
+    system: System
+    placements: Mapping[str, Placement]
+    """Of every tensor, and of the scales of those in an MX format."""
+    memory: np.ndarray
+
+    def register_writes(
+        self, registers: RegisterMap, sizes: Mapping[str, int] | None = None
+    ) -> list[tuple[int, int]]:
+        """The writes that set up the run. `sizes` overrides the true ones."""
+        values: dict[str, float] = {p.name: p.value for p in self.system.params.values()}
+        values |= {size.name: size.value for size in self.system.sizes.values()}
+        return registers.writes(
+            {name: place.address for name, place in self.placements.items()},
+            {name: place.strides for name, place in self.placements.items()},
+            {**values, **(sizes or {})},
+        )
+
+    def outputs(self, memory: np.ndarray) -> dict[str, np.ndarray]:
+        """The outputs in the memory that a run left, in the model's types."""
+        return {t.name: to_host(self.bits(t, memory), t.format) for t in self.system.memory_outputs}
+
+    def bits(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
+        """A copy of a tensor's bit patterns, as `packing.to_bits` gives them."""
+        elements = self.placements[tensor.name].view(memory).copy()
+        if not isinstance(format := tensor.format, MxFormat):
+            return elements
+        parts = mx.Quantized(
+            elements, self.scales(tensor, memory), format.name, tensor.blocked_axis
+        )
+        return to_bits(parts, format)
+
+    def scales(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
+        """An MX tensor's scales in place, with their axes in the tensor's order."""
+        view = self.placements[scales_name(tensor.name)].view(memory)
+        return view.swapaxes(-1, -2) if tensor.blocked_axis == -1 and view.ndim > 1 else view
+
+
+def dense_image(
+    system: System, inputs: Mapping[str, np.ndarray], views: Mapping[str, np.ndarray] | None = None
+) -> Image:
+    """Each tensor from the start of a page, and zero everywhere else.
+
+    A tensor is contiguous, unless `views` has a part of a larger array whose strides it can keep.
+    """
+    placements: dict[str, Placement] = {}
+    end = 0
+    for name, shape, element in _arrays(system):
+        placements[name] = _place(shape, element, end, [0] * len(shape))
+        if steps := _element_steps((views or {}).get(name)):
+            placements[name] = Placement(end, shape, tuple(element * step for step in steps))
+        end = _next_page(placements[name].end)
+    return _filled(system, placements, np.zeros(end, np.uint8), inputs)
+
+
+def guarded_image(
+    system: System, inputs: Mapping[str, np.ndarray], rng: np.random.Generator, layout: str
+) -> Image:
+    """Tensors amid random bytes, which the outputs hold at first too.
+
+    `layout` is `aligned`, `page-end` (each tensor starts one line before the end of a page) or
+    `scattered` (any address that suits the element, and gaps between rows).
+    """
+    placements: dict[str, Placement] = {}
+    end = PAGE
+    for name, shape, element in _arrays(system):
+        offset = NEAR_PAGE_END if layout == "page-end" else 0
+        gaps = [0] * len(shape)
+        if layout == "scattered":
+            offset = element * int(rng.integers(PAGE // element))
+            gaps = [element * int(rng.integers(1, 8)) for _ in gaps]
+        placements[name] = _place(shape, element, end + offset, gaps)
+        end = _next_page(placements[name].end + LINE)
+    return _filled(system, placements, rng.integers(256, size=end, dtype=np.uint8), inputs)
+
+
+def _element_steps(view: object) -> list[int] | None:
+    """A view's strides in elements, if they are ones that the hardware takes."""
+    if not isinstance(view, np.ndarray) or view.flags.c_contiguous:
+        return None
+    steps = [stride // view.itemsize for stride in view.strides]
+    whole = not any(stride % view.itemsize for stride in view.strides)
+    return steps if whole and steps[-1] == 1 and 0 < min(steps) <= max(steps) < 1 << 28 else None
+
+
+def _next_page(address: int) -> int:
+    return -(-address // PAGE) * PAGE
+
+
+def _arrays(system: System) -> Iterator[tuple[str, tuple[int, ...], int]]:
+    """The name, the shape and the bytes an element of each array in memory."""
+    for tensor in system.memory.values():
+        shape = system.shape(tensor.name)
+        yield tensor.name, shape, tensor.format.stored_bytes
+        if isinstance(tensor.format, MxFormat):
+            *leading, length, lines = in_scale_order(shape, tensor.blocked_axis, 1)
+            yield scales_name(tensor.name), (*leading, blocks(length), lines)[: len(shape)], 1
+
+
+def _place(shape: tuple[int, ...], element: int, address: int, gaps: list[int]) -> Placement:
+    strides = [element]
+    for length, gap in zip(shape[:0:-1], gaps, strict=False):
+        strides.insert(0, length * strides[0] + gap)
+    return Placement(address, shape, tuple(strides))
+
+
+def _filled(
+    system: System,
+    placements: Mapping[str, Placement],
+    memory: np.ndarray,
+    inputs: Mapping[str, np.ndarray],
+) -> Image:
+    image = Image(system, placements, memory)
+    for tensor in system.memory_inputs:
+        bits = to_bits(inputs[tensor.name], tensor.format, tensor.blocked_axis)
+        if isinstance(tensor.format, MxFormat):
+            parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)
+            bits, image.scales(tensor, memory)[...] = parts.elements, parts.scales
+        placements[tensor.name].view(memory)[...] = bits
+    return image

@@ -1,0 +1,1 @@
+"""Outside programs, and the cache of what they build. Nothing here knows a design."""

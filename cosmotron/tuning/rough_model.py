@@ -1,0 +1,239 @@
+"""Rough costs of many mappings at once, without scheduling any. It only has to rank them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from cosmotron.ir.network import Process
+from cosmotron.ir.system import affines
+from cosmotron.ops.latency import elementwise_latency
+from cosmotron.ops.operation import Compute, Elementwise, Load, Matmul, Store, TileType
+from cosmotron.performance import area
+from cosmotron.performance.arithmetic_area import dots, lane
+from cosmotron.performance.machine import Machine
+from cosmotron.performance.paths import Paths, carried_indices
+from cosmotron.performance.timing import is_matrix_unit
+from cosmotron.tuning.probe import Probe
+from cosmotron.tuning.workload import Layer
+
+Genes = Mapping[tuple[str, str], np.ndarray]
+"""A value for each candidate, under keys such as ("tile", "M"), ("array", "i") and `WIDTH`."""
+
+WIDTH = ("width", "")
+"""The multipliers of each `@` or, in a spec without one, the lanes of each vector operator."""
+
+_LARGEST_GROUP = 32
+_CACHE_ROWS = 256
+_MANY_BLOCKS = 4
+
+
+@dataclass(frozen=True)
+class Costs:
+    cycles: np.ndarray
+    multipliers: np.ndarray
+    storage_bytes: np.ndarray
+    luts: np.ndarray
+    dsps: np.ndarray
+
+
+def sketch(probe: Probe, genes: Genes, layers: Sequence[Layer], machine: Machine) -> Costs:
+    model = _Sketch(probe, genes, machine)
+    cycles = sum(layer.repeats * model.cycles(layer.sizes) for layer in layers)
+    luts, dsps = model.logic()
+    return Costs(np.asarray(cycles), model.multipliers, model.storage(), luts, dsps)
+
+
+def _product(factors: Iterable[Any]) -> Any:
+    return math.prod(factors, start=1.0)
+
+
+def _largest(values: Iterable[Any]) -> Any:
+    return reduce(np.maximum, values, 1.0)
+
+
+def _power_of_two(values: Any) -> Any:
+    return 2 ** np.ceil(np.log2(np.maximum(values, 1)))
+
+
+class _Sketch:
+    def __init__(self, probe: Probe, genes: Genes, machine: Machine) -> None:
+        self.network, self.system, self.machine = probe.network, probe.network.system, machine
+        self.lengths = {prime: genes["tile", size] for size, prime in probe.tiles.items()}
+        self.width, self.family = genes[WIDTH], probe.family
+        self.array = {i: genes.get(("array", i), 1) for i in self.system.indices}
+        self.block = {i: genes.get(("block", i), 1) for i in self.system.indices}
+        self.pes = _product(self.array.values())
+        self.order = list(dict.fromkeys(name.split(".")[0] for name in self.network.order))
+        self.order = [name for name in self.order if name in self.system.indices]
+        self.carried = carried_indices(self.system)
+
+        inside = [p for p in self.network.processes if len(p.site) == len(self.network.array)]
+        self.units = [p for p in inside if isinstance(p.operation, Compute)]
+        products = [p for p in self.network.processes if isinstance(p.operation, Matmul)]
+        self.products = {p: self._matmul(p) for p in products}
+        self.transfers = [
+            p for p in self.network.processes if isinstance(p.operation, Load | Store)
+        ]
+        if products:
+            self.step = _largest(cycles for cycles, _, _ in self.products.values())
+            each = sum(group * lanes for _, group, lanes in self.products.values())
+            solvers = sum(is_matrix_unit(p) and p not in products for p in self.units)
+            self.multipliers = self.pes * (each + solvers)
+        else:
+            self.step = _largest(self._beats(_tile(p), self.width) for p in inside)
+            self.multipliers = self.pes * self.width
+        # A vector operator takes at most a row in a cycle.
+        self.step = _largest([self.step, *(self._shape(_tile(p))[0] for p in inside)])
+        paths = Paths(self.network, machine)
+        self.recurrence = paths.slowest()
+        self.hops = [paths.slowest(axis) for axis in range(len(self.network.array))]
+
+    def _shape(self, tile: TileType) -> tuple[Any, Any]:
+        return self.lengths.get(tile.rows, tile.rows), self.lengths.get(tile.cols, tile.cols)
+
+    def _bytes(self, tile: TileType) -> Any:
+        return _product(self._shape(tile)) * tile.format.bits / 8
+
+    def _beats(self, tile: TileType, lanes: Any) -> Any:
+        rows, cols = self._shape(tile)
+        return rows * np.ceil(cols / lanes)
+
+    def _matmul(self, process: Process) -> tuple[Any, Any, Any]:
+        """Cycles, group and lanes."""
+        assert isinstance(process.operation, Matmul)
+        depth = self._shape(process.inputs[0].tile)[not process.operation.transpose_a]
+        group = np.minimum(np.minimum(_power_of_two(depth), self.width), _LARGEST_GROUP)
+        lanes = np.minimum(self.width / group, _power_of_two(self._shape(_tile(process))[1]))
+        beats, chunks = self._beats(_tile(process), lanes), np.ceil(depth / group)
+        return (
+            beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2),
+            group,
+            lanes,
+        )
+
+    def cycles(self, sizes: Mapping[str, int]) -> Any:
+        tiles = {}
+        for index, name in self.system.indices.items():
+            length = self.system.sizes[name].tile
+            tiles[index] = np.ceil(sizes[name] / self.lengths.get(length, length))
+        each = {index: np.ceil(count / self.array[index]) for index, count in tiles.items()}
+        blocks = {index: np.ceil(count / self.block[index]) for index, count in each.items()}
+        points, rounds = _product(each.values()), _product(blocks.values())
+        computing = np.maximum(points * self.step, rounds * self._round_latency(each))
+        for unit in self.units:
+            if is_matrix_unit(unit) and unit not in self.products:
+                # A solve or a factorization fires on a diagonal of the iteration space.
+                rows, cols = self._shape(_tile(unit))
+                along = _largest(tiles[index] for index in self.carried)
+                computing = computing + 2 * points / along * rows * (rows * cols / 2 + 30)
+
+        nothing: Any = np.zeros(len(self.width))
+        reads = writes = slowest = edges = nothing
+        for process in self.transfers:
+            moved, at_once = self._tiles_moved(process, tiles, blocks)
+            alone, memory = self._tile_cycles(process)
+            slowest = np.maximum(slowest, moved * alone)
+            edges = edges + at_once * np.maximum(alone, memory)
+            if isinstance(process.operation, Load):
+                reads = reads + moved * memory
+            else:
+                writes = writes + moved * memory
+        # Bursts collide, so a resource that is nearly as busy as the busiest costs time too.
+        busiest = sum(time**8 for time in (computing, reads, writes, slowest)) ** (1 / 8)
+        return busiest + edges + self.step * sum(self.array.values()) / 2
+
+    def _round_latency(self, each: Mapping[str, Any]) -> Any:
+        """The least time for a block's points at one step of the recurrences."""
+        latency: Any = self.recurrence
+        for axis, index in enumerate(self.system.mapping.space):
+            if index in self.carried and self.order[-1] == index:
+                around = self.hops[axis] * self.array[index]
+                latency = np.maximum(latency, np.where(each[index] > 1, around, 0))
+        return latency
+
+    def _uses(self, process: Process) -> set[str]:
+        starts = affines(process.operation)
+        return {symbol.split(".")[0] for start in starts for symbol in start.symbols}
+
+    def _tiles_moved(
+        self, process: Process, tiles: Mapping[str, Any], blocks: Mapping[str, Any]
+    ) -> tuple[Any, Any]:
+        """In all, and before the first PEs start or after the last have finished."""
+        uses = self._uses(process)
+        loops = {loop.counter.removesuffix(".outer") for loop in process.nest.loops}
+        again = (blocks[index] for index in tiles if index in loops and index not in uses)
+        used = [index for index in tiles if index in uses]
+        block = self.block if isinstance(process.operation, Store) else dict.fromkeys(used, 1)
+        at_once = _product(np.minimum(self.array[i] * block[i], tiles[i]) for i in used)
+        return _product([*again, *(tiles[index] for index in used)]), at_once
+
+    def _tile_cycles(self, process: Process) -> tuple[Any, Any]:
+        """For the engine, and for memory."""
+        assert isinstance(process.operation, Load | Store)
+        tile, machine, bus = _tile(process), self.machine, self.system.mapping.bus
+        rows, cols = self._shape(tile)
+        line = bus / tile.format.bits
+        lines = np.ceil(cols / line) + np.where(_power_of_two(cols) == cols, 0, cols % line / line)
+        memory = rows * lines * max(bus / 8, 64) / machine.memory_bandwidth
+        if isinstance(process.operation, Store):
+            return rows * lines, memory
+        memory = np.maximum(memory, rows * machine.memory_latency / machine.memory_requests)
+        across = {symbol.split(".")[0] for symbol in process.operation.windows[-1].start.symbols}
+        beside = _product(self.array[i] * self.block[i] for i in self.order if i in across)
+        if self.order[-1] in across:
+            down = self._uses(process) - across
+            held = rows * _product(self.array[i] * self.block[i] for i in self.order if i in down)
+            beside = np.where(held <= _CACHE_ROWS, line, beside)
+        shared = np.clip(np.minimum(beside, line / cols), 1, None)
+        return rows * lines, memory / shared
+
+    def storage(self) -> Any:
+        points, total = _product(self.block.values()), 0.0
+        probed = math.prod(self.network.block.values())
+        limited = (self.system.sizes[size].tile for size in self.network.limits)
+        finer = _product(length / self.lengths.get(length, length) for length in limited)
+        for channel in self.network.channels:
+            copies = _product(self.array[self.system.mapping.space[a]] for a in channel.site)
+            size, tiles = self._bytes(channel.stream.tile), channel.depth / channel.stream.beats
+            if self.network.limits and tiles > _MANY_BLOCKS * probed:
+                # What waits here grows with a size's limit, and so shrinks with its tile.
+                held = tiles * len(self.network.places(channel)) * points / probed
+                total = total + size * held * finer
+                continue
+            if isinstance(channel.sender.operation, Load):
+                uses = self._uses(channel.sender)
+                tiles = 2 * _product(self.block[i] for i in self.block if i in uses)
+            elif any(channel.offset) and min(channel.offset) < 0:
+                copies, tiles = copies / _largest(self.array.values()), points
+            elif channel.carried and tiles > 2:
+                tiles = points + 1
+            elif channel.depth <= 2:
+                continue
+            total = total + copies * size * np.minimum(tiles, 2 * points)
+        for process in self.products:
+            total = total + 2 * self.pes * sum(self._bytes(s.tile) for s in process.inputs)
+        return total + area.ENGINE_BYTES * len(self.transfers) + 16 * self.multipliers
+
+    def logic(self) -> tuple[Any, Any]:
+        each = [(area.COMMANDS, 4 * len(self.units))]
+        for process, (_, group, lanes) in self.products.items():
+            each += dots(process.inputs[0].tile.format, group, lanes)
+        for process in self.units:
+            if isinstance(process.operation, Elementwise):
+                lanes = _power_of_two(_product(self._shape(_tile(process))) / self.step)
+                formats = process.inputs[0].tile.format, _tile(process).format
+                each.append((lane(process.operation.name, *formats), lanes))
+        parts = [(part, self.pes * count) for part, count in each]
+        parts.append((area.ENGINE, len(self.transfers)))
+        luts = sum(part.luts(self.family) * count for part, count in parts)
+        return luts, sum(part.dsps(self.family) * count for part, count in parts)
+
+
+def _tile(process: Process) -> TileType:
+    return (process.output or process.inputs[0]).tile

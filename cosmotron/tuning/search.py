@@ -1,0 +1,104 @@
+"""Finds the mappings that are worth scheduling, by evolving them under the rough model."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cosmotron.inputs import limits
+from cosmotron.ops.operation import Matmul
+from cosmotron.performance.machine import Machine
+from cosmotron.tuning.budget import Budget
+from cosmotron.tuning.probe import Probe
+from cosmotron.tuning.rough_model import WIDTH, Costs, sketch
+from cosmotron.tuning.workload import Layer
+
+_POWERS = [1 << n for n in range(13)]
+_ARRAYS = [1, 2, 3, 4, 6, 7, 8, 12, 16, 24, 32, 48, 64]
+_BLOCKS = [1, 2, 3, 4, 6, 8, 12, 16, 32]
+_LARGEST_TILE = 128
+_POPULATION, _SURVIVORS, _GENERATIONS = 3000, 100, 8
+
+# Less storage is worth a little time, and ties should not be broken at random.
+_STORAGE_WEIGHT = 0.004
+
+
+@dataclass(frozen=True)
+class Candidate:
+    keys: dict[str, Any]
+    """Of a mapping."""
+    score: float
+
+
+def candidates(
+    probe: Probe, layers: Sequence[Layer], budget: Budget, machine: Machine
+) -> Iterator[Candidate]:
+    """The best mapping for each array and width among the survivors, the best first."""
+    options = _options(probe, layers)
+    counts = np.array([len(values) for values in options.values()])
+    rng = np.random.default_rng(0)
+    # Half begin with small values, so that some fit even a tight budget.
+    skew = rng.choice([1, 4], (_POPULATION, 1))
+    population = (rng.random((_POPULATION, len(counts))) ** skew * counts).astype(int)
+    shape = [n for n, key in enumerate(options) if key[0] in ("array", "width")]
+    for _ in range(_GENERATIONS):
+        population = np.unique(population, axis=0)
+        genes = {
+            key: np.array(v, float)[population[:, n]] for n, (key, v) in enumerate(options.items())
+        }
+        scores = _scores(sketch(probe, genes, layers, machine), budget)
+        pes = math.prod(values for key, values in genes.items() if key[0] == "array")
+        scores[pes > limits.PES] = np.inf
+        ranked = np.argsort(scores, kind="stable")
+        ranked = ranked[np.isfinite(scores[ranked])]
+        if not len(ranked):
+            return
+        firsts = np.unique(population[ranked][:, shape], axis=0, return_index=True)[1]
+        best = ranked[np.sort(firsts)[:_SURVIVORS]]
+        survivors, scores = population[best], scores[best]
+        parents = survivors[(rng.random(_POPULATION) ** 3 * len(survivors)).astype(int)]
+        moves = rng.integers(-2, 3, parents.shape) * (rng.random(parents.shape) < 0.4)
+        population = np.vstack([survivors, np.clip(parents + moves, 0, counts - 1)])
+    for choices, score in zip(survivors, scores, strict=True):
+        chosen = {key: options[key][n] for key, n in zip(options, choices, strict=True)}
+        yield Candidate(_keys(probe, chosen), score)
+
+
+def smallest(probe: Probe) -> dict[str, Any]:
+    """The keys for one PE with one multiplier and scalar tiles."""
+    return _keys(probe, defaultdict(lambda: 1))
+
+
+def _scores(costs: Costs, budget: Budget) -> np.ndarray:
+    limits = budget.limits.items()
+    fits = np.all([getattr(costs, n) <= most for n, most in limits if hasattr(costs, n)], axis=0)
+    return np.where(fits, costs.cycles * costs.storage_bytes**_STORAGE_WEIGHT, np.inf)
+
+
+def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], list[int]]:
+    options = {("array", index): _ARRAYS for index in probe.network.system.mapping.space}
+    options[WIDTH] = _POWERS
+    for size in probe.tiles:
+        values = {layer.sizes[size] for layer in layers}
+        most = min(2 * max(values) - 1, _LARGEST_TILE)
+        even = (n for n in range(1, most + 1) if all(value % n == 0 for value in values))
+        options["tile", size] = sorted({*even, *(n for n in _POWERS if n <= most)})
+    return options | {("block", index): _BLOCKS for index in probe.free}
+
+
+def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
+    system = probe.network.system
+    multiplies = any(isinstance(p.operation, Matmul) for p in probe.network.processes)
+    return {
+        "space": list(system.mapping.space),
+        "array": [chosen["array", index] for index in system.mapping.space],
+        "tile": {size: chosen["tile", size] for size in probe.tiles},
+        "block": {index: chosen.get(("block", index), 1) for index in system.indices},
+        **({"multipliers": chosen[WIDTH], "lanes": 1} if multiplies else {"lanes": chosen[WIDTH]}),
+        "buffers": 2,
+    }

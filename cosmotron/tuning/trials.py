@@ -1,0 +1,274 @@
+"""Schedules and estimates the mappings that look good, and simulates the best of them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import yaml
+
+from cosmotron.errors import CosmotronError
+from cosmotron.ir.network import Network
+from cosmotron.ir.system import System
+from cosmotron.performance.area import Resources, resources
+from cosmotron.performance.estimation import estimate
+from cosmotron.performance.machine import Machine
+from cosmotron.progress import announce
+from cosmotron.schedule import build_network
+from cosmotron.tuning.budget import Budget
+from cosmotron.tuning.probe import Probe, remapped
+from cosmotron.tuning.search import candidates, smallest
+from cosmotron.tuning.trial_run import SOURCES, Source, firings, trial_run
+from cosmotron.tuning.workload import Layer
+
+# Shares of the budget to search under, and how many of the best to schedule for each. The
+# smaller ones fill in the Pareto front, and fit where the rough model was too hopeful.
+_SHARES = ((1, 1, 10), (1, 0.6, 4), (1, 0.3, 2), (0.5, 0.5, 2), (0.25, 0.25, 2))
+_LAST_RESORTS = ((0.5, 0.12, 2), (0.12, 0.12, 2), (0.06, 0.06, 2))
+_A_SPACE = 3
+_REFINEMENTS = 12
+_TIE = 0.002
+
+# The simulator's work is counted in firings, not seconds, so that every run finds one winner.
+_FIRINGS_A_FINALIST, _FIRINGS_IN_ALL = 80_000, 520_000
+_FIRINGS_FOR_A_WHOLE_WINNER, _FIRINGS_FOR_A_PART_OF_IT = 450_000, 150_000
+_FINALISTS = 6
+_DOUBT = 2
+"""A finalist's estimate is at most this many times the best simulated time."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A mapping, and its figures over all layers."""
+
+    mapping: Mapping[str, Any]
+    layer_cycles: tuple[int, ...]
+    bottleneck: str
+    """Of the layers that take most of the time, by the estimate."""
+    resources: Resources
+    utilization: float | None
+    layer_sources: tuple[Source, ...] = ()
+    """Where each layer's cycles come from."""
+
+    @property
+    def cycles(self) -> int:
+        return sum(self.layer_cycles)
+
+    @property
+    def source(self) -> Source:
+        """The least accurate among the layers."""
+        return max(self.layer_sources, key=SOURCES.index, default="estimated")
+
+    @property
+    def merits(self) -> tuple[int, int, int]:
+        return self.cycles, self.resources.luts, self.resources.storage_bytes
+
+    def mapping_text(self) -> str:
+        return yaml.safe_dump({"mapping": self.mapping}, sort_keys=False, default_flow_style=None)
+
+
+@dataclass(eq=False)
+class _Trial:
+    network: Network
+    estimated: Choice
+    simulated: Choice | None = None
+
+    @property
+    def choice(self) -> Choice:
+        return self.simulated or self.estimated
+
+
+class Trials:
+    """The mappings that were scheduled, and those of them that fit the budget."""
+
+    def __init__(
+        self,
+        system: System,
+        layers: Sequence[Layer],
+        macs: Sequence[int],
+        budget: Budget,
+        machine: Machine,
+    ) -> None:
+        """`macs` are those of each layer, with its repeats."""
+        self.system, self.layers, self.macs = system, layers, macs
+        self.budget, self.machine = budget, machine
+        self.tried: set[str] = set()
+        self._problems = {_shape(layer): layer.sizes for layer in layers}
+        self._fitting: list[_Trial] = []
+        self._too_large: list[dict[str, int]] = []
+        self._refusal = ""
+        self._firings = 0
+
+    @property
+    def choices(self) -> list[Choice]:
+        return [trial.choice for trial in self._fitting]
+
+    def search(self, probes: Sequence[Probe]) -> None:
+        self._attempt({})
+        for share in _SHARES:
+            self._search_within(probes, *share)
+        for share in _LAST_RESORTS:
+            if not self._fitting:
+                self._search_within(probes, *share)
+        if not self._fitting:
+            for probe in probes:
+                self._attempt(smallest(probe))
+        if not self._fitting:
+            raise self._nothing_fits()
+
+    def winner(self) -> Choice:
+        """Changes one key of the best finalist at a time, and goes on from whatever wins."""
+        best = self._best_finalist()
+        for _ in range(_REFINEMENTS):
+            if not any(map(self._attempt, _neighbours(best.choice.mapping))):
+                break
+            best = self._best_finalist()
+        if best.choice.source == "extrapolated":
+            whole = sum(firings(best.network, sizes) for sizes in self._problems.values())
+            affordable = whole <= _FIRINGS_FOR_A_WHOLE_WINNER
+            self._simulate(best, math.inf if affordable else _FIRINGS_FOR_A_PART_OF_IT)
+        return best.choice
+
+    def _search_within(
+        self, probes: Sequence[Probe], logic: float, storage: float, count: int
+    ) -> None:
+        share = self.budget.share(logic, storage)
+        found = (list(candidates(probe, self.layers, share, self.machine)) for probe in probes)
+        ranked = sorted((c for each in found for c in each[:_A_SPACE]), key=lambda c: c.score)
+        for candidate in ranked[:count]:
+            self._attempt(candidate.keys)
+
+    def _nothing_fits(self) -> CosmotronError:
+        cause = f"No mapping of {self.system.name} was found within {self.budget}."
+        if not self._too_large:
+            return CosmotronError(cause, self.system.position, self._refusal)
+        nearest = min(self._too_large, key=self.budget.load)
+        cause += f" The nearest takes {self.budget.excess(nearest)}."
+        remedy = "Raise --multipliers or --on-chip-bytes, choose a larger device, or lower `bus`."
+        return CosmotronError(cause, self.system.position, remedy)
+
+    def _attempt(self, keys: Mapping[str, Any]) -> bool:
+        """Gives whether the mapping was a new one."""
+        if (name := repr({k: v for k, v in keys.items() if k != "limits"})) in self.tried:
+            return False
+        self.tried.add(name)
+        announce(f"Scheduling: mapping {len(self.tried)}")
+        try:
+            network = build_network(remapped(self.system, keys))
+        except CosmotronError as error:
+            self._refusal = f"{error.cause}. {error.remedy}"
+            return True
+        area = resources(network)
+        lanes = math.prod(network.array) * network.system.mapping.lanes
+        used = asdict(replace(area, multipliers=area.multipliers or lanes))
+        if self.budget.load(used) <= 1:
+            choice = self._estimate(network, keys or _own_keys(network), area)
+            self._fitting.append(_Trial(network, choice))
+        else:
+            self._too_large.append(used)
+        return True
+
+    def _estimate(self, network: Network, keys: Mapping[str, Any], area: Resources) -> Choice:
+        known = {
+            key: estimate(network, sizes, self.machine) for key, sizes in self._problems.items()
+        }
+        found = [known[_shape(layer)] for layer in self.layers]
+        causes: Counter[str] = Counter()
+        for each, layer in zip(found, self.layers, strict=True):
+            causes[each.bottleneck] += each.cycles * layer.repeats
+        mapping = {**keys, **({"limits": dict(network.limits)} if network.limits else {})}
+        choice = Choice(mapping, (), causes.most_common(1)[0][0], area, None)
+        return self._timed(choice, [(each.cycles, "estimated") for each in found])
+
+    def _timed(self, choice: Choice, runs: Sequence[tuple[int, Source]]) -> Choice:
+        """With these cycles for one run of each layer. A model may not beat the multipliers."""
+        multipliers = choice.resources.multipliers
+        cycles = tuple(
+            max(count * layer.repeats, -(-macs // multipliers) if multipliers else 0)
+            if source != "simulated"
+            else count * layer.repeats
+            for (count, source), layer, macs in zip(runs, self.layers, self.macs, strict=True)
+        )
+        return replace(
+            choice,
+            layer_cycles=cycles,
+            layer_sources=tuple(source for _, source in runs),
+            utilization=sum(self.macs) / sum(cycles) / multipliers if multipliers else None,
+        )
+
+    def _best_finalist(self) -> _Trial:
+        """Simulates the best by the estimate, and then any whose estimate beats the leader."""
+        finalists = [trial for trial in self._fitting if trial.simulated]
+        waiting = [trial for trial in self._fitting if not trial.simulated]
+        while waiting and self._firings < _FIRINGS_IN_ALL:
+            trial = _best(waiting)
+            if finalists:
+                leader = _best(finalists)
+                # The estimate errs alike on like mappings, so the leader's own is a mark too.
+                promising = trial in (
+                    _best([leader, trial]),
+                    _best([replace(leader, simulated=None), trial]),
+                )
+                near = trial.choice.cycles <= _DOUBT * leader.choice.cycles
+                if not (promising or (near and len(finalists) < _FINALISTS)):
+                    break
+            self._simulate(trial, _FIRINGS_A_FINALIST)
+            waiting.remove(trial)
+            finalists.append(trial)
+        return _best(finalists)
+
+    def _simulate(self, trial: _Trial, allowance: float) -> None:
+        """Each layer gets the share of the firings that it has of the cycles."""
+        announce(f"Simulating: mapping {self._fitting.index(trial) + 1}")
+        shares: dict[tuple[int, ...], float] = defaultdict(float)
+        for layer, cycles in zip(self.layers, trial.estimated.layer_cycles, strict=True):
+            shares[_shape(layer)] += cycles / trial.estimated.cycles
+        runs = {
+            shape: trial_run(trial.network, sizes, self.machine, allowance * shares[shape])
+            for shape, sizes in self._problems.items()
+        }
+        self._firings += sum(run.firings for run in runs.values())
+        trial.simulated = self._timed(trial.estimated, [runs[_shape(n)][:2] for n in self.layers])
+
+
+def _shape(layer: Layer) -> tuple[int, ...]:
+    return tuple(layer.sizes.values())
+
+
+def _best(trials: Sequence[_Trial]) -> _Trial:
+    """The smallest of those that tie with the fastest."""
+    fastest = min(trial.choice.cycles for trial in trials)
+    ties = (trial for trial in trials if trial.choice.cycles <= fastest * (1 + _TIE))
+    return min(ties, key=lambda trial: math.prod(trial.choice.merits))
+
+
+def _own_keys(network: Network) -> dict[str, Any]:
+    system, mapping = network.system, network.system.mapping
+    width = system.document["mapping"].get("multipliers")
+    return {
+        "space": list(mapping.space),
+        "array": list(mapping.array),
+        "tile": {size: system.sizes[size].tile for size in system.indices.values()},
+        "block": dict(network.block),
+        **({"multipliers": width} if width else {}),
+        "lanes": mapping.lanes,
+        "buffers": mapping.buffers,
+    }
+
+
+def _neighbours(keys: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for axis, count in enumerate(keys["array"]):
+        larger = count + max(count // 2, 1)
+        yield {**keys, "array": [*keys["array"][:axis], larger, *keys["array"][axis + 1 :]]}
+    yield {**keys, "buffers": keys["buffers"] + 1}
+    for index, count in keys["block"].items():
+        for other in (count * 2, count // 2):
+            if other:
+                yield {**keys, "block": keys["block"] | {index: other}}
+    if "multipliers" in keys:
+        yield {**keys, "lanes": keys["lanes"] * 2}
+    if keys["buffers"] > 2:
+        yield {**keys, "buffers": keys["buffers"] - 1}

@@ -1,0 +1,131 @@
+"""Searches for the best mapping of a spec under a budget."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cosmotron.errors import CosmotronError
+from cosmotron.evaluate.demand import check_demand, useful_macs
+from cosmotron.ir.system import System
+from cosmotron.lang.load import resized
+from cosmotron.performance.machine import Machine
+from cosmotron.plan.devices import device_reference
+from cosmotron.progress import announce
+from cosmotron.tuning.budget import Budget
+from cosmotron.tuning.probe import free_tiles, probes, remapped
+from cosmotron.tuning.trials import Choice, Trials
+from cosmotron.tuning.workload import Layer
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    winner: Choice
+    front: tuple[Choice, ...]
+    """The choices that no other beats in cycles, logic and storage at once, the fastest first."""
+    layers: tuple[Layer, ...]
+    macs: int
+    budget: Budget
+    scheduled: int
+    warnings: tuple[str, ...]
+    rtl_cycles: tuple[int, ...] | None = None
+    """The winner's for each layer, where it was confirmed."""
+
+    @property
+    def rtl_utilization(self) -> float | None:
+        if not self.rtl_cycles or not self.winner.resources.multipliers:
+            return None
+        return self.macs / sum(self.rtl_cycles) / self.winner.resources.multipliers
+
+
+def tune_system(
+    system: System, layers: Sequence[Layer], budget: Budget, machine: Machine
+) -> tuple[TuneResult, System]:
+    """Also gives the system under the winning mapping. Without layers, tunes for its own sizes."""
+    problems = [resized(system, layer.sizes) for layer in layers] or [system]
+    layers = [
+        replace(layer, sizes={name: size.value for name, size in problem.sizes.items()})
+        for layer, problem in zip(layers or [Layer(system.name, {})], problems, strict=True)
+    ]
+    check_demand(problems[0])
+    given = _given_keys(system, budget)
+    system = _sized_for_all(remapped(system, given), layers)
+    macs = [layer.repeats * useful_macs(p) for layer, p in zip(layers, problems, strict=True)]
+    tiles = free_tiles(system)
+    trials = Trials(system, layers, macs, budget, machine)
+    announce("Trying each choice of space indices")
+    trials.search(list(probes(system, tiles)))
+    winner = trials.winner()
+
+    def whole(choice: Choice) -> Choice:
+        return replace(choice, mapping=_with_given(choice.mapping, given))
+
+    warnings = list(system.warnings)
+    if not tiles:
+        kept = ", ".join(dict.fromkeys(system.indices.values()))
+        warnings.append(f"The tile along {kept} stays: the spec's meaning depends on it.")
+    if winner.source == "estimated":
+        warnings.append("No part of the problem is small enough to simulate: cycles are estimates.")
+    result = TuneResult(
+        winner=whole(winner),
+        front=tuple(map(whole, _front(trials.choices, winner))),
+        layers=tuple(layers),
+        macs=sum(macs),
+        budget=budget,
+        scheduled=len(trials.tried),
+        warnings=tuple(warnings),
+    )
+    return result, remapped(system, winner.mapping)
+
+
+def _given_keys(system: System, budget: Budget) -> dict[str, Any]:
+    """The mapping keys that are not the spec's own, without which `gen` builds another design."""
+    mapping, origins = system.document["mapping"], system.mapping.origins
+    outside = (key for key, origin in origins.items() if origin.file != system.position.file)
+    keys = {key: mapping[key] for key in (dotted.split(".")[0] for dotted in outside)}
+    if "style" in keys and origins["style"].file != "--style":
+        keys["styles"] = mapping["styles"]  # The spec may not know this one.
+    if budget.device:
+        keys["device"] = budget.device
+    elif "device" in keys:
+        keys["device"] = device_reference(keys["device"], origins["device"])
+    return keys
+
+
+def _with_given(tuned: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    keys = dict(tuned)
+    for key, value in given.items():
+        both_maps = isinstance(value, dict) and isinstance(keys.get(key), dict)
+        keys[key] = value | keys[key] if both_maps else keys.get(key, value)
+    return keys
+
+
+def _sized_for_all(system: System, layers: Sequence[Layer]) -> System:
+    """With each size at its largest, so that one build's limits hold every layer."""
+    largest = {}
+    for name, size in system.sizes.items():
+        values = {layer.sizes[name] for layer in layers}
+        if size.fixed and len(values) > 1:
+            cause = f"size {name} is fixed in hardware, but the layers have {sorted(values)}"
+            raise CosmotronError(cause, size.position, "Tune for each value on its own.")
+        if size.expression is None:
+            largest[name] = max(values)
+    limits = {
+        n: max(most, *(each.sizes[n] for each in layers))
+        for n, most in system.mapping.limits.items()
+    }
+    return resized(remapped(system, {"limits": limits}), largest)
+
+
+def _front(choices: Sequence[Choice], winner: Choice) -> list[Choice]:
+    """Leaves out what only a model puts ahead of the winner."""
+    front: list[Choice] = []
+    for choice in sorted(choices, key=lambda choice: choice.merits):
+        unproven = choice.source != "simulated" and choice.cycles <= winner.cycles
+        beaten = any(np.less_equal(other.merits, choice.merits).all() for other in front)
+        if choice is winner or not (unproven or beaten):
+            front.append(choice)
+    return front

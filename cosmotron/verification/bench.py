@@ -1,0 +1,149 @@
+"""Runs a list of jobs, one after another, in one simulation of the cocotb bench in sim/."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cocotb_tools.config
+import find_libpython
+import numpy as np
+
+from cosmotron.errors import CosmotronError
+from cosmotron.inputs.output_files import replacing
+from cosmotron.progress import announce
+from cosmotron.project.design import Design, write_files
+from cosmotron.running.hardware import patience, stall_message
+from cosmotron.running.icarus import icarus_command
+from cosmotron.running.image import Image
+from cosmotron.running.verilator import build_simulators
+from cosmotron.tools.process import Finished, execute
+from cosmotron.tools.programs import ICARUS, VERILATOR
+
+CHANNELS = ("ar", "r", "aw", "w", "b")
+SIMULATORS = {"verilator": VERILATOR, "icarus": ICARUS}
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    image: Image
+    stalls: Mapping[str, float] = field(default_factory=dict)
+    """For each of the `CHANNELS`, the share of cycles in which the memory stalls it."""
+    false_sizes: Mapping[str, int] = field(default_factory=dict)
+    """Values for size registers, in place of the image's."""
+    fault: str | None = None
+    """`read` or `write` for error responses. `reset` resets a first attempt half-way through,
+    taking the length of a run from the job before."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    failure: str | None
+    """Why the job did not reach done, in which case nothing else is known."""
+    status: int = 0
+    cycles: int = 0
+    memory: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))
+
+
+def run_jobs(
+    design: Design,
+    jobs: Sequence[Job],
+    seed: int = 0,
+    waves: Path | None = None,
+    simulator: str = "verilator",
+) -> list[Outcome]:
+    """One outcome for each job. Nothing resets the design between jobs that end."""
+    if simulator == "icarus":
+        command = icarus_command(design, waves is not None)
+    else:
+        bench = build_simulators(design, waves is not None) / "bench"
+        random_start = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 2**30 + 1}"]
+        command = [str(bench), *random_start, *(["--trace"] if waves else [])]
+
+    def on_line(line: str) -> None:
+        if line.startswith("job "):
+            number = int(line.split()[1])
+            announce(f"Run {number + 1} of {len(jobs)}: {jobs[number].name}")
+
+    with tempfile.TemporaryDirectory(prefix="cosmotron-") as scratch:
+        folder = Path(scratch)
+        write_files(design.under("sim/"), folder)
+        (folder / "report.json").write_text(json.dumps(design.report))
+        plan = {"seed": seed, "patience": patience(design)}
+        plan_jobs = [_describe(design, job) for job in jobs]
+        (folder / "jobs.json").write_text(json.dumps({**plan, "jobs": plan_jobs}))
+        for number, job in enumerate(jobs):
+            job.image.memory.tofile(folder / f"{number}.bin")
+        environment = _environment(design, folder)
+        if simulator == "verilator":
+            environment["COCOTB_TRUST_INERTIAL_WRITES"] = "1"
+        finished = execute(command, folder, environment, on_line)
+        if waves and (folder / "dump.vcd").exists():
+            with replacing(waves) as target:
+                shutil.move(folder / "dump.vcd", target)
+        return [_outcome(design, folder, number, finished) for number in range(len(jobs))]
+
+
+def _describe(design: Design, job: Job) -> dict[str, Any]:
+    return {
+        "writes": job.image.register_writes(design.registers, job.false_sizes),
+        "stalls": job.stalls,
+        "fault": job.fault,
+        "budget": _cycle_budget(design, job),
+    }
+
+
+def _cycle_budget(design: Design, job: Job) -> int:
+    """Far more cycles than the job needs, to end a broken design that moves beats for ever."""
+    system = job.image.system
+    values = system.symbol_values()
+    points = 1
+    for size in system.indices.values():
+        points *= system.sizes[size].tiles.evaluate(values)
+    tiles = [part.type for equation in system.equations for part in equation.value.walk()]
+    point_cycles = design.report["step_cycles"] + sum(50 + t.rows * t.cols for t in tiles)
+    return int(2 * patience(design) + points * point_cycles / (1 - max([0, *job.stalls.values()])))
+
+
+def _environment(design: Design, folder: Path) -> dict[str, str]:
+    libpython = os.environ.get("LIBPYTHON_LOC") or find_libpython.find_libpython()
+    if not libpython:
+        raise CosmotronError(
+            "cocotb needs Python's shared library, and this Python has none.",
+            remedy="Install it (libpython3 on Debian and Ubuntu), or set LIBPYTHON_LOC to it.",
+        )
+    return {key: value for key, value in os.environ.items() if not key.startswith("COCOTB_")} | {
+        "GPI_USERS": f"{libpython};{cocotb_tools.config.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": sys.executable,
+        "PYTHONPATH": os.pathsep.join([str(folder / "sim"), *sys.path]),
+        "COCOTB_TOPLEVEL": design.report["top"],
+        "COCOTB_TEST_MODULES": "bench",
+        "COCOTB_LOG_LEVEL": "WARNING",
+        "GPI_LOG_LEVEL": "WARNING",
+        "COCOTB_ANSI_OUTPUT": "0",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",
+        "TOPLEVEL_LANG": "verilog",
+    }
+
+
+def _outcome(design: Design, folder: Path, number: int, finished: Finished) -> Outcome:
+    answer = folder / f"{number}.json"
+    if not answer.exists():
+        if number and not (folder / f"{number - 1}.json").exists():
+            return Outcome("Not run, since the simulation ended earlier.")
+        if fatal := [line for line in finished.lines if line.startswith("FATAL: ")]:
+            return Outcome(fatal[0].split(": ", 2)[-1])
+        return Outcome(f"The simulation ended early:\n  {finished.tail(25)}")
+    facts = json.loads(answer.read_text())
+    if "blocked" in facts:
+        return Outcome(stall_message(design, facts["blocked"], facts["starved"]))
+    if "failure" in facts:
+        return Outcome(facts["failure"])
+    memory = np.fromfile(folder / f"{number}.bin", np.uint8)
+    return Outcome(None, facts["status"], facts["cycles"], memory)

@@ -1,0 +1,192 @@
+"""Chooses the problems, memory layouts, stalls and faults of a regression."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.evaluate.demand import check_demand
+from cosmotron.evaluate.inputs import random_sizes
+from cosmotron.evaluate.random_tables import out_of_range, random_problem
+from cosmotron.evaluate.rounds import rounds_of
+from cosmotron.formats.mx import Quantized
+from cosmotron.formats.packing import round_to
+from cosmotron.ir.system import System, Tensor
+from cosmotron.lang.load import resized
+from cosmotron.plan.registers import Status
+from cosmotron.project.design import Design
+from cosmotron.running import binding
+from cosmotron.running.image import guarded_image
+from cosmotron.verification.bench import CHANNELS, Job
+
+_LAYOUTS = ("aligned", "scattered", "page-end", "scattered")
+_DRAWS = 20
+_BUSY_CYCLES, _FEWEST_POINTS, _MOST_POINTS = 2000, 32, 2000
+"""cocotb is slow, so a random problem keeps the array busy for about this long at most."""
+_MOST_ROUNDS = 4
+_SIZES = Position("--sizes")
+_Problem = tuple[System, Mapping[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    runs: int
+    sizes: Sequence[Mapping[str, int]]
+    inputs: Sequence[Mapping[str, ArrayLike]]
+    faults: bool
+
+
+@dataclass(frozen=True)
+class Case:
+    job: Job
+    inputs: Mapping[str, np.ndarray]
+    """Already rounded to their formats."""
+    status: Status = Status.OK
+
+    @property
+    def system(self) -> System:
+        return self.job.image.system
+
+
+def make_cases(system: System, design: Design, plan: Plan) -> list[Case]:
+    """The first case has a plain layout and no stalls, so that it fails only for its values."""
+    maker = _Maker(system, design, np.random.default_rng(plan.seed))
+    cases = [maker.random(number) for number in range(plan.runs)]
+    cases += [maker.of_sizes(number, sizes) for number, sizes in enumerate(plan.sizes)]
+    cases += [maker.of_inputs(number, inputs) for number, inputs in enumerate(plan.inputs)]
+    if plan.faults:
+        cases += maker.faults()
+    if not cases:
+        raise CosmotronError("There is nothing to run.", Position("--runs"), "Ask for at least 1.")
+    return cases
+
+
+class _Maker:
+    def __init__(self, system: System, design: Design, rng: np.random.Generator) -> None:
+        self.system, self.design, self.rng = system, design, rng
+        busy_points = _BUSY_CYCLES * design.report["pes"] // design.report["step_cycles"]
+        self.points = min(max(busy_points, _FEWEST_POINTS), _MOST_POINTS)
+        counts = system.rounds.counters.values() if system.rounds else ()
+        self._largest = {n: _MOST_ROUNDS for count in counts for n in count.symbols} | design.limits
+
+    def random(self, number: int) -> Case:
+        """The second problem folds along every size; the others are drawn freely."""
+        problem = self._folded() if number == 1 else self._drawn({}, self.points)
+        layout = _LAYOUTS[number % len(_LAYOUTS)]
+        name = f"random {number + 1} ({layout}{', stalls' if number else ''})"
+        return self._case(name, *problem, layout, number > 0)
+
+    def of_sizes(self, number: int, sizes: Mapping[str, int]) -> Case:
+        for name in sizes:
+            if name not in self.system.sizes:
+                remedy = suggest(name, self.system.sizes)
+                raise CosmotronError(f"Unknown size '{name}'.", _SIZES, remedy)
+            if expression := self.system.sizes[name].expression:
+                remedy = "Give the sizes that it follows from."
+                raise CosmotronError(f"Size {name} is {expression}.", _SIZES, remedy)
+        return self._case(f"given sizes {number + 1}", *self._drawn(sizes, self.points))
+
+    def of_inputs(self, number: int, inputs: Mapping[str, ArrayLike]) -> Case:
+        arrays = binding.input_arrays(self.system, inputs)
+        system = binding.sized_for(self.system, arrays)
+        binding.check_fits(self.design, system)
+        binding.check_range(system, arrays)
+        for round in rounds_of(system, arrays):
+            binding.check_fits(self.design, round.system)
+        return self._case(f"given inputs {number + 1}", system, arrays)
+
+    def faults(self) -> Iterator[Case]:
+        """Each way to fail, and then good runs that show that nothing was left behind."""
+        system, inputs = self._drawn({}, self.points // 8)
+        good = self._case("after errors", system, inputs)
+
+        def variant(name: str, status: Status, **changes: Any) -> Case:
+            return Case(replace(good.job, name=name, **changes), good.inputs, status)
+
+        if limits := {name: r.limit or 0 for name, r in self.design.registers.sizes.items()}:
+            zero = {str(self.rng.choice(list(limits))): 0}
+            yield variant("size of zero", Status.SIZE_ZERO, false_sizes=zero)
+            tightest = min(limits, key=limits.__getitem__)
+            past = {tightest: limits[tightest] + 1}
+            yield variant("size past limit", Status.SIZE_PAST_LIMIT, false_sizes=past)
+        if system.inputs:
+            yield variant("read error", Status.READ_ERROR, fault="read")
+        yield variant("write error", Status.WRITE_ERROR, fault="write")
+        if spoilt := out_of_range(system, inputs):
+            job = self._case("index out of range", system, spoilt).job
+            yield Case(job, good.inputs, Status.INDEX_OUT_OF_RANGE)
+        yield good
+        yield variant("after reset mid-run", Status.OK, fault="reset")
+
+    def _drawn(self, given: Mapping[str, int], points: int) -> _Problem:
+        """The given sizes, and random others that make for about `points` tiles' work at most."""
+        system, refusal = self.system, None
+        tiles = [system.sizes[size].tile for size in system.indices.values()]
+        whole = [size.value for size in system.sizes.values() if size.fixed]
+        budget = points * math.prod(tiles) * max(whole, default=1)
+        drawn = []
+        for _ in range(_DRAWS):
+            sizes = random_sizes(system, self.rng, self._largest, budget)
+            try:
+                drawn.append(self._sized(sizes | dict(given)))
+            except CosmotronError as error:
+                refusal = error
+                continue
+            if given or _padded_points(drawn[-1][0]) <= 2 * points:
+                return drawn[-1]
+        if refusal and not drawn:
+            raise refusal
+        return min(drawn, key=lambda problem: _padded_points(problem[0]))
+
+    def _folded(self) -> _Problem:
+        """One ragged tile more than the array holds, along every size that allows it."""
+        system, mapping = self.system, self.system.mapping
+        pes = {system.indices[i]: n for i, n in zip(mapping.space, mapping.array, strict=True)}
+        sizes = {}
+        for name, size in system.sizes.items():
+            if not size.fixed and not size.expression:
+                value = pes.get(name, 1) * size.tile + int(self.rng.integers(1, max(size.tile, 2)))
+                sizes[name] = min(value, self.design.limits.get(name, value))
+        try:
+            return self._sized(sizes)
+        except CosmotronError:
+            return self._drawn({}, self.points)
+
+    def _sized(self, sizes: Mapping[str, int]) -> _Problem:
+        system = resized(self.system, sizes)
+        binding.check_fits(self.design, system)
+        check_demand(system)
+        return system, random_problem(system, self.rng, self.design.limits)
+
+    def _case(
+        self,
+        name: str,
+        system: System,
+        inputs: Mapping[str, np.ndarray],
+        layout: str = "scattered",
+        stalled: bool = True,
+    ) -> Case:
+        rounded = {t.name: _rounded(inputs[t.name], t) for t in system.memory_inputs}
+        stalls = {channel: self.rng.uniform(0.1, 0.6) for channel in CHANNELS if stalled}
+        return Case(Job(name, guarded_image(system, rounded, self.rng, layout), stalls), rounded)
+
+
+def _padded_points(system: System) -> int:
+    """The points of a problem, with idle PEs counted as if they had one: a measure of its time."""
+    pes = dict(zip(system.mapping.space, system.mapping.array, strict=True))
+    points = 1
+    for index, name in system.indices.items():
+        size, along = system.sizes[name], pes.get(index, 1)
+        points *= -(-size.value // (size.tile * along)) * along
+    return points
+
+
+def _rounded(values: np.ndarray, tensor: Tensor) -> np.ndarray:
+    if isinstance(values, Quantized):
+        return values
+    return round_to(values, tensor.format, tensor.blocked_axis)
