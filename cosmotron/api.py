@@ -128,8 +128,9 @@ def run(
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.running.dispatch import run_system
+    from cosmotron.running.targets import target_named
 
-    system, design = open_spec(spec, options, on == "mpi")
+    system, design = open_spec(spec, options, target_named(on).runs_programs)
     return with_spec_warnings(run_system(system, design, inputs, on, machine, out or {}), system)
 
 
@@ -265,7 +266,7 @@ def sizes_set(system: System, overrides: Sequence[str]) -> list[dict[str, int]]:
 
 
 def open_spec(
-    spec: str | Path | System, options: SpecOptions, on_mpi: bool = False
+    spec: str | Path | System, options: SpecOptions, programs: bool = False
 ) -> tuple[System, Design | None]:
     """The system to run, and its design if `spec` is a folder from `generate`."""
     from cosmotron.project.directory import is_design_directory, read_design
@@ -281,7 +282,7 @@ def open_spec(
                 "Leave the option out, or name the spec in place of the folder.",
             )
     design = read_design(Path(spec))
-    if design.report.get("emit") == "mpi" and not on_mpi:
+    if design.report.get("emit") == "mpi" and not programs:
         raise CosmotronError(
             "This folder holds an MPI program, and no hardware.",
             Position(str(spec)),

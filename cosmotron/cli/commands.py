@@ -128,14 +128,15 @@ def run(
     from cosmotron.inputs.output_files import check_ending, check_outputs
     from cosmotron.project.input_files import files_read
     from cosmotron.running import tensor_files
+    from cosmotron.running.targets import require, target_named
 
     changes, files = spec_options(style, format, mapping, overrides), options.tensor_files(named)
-    if trace and on != "chiplets":
-        raise CosmotronError(f"'{on}' writes no trace.", Position("--trace"), "Run on chiplets.")
+    if trace:
+        require(on, "times_alone", "writes no trace", "--trace")
     if timing_only and (archive or files or outputs):
         cause = "A run of timing only reads and writes no tensors."
         raise CosmotronError(cause, Position("--timing-only"), "Give sizes with --set sizes.N=66.")
-    system, design = api.open_spec(spec, changes, on == "mpi")
+    system, design = api.open_spec(spec, changes, target_named(on).runs_programs)
     read = files_read(spec, system, mapping, machine, archive, *files.values())
     check_outputs([outputs, trace], read)
     check_ending(trace, ".json")

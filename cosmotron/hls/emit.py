@@ -4,8 +4,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-import jinja2
-
+from cosmotron import templating
 from cosmotron.hls.functions import Function, queue
 from cosmotron.hls.interface import Interface
 from cosmotron.hls.rounds import RoundLoop
@@ -35,13 +34,7 @@ class Call:
 def emit_hls(network: Network) -> dict[str, str]:
     """The text of each file, by its path inside `hls/`."""
     folder = TEMPLATES / "hls"
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["wrapped"] = _wrapped
+    environment = templating.environment(folder, {"wrapped": _wrapped})
     context = _context(network)
     files = {
         path.stem: environment.get_template(path.name).render(context)

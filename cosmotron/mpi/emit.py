@@ -1,12 +1,11 @@
 """Writes a system as an mpi4py program, beside a copy of the runtime that it imports."""
 
 import math
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-import jinja2
-
-from cosmotron import resources
+from cosmotron import resources, templating
 from cosmotron.formats.format import FP64
 from cosmotron.ir.copies import resolve_copies
 from cosmotron.ir.system import System, Tensor
@@ -56,15 +55,11 @@ def _program(written: System) -> str:
         dealt = list(placement.dealt_axes(system, tensor))
         return f"Tensor([{shape}], tile={list(tiles[tensor.name])}, dealt={dealt}{pad})"
 
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(resources.TEMPLATES / "mpi"),
-        undefined=jinja2.StrictUndefined,
-        keep_trailing_newline=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"text": text, "declared": declared}
-    environment.filters["names"] = lambda names: f"[{', '.join(map(text, names))}]"
+    def listed(names: Iterable[str]) -> str:
+        return f"[{', '.join(map(text, names))}]"
+
+    filters = {"text": text, "declared": declared, "names": listed}
+    environment = templating.environment(resources.TEMPLATES / "mpi", filters)
     return environment.get_template("program.py.j2").render(
         system=system,
         version=version("cosmotron"),

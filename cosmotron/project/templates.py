@@ -6,9 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
-from cosmotron import resources
+from cosmotron import resources, templating
 from cosmotron.ir.system import System
 from cosmotron.plan import registers
 from cosmotron.plan.devices import Device, usual_device
@@ -63,13 +61,8 @@ def _values(system: System, report: Mapping[str, Any]) -> dict[str, Any]:
 
 def _filled(folder: Path, pattern: str, into: str, values: Mapping[str, Any]) -> dict[str, str]:
     """A folder's files with its templates filled in. NAME in a file's name is the design's."""
-    environment = jinja2.Environment(
-        undefined=jinja2.StrictUndefined,
-        keep_trailing_newline=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"remark": _remark, "tcl": _tcl_word, "c_number": _c_number}
+    filters = {"remark": _remark, "tcl": _tcl_word, "c_number": _c_number}
+    environment = templating.environment(folder, filters)
     texts = {}
     for path in sorted(folder.glob(pattern)):
         text = path.read_text(encoding="utf-8")

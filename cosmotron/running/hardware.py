@@ -59,12 +59,12 @@ def run_rtl(design: Design, image: Image) -> tuple[dict[str, np.ndarray], dict[s
     return image.outputs(memory), figures
 
 
-def run_hls(design: Design, image: Image) -> dict[str, np.ndarray]:
+def run_hls(design: Design, image: Image) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     program = _build_hls(design)
     announce("Running the HLS code")
     finished, memory = _run_job(program, design, image, {})
     _check_ended_well("HLS", finished)
-    return image.outputs(memory)
+    return image.outputs(memory), {}
 
 
 def _build_hls(design: Design) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from cosmotron import templating
 from cosmotron.resources import TEMPLATES
 
 _FOLDER = TEMPLATES / "view"
@@ -29,13 +30,10 @@ def counted(number: int, noun: str) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FOLDER),
-        undefined=jinja2.StrictUndefined,
+    environment = templating.environment(
+        _FOLDER,
+        {},
         autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
         finalize=lambda value: f"{round(value, 1):g}" if isinstance(value, float) else value,
     )
     environment.globals["asset"] = asset
