@@ -9,9 +9,13 @@ import jinja2
 
 def environment(folder: Path, filters: Mapping[str, Any], **options: Any) -> jinja2.Environment:
     """An undefined name is an error, and a line that holds only a tag leaves nothing behind."""
-    settings = {"trim_blocks": True, "lstrip_blocks": True, "keep_trailing_newline": True} | options
     made = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder), undefined=jinja2.StrictUndefined, **settings
+        loader=jinja2.FileSystemLoader(folder),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        **options,
     )
     made.filters |= filters
     return made

@@ -9,7 +9,6 @@ from cosmotron.errors import CosmotronError, suggest
 from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.generators import GENERATORS
 from cosmotron.formats import packing
-from cosmotron.formats.format import IntegerFormat
 from cosmotron.ir.system import Expression, Read, Size, System, Tensor
 from cosmotron.lang.load import resized
 from cosmotron.ops.operation import Elementwise, Load, Potrf, Trsm
@@ -33,7 +32,7 @@ def random_inputs(system: System, rng: np.random.Generator) -> dict[str, np.ndar
     inputs = {}
     for tensor in system.inputs:
         values = GENERATORS[names[tensor.name]](rng, system.shape(tensor.name))
-        if isinstance(tensor.format, IntegerFormat) and names[tensor.name] != "integers":
+        if tensor.format.is_integer and names[tensor.name] != "integers":
             values = values * _INTEGER_UNIT
         inputs[tensor.name] = packing.round_to(values, tensor.format, tensor.blocked_axis)
     return inputs

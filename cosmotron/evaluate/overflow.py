@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cosmotron.evaluate.values import Values, reference
-from cosmotron.formats.format import Format, IntegerFormat, MxFormat
+from cosmotron.formats.format import Format
 from cosmotron.formats.packing import round_to
 from cosmotron.ir.expression_text import text_of
 from cosmotron.ir.system import Expression, System
@@ -70,9 +70,9 @@ def _wraps(expression: Expression) -> bool:
 
 def _limited(values: np.ndarray, format: Format, wraps: bool) -> np.ndarray:
     """The values, with those beyond the format's range as the hardware leaves them."""
-    if isinstance(format, MxFormat):
+    if format.is_scaled:
         return values
-    if not isinstance(format, IntegerFormat):
+    if not format.is_integer:
         rounded = round_to(values, format)
         return np.where(np.isinf(rounded), rounded, values)
     half = format.largest + 1
@@ -81,7 +81,7 @@ def _limited(values: np.ndarray, format: Format, wraps: bool) -> np.ndarray:
 
 def _outcome(expression: Expression, value: float) -> str:
     format = expression.type.format
-    if not isinstance(format, IntegerFormat):
+    if not format.is_integer:
         fate, remedy = "overflows", "Scale the values down" + ", or use bf16" * (format.bits < 32)
     elif _wraps(expression):
         fate, remedy = "wraps round in", "Scale the values down"

@@ -11,7 +11,6 @@ import numpy as np
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.evaluate.written import written_elements
 from cosmotron.formats import mx
-from cosmotron.formats.format import MxFormat
 from cosmotron.formats.packing import to_bits, to_host
 from cosmotron.ir.rounds import Define, Lookup, Require, View
 from cosmotron.ir.system import Rounds, System, Tensor
@@ -187,7 +186,7 @@ def _written(round: Round) -> dict[str, np.ndarray]:
 def _stored(values: Any, tensor: Tensor, exact: bool) -> Any:
     """An MX tensor is quantized as a whole, before any view is cut from it."""
     format = tensor.format
-    if exact or not isinstance(format, MxFormat):
+    if exact or not format.is_scaled:
         return np.asarray(values)
     words = to_bits(values, format, tensor.blocked_axis)
     codes = words.astype(np.uint8), (words >> 8).astype(np.uint8)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import product
 
-from cosmotron.formats.format import Format, IntegerFormat
+from cosmotron.formats.format import Format
 from cosmotron.ir.expression_text import text_of
 from cosmotron.ir.system import Expression, Read, System
 from cosmotron.ops.number_systems import EXACT
@@ -23,7 +23,7 @@ def saturation_warnings(system: System) -> Iterator[str]:
         for part in parts
         if isinstance(part.operation, Matmul)
         for operand in part.operands
-        if isinstance(operand.type.format, IntegerFormat) and operand.operands
+        if operand.type.format.is_integer and operand.operands
     ]
     variables = _variable_intervals(system) if narrowed else {}
     for value, format in narrowed:
@@ -37,7 +37,7 @@ def saturation_warnings(system: System) -> Iterator[str]:
 
 
 def _full(format: Format) -> Interval:
-    return -format.largest - 1, format.largest
+    return format.lowest, format.largest
 
 
 def _hull(*intervals: Interval) -> Interval:

@@ -11,7 +11,7 @@ import numpy as np
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.evaluate.values import reference
-from cosmotron.formats.format import FP32, MxFormat
+from cosmotron.formats.format import FP32
 from cosmotron.ir.system import Size, System, affines
 from cosmotron.lang.load import resized, system_from_document
 
@@ -147,7 +147,7 @@ def _retiled(system: System, tiles: Mapping[str, int]) -> System:
         mapping.pop(key, None)
     mapping["tile"] = {**mapping["tile"], **tiles}
     formats = [system.mapping.format, *(tensor.format for tensor in system.tensors.values())]
-    if any(isinstance(format, MxFormat) for format in formats):
+    if any(format.is_scaled for format in formats):
         mapping |= {"format": FP32.name, "formats": {}}
     return system_from_document(document, system.position.file)
 

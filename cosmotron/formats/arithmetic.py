@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosmotron.formats import mx
-from cosmotron.formats.format import BF16, E4M3, FP16, FP32, MXFP8_E5M2, Format, MxFormat
+from cosmotron.formats.format import BF16, E4M3, FP16, FP32, MXFP8_E5M2, Format
 
 Floats = NDArray[np.float32]
 
@@ -101,7 +101,7 @@ def dot(a: ArrayLike, b: ArrayLike, format: Format) -> Floats:
         return _canonical(result)
 
 
-def mx_dot(a: NDArray[Any], b: NDArray[Any], format: MxFormat) -> Floats:
+def mx_dot(a: NDArray[Any], b: NDArray[Any], format: Format) -> Floats:
     """As `dot`, on the words of one block each. The first term of each gives its scale."""
     left, right = (mx.code_values(format)[words & 0xFF] for words in (a, b))
     shape = np.broadcast_shapes(left.shape, right.shape)

@@ -1,95 +1,99 @@
 """The number formats that tensors and tiles are held in."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+MX_BLOCK = 32
+SCALE_BITS = 8
+SCALE_BIAS = 127
+NAN_SCALE = 0xFF
+SCALE_RULES = ("rceil", "floor")
 
 
 @dataclass(frozen=True)
 class Format:
-    """An IEEE 754 style binary format: sign, exponent and fraction, with subnormals."""
+    """A sign, an exponent and a fraction, as in IEEE 754. With no exponent it is an integer."""
 
     name: str
     exponent_bits: int
     fraction_bits: int
+    largest_code: int = 0
+    """The bit pattern of the largest finite element, where IEEE 754 does not decide it."""
+    scale_rule: str | None = None
+    """In an OCP Microscaling (MX) format, each `MX_BLOCK` elements share a power-of-two scale.
+
+    This is how a quantizer chooses it: one of `SCALE_RULES`.
+    """
+
+    @property
+    def is_integer(self) -> bool:
+        return not self.exponent_bits
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.scale_rule is not None
+
+    @property
+    def element(self) -> Format:
+        """The format of one element without its scale."""
+        if not self.is_scaled:
+            return self
+        return replace(self, name=f"e{self.exponent_bits}m{self.fraction_bits}", scale_rule=None)
+
+    @property
+    def stored_bits(self) -> int:
+        """What one element takes in memory. Scales lie in an array of their own."""
+        return 1 + self.exponent_bits + self.fraction_bits
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.stored_bits // 8
 
     @property
     def bits(self) -> int:
-        return 1 + self.exponent_bits + self.fraction_bits
+        """What one element takes on chip, where it has a copy of its scale above its code."""
+        return self.stored_bits + SCALE_BITS * self.is_scaled
 
     @property
     def bias(self) -> int:
         return (1 << (self.exponent_bits - 1)) - 1
 
     @property
-    def largest(self) -> float:
-        """The largest finite value."""
-        return (2 - 2.0**-self.fraction_bits) * 2.0**self.bias
+    def top_exponent(self) -> int:
+        """The exponent of the largest finite element."""
+        return (self._largest_code >> self.fraction_bits) - self.bias
 
     @property
-    def stored_bytes(self) -> int:
-        """What one element takes in memory."""
-        return self.bits // 8
+    def largest(self) -> float:
+        """The largest finite value, under the largest scale if there is one."""
+        one = 1 << self.fraction_bits
+        if self.is_integer:
+            return one - 1
+        exponent = self.top_exponent + SCALE_BIAS * self.is_scaled
+        return (1 + self._largest_code % one / one) * 2.0**exponent
+
+    @property
+    def lowest(self) -> float:
+        return -self.largest - self.is_integer
+
+    @property
+    def _largest_code(self) -> int:
+        infinity = ((1 << self.exponent_bits) - 1) << self.fraction_bits
+        return self.largest_code or infinity - 1
 
     def __str__(self) -> str:
         return self.name
-
-
-@dataclass(frozen=True)
-class IntegerFormat(Format):
-    """Two's complement: no exponent, and every bit but the sign counts as fraction."""
-
-    @property
-    def largest(self) -> float:
-        return (1 << self.fraction_bits) - 1
-
-
-@dataclass(frozen=True)
-class MxFormat(Format):
-    """OCP Microscaling: FP8 elements, of which each `MX_BLOCK` share one power-of-two scale.
-
-    On chip an element is a 16-bit word, with a copy of its block's scale above its code.
-    """
-
-    largest_code: int
-    rule: str = "rceil"
-    """How a quantizer chooses a block's scale: one of `SCALE_RULES`."""
-
-    @property
-    def bits(self) -> int:
-        return 16
-
-    @property
-    def stored_bytes(self) -> int:
-        return 1
-
-    @property
-    def element(self) -> Format:
-        name = f"e{self.exponent_bits}m{self.fraction_bits}"
-        return Format(name, self.exponent_bits, self.fraction_bits)
-
-    @property
-    def top_exponent(self) -> int:
-        """That of the largest element, which is 1.75 times a power of two in both formats."""
-        return (self.largest_code >> self.fraction_bits) - self.bias
-
-    @property
-    def largest(self) -> float:
-        return 1.75 * 2.0 ** (self.top_exponent + SCALE_BIAS)
-
-
-MX_BLOCK = 32
-SCALE_BIAS = 127
-NAN_SCALE = 0xFF
-SCALE_RULES = ("rceil", "floor")
 
 
 FP16 = Format("fp16", 5, 10)
 BF16 = Format("bf16", 8, 7)
 FP32 = Format("fp32", 8, 23)
 FP64 = Format("fp64", 11, 52)
-INT8 = IntegerFormat("int8", 0, 7)
-INT32 = IntegerFormat("int32", 0, 31)
-MXFP8 = MxFormat("mxfp8", 4, 3, largest_code=0x7E)
-MXFP8_E5M2 = MxFormat("mxfp8-e5m2", 5, 2, largest_code=0x7B)
+INT8 = Format("int8", 0, 7)
+INT32 = Format("int32", 0, 31)
+MXFP8 = Format("mxfp8", 4, 3, largest_code=0x7E, scale_rule="rceil")
+MXFP8_E5M2 = Format("mxfp8-e5m2", 5, 2, largest_code=0x7B, scale_rule="rceil")
 
 E4M3 = MXFP8.element
 """It has no infinities: its top exponent holds numbers, and NaN only with a fraction of all 1s."""

@@ -16,10 +16,10 @@ from cosmotron.formats.format import (
     NAN_SCALE,
     SCALE_BIAS,
     SCALE_RULES,
-    MxFormat,
+    Format,
 )
 
-_MX_FORMATS = {name: format for name, format in FORMATS.items() if isinstance(format, MxFormat)}
+_MX_FORMATS = {name: format for name, format in FORMATS.items() if format.is_scaled}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ def quantize(
     array = np.asarray(values)
     if not np.can_cast(array.dtype, np.float64, "same_kind"):
         raise CosmotronError(f"cannot quantize {array.dtype}", remedy="Give real numbers.")
-    mx, axis = replace(_format_named(format), rule=rule), _checked_axis(axis, array.ndim)
+    mx, axis = replace(_format_named(format), scale_rule=rule), _checked_axis(axis, array.ndim)
     return from_words(to_words(array, mx, axis), mx, axis)
 
 
@@ -98,7 +98,7 @@ def scales_shape(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
     return tuple(-(-n // MX_BLOCK) if at == axis else n for at, n in enumerate(shape))
 
 
-def to_words(values: ArrayLike, format: MxFormat, axis: int) -> NDArray[np.uint16]:
+def to_words(values: ArrayLike, format: Format, axis: int) -> NDArray[np.uint16]:
     """Each element's code, with its block's scale in the byte above."""
     if isinstance(values, Quantized):
         return np.asarray(values._element_scales().astype(np.uint16) << 8 | values.elements)
@@ -111,12 +111,12 @@ def to_words(values: ArrayLike, format: MxFormat, axis: int) -> NDArray[np.uint1
     return (scales << 8 | _element_codes(scaled, format)).astype(np.uint16)
 
 
-def from_words(words: NDArray[Any], format: MxFormat, axis: int) -> Quantized:
+def from_words(words: NDArray[Any], format: Format, axis: int) -> Quantized:
     firsts = words.take(np.arange(0, words.shape[axis], MX_BLOCK), axis)
     return Quantized(words.astype(np.uint8), (firsts >> 8).astype(np.uint8), format.name, axis)
 
 
-def word_values(words: NDArray[Any], format: MxFormat) -> NDArray[np.float64]:
+def word_values(words: NDArray[Any], format: Format) -> NDArray[np.float64]:
     return code_values(format)[words & 0xFF] * scale_values(words)
 
 
@@ -126,7 +126,7 @@ def scale_values(words: NDArray[Any]) -> NDArray[np.float64]:
 
 
 @cache
-def code_values(format: MxFormat) -> NDArray[np.float32]:
+def code_values(format: Format) -> NDArray[np.float32]:
     """The value of each of the 256 element codes."""
     codes, one = np.arange(128, dtype=np.int32), 1 << format.fraction_bits
     field, fraction = np.divmod(codes, one)
@@ -137,14 +137,14 @@ def code_values(format: MxFormat) -> NDArray[np.float32]:
     return np.concatenate([values, -values]).astype(np.float32)
 
 
-def _scale_codes(peaks: NDArray[np.float64], format: MxFormat) -> NDArray[np.int32]:
+def _scale_codes(peaks: NDArray[np.float64], format: Format) -> NDArray[np.int32]:
     half, above = np.frexp(peaks)
-    too_large = (2 * half > 1.75) & (format.rule == "rceil")
+    too_large = (2 * half > 1.75) & (format.scale_rule == "rceil")
     codes = np.clip(above - 1 - format.top_exponent + too_large + SCALE_BIAS, 0, NAN_SCALE - 1)
     return np.where(np.isfinite(peaks), np.where(peaks == 0, 0, codes), NAN_SCALE).astype(np.int32)
 
 
-def _element_codes(values: NDArray[np.float64], format: MxFormat) -> NDArray[np.int32]:
+def _element_codes(values: NDArray[np.float64], format: Format) -> NDArray[np.int32]:
     """Rounds finite values to nearest even, and saturates."""
     size, lowest = np.abs(values), 1 - format.bias
     exponent = np.frexp(np.maximum(size, 2.0**lowest))[1] - 1
@@ -157,7 +157,7 @@ def _spread(scales: NDArray[Any], length: int, axis: int) -> NDArray[Any]:
     return scales.take(np.arange(length) // MX_BLOCK, axis)
 
 
-def _format_named(name: str) -> MxFormat:
+def _format_named(name: str) -> Format:
     if name not in _MX_FORMATS:
         raise CosmotronError(f"{name!r} is not an MX format", remedy=suggest(name, _MX_FORMATS))
     return _MX_FORMATS[name]

@@ -15,8 +15,6 @@ from cosmotron.formats.format import (
     INT8,
     INT32,
     Format,
-    IntegerFormat,
-    MxFormat,
 )
 
 _DTYPES: dict[Format, Any] = {
@@ -43,15 +41,15 @@ def to_bits(values: ArrayLike, format: Format, axis: int = -1) -> NDArray[Any]:
 
     Integers saturate. An MX format gives its words, in blocks along `axis`.
     """
-    if isinstance(format, MxFormat):
+    if format.is_scaled:
         return mx.to_words(values, format, axis)
     values = np.asarray(values)
     if values.dtype.kind != "f":
         values = values.astype(np.float64)
     unsigned = np.dtype(f"u{format.bits // 8}")
-    if isinstance(format, IntegerFormat):
+    if format.is_integer:
         whole = np.rint(np.nan_to_num(values.astype(np.float64)))
-        saturated = np.clip(whole, -format.largest - 1, format.largest)
+        saturated = np.clip(whole, format.lowest, format.largest)
         return np.asarray(saturated, _DTYPES[format]).view(unsigned)
     with np.errstate(all="ignore"):
         if values.itemsize > 4 and format.bits < 32:
@@ -63,7 +61,7 @@ def to_bits(values: ArrayLike, format: Format, axis: int = -1) -> NDArray[Any]:
 
 def from_bits(bits: ArrayLike, format: Format) -> NDArray[Any]:
     """The values of bit patterns, exactly: as float32, or float64 for fp64, int32 and MX."""
-    if isinstance(format, MxFormat):
+    if format.is_scaled:
         return mx.word_values(np.asarray(bits).astype(np.uint16), format)
     values = np.asarray(bits).astype(f"u{format.bits // 8}").view(_DTYPES[format])
     with np.errstate(invalid="ignore"):
@@ -72,7 +70,7 @@ def from_bits(bits: ArrayLike, format: Format) -> NDArray[Any]:
 
 def to_host(bits: NDArray[Any], format: Format) -> Any:
     """An output as users get it: `Quantized`, in numpy's own dtype, or else as float32."""
-    if isinstance(format, MxFormat):
+    if format.is_scaled:
         return mx.from_words(bits, format, -1)
     return from_bits(bits, format) if format == BF16 else bits.view(_DTYPES[format])
 

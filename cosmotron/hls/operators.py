@@ -4,7 +4,7 @@ It calls the templates in `templates/hls/include`, and moves beats through the l
 `read1`, ... and `write` that surround it.
 """
 
-from cosmotron.formats.format import FP32, INT32, Format, IntegerFormat, MxFormat
+from cosmotron.formats.format import FP32, INT32, Format
 from cosmotron.hls.spelling import Scope, literal
 from cosmotron.hls.transfers import transfer
 from cosmotron.ir.network import Process
@@ -82,9 +82,9 @@ def _fields(format: Format) -> str:
 
 def _products(format: Format) -> str:
     """The class that multiplies operands of a format. That of an MX format also converts."""
-    if isinstance(format, MxFormat):
-        return f"Mx<{_fields(format)}, {str(format.rule == 'rceil').lower()}>"
-    if isinstance(format, IntegerFormat):
+    if format.is_scaled:
+        return f"Mx<{_fields(format)}, {str(format.scale_rule == 'rceil').lower()}>"
+    if format.is_integer:
         return "IntegerProducts"
     return f"FloatProducts<{_fields(format)}>"
 
@@ -92,9 +92,9 @@ def _products(format: Format) -> str:
 def _converted(bits: str, source: Format, target: Format) -> str:
     if source == target:
         return bits
-    if isinstance(source, MxFormat):
+    if source.is_scaled:
         return f"{_products(source)}::decode({bits})"
-    if isinstance(source, IntegerFormat):
+    if source.is_integer:
         return f"to_{target}({bits})"
     return f"convert<{_fields(source)}, {_fields(target)}>({bits})"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cosmotron.formats.format import MX_BLOCK, MxFormat
+from cosmotron.formats.format import MX_BLOCK
 from cosmotron.hls.interface import extent_symbol, stride_names
 from cosmotron.hls.spelling import Scope, literal
 from cosmotron.ir.system import System
@@ -32,7 +32,7 @@ def transfer(operation: Load | Store, tiles: str, system: System, scope: Scope) 
     port = "write" if loads else "read0"
     if system.rounds and not loads:
         port = f"zeroed<{tiles}>(read0, start.blank)"
-    if not isinstance(tensor.format, MxFormat):
+    if not tensor.format.is_scaled:
         pad = literal(0.0 if tensor.pad is None else tensor.pad, tensor.format)
         call = f"load<{tiles}>(tensor, cut, {pad}, " if loads else f"store<{tiles}>(tensor, cut, "
         return "\n".join([*lines, f"{call}{port});"])

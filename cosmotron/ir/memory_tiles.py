@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cosmotron.formats.format import FP32, FP64, INT32, MxFormat
+from cosmotron.formats.format import FP32, FP64, INT32
 from cosmotron.ir.system import Expression
 from cosmotron.ops.operation import Elementwise, Load, Matmul, Transpose
 
@@ -63,7 +63,7 @@ def _chain(value: Expression) -> list[Expression]:
     match value.operation:
         case Transpose():
             return [value, *_chain(value.operands[0])]
-        case Elementwise(name="convert") if not isinstance(value.type.format, MxFormat):
+        case Elementwise(name="convert") if not value.type.format.is_scaled:
             (operand,) = value.operands
             if replace(operand.type, format=value.type.format) == value.type:
                 return [value, *_chain(operand)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cosmotron.formats.format import MX_BLOCK, MxFormat
+from cosmotron.formats.format import MX_BLOCK
 from cosmotron.ops.latency import (
     MX_ENCODE_LATENCY,
     dot_latency,
@@ -67,7 +67,7 @@ def is_scalar(tiles: Stream) -> bool:
 
 def quantizes(inputs: tuple[Stream, ...], output: Stream) -> bool:
     """Whether an `Elementwise` on these streams makes MX blocks."""
-    return isinstance(output.tile.format, MxFormat) and inputs[0].tile.format != output.tile.format
+    return output.tile.format.is_scaled and inputs[0].tile.format != output.tile.format
 
 
 def block_beats(tiles: Stream) -> int:

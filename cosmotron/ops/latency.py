@@ -1,6 +1,6 @@
 """Cycles from operands to result for each pipeline of `rtl.arith`."""
 
-from cosmotron.formats.format import E4M3, FP32, MX_BLOCK, Format, IntegerFormat, MxFormat
+from cosmotron.formats.format import E4M3, FP32, MX_BLOCK, Format
 
 FROM_INTEGER_LATENCY = 4
 MX_ENCODE_LATENCY = 5
@@ -25,13 +25,13 @@ ELEMENTWISE_OPERATORS = tuple(_ELEMENTWISE)
 
 def elementwise_latency(name: str, format: Format = FP32) -> int:
     """`format` is the result's."""
-    if isinstance(format, IntegerFormat):
+    if format.is_integer:
         return 3 if name == "mul" else 1
     return _ELEMENTWISE[name]
 
 
 def dot_latency(format: Format, terms: int) -> int:
-    if isinstance(format, IntegerFormat):
+    if format.is_integer:
         return 1 + _tree_levels(terms)
     rounding = 4 if has_tiny_products(format) else 3
     if terms == 1:
@@ -44,12 +44,12 @@ def dot_latency(format: Format, terms: int) -> int:
 
 def has_tiny_products(format: Format) -> bool:
     """Only products of operands with FP32's range can be subnormal in FP32."""
-    return format.exponent_bits == FP32.exponent_bits or isinstance(format, MxFormat)
+    return format.exponent_bits == FP32.exponent_bits or format.is_scaled
 
 
 def sums_exactly(format: Format) -> bool:
     """Whether all products fit one fixed point, so that none is aligned to the largest."""
-    return isinstance(format, MxFormat) and format.element == E4M3
+    return format.element == E4M3
 
 
 def mx_scale_latency(lanes: int) -> int:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cosmotron.formats.format import FP32, Format, MxFormat
+from cosmotron.formats.format import FP32, Format
 from cosmotron.ops.number_systems import BIT_ACCURATE, EXACT, Arithmetic
 from cosmotron.ops.operation import (
     Compute,
@@ -237,7 +237,7 @@ def _elementwise(
 
 
 def _converted(tiles: Tiles, format: Format, arithmetic: Arithmetic) -> np.ndarray:
-    if not isinstance(format, MxFormat):
+    if not format.is_scaled:
         return arithmetic.convert(arithmetic.values(tiles.data, tiles.format), format)
     if tiles.format == format:
         return tiles.data

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmotron.formats import arithmetic, packing
-from cosmotron.formats.format import FP64, Format, IntegerFormat, MxFormat
+from cosmotron.formats.format import FP64, Format
 from cosmotron.ops.operation import INTEGER_OPERATORS
 
 
@@ -95,19 +95,19 @@ class BitAccurate(Arithmetic):
         self.elementwise = arithmetic.ELEMENTWISE
 
     def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
-        if isinstance(format, MxFormat):
+        if format.is_scaled:
             return packing.to_bits(values, format, axis).astype(np.float32)
         return packing.round_to(values, format)
 
     def values(self, held: np.ndarray, format: Format) -> np.ndarray:
-        return packing.from_bits(held, format) if isinstance(format, MxFormat) else held
+        return packing.from_bits(held, format) if format.is_scaled else held
 
     def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
         return arithmetic.row_max(values) if name == "max" else arithmetic.fused_sum(values)
 
     def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
         dot: Callable[..., np.ndarray] = arithmetic.dot
-        if isinstance(format, MxFormat):
+        if format.is_scaled:
             dot, a, b = arithmetic.mx_dot, a.astype(np.uint16), b.astype(np.uint16)
         sums = (
             dot(a[:, :, None, k : k + group], b[:, None, :, k : k + group], format)
@@ -148,12 +148,12 @@ _INTEGERS: Arithmetic = Integers()
 
 def arithmetic_of(format: Format) -> Arithmetic:
     """The arithmetic that a design with this `mapping.format` does."""
-    if isinstance(format, IntegerFormat):
+    if format.is_integer:
         return _INTEGERS
     return EXACT if format == FP64 else BIT_ACCURATE
 
 
 def for_host(held: np.ndarray, format: Format) -> np.ndarray:
     """An output that `arithmetic_of` has computed, in the type of `packing.to_host`."""
-    bits = held.astype(np.uint16) if isinstance(format, MxFormat) else packing.to_bits(held, format)
+    bits = held.astype(np.uint16) if format.is_scaled else packing.to_bits(held, format)
     return packing.to_host(bits, format)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cosmotron.formats.format import FP32, MxFormat
+from cosmotron.formats.format import FP32
 from cosmotron.ir.network import Channel, Network, Process, is_decoupled
 from cosmotron.ops import cost
 from cosmotron.ops.operation import (
@@ -262,7 +262,7 @@ def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _
     for tiles, shape, is_turned in zip(inputs, shapes, turned, strict=True):
         height, width = map(power_of_two, shape[::-1] if is_turned else shape)
         yield from _operand(tiles, height, width)
-        if isinstance(format, MxFormat):
+        if format.is_scaled:
             # One scale is kept for each group of terms.
             words = 2 * math.ceil(tiles.tile.rows / height) * math.ceil(tiles.tile.cols / width)
             yield _Ram(8, words, True, max(height * width // group, 1)), 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from cosmotron.formats.format import FP16, Format, IntegerFormat, MxFormat
+from cosmotron.formats.format import FP16, Format
 
 
 class Logic(NamedTuple):
@@ -79,18 +79,18 @@ def dots(format: Format, terms: Any, count: Any) -> list[tuple[Logic, Any]]:
 def lane(name: str, source: Format, target: Format) -> Logic:
     """An operator on one element a cycle."""
     if name != "convert":
-        table = _INTEGER_LANES if isinstance(target, IntegerFormat) else _FLOAT_LANES
+        table = _INTEGER_LANES if target.is_integer else _FLOAT_LANES
         return next(logic for names, logic in table.items() if name in names)
     if source == target:
         return Logic(0, 0)
-    if isinstance(target, MxFormat):
+    if target.is_scaled:
         return _QUANTIZE
-    if isinstance(source, MxFormat):
+    if source.is_scaled:
         return _DECODE
     return _CONVERT_FP16 if FP16 in (source, target) else _CONVERT_OTHER
 
 
 def reducer(name: str, format: Format, lanes: int) -> list[tuple[Logic, Any]]:
-    if isinstance(format, IntegerFormat):
+    if format.is_integer:
         return [(_INTEGER_ROW_LANE, lanes)]
     return [(_ROW_MAX_LANE, lanes)] if name == "max" else [(_ROW_SUM, 1), (_ROW_SUM_LANE, lanes)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cosmotron.formats.format import INT8, MxFormat
+from cosmotron.formats.format import INT8
 from cosmotron.ir.network import Network, Process
 from cosmotron.ops.operation import Load, Store, TileType, Window
 from cosmotron.ops.scales import blocks, in_scale_order, scale_windows
@@ -57,7 +57,7 @@ class Engine:
         self.loads = isinstance(operation, Load)
         self.word_bytes = max(bus // 8, LINE_BYTES)
         self.movers = [Mover(process, operation.windows, stream, tensor.format.stored_bytes, bus)]
-        if isinstance(tensor.format, MxFormat):
+        if tensor.format.is_scaled:
             windows = scale_windows(operation.windows, tensor.blocked_axis)
             rows, cols = windows[-2].length, windows[-1].length
             scales = Stream(TileType(rows, cols, INT8), min(stream.lanes, power_of_two(cols)))

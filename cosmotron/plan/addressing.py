@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cosmotron.formats.format import INT32, MxFormat
+from cosmotron.formats.format import INT32
 from cosmotron.ir.rounds import Paging
 from cosmotron.ir.system import System
 from cosmotron.ops.scales import in_scale_order, scales_name
@@ -53,7 +53,7 @@ def round_arrays(system: System) -> dict[str, Located]:
             arrays[table_name(name)] = table_entry(paging.table, paging.first)
         size = tensor.format.stored_bytes
         arrays[name] = Located(view.tensor, size, view.offsets, tuple(steps[:-1]))
-        if isinstance(tensor.format, MxFormat):
+        if tensor.format.is_scaled:
             axis = tensor.blocked_axis
             offsets = tuple(in_scale_order(view.offsets, axis, Affine()))
             turned = [tuple(in_scale_order(s, axis, 0)) for s in in_scale_order(steps, axis, ())]

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from enum import IntEnum
 from typing import Any, Literal
 
-from cosmotron.formats.format import MxFormat
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import MAX_SIZE, Tensor
 from cosmotron.ops.scales import scales_name
@@ -150,7 +149,7 @@ def round_arguments(network: Network) -> RegisterMap:
 
 def arrays_of(tensor: Tensor) -> list[str]:
     """The arrays in memory that hold a tensor."""
-    scales = [scales_name(tensor.name)] if isinstance(tensor.format, MxFormat) else []
+    scales = [scales_name(tensor.name)] if tensor.format.is_scaled else []
     return [tensor.name, *scales]
 
 

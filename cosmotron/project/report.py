@@ -3,7 +3,6 @@
 from importlib.metadata import version
 from typing import Any
 
-from cosmotron.formats.format import MxFormat
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import Tensor
 from cosmotron.performance.estimation import estimate
@@ -52,7 +51,7 @@ def _tensor_report(tensor: Tensor) -> dict[str, Any]:
         "shape": list(tensor.shape),
         "format": tensor.format.name,
     }
-    if isinstance(tensor.format, MxFormat):
+    if tensor.format.is_scaled:
         report["blocked_axis"] = tensor.blocked_axis % len(tensor.shape)
     if tensor.column_major:
         report["transposed"] = True

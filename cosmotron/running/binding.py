@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.formats.format import IntegerFormat, MxFormat
 from cosmotron.formats.mx import Quantized
 from cosmotron.formats.packing import round_to
 from cosmotron.ir.system import System, Tensor
@@ -71,7 +70,7 @@ def output_arrays(system: System, given: Mapping[str, np.ndarray]) -> dict[str, 
         if name not in tensors:
             raise CosmotronError(f"Unknown output '{name}'.", _OUT, suggest(name, tensors))
         tensor = tensors[name]
-        kinds = "if" if isinstance(tensor.format, IntegerFormat) else "f"
+        kinds = "if" if tensor.format.is_integer else "f"
         if not (isinstance(array, np.ndarray) and array.flags.writeable):
             raise CosmotronError(
                 f"'{name}' is not a numpy array that can be written.", _OUT, "Give one."
@@ -85,7 +84,7 @@ def output_arrays(system: System, given: Mapping[str, np.ndarray]) -> dict[str, 
 
 
 def _as_quantized(tensor: Tensor, given: Mapping[str, Any]) -> Quantized | None:
-    if not isinstance(tensor.format, MxFormat):
+    if not tensor.format.is_scaled:
         return None
     name, format, rank = tensor.name, tensor.format.name, len(tensor.shape)
     axis = tensor.blocked_axis % rank
@@ -178,11 +177,11 @@ def check_range(
         if format.bits > 32 or isinstance(values, Quantized):
             continue
         overflows = f"overflows {format}, whose largest value is {format.largest:.10g}"
-        if isinstance(format, IntegerFormat):
+        if format.is_integer:
             fault = f"holds values that are not whole numbers, as {format} needs"
             _refuse(tensor, values, values != np.rint(values), fault, "Scale and round it first.")
-            lost = (values > np.float64(format.largest)) | (values < -format.largest - 1)
-        elif isinstance(format, MxFormat):
+            lost = (values > np.float64(format.largest)) | (values < format.lowest)
+        elif format.is_scaled:
             lost = np.abs(values) > np.float64(format.largest)
         else:
             lost = np.isinf(round_to(values, format)) & np.isfinite(values)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmotron.formats import mx
-from cosmotron.formats.format import MxFormat
 from cosmotron.formats.packing import to_bits, to_host
 from cosmotron.ir.system import System, Tensor
 from cosmotron.ops.scales import blocks, in_scale_order, scales_name
@@ -64,7 +63,7 @@ class Image:
     def bits(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
         """A copy of a tensor's bit patterns, as `packing.to_bits` gives them."""
         elements = self.placements[tensor.name].view(memory).copy()
-        if not isinstance(format := tensor.format, MxFormat):
+        if not (format := tensor.format).is_scaled:
             return elements
         parts = mx.Quantized(
             elements, self.scales(tensor, memory), format.name, tensor.blocked_axis
@@ -133,7 +132,7 @@ def _arrays(system: System) -> Iterator[tuple[str, tuple[int, ...], int]]:
     for tensor in system.memory.values():
         shape = system.shape(tensor.name)
         yield tensor.name, shape, tensor.format.stored_bytes
-        if isinstance(tensor.format, MxFormat):
+        if tensor.format.is_scaled:
             *leading, length, lines = in_scale_order(shape, tensor.blocked_axis, 1)
             yield scales_name(tensor.name), (*leading, blocks(length), lines)[: len(shape)], 1
 
@@ -154,7 +153,7 @@ def _filled(
     image = Image(system, placements, memory)
     for tensor in system.memory_inputs:
         bits = to_bits(inputs[tensor.name], tensor.format, tensor.blocked_axis)
-        if isinstance(tensor.format, MxFormat):
+        if tensor.format.is_scaled:
             parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)
             bits, image.scales(tensor, memory)[...] = parts.elements, parts.scales
         placements[tensor.name].view(memory)[...] = bits

@@ -13,7 +13,6 @@ import numpy as np
 import safetensors.numpy
 
 from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.formats.format import MxFormat
 from cosmotron.formats.mx import Quantized
 from cosmotron.inputs.matrix_market import read_matrix_market
 from cosmotron.inputs.output_files import replacing
@@ -41,7 +40,7 @@ def read_inputs(system: System, archive: Path | None, files: Mapping[str, Path])
     """
     needed = set()
     for tensor in system.memory_inputs:
-        parts = _parts(tensor.name) if isinstance(tensor.format, MxFormat) else ()
+        parts = _parts(tensor.name) if tensor.format.is_scaled else ()
         needed |= {tensor.name, *parts}
     tensors: dict[str, Any] = {}
     if archive:

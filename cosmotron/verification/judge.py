@@ -8,7 +8,7 @@ import numpy as np
 from cosmotron import evaluate
 from cosmotron.evaluate.overflow import OverflowWatch
 from cosmotron.evaluate.rounds import rounds_of, run_rounds, written_by
-from cosmotron.formats.format import MX_BLOCK, Format, IntegerFormat, MxFormat
+from cosmotron.formats.format import MX_BLOCK, Format
 from cosmotron.formats.packing import to_bits
 from cosmotron.ir.system import System
 from cosmotron.ops.operation import Elementwise
@@ -31,13 +31,13 @@ FEW_ELEMENTS = 32
 
 def default_tolerance(system: System) -> float:
     formats = [system.mapping.format, *(tensor.format for tensor in system.tensors.values())]
-    floats = [format for format in formats if not isinstance(format, MxFormat | IntegerFormat)]
+    floats = [format for format in formats if not (format.is_scaled or format.is_integer)]
     # MX inputs are exact, and 16 roundings of so few bits would let anything pass.
     made = (part for equation in system.equations for part in equation.value.walk())
     quantized = [
         part.type.format
         for part in made
-        if isinstance(part.operation, Elementwise) and isinstance(part.type.format, MxFormat)
+        if isinstance(part.operation, Elementwise) and part.type.format.is_scaled
     ]
     return max(
         [FP32_TOLERANCE]
@@ -155,7 +155,7 @@ def _stray_writes(case: Case, expected: Expected, outcome: Outcome) -> Iterator[
     if not case.job.false_sizes:
         for name, written in expected.written.items():
             image.placements[name].view(changed)[written] = 0
-            if isinstance((tensor := case.system.memory[name]).format, MxFormat):
+            if (tensor := case.system.memory[name]).format.is_scaled:
                 image.scales(tensor, changed)[written[..., ::MX_BLOCK]] = 0
     if changed.any():
         address = int(np.flatnonzero(changed)[0])

@@ -8,7 +8,6 @@ from amaranth import Module, Value
 from amaranth.hdl import ClockDomain
 from amaranth.sim import Simulator
 
-from cosmotron.formats.format import MxFormat
 from cosmotron.formats.packing import from_bits, round_to, to_bits
 from cosmotron.ops.meaning import Tiles
 from cosmotron.rtl.beats import beat_layout
@@ -97,7 +96,7 @@ def to_beats(tiles, stream):
     for data, rows, cols in zip(tiles.data, tiles.rows, tiles.cols, strict=True):
         padded = np.full((stream.tile.rows, stream.row_beats * stream.lanes), np.nan, np.float32)
         padded[:rows, :cols] = data[:rows, :cols]
-        if isinstance(stream.tile.format, MxFormat):
+        if stream.tile.format.is_scaled:
             bits = np.nan_to_num(padded, nan=0xFFFF).astype(np.uint16)  # MX tiles hold words
         else:
             bits = to_bits(padded, stream.tile.format)

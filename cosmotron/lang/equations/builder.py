@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cosmotron.errors import CosmotronError, Position
-from cosmotron.formats.format import INT32, Format, MxFormat
+from cosmotron.formats.format import INT32, Format
 from cosmotron.inputs import limits
 from cosmotron.ir.system import Expression, Read
 from cosmotron.lang.equations.mx_axes import Contractions, Origin
@@ -127,7 +127,7 @@ class TileBuilder:
         return self.make(Constant(self.number(value, at)), wide, at)
 
     def number(self, value: float, at: Position) -> float:
-        fits = -INT32.largest - 1 <= value <= INT32.largest and value == int(value)
+        fits = INT32.lowest <= value <= INT32.largest and value == int(value)
         if self.scope.wide == INT32 and not fits:
             cause = f"int8 computes in INT32, which cannot hold {value:g}"
             raise CosmotronError(cause, at, "Use a whole number, or a floating-point format.")
@@ -146,15 +146,15 @@ class TileBuilder:
         tile = self.tile(value, at)
         if tile.layout.format == format:
             return tile
-        if isinstance(format, MxFormat):
+        if format.is_scaled:
             return self.quantize(tile, format, at, axis)
-        if isinstance(tile.layout.format, MxFormat) and format != self.scope.wide:
+        if tile.layout.format.is_scaled and format != self.scope.wide:
             tile = self.convert(tile, self.scope.wide, at)
         converted = replace(tile.expression.type, format=format)
         expression = Expression(_CONVERT, (tile.expression,), converted, at)
         return Tile(expression, replace(tile.layout, format=format), tile.transposed)
 
-    def quantize(self, tile: Tile, format: MxFormat, at: Position, axis: int) -> Tile:
+    def quantize(self, tile: Tile, format: Format, at: Position, axis: int) -> Tile:
         """A quantizer works along rows, so the tile is turned first if its columns are meant."""
         turned = axis == -2
         wide = self.operand(_turned(tile) if turned else tile, at)
@@ -164,7 +164,7 @@ class TileBuilder:
 
     def narrow(self, value: Value, at: Position) -> Tile:
         format = self.scope.format
-        if not isinstance(format, MxFormat) or self.layout(value).format == format:
+        if not format.is_scaled or self.layout(value).format == format:
             return self.convert(value, format, at)
         tile = self.convert(value, format, at, self.contractions.of_narrow(at))
         return replace(tile, layout=replace(tile.layout, origins=frozenset({Origin(at)})))
@@ -180,9 +180,9 @@ class TileBuilder:
         """The value converted and broadcast to exactly this layout's type."""
         if not isinstance(value, Tile):
             value = self.constant(value, layout, at)
-        if isinstance(layout.format, MxFormat):
+        if layout.format.is_scaled:
             return self._coerce_blocks(value, layout, at)
-        if isinstance(value.layout.format, MxFormat):
+        if value.layout.format.is_scaled:
             value = self.convert(value, self.scope.wide, at)
         expression = self.operand(value, at) if value.transposed else value.expression
         if expression.type == layout.type:

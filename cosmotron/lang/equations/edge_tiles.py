@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from cosmotron.formats.format import MxFormat
 from cosmotron.ir.system import Equation, Expression, Read, Tensor
 from cosmotron.lang.equations import index_arithmetic
 from cosmotron.lang.equations.scope import Scope
@@ -110,7 +109,7 @@ class _Edges:
         match part.operation:
             case Reduce():
                 yield part.operands[0], _COLS, _REDUCED
-            case Elementwise() if isinstance(part.type.format, MxFormat):
+            case Elementwise() if part.type.format.is_scaled:
                 yield part.operands[0], _COLS, _REDUCED  # to a block's scale
             case Matmul(transpose_a=turn_a, transpose_b=turn_b):
                 a = part.operands[0], _ROWS if turn_a else _COLS
@@ -171,7 +170,7 @@ class _Edges:
             )
         value = replace(part, operation=Load(load.tensor, tuple(windows)))
         # MX blocks would not survive the operator.
-        return value if isinstance(part.type.format, MxFormat) else self.cut(value, cuts)
+        return value if part.type.format.is_scaled else self.cut(value, cuts)
 
     def cut(self, tile: Expression, spans: dict[int, Affine]) -> Expression:
         """The tile with no more valid elements along some axes than their spans."""

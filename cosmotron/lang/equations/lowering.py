@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import reduce
 
 from cosmotron.errors import CosmotronError, suggest
-from cosmotron.formats.format import MxFormat
 from cosmotron.ir.system import Expression, Read
 from cosmotron.lang.equations import index_arithmetic
 from cosmotron.lang.equations.builder import Axis, Layout, Tile, TileBuilder, Value
@@ -125,7 +124,7 @@ class Lowering:
             remedy = "Hold the value in a variable, and write the output from that."
             raise access.error(f"the output {access.text} cannot be read", remedy)
         windows, layout = memory_tile(access, self.scope)
-        if isinstance(layout.format, MxFormat):
+        if layout.format.is_scaled:
             layout = replace(layout, origins=frozenset({Origin(access.text)}))
         return self.build.make(Load(access.text, windows), layout, access.position)
 

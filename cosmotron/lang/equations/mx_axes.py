@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from cosmotron.errors import CosmotronError, Position
-from cosmotron.formats.format import MX_BLOCK, MxFormat
+from cosmotron.formats.format import MX_BLOCK
 from cosmotron.ir.system import Equation, Tensor
 from cosmotron.lang.equations.scope import Scope
 from cosmotron.ops.operation import Load, Store, Window
@@ -61,13 +61,13 @@ def blocked_tensors(
     tensors = dict(scope.tensors)
     for equation in equations:
         for part in equation.value.walk():
-            if isinstance(load := part.operation, Load) and isinstance(part.type.format, MxFormat):
+            if isinstance(load := part.operation, Load) and part.type.format.is_scaled:
                 tensor = tensors[load.tensor]
                 axis = contractions.of_input(tensor, part.position)
                 tensors[tensor.name] = replace(tensor, blocked_axis=axis)
                 _check_read(tensors[tensor.name], load.windows[axis], part.position)
         store = equation.target
-        if isinstance(store, Store) and isinstance(tensors[store.tensor].format, MxFormat):
+        if isinstance(store, Store) and tensors[store.tensor].format.is_scaled:
             _check_write(tensors[store.tensor], store.windows[-1], equation.position, scope)
     return tensors
 

@@ -12,8 +12,6 @@ from cosmotron.formats.format import (
     INT32,
     MX_BLOCK,
     Format,
-    IntegerFormat,
-    MxFormat,
 )
 from cosmotron.inputs import limits
 from cosmotron.inputs.located import Node
@@ -208,9 +206,9 @@ class Scope:
 
     def _check_pad(self, tensor: Tensor) -> None:
         pad, format = tensor.pad, tensor.format
-        if pad is None or not isinstance(format, IntegerFormat):
+        if pad is None or not format.is_integer:
             return
-        lowest, largest = -format.largest - 1, format.largest
+        lowest, largest = format.lowest, format.largest
         if not (lowest <= pad <= largest and pad == int(pad)):
             cause = f"{tensor.name} is {format}, which cannot hold the pad value {pad:g}"
             remedy = f"Give a whole number from {lowest} to {largest}."
@@ -219,14 +217,14 @@ class Scope:
     def _format_named(self, name: str) -> Format:
         format = FORMATS[name]
         rule = self.spec.mapping.mx_scale
-        return replace(format, rule=rule) if isinstance(format, MxFormat) else format
+        return replace(format, scale_rule=rule) if format.is_scaled else format
 
     def _stored_format(self, tensor: str, is_output: bool) -> Format:
         keys = self.spec.mapping
         default = (keys.output_format or self.wide.name) if is_output else keys.format
         format = self._format_named(keys.formats.get(tensor, default))
-        mixes = isinstance(format, IntegerFormat) != (self.wide == INT32)
-        if mixes or (isinstance(format, MxFormat) and self.wide == FP64):
+        mixes = format.is_integer != (self.wide == INT32)
+        if mixes or (format.is_scaled and self.wide == FP64):
             key = ("formats", tensor) if tensor in keys.formats else ("output_format",)
             cause = f"{tensor} cannot be {format} where the arithmetic is {self.wide}"
             remedy = "Choose int8 or int32." if self.wide == INT32 else "Choose fp16, bf16 or fp32."
@@ -281,7 +279,7 @@ class Scope:
         """
         for tensor in self.tensors.values():
             size = tensor.shape[-1]
-            if not (tensor.is_output and isinstance(tensor.format, MxFormat) and size in tiles):
+            if not (tensor.is_output and tensor.format.is_scaled and size in tiles):
                 continue
             tile = tiles[size]
             if tile.length > 1 and tile.length % MX_BLOCK:

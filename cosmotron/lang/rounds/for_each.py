@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from cosmotron.errors import CosmotronError
-from cosmotron.formats.format import INT32, MxFormat
+from cosmotron.formats.format import INT32
 from cosmotron.inputs import limits
 from cosmotron.inputs.located import Node
 from cosmotron.ir.rounds import Define, Lookup, Require, Step, View
@@ -183,7 +183,7 @@ class ForEach:
                 )
                 remedy = f"Set one format, as with --set mapping.formats.{name}=bf16."
                 raise CosmotronError(cause, part.position, remedy)
-            if part.name in self.views and isinstance(part.format, MxFormat):
+            if part.name in self.views and part.format.is_scaled:
                 _check_blocks(self.views[part.name], part)
         return replace(parts[0], name=name, shape=tuple(shape), position=place)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cosmotron.formats.format import Format, IntegerFormat, MxFormat
+from cosmotron.formats.format import Format
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.convert import Convert
 from cosmotron.rtl.arith.dot import Dot
@@ -15,25 +15,25 @@ from cosmotron.rtl.verilog.library import shared
 
 
 def lane_for(name: str, format: Format) -> Any:
-    return shared(IntegerLane, name) if isinstance(format, IntegerFormat) else shared(Lane, name)
+    return shared(IntegerLane, name) if format.is_integer else shared(Lane, name)
 
 
 def dot_for(format: Format, terms: int) -> Any:
-    if isinstance(format, IntegerFormat):
+    if format.is_integer:
         return shared(IntegerDot, format, terms)
     return shared(Dot, format, terms)
 
 
 def converter_for(source: Format, target: Format) -> Any:
-    if isinstance(source, MxFormat):
+    if source.is_scaled:
         return shared(Decode, source)
-    if isinstance(source, IntegerFormat):
+    if source.is_integer:
         return shared(Saturate, source, target)
     return shared(Convert, source, target)
 
 
 def reducer_for(name: str, tiles: Stream) -> Any:
-    if isinstance(tiles.tile.format, IntegerFormat):
+    if tiles.tile.format.is_integer:
         return shared(IntegerRows, name, tiles.lanes)
     if name == "max":
         return shared(RowMax, tiles.lanes)

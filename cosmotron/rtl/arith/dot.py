@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.arithmetic import DOT_FRACTION_BITS
-from cosmotron.formats.format import FP32, SCALE_BIAS, Format, MxFormat
+from cosmotron.formats.format import FP32, SCALE_BIAS, Format
 from cosmotron.ops.latency import dot_latency, has_tiny_products, sums_exactly
 from cosmotron.rtl.arith import exact, fused
 from cosmotron.rtl.arith.floats import Fields, as_exponent, fit_range, normalize, round_and_pack
@@ -24,7 +24,7 @@ class Dot(wiring.Component):
 
     def __init__(self, format: Format, terms: int) -> None:
         self.format = format
-        self.element = format.element if isinstance(format, MxFormat) else format
+        self.element = format.element
         self.terms = terms
         self.module_name = f"dot{terms}_{identifier(format.name)}"
         self.latency = dot_latency(format, terms)
@@ -37,7 +37,7 @@ class Dot(wiring.Component):
         fraction_bits = DOT_FRACTION_BITS[self.element]
         width = fraction_bits + 2  # a product of two significands is less than 4
 
-        scaled = isinstance(self.format, MxFormat)
+        scaled = self.format.is_scaled
         if scaled:
             first, second = self.a[0][8:], self.b[0][8:]
             pipe.let(scales=first + second, nan_scale=first.all() | second.all())

@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.formats.format import FP32, NAN_SCALE, SCALE_BIAS, MxFormat
+from cosmotron.formats.format import FP32, NAN_SCALE, SCALE_BIAS, Format
 from cosmotron.ops.latency import MX_ENCODE_LATENCY, elementwise_latency, mx_scale_latency
 from cosmotron.rtl.arith import fused
 from cosmotron.rtl.arith.floats import (
@@ -34,7 +34,7 @@ class BlockScale(wiring.Component):
     It has the ports of `RowMax`, with a block for a row. Masked elements count as zero.
     """
 
-    def __init__(self, format: MxFormat, lanes: int) -> None:
+    def __init__(self, format: Format, lanes: int) -> None:
         self.format = format
         self.module_name = f"{identifier(format.name)}_scale{lanes}"
         self.latency = mx_scale_latency(lanes)
@@ -57,7 +57,7 @@ class BlockScale(wiring.Component):
         return m
 
     def _needed(self, pipe: Pipeline, x: Fields) -> Value:
-        too_large = x.fraction > _THREE_QUARTERS if self.format.rule == "rceil" else 0
+        too_large = x.fraction > _THREE_QUARTERS if self.format.scale_rule == "rceil" else 0
         scale = pipe.wire("scale", x.field + too_large - self.format.top_exponent)
         return Mux(x.special, NAN_SCALE, Mux(scale < 0, 0, scale))
 
@@ -65,7 +65,7 @@ class BlockScale(wiring.Component):
 class Encode(wiring.Component):
     """The word for an FP32 number under its block's scale: `latency` cycles, one a cycle."""
 
-    def __init__(self, format: MxFormat) -> None:
+    def __init__(self, format: Format) -> None:
         self.format = format
         self.module_name = f"fp32_to_{identifier(format.name)}"
         self.latency = MX_ENCODE_LATENCY
@@ -92,7 +92,7 @@ class Encode(wiring.Component):
 class Decode(wiring.Component):
     """The FP32 number that a word stands for: `latency` cycles, one result a cycle."""
 
-    def __init__(self, format: MxFormat) -> None:
+    def __init__(self, format: Format) -> None:
         self.format = format
         self.module_name = f"{identifier(format.name)}_to_fp32"
         self.latency = elementwise_latency("convert")

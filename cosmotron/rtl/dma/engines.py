@@ -8,7 +8,7 @@ import numpy as np
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
-from cosmotron.formats.format import INT8, MxFormat
+from cosmotron.formats.format import INT8
 from cosmotron.formats.packing import to_bits
 from cosmotron.ir.network import Network, Process
 from cosmotron.ops.operation import Load, Store, TileType, Window
@@ -48,7 +48,7 @@ def _geometry(
         cache = _cache_lines(process, windows, line_elements) if process.output else 0
         return Geometry(tiles, tuple((w.length, w.fill) for w in windows), pad, bus, cache)
 
-    if not isinstance(tensor.format, MxFormat):
+    if not tensor.format.is_scaled:
         pad = int(to_bits(np.array([tensor.pad or 0.0]), tensor.format)[0])
         return of_array(stream, operation.windows, pad)
     codes = replace(stream, tile=replace(stream.tile, format=INT8))

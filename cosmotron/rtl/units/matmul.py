@@ -5,7 +5,6 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
-from cosmotron.formats.format import MxFormat
 from cosmotron.formats.packing import to_bits
 from cosmotron.ops.cost import MatmulPlan
 from cosmotron.ops.operation import Matmul
@@ -166,7 +165,7 @@ class _Operand:
             return (first, second) if by_rows else (second, first)
 
         self._format = tiles.tile.format
-        blocks = ("rows" if by_rows else "cols") if isinstance(self._format, MxFormat) else None
+        blocks = ("rows" if by_rows else "cols") if self._format.is_scaled else None
         self.buffer = shared(TileBuffer, tiles, *oriented(lines, group), blocks)
         m.submodules[name] = self.buffer
         self.line, self.chunk = oriented(self.buffer.row, self.buffer.col)
@@ -178,5 +177,4 @@ class _Operand:
     def terms(self, line: int) -> list[Value]:
         first, *rest = self._lines[line]
         # Only the first term of a group brings its scale.
-        bits = self._format.element.bits if isinstance(self._format, MxFormat) else None
-        return [first, *(term[:bits] for term in rest)]
+        return [first, *(term[: self._format.stored_bits] for term in rest)]

@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 
-from cosmotron.formats.format import MX_BLOCK, MxFormat
+from cosmotron.formats.format import MX_BLOCK
 from cosmotron.ops.cost import block_beats, outlet_depth, quantizer_wait
 from cosmotron.ops.latency import MX_ENCODE_LATENCY
 from cosmotron.ops.operation import Elementwise
@@ -33,7 +33,6 @@ class QuantizeUnit(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         tiles, given, format = self.output, self.i0.payload, self.output.tile.format
-        assert isinstance(format, MxFormat)
         wait, stages = quantizer_wait(tiles), self.operation.stages
         encoding = MX_ENCODE_LATENCY + stages
         m.submodules.outlet = outlet = shared(Outlet, tiles, outlet_depth(wait + encoding))
