@@ -27,7 +27,7 @@ from cosmotron.performance.machine import Machine
 from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
 from cosmotron.performance.timing import Passage, Timing
-from cosmotron.performance.traffic import COMMANDS_HELD, Engine, Traffic
+from cosmotron.performance.traffic import COMMANDS_HELD, BusTraffic, Engine
 
 MOST_FIRINGS = 10_000_000
 
@@ -173,7 +173,7 @@ class _Builder:
         self.stages.append(stage)
         return commanded, stage
 
-    def _fetcher(self, engine: Engine, place: Place, traffic: Traffic) -> tuple[Stage, Link]:
+    def _fetcher(self, engine: Engine, place: Place, traffic: BusTraffic) -> tuple[Stage, Link]:
         """The half of a loader that runs ahead and asks memory."""
         stream, delay, mover = engine.stream, engine.latency(traffic), engine.movers[0]
         ahead = mover.rows_ahead * stream.row_beats + 12

@@ -7,7 +7,7 @@ from cosmotron.hls.spelling import Scope, Spelling
 from cosmotron.ir.rounds import Define, Lookup, Require
 from cosmotron.ir.system import Rounds, System
 from cosmotron.plan.addressing import (
-    Located,
+    ArrayPart,
     addressed_sizes,
     round_arrays,
     table_entry,
@@ -43,7 +43,7 @@ class RoundLoop:
         self.has_output = " || ".join(writes)
         self.statements = [*self._steps(), *dict.fromkeys(self._page_checks())]
 
-    def _bytes(self, located: Located, factors: Sequence[Affine]) -> str:
+    def _bytes(self, located: ArrayPart, factors: Sequence[Affine]) -> str:
         strides = [*self.interface.stride_names(located.array), str(located.element_bytes)]
         terms = zip(factors, strides, strict=True)
         products = (
@@ -53,7 +53,7 @@ class RoundLoop:
         )
         return " + ".join(products) or "0"
 
-    def _start(self, pointer: Pointer, located: Located) -> str:
+    def _start(self, pointer: Pointer, located: ArrayPart) -> str:
         offset = self._bytes(located, located.offsets)
         return pointer.name + ("" if offset == "0" else f" + ({offset}) / {located.element_bytes}")
 

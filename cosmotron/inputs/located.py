@@ -16,7 +16,7 @@ _ESCAPE = re.compile(r"\\(?:x..|u.{4}|U.{8}|.)", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class Located:
     value: Any
     """A dict or a list of nodes, a string, a number or None."""
     position: Position
@@ -25,13 +25,13 @@ class Node:
     """A string as its file spells it, with quotes and indentation."""
 
     @staticmethod
-    def of(data: Any, position: Position) -> Node:
+    def of(data: Any, position: Position) -> Located:
         """Plain data, all placed at one position."""
         if isinstance(data, Mapping):
-            return Node({str(k): Node.of(v, position) for k, v in data.items()}, position)
+            return Located({str(k): Located.of(v, position) for k, v in data.items()}, position)
         if isinstance(data, list | tuple):
-            return Node([Node.of(item, position) for item in data], position)
-        return Node(data, position)
+            return Located([Located.of(item, position) for item in data], position)
+        return Located(data, position)
 
     @property
     def key(self) -> Position:
@@ -46,11 +46,11 @@ class Node:
             return [item.plain() for item in self.value]
         return self.value
 
-    def get(self, key: str) -> Node | None:
+    def get(self, key: str) -> Located | None:
         child = self.value.get(key) if isinstance(self.value, dict) else None
         return None if child is None or child.value is None else child
 
-    def at(self, *path: str | int) -> Node:
+    def at(self, *path: str | int) -> Located:
         """The node at a path, or the last one on the way to it."""
         node = self
         for step in path:
@@ -60,7 +60,7 @@ class Node:
             node = children[step]
         return node
 
-    def merged(self, later: Node) -> Node:
+    def merged(self, later: Located) -> Located:
         """Maps merge, and anything else replaces."""
         if not (isinstance(self.value, dict) and isinstance(later.value, dict)):
             return later
@@ -69,11 +69,11 @@ class Node:
             children[key] = children[key].merged(child) if key in children else child
         return replace(self, value=children)
 
-    def under(self, path: Iterable[str]) -> Node:
+    def under(self, path: Iterable[str]) -> Located:
         """This node as the only content of nested maps."""
         node = self
         for key in reversed(list(path)):
-            node = Node({key: node}, self.key)
+            node = Located({key: node}, self.key)
         return node
 
     def locate(self, offset: int) -> Position:

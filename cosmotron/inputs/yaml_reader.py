@@ -11,7 +11,7 @@ import yaml
 
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.inputs import limits
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -26,7 +26,7 @@ _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
 _CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 
 
-def read_file(path: Path) -> Node:
+def read_file(path: Path) -> Located:
     place = Position(str(path))
     try:
         with path.open("rb") as file:
@@ -40,7 +40,7 @@ def read_file(path: Path) -> Node:
     return read_text(_decode(data), place)
 
 
-def read_text(text: str, start: Position) -> Node:
+def read_text(text: str, start: Position) -> Located:
     """Reads text whose first character stands at `start`."""
     text = _ODD_SPACES.sub(" ", re.sub(r"\r+\n|\r", "\n", text))
     text = re.sub(r"[ \t]+$", "", text.lstrip("\ufeff").rstrip("\x1a"), flags=re.MULTILINE)
@@ -82,7 +82,7 @@ class _Reader:
         self.text = text
         self.start = start
         self.events: Iterator[Any] = yaml.parse(text, Loader=yaml.SafeLoader)
-        self.anchors: dict[str, tuple[Node, int]] = {}
+        self.anchors: dict[str, tuple[Located, int]] = {}
         self.aliases = 0
         self.values = 0
 
@@ -96,8 +96,8 @@ class _Reader:
     def written(self, event: Any) -> str:
         return self.text[event.start_mark.index : event.end_mark.index]
 
-    def document(self) -> Node:
-        root = Node(None, self.start)
+    def document(self) -> Located:
+        root = Located(None, self.start)
         for event in self.events:
             if isinstance(event, yaml.NodeEvent):
                 node = self.node(event, depth=0)
@@ -107,7 +107,7 @@ class _Reader:
                 root = root if node.value is None else node
         return root
 
-    def node(self, event: Any, depth: int) -> Node:
+    def node(self, event: Any, depth: int) -> Located:
         position = self.position(event)
         if depth > limits.NESTING:
             cause = f"lists and maps are nested more than {limits.NESTING} deep"
@@ -120,11 +120,11 @@ class _Reader:
         self.count(1, position)
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else _scalar(event.value)
-            node = Node(value, position, written=self.written(event))
+            node = Located(value, position, written=self.written(event))
         elif isinstance(event, yaml.SequenceStartEvent):
-            node = Node([self.node(item, depth + 1) for item in self.members()], position)
+            node = Located([self.node(item, depth + 1) for item in self.members()], position)
         else:
-            node = Node(self.entries(depth + 1), position)
+            node = Located(self.entries(depth + 1), position)
         if event.anchor:
             self.anchors[event.anchor] = (node, self.values - before)
         return node
@@ -133,8 +133,8 @@ class _Reader:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             yield event
 
-    def entries(self, depth: int) -> dict[str, Node]:
-        entries: dict[str, Node] = {}
+    def entries(self, depth: int) -> dict[str, Located]:
+        entries: dict[str, Located] = {}
         for event in self.members():
             place = self.position(event)
             if not isinstance(event, yaml.ScalarEvent):
@@ -154,7 +154,7 @@ class _Reader:
                 raise CosmotronError(cause, place, "Give it one, or remove it.")
         return _with_merge_key(entries)
 
-    def alias(self, anchor: str, position: Position) -> Node:
+    def alias(self, anchor: str, position: Position) -> Located:
         if anchor not in self.anchors:
             cause = f"the alias *{anchor} has no complete anchor before it"
             raise CosmotronError(cause, position, f"Mark an earlier value with &{anchor}.")
@@ -186,14 +186,14 @@ class _Reader:
         return CosmotronError(f"not valid YAML: {error.problem}", place, remedy)
 
 
-def _height(node: Node) -> int:
+def _height(node: Located) -> int:
     children = node.value.values() if isinstance(node.value, dict) else node.value
     if not isinstance(node.value, dict | list):
         return 0
     return 1 + max(map(_height, children), default=0)
 
 
-def _with_merge_key(entries: dict[str, Node]) -> dict[str, Node]:
+def _with_merge_key(entries: dict[str, Located]) -> dict[str, Located]:
     """Expands `<<: *base`. A map's own keys win, then the earlier bases."""
     merge = entries.pop("<<", None)
     if merge is not None:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from cosmotron.errors import Position
 from cosmotron.formats.format import Format
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.ir.rounds import Define, Lookup, Step, View
 from cosmotron.ops.operation import Compute, Count, Load, Source, Store, TileType
 from cosmotron.poly.affine import Affine, Condition
@@ -157,7 +157,7 @@ class System:
     """The spec with every override applied, as plain data that loads to this system again."""
     position: Position
     warnings: tuple[str, ...] = ()
-    source: Node | None = field(default=None, compare=False, repr=False)
+    source: Located | None = field(default=None, compare=False, repr=False)
     """`document` with the position of each value, so that a resized system keeps them."""
     rounds: Rounds | None = None
     """If the spec has `views`. The rest describes one round, whose tensors are the views."""

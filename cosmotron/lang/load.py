@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.inputs.yaml_reader import read_file
 from cosmotron.ir.reserved import design_name
 from cosmotron.ir.system import System
@@ -63,14 +63,14 @@ def load_system(
 
 def system_from_document(document: Mapping[str, Any], file: str | Path = "<spec>") -> System:
     """Checks a spec given as plain data, such as a `System.document`. Errors name `file`."""
-    return _system(apply_overrides(Node.of(document, Position(str(file)))))
+    return _system(apply_overrides(Located.of(document, Position(str(file)))))
 
 
 def resized(
     system: System, sizes: Mapping[str, int], params: Mapping[str, float] | None = None
 ) -> System:
     """The same design with other values. Derived sizes follow, and must agree if they are given."""
-    root = system.source or Node.of(system.document, system.position)
+    root = system.source or Located.of(system.document, system.position)
     require_known(sizes, system.sizes, "size", root.at("sizes"))
     require_known(params or {}, system.params, "parameter", root.at("params"))
     steady = {n: size for n, size in validate(root).sizes.items() if n not in system.round_sizes}
@@ -80,7 +80,7 @@ def resized(
     for key, values in (("sizes", plain), ("params", reals)):
         for name, value in values.items():
             old = root.at(key, name)
-            root = root.merged(Node(value, old.position, old.key).under([key, name]))
+            root = root.merged(Located(value, old.position, old.key).under([key, name]))
     result = _system(root)
     for name, wanted in sizes.items():
         size = result.sizes[name]
@@ -91,7 +91,7 @@ def resized(
     return result
 
 
-def _system(root: Node) -> System:
+def _system(root: Located) -> System:
     spec = validate(root)
     if not (spec.views or spec.for_each):
         return _plain_system(spec, root)
@@ -100,7 +100,7 @@ def _system(root: Node) -> System:
     return loop.around(_plain_system(validate(body), body, loop.steps.fixed))
 
 
-def _plain_system(spec: Spec, root: Node, fixed: Collection[str] = ()) -> System:
+def _plain_system(spec: Spec, root: Located, fixed: Collection[str] = ()) -> System:
     """`fixed` has sizes that something outside the equations needs at compile time."""
     turned = column_major(spec, root)
     statements = [turned_back(s, turned) for s in parse_recurrences(root.at("recurrences"))]

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection
 from graphlib import TopologicalSorter
 
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.ir.system import System, tile_count
 from cosmotron.lang.equations.syntax import Syntax, parse_expression
 from cosmotron.poly.affine import Affine, Condition
@@ -48,7 +48,7 @@ def formulas(system: System) -> dict[str, str]:
         return f"({whole})" if nested else whole
 
     trees = {
-        name: parse_expression(Node.of(size.expression, size.position))
+        name: parse_expression(Located.of(size.expression, size.position))
         for name, size in system.sizes.items()
         if size.expression
     }

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cosmotron.performance.machine import Machine
-from cosmotron.performance.traffic import Engine, Traffic
+from cosmotron.performance.traffic import BusTraffic, Engine
 
 _REQUESTS_QUEUED = 3
 """Those that can wait between a loader and memory while the loader goes on."""
@@ -21,7 +21,9 @@ class Memory:
         self._requests = _Places(machine.memory_requests, machine.memory_latency)
         self.bytes_read = self.bytes_written = 0
 
-    def port(self, engine: Engine, traffic: Traffic) -> Callable[[int, float], tuple[float, float]]:
+    def port(
+        self, engine: Engine, traffic: BusTraffic
+    ) -> Callable[[int, float], tuple[float, float]]:
         """Counts an engine's bytes, and gives a function that books a tile from its start on.
 
         That answers when the engine may go on, and when memory has taken all of the tile.

@@ -10,7 +10,7 @@ import numpy as np
 from cosmotron.ir.network import Nest, Process
 from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
-from cosmotron.performance.traffic import Engine, Traffic
+from cosmotron.performance.traffic import BusTraffic, Engine
 
 _SAMPLES_A_PLACE = 3000
 _ROWS_IN_WINDOW = 1 << 15
@@ -80,12 +80,12 @@ def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
     )
 
 
-def _bunching(engine: Engine, traffic: Traffic) -> float:
+def _bunching(engine: Engine, traffic: BusTraffic) -> float:
     """The time of the first tiles with memory to themselves, over that of an even flow.
 
     Where cache misses come in bunches, a loader waits for one limit and then for another.
     """
-    first = Traffic(*(each[:_TILES_REPLAYED] for each in vars(traffic).values()))
+    first = BusTraffic(*(each[:_TILES_REPLAYED] for each in vars(traffic).values()))
     reserve, time = Memory(engine.machine).port(engine, first), 0.0
     for tile, cycles in enumerate(first.cycles.tolist()):
         time = max(time + cycles, reserve(tile, time)[0])

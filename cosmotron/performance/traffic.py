@@ -33,7 +33,7 @@ _LOOKAHEAD, _REQUESTS, _MOST_CACHE_LINES = 84, 40, 256
 
 
 @dataclass(frozen=True)
-class Traffic:
+class BusTraffic:
     """A number for each tile."""
 
     words: np.ndarray
@@ -63,7 +63,7 @@ class Engine:
             scales = Stream(TileType(rows, cols, INT8), min(stream.lanes, power_of_two(cols)))
             self.movers.append(Mover(process, windows, scales, 1, bus, fewest_cached=rows + 1))
 
-    def latency(self, traffic: Traffic) -> int:
+    def latency(self, traffic: BusTraffic) -> int:
         """From a command to the first beat, or from the last beat to the answer of memory."""
         burst = round(traffic.words.sum() / max(traffic.requests.sum(), 1))
         scales = sum(mover.stream.beats + 2 for mover in self.movers[1:])
@@ -83,7 +83,7 @@ class Engine:
         cuts = self.movers[0].cuts(tiles, self._shapes(tiles.values)[0])
         return np.prod([stop - first for first, stop in cuts], axis=0)
 
-    def traffic(self, tiles: Steps) -> Traffic:
+    def traffic(self, tiles: Steps) -> BusTraffic:
         """For tiles in the order in which they move."""
         parts = zip(self.movers, self._shapes(tiles.values), strict=True)
         moves = np.array([mover.moves(tiles, shape) for mover, shape in parts])
@@ -91,7 +91,7 @@ class Engine:
         held = self.machine.memory_latency + _RESERVED_CYCLES if self.loads else 0
         places = np.array([[mover.words_ahead - mover.burst_words] for mover in self.movers])
         window = (words * held / places).max(axis=0)
-        return Traffic(words.sum(axis=0), requests.sum(axis=0), cycles.max(axis=0), window)
+        return BusTraffic(words.sum(axis=0), requests.sum(axis=0), cycles.max(axis=0), window)
 
     def _shapes(self, values: Mapping[str, int]) -> list[list[int]]:
         shape = [values[size] for size in self.tensor.shape]

@@ -10,7 +10,7 @@ from cosmotron.poly.affine import Affine
 
 
 @dataclass(frozen=True)
-class Located:
+class ArrayPart:
     """A part of an array. An axis's stride is its register, or `element_bytes` for the last."""
 
     array: str
@@ -39,11 +39,11 @@ def table_name(view: str) -> str:
     return f"{view}.pages"
 
 
-def table_entry(table: str, subscripts: tuple[Affine, ...]) -> Located:
-    return Located(table, INT32.stored_bytes, subscripts)
+def table_entry(table: str, subscripts: tuple[Affine, ...]) -> ArrayPart:
+    return ArrayPart(table, INT32.stored_bytes, subscripts)
 
 
-def round_arrays(system: System) -> dict[str, Located]:
+def round_arrays(system: System) -> dict[str, ArrayPart]:
     """Each view, its scales if it has any, and its page numbers if it is paged."""
     arrays = {}
     for name, view in system.rounds.views.items() if system.rounds else ():
@@ -52,11 +52,11 @@ def round_arrays(system: System) -> dict[str, Located]:
             steps.insert(0, tuple(int(n == paging.page_axis) for n in range(len(view.offsets))))
             arrays[table_name(name)] = table_entry(paging.table, paging.first)
         size = tensor.format.stored_bytes
-        arrays[name] = Located(view.tensor, size, view.offsets, tuple(steps[:-1]))
+        arrays[name] = ArrayPart(view.tensor, size, view.offsets, tuple(steps[:-1]))
         if tensor.format.is_scaled:
             axis = tensor.blocked_axis
             offsets = tuple(in_scale_order(view.offsets, axis, Affine()))
             turned = [tuple(in_scale_order(s, axis, 0)) for s in in_scale_order(steps, axis, ())]
-            scales = Located(scales_name(view.tensor), 1, offsets, tuple(turned[:-1]))
+            scales = ArrayPart(scales_name(view.tensor), 1, offsets, tuple(turned[:-1]))
             arrays[scales_name(name)] = scales
     return arrays

@@ -28,7 +28,7 @@ class End(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class CellClass:
     """Copies of a nest that differ only in their coordinates."""
 
     network: Network
@@ -82,14 +82,14 @@ Pin = tuple[Copy, End]
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class RowClass:
     """Rows of a two-dimensional array that differ only in their coordinate.
 
     A place here leaves that coordinate out.
     """
 
     network: Network
-    blocks: tuple[tuple[Copy, Block], ...]
+    blocks: tuple[tuple[Copy, CellClass], ...]
     wires: tuple[tuple[Pin, Pin], ...]
     """Each link between two of its cells: the sender, then the receiver."""
     buses: tuple[tuple[Bus, tuple[Pin, ...]], ...]
@@ -135,34 +135,34 @@ class Floorplan:
         for number, channel in enumerate(network.channels):
             self._lay(number, channel)
 
-        self.blocks: dict[Copy, Block] = {}
+        self.blocks: dict[Copy, CellClass] = {}
         """The cells outside the rows."""
-        members: dict[int, list[tuple[Copy, Block]]] = defaultdict(list)
+        members: dict[int, list[tuple[Copy, CellClass]]] = defaultdict(list)
         for (name, place), block in self._classes():
             if name in self._in_rows:
                 members[place[0]].append(((name, place[1:]), block))
             else:
                 self.blocks[name, place] = block
 
-        self.rows: dict[int, Line] = {}
-        lines: dict[Hashable, Line] = {}
+        self.rows: dict[int, RowClass] = {}
+        lines: dict[Hashable, RowClass] = {}
         for row, blocks in sorted(members.items()):
             buses = tuple((bus, tuple(pins)) for bus, pins in self._buses[row].items())
             key = tuple(blocks), tuple(self._wires[row]), buses
-            self.rows[row] = lines.setdefault(key, Line(network, *key))
+            self.rows[row] = lines.setdefault(key, RowClass(network, *key))
 
-    def _classes(self) -> Iterator[tuple[Copy, Block]]:
+    def _classes(self) -> Iterator[tuple[Copy, CellClass]]:
         network = self._network
         processes: dict[Copy, list[int]] = defaultdict(list)
         for number, process in enumerate(network.processes):
             for place in network.places(process):
                 processes[process.nest.name, place].append(number)
-        classes: dict[Hashable, Block] = {}
+        classes: dict[Hashable, CellClass] = {}
         for copy, numbers in processes.items():
             own = tuple(sorted(self._ends[copy]))
             if (key := (tuple(numbers), own)) not in classes:
                 members = tuple(network.processes[number] for number in numbers)
-                classes[key] = Block(network, members[0].nest, members, own)
+                classes[key] = CellClass(network, members[0].nest, members, own)
             yield copy, classes[key]
 
     def _lay(self, number: int, channel: Channel) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cosmotron.ir.system import System, affines
 from cosmotron.ops.operation import Load, Matmul, TileType
 from cosmotron.poly.affine import Affine
-from cosmotron.schedule.graph import Node
+from cosmotron.schedule.graph import Operator
 from cosmotron.schedule.order import LoopOrder
 from cosmotron.schedule.pace import Pace
 
@@ -20,7 +20,7 @@ _MOST_POINTS = 256
 Block = dict[str, int]
 
 
-def choose_block(system: System, nodes: list[Node], order: LoopOrder, pace: Pace) -> Block:
+def choose_block(system: System, nodes: list[Operator], order: LoopOrder, pace: Pace) -> Block:
     """Grows the block for reuse of operands while that helps and fits, then to hide latency.
 
     Run-time sizes play no part, so that one build suits them all.
@@ -83,7 +83,7 @@ class _Read:
 class _Costs:
     """Rough costs of a block."""
 
-    def __init__(self, system: System, nodes: list[Node], order: LoopOrder) -> None:
+    def __init__(self, system: System, nodes: list[Operator], order: LoopOrder) -> None:
         self.mapping, self.order = system.mapping, order
         self.pes = dict(zip(self.mapping.space, self.mapping.array, strict=True))
         self.loads = [

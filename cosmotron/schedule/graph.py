@@ -34,7 +34,7 @@ _STEPS_TO_DRAIN = 4
 
 
 @dataclass(eq=False)
-class Node:
+class Operator:
     name: str
     operation: Operation
     type: TileType
@@ -54,7 +54,7 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Operand:
-    node: Node
+    node: Operator
     source: Map
     """From each reading point to the point that it reads."""
 
@@ -68,7 +68,7 @@ def stays(source: Map) -> bool:
     return bool(source.is_subset(isl.Map.identity(source.get_space())))
 
 
-def build_graph(statements: Statements, order: LoopOrder) -> list[Node]:
+def build_graph(statements: Statements, order: LoopOrder) -> list[Operator]:
     nodes = _Builder(statements, order).build()
     return _share_matrix_units(_bypass_plain_forwards(nodes))
 
@@ -80,12 +80,12 @@ class _Alike:
     """Nodes that differ only in which tile they read or make."""
 
     def __init__(self) -> None:
-        self._by_terms: dict[Hashable, dict[_Where, Node]] = {}
+        self._by_terms: dict[Hashable, dict[_Where, Operator]] = {}
 
-    def add(self, where: _Where, node: Node) -> None:
+    def add(self, where: _Where, node: Operator) -> None:
         self._by_terms.setdefault(tuple(at.terms for at in where), {})[where] = node
 
-    def candidates(self, where: _Where) -> Iterator[tuple[_Where, Node]]:
+    def candidates(self, where: _Where) -> Iterator[tuple[_Where, Operator]]:
         """Those that may meet this one at some point, as `X[i + 1]` never meets `X[i]`."""
         for terms, nodes in self._by_terms.items():
             if terms != tuple(at.terms for at in where):
@@ -99,17 +99,17 @@ class _Builder:
         self.statements = statements
         self.universe = statements.universe
         self.order = order
-        self.nodes: list[Node] = []
-        self.variables: dict[str, Node] = {}
+        self.nodes: list[Operator] = []
+        self.variables: dict[str, Operator] = {}
         self._known: dict[Hashable, _Alike] = {}
 
-    def build(self) -> list[Node]:
+    def build(self) -> list[Operator]:
         cases, cases_of = self.statements.cases, self.statements.by_statement()
         for name, points in self.statements.points.items():
             if own := [case.equation for case in cases_of.get(name, ())]:
                 variable, texts = own[0].name, "; ".join(equation.text for equation in own)
                 tile, phase = self.statements.system.variables[variable], self.order.phase_of(name)
-                self.variables[name] = Node(
+                self.variables[name] = Operator(
                     variable, Forward(), tile, points, phase, texts, ports=[[]]
                 )
         # General cases go first, so that `V[h,0,:]` at j = 0 finds `V[h,j,:]` and shares its unit.
@@ -129,11 +129,13 @@ class _Builder:
 
     def _new(
         self, case: Case, name: str, operation: Operation, tile: TileType, drain: bool
-    ) -> Node:
+    ) -> Operator:
         phase = self.order.phase_of(case.statement)
         rate = max(self._pes_with_results(case) // _STEPS_TO_DRAIN, 1) if drain else 1
         self.nodes.append(
-            Node(name, operation, tile, case.points, phase, case.equation.text, drain, rate=rate)
+            Operator(
+                name, operation, tile, case.points, phase, case.equation.text, drain, rate=rate
+            )
         )
         return self.nodes[-1]
 
@@ -142,7 +144,7 @@ class _Builder:
         used = {symbol for start in affines(case.equation.target) for symbol in start.symbols}
         return math.prod(n for i, n in zip(mapping.space, mapping.array, strict=True) if i in used)
 
-    def _expression(self, expression: Expression, case: Case, drain: bool) -> Node:
+    def _expression(self, expression: Expression, case: Case, drain: bool) -> Operator:
         operation = expression.operation
         drain = drain and not isinstance(operation, MATRIX_UNITS)
         if isinstance(operation, Read):
@@ -159,8 +161,8 @@ class _Builder:
         return node
 
     def _find_or_add(
-        self, expression: Expression, operands: tuple[Node, ...], case: Case, drain: bool
-    ) -> tuple[Node, tuple[Affine, ...]]:
+        self, expression: Expression, operands: tuple[Operator, ...], case: Case, drain: bool
+    ) -> tuple[Operator, tuple[Affine, ...]]:
         """The node that already computes this at the case's points, or a new one."""
         operation, indices = expression.operation, self.universe.indices
         where = affines(operation)
@@ -184,7 +186,7 @@ class _Builder:
         self._known[key].add(where, node)
         return node, where
 
-    def _connect_read(self, node: Node, read: Read, case: Case) -> None:
+    def _connect_read(self, node: Operator, read: Read, case: Case) -> None:
         sources = self.statements.sources(read, node.points)
         port = [Operand(self.variables[name], source) for name, source in sources.items()]
         # No output needs a point whose read finds nothing, so any tile will do there.
@@ -222,19 +224,19 @@ class _Replacements:
     """Nodes whose readers read another node in their place."""
 
     def __init__(self) -> None:
-        self._by: dict[Node, Node] = {}
+        self._by: dict[Operator, Operator] = {}
 
-    def add(self, old: Node, new: Node) -> None:
+    def add(self, old: Operator, new: Operator) -> None:
         self._by[old] = new
 
     def port(self, port: list[Operand]) -> list[Operand]:
         """The port with one operand for each node that it now reads."""
-        sources: dict[Node, list[Map]] = {}
+        sources: dict[Operator, list[Map]] = {}
         for operand in port:
             sources.setdefault(self._last(operand.node), []).append(operand.source)
         return [Operand(node, union(parts)) for node, parts in sources.items()]
 
-    def apply(self, nodes: list[Node]) -> list[Node]:
+    def apply(self, nodes: list[Operator]) -> list[Operator]:
         """The nodes that remain."""
         if self._by:
             nodes = [node for node in nodes if node not in self._by]
@@ -242,7 +244,7 @@ class _Replacements:
                 node.ports = [self.port(port) for port in node.ports]
         return nodes
 
-    def _last(self, node: Node) -> Node:
+    def _last(self, node: Operator) -> Operator:
         passed = []
         while node in self._by:
             passed.append(node)
@@ -251,7 +253,7 @@ class _Replacements:
         return node
 
 
-def _bypass_plain_forwards(nodes: list[Node]) -> list[Node]:
+def _bypass_plain_forwards(nodes: list[Operator]) -> list[Operator]:
     """A variable with one source needs no process of its own."""
     bypassed = _Replacements()
     for node in nodes:
@@ -262,9 +264,9 @@ def _bypass_plain_forwards(nodes: list[Node]) -> list[Node]:
     return bypassed.apply(nodes)
 
 
-def _share_matrix_units(nodes: list[Node]) -> list[Node]:
+def _share_matrix_units(nodes: list[Operator]) -> list[Operator]:
     """Like matrix operators that never work at the same point become one."""
-    units: dict[Hashable, list[Node]] = {}
+    units: dict[Hashable, list[Operator]] = {}
     shared = _Replacements()
     for node in [node for node in nodes if isinstance(node.operation, MATRIX_UNITS)]:
         like = units.setdefault(_signature(node), [])
@@ -279,5 +281,5 @@ def _share_matrix_units(nodes: list[Node]) -> list[Node]:
     return shared.apply(nodes)
 
 
-def _signature(node: Node) -> Hashable:
+def _signature(node: Operator) -> Hashable:
     return node.operation, node.type, node.phase, tuple(port[0].node.type for port in node.ports)

@@ -18,7 +18,7 @@ _MOST_TO_COALESCE = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Traffic:
+class TileOrder:
     """What the copies of one channel carry, under the network's sequential order."""
 
     source: Map
@@ -45,7 +45,7 @@ class Traffic:
         overtaking = self._tiles_read_later().intersect(self._in_one_copy(isl.Map.lex_ge))
         return bool(overtaking.is_empty())
 
-    def queues(self) -> list[Traffic] | None:
+    def queues(self) -> list[TileOrder] | None:
         """The traffic as one queue, or one for each loop that carries it; None if neither works."""
         if self.in_order:
             return [self]

@@ -4,10 +4,10 @@ import networkx as nx
 
 from cosmotron.ops.operation import Forward, Solve
 from cosmotron.poly.sets import union
-from cosmotron.schedule.graph import Node, Operand
+from cosmotron.schedule.graph import Operand, Operator
 
 
-def let_fast_cases_overtake(nodes: list[Node]) -> list[Node]:
+def let_fast_cases_overtake(nodes: list[Operator]) -> list[Operator]:
     """Has later points read such a variable's cases directly, each over a channel of its own.
 
     The process in which the cases meet works in order. While it waited for a solve, it would keep
@@ -31,20 +31,20 @@ def let_fast_cases_overtake(nodes: list[Node]) -> list[Node]:
     return nodes
 
 
-def _direct(operand: Operand, variable: Node) -> list[Operand]:
+def _direct(operand: Operand, variable: Operator) -> list[Operand]:
     if operand.node is not variable or operand.is_local:
         return [operand]
     parts = (Operand(o.node, operand.source.apply_range(o.source)) for o in variable.operands())
     return [part for part in parts if not part.source.is_empty()]
 
 
-def _has_slow_case(node: Node, slow: set[Node]) -> bool:
+def _has_slow_case(node: Operator, slow: set[Operator]) -> bool:
     cases = list(node.operands())
     meets = isinstance(node.operation, Forward) and len(cases) > 1
     return meets and all(case.is_local for case in cases) and any(c.node in slow for c in cases)
 
 
-def _slow(nodes: list[Node]) -> set[Node]:
+def _slow(nodes: list[Operator]) -> set[Operator]:
     """The operators in whose expression a solve or a factorization lies."""
     operators = [node for node in nodes if not isinstance(node.operation, Forward)]
     graph: nx.DiGraph = nx.DiGraph([(o.node, node) for node in operators for o in node.operands()])

@@ -20,23 +20,23 @@ from cosmotron.ops.operation import (
 )
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.acyclic import without_cycles
-from cosmotron.schedule.graph import Node
+from cosmotron.schedule.graph import Operator
 
 HOP_CYCLES = 2
 """What a channel and its ports add to a tile's way."""
 
 
-def _local_edges(nodes: list[Node]) -> list[tuple[Node, Node]]:
+def _local_edges(nodes: list[Operator]) -> list[tuple[Operator, Operator]]:
     """From each operator to those that read its result at the same point."""
     return [(o.node, node) for node in nodes for o in node.operands() if o.is_local]
 
 
-def _first_products(nodes: list[Node]) -> set[Node]:
+def _first_products(nodes: list[Operator]) -> set[Operator]:
     """The products that wait for no other product of the same point."""
     graph: nx.DiGraph = nx.DiGraph(_local_edges(nodes))
     products = {node for node in nodes if isinstance(node.operation, Matmul)}
     # Two products before an operator are enough to tell that one of them is not itself.
-    before: dict[Node, set[Node]] = {node: set() for node in nodes}
+    before: dict[Operator, set[Operator]] = {node: set() for node in nodes}
     pending = [(product, product) for product in products if product in graph]
     while pending:
         node, product = pending.pop()
@@ -48,7 +48,7 @@ def _first_products(nodes: list[Node]) -> set[Node]:
 
 
 class Pace:
-    def __init__(self, nodes: list[Node], mapping: SpaceTime) -> None:
+    def __init__(self, nodes: list[Operator], mapping: SpaceTime) -> None:
         self.mapping = mapping
         matmuls = [node for node in nodes if isinstance(node.operation, Matmul)]
         self.step = max(
@@ -57,7 +57,7 @@ class Pace:
         )
         """Cycles that a PE should take for one point."""
 
-        readers: dict[Node, list[Node]] = {node: [] for node in nodes}
+        readers: dict[Operator, list[Operator]] = {node: [] for node in nodes}
         for node in nodes:
             for operand in node.operands():
                 readers[operand.node].append(node)
@@ -82,7 +82,7 @@ class Pace:
     def _stream(tile: TileType, lanes: int) -> Stream:
         return Stream(tile, min(lanes, power_of_two(tile.cols)))
 
-    def _matmul_cycles(self, node: Node) -> int:
+    def _matmul_cycles(self, node: Operator) -> int:
         assert isinstance(node.operation, Matmul)
         operands = tuple(Stream(port[0].node.type, 1) for port in node.ports)
         wide = tuple(self._stream(s.tile, s.tile.cols * 2) for s in operands)
@@ -94,7 +94,7 @@ class Pace:
             lanes *= 2
         return self._stream(tile, lanes)
 
-    def _output(self, node: Node, readers: list[Node]) -> Stream:
+    def _output(self, node: Operator, readers: list[Operator]) -> Stream:
         match node.operation:
             case Matmul(lanes=lanes):
                 return Stream(node.type, lanes)
@@ -106,14 +106,14 @@ class Pace:
         at_bus_rate = min(self.step, self.bus_wide(node.type).beats)
         return self._within(node.type, max(self.step // node.rate, at_bus_rate))
 
-    def _inputs(self, node: Node) -> tuple[Stream, ...]:
+    def _inputs(self, node: Operator) -> tuple[Stream, ...]:
         output = self.outputs[node]
         if isinstance(node.operation, Elementwise | Forward | Store):
             return tuple(self._stream(port[0].node.type, output.lanes) for port in node.ports)
         sources = ([self.outputs[operand.node] for operand in port] for port in node.ports)
         return tuple(max(streams, key=lambda stream: stream.lanes) for streams in sources)
 
-    def _latency(self, node: Node) -> int:
+    def _latency(self, node: Operator) -> int:
         if not isinstance(node.operation, Compute):
             return HOP_CYCLES
         inside = cost.latency(node.operation, self.inputs[node], self.outputs[node])
@@ -125,22 +125,24 @@ class Pace:
             HOP_CYCLES + inside + (self.step if isinstance(node.operation, Matmul) else waits_for)
         )
 
-    def _start_times(self, nodes: list[Node]) -> tuple[dict[Node, int], dict[Node, int]]:
+    def _start_times(
+        self, nodes: list[Operator]
+    ) -> tuple[dict[Operator, int], dict[Operator, int]]:
         """The earliest and the latest cycle at which each operator starts on a point."""
         # Edges that close a cycle belong to points that exclude each other.
         graph = without_cycles(nodes, _local_edges(nodes))
         ordered = list(nx.topological_sort(graph))
-        earliest: dict[Node, int] = {}
+        earliest: dict[Operator, int] = {}
         for node in ordered:
             ready = (earliest[p] + self.latency[p] for p in graph.predecessors(node))
             earliest[node] = max(ready, default=0)
-        latest: dict[Node, int] = {}
+        latest: dict[Operator, int] = {}
         for node in reversed(ordered):
             due = (latest[reader] - self.latency[node] for reader in graph.successors(node))
             latest[node] = min(due, default=earliest[node])
         return earliest, latest
 
-    def recurrence_cycles(self, nodes: list[Node]) -> int:
+    def recurrence_cycles(self, nodes: list[Operator]) -> int:
         """An upper bound on the cycles from a flowing value at one point to it at the next.
 
         Solves and factorizations are left out: they lie on a diagonal, not at every point.

@@ -12,9 +12,9 @@ from cosmotron.ops.operation import Forward, Load, Operation, Store
 from cosmotron.ops.stream import Stream
 from cosmotron.poly.affine import Affine, Condition
 from cosmotron.poly.sets import Map, Set, for_any_parameters, isl, keep
-from cosmotron.schedule.graph import Node, stays
+from cosmotron.schedule.graph import Operator, stays
 from cosmotron.schedule.names import Names
-from cosmotron.schedule.occupancy import Traffic
+from cosmotron.schedule.occupancy import TileOrder
 from cosmotron.schedule.pace import Pace
 from cosmotron.schedule.timeline import Timeline
 
@@ -34,7 +34,7 @@ class Task:
     moments: Set
     inputs: tuple[Stream, ...]
     output: Stream | None
-    node: Node
+    node: Operator
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Route:
     receiver: Task
     port: int
     offset: tuple[int, ...]
-    traffic: Traffic
+    traffic: TileOrder
 
     @property
     def site(self) -> Site:
@@ -54,7 +54,7 @@ class Route:
 
 class Router:
     def __init__(
-        self, nodes: list[Node], timeline: Timeline, pace: Pace, moves: Mapping[str, str]
+        self, nodes: list[Operator], timeline: Timeline, pace: Pace, moves: Mapping[str, str]
     ) -> None:
         self.timeline, self.pace, self.moves = timeline, pace, moves
         self.mapping = timeline.system.mapping
@@ -82,7 +82,7 @@ class Router:
         task.group = f"{task.name}_loops"
         return task
 
-    def _place(self, node: Node) -> Task:
+    def _place(self, node: Operator) -> Task:
         group = ("drain" if node.drain else "pe") + (f"_{node.phase + 1}" if node.phase else "")
         return self._add(
             Task(
@@ -178,7 +178,7 @@ class Router:
         if sender.site == receiver.site and parts is None:
             return self._connect_through_hub(sender, receiver, port, source)
         for offset, part in parts or [((0,) * len(self.everywhere), source)]:
-            whole = Traffic(part, tuple(self.timeline.axes[axis] for axis in site), gathers)
+            whole = TileOrder(part, tuple(self.timeline.axes[axis] for axis in site), gathers)
             pieces = whole.queues()
             if pieces is None and gathers:
                 return self._connect_through_hub(sender, receiver, port, source)

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from cosmotron.errors import CosmotronError
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.lang.equations.scope import require_known
 from cosmotron.lang.equations.syntax import Statement, Syntax
 from cosmotron.lang.spec.schema import COLUMN_MAJOR, Spec
 
 
-def column_major(spec: Spec, root: Node) -> list[str]:
+def column_major(spec: Spec, root: Located) -> list[str]:
     shapes, node = spec.inputs | spec.outputs, root.at("mapping", "layout")
     require_known(spec.mapping.layout, shapes, "tensor", node)
     names = [name for name, layout in spec.mapping.layout.items() if layout == COLUMN_MAJOR]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from cosmotron.errors import Position
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.lang.equations.syntax import Syntax, parse_expression
 
 # Constants stand together, so that they fold into one factor.
@@ -39,4 +39,4 @@ def definition(name: str, at: Position) -> Definition:
             return replace(syntax, kind="argument")
         return replace(syntax, children=tuple(map(bound, syntax.children)))
 
-    return Definition(arguments, bound(parse_expression(Node(text, at))))
+    return Definition(arguments, bound(parse_expression(Located(text, at))))

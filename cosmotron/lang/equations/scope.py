@@ -14,7 +14,7 @@ from cosmotron.formats.format import (
     Format,
 )
 from cosmotron.inputs import limits
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.ir.system import MAX_SIZE, Param, Size, Tensor
 from cosmotron.lang.equations.definitions import DEFINITIONS
 from cosmotron.lang.equations.fixed_sizes import constant_sizes
@@ -32,7 +32,7 @@ FUNCTIONS = (
 CONSTANTS = ("inf", "log2e")
 
 
-def require_known(keys: Iterable[str], known: Iterable[str], kind: str, node: Node) -> None:
+def require_known(keys: Iterable[str], known: Iterable[str], kind: str, node: Located) -> None:
     """Refuses a key of the map at `node` that is not among the known names."""
     choices = list(known)
     for key in keys:
@@ -50,7 +50,7 @@ class Scope:
     """Tensors, variables and bare names (sizes, parameters, indices) are three namespaces."""
 
     def __init__(
-        self, spec: Spec, root: Node, statements: list[Statement], domain: Syntax | None
+        self, spec: Spec, root: Located, statements: list[Statement], domain: Syntax | None
     ) -> None:
         self.spec = spec
         self.root = root

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from cosmotron.errors import CosmotronError, suggest
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.ir.system import MAX_SIZE
 from cosmotron.lang.equations.syntax import Syntax, parse_expression
 
@@ -22,7 +22,7 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
 class SizeTable:
     """The `sizes` of a spec: numbers, and formulas in dependence order."""
 
-    def __init__(self, declared: Mapping[str, int | str], node: Node) -> None:
+    def __init__(self, declared: Mapping[str, int | str], node: Located) -> None:
         self.node = node
         self.given = {name: v for name, v in declared.items() if isinstance(v, int)}
         formulas = {n: parse_expression(node.at(n)) for n in declared if n not in self.given}

@@ -13,7 +13,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.inputs import limits
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.poly.affine import Affine
 
 _GRAMMAR = r"""
@@ -112,7 +112,7 @@ class Statement:
             yield from side.walk() if side else ()
 
 
-def parse_recurrences(node: Node) -> list[Statement]:
+def parse_recurrences(node: Located) -> list[Statement]:
     statements: list[Statement] = []
     offset, abbreviations = 0, _Abbreviations()
     for line in node.value.split("\n"):
@@ -163,7 +163,7 @@ class _Abbreviations:
         return copy(whole, 1, False)
 
 
-def parse_expression(node: Node) -> Syntax:
+def parse_expression(node: Located) -> Syntax:
     return _parse(node.value, "expression", node, 0)[0]
 
 
@@ -172,7 +172,7 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", start=["equation", "expression"])
 
 
-def _parse(text: str, start: str, node: Node, offset: int) -> list[Syntax]:
+def _parse(text: str, start: str, node: Located, offset: int) -> list[Syntax]:
     def locate(index: int | None) -> Position:
         return node.locate(offset + (index or 0))
 

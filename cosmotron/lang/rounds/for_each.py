@@ -6,7 +6,7 @@ from dataclasses import replace
 from cosmotron.errors import CosmotronError
 from cosmotron.formats.format import INT32
 from cosmotron.inputs import limits
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.ir.rounds import Define, Lookup, Require, Step, View
 from cosmotron.ir.system import MAX_SIZE, Rounds, Size, System, Tensor
 from cosmotron.lang.equations.column_major import as_in_memory, column_major
@@ -22,7 +22,7 @@ _BY_TENSOR = (("pad",), ("test",), *(("mapping", key) for key in ("formats", "mo
 
 
 class ForEach:
-    def __init__(self, spec: Spec, root: Node) -> None:
+    def __init__(self, spec: Spec, root: Located) -> None:
         self.spec, self.root = spec, root
         self.turned = column_major(spec, root)
         self.steps = RoundSteps(as_in_memory(spec, self.turned), root)
@@ -86,14 +86,14 @@ class ForEach:
                 place = self.root.at("mapping", "formats", name).position
                 raise CosmotronError(f"the table {name} is int32", place, "Remove this entry.")
 
-    def body(self) -> Node:
+    def body(self) -> Located:
         """The spec of one round."""
         keys = {k: v for k, v in self.root.value.items() if k not in ("for_each", "views")}
         for key in ("inputs", "outputs"):
-            entries: dict[str, Node] = {}
+            entries: dict[str, Located] = {}
             for name in getattr(self.spec, key):
                 for view in map(self.views.__getitem__, self._views_of(name)):
-                    entries[view.name] = Node.of(view.shape, view.position)
+                    entries[view.name] = Located.of(view.shape, view.position)
                 if name not in self.hidden:
                     entries[name] = self.root.at(key, name)
             keys[key] = replace(self.root.at(key), value=entries)
@@ -120,7 +120,7 @@ class ForEach:
                 largest[name] = min(found, self.spec.mapping.limits.get(name, MAX_SIZE))
         return largest
 
-    def _handed_to_views(self, node: Node, path: tuple[str, ...]) -> Node:
+    def _handed_to_views(self, node: Located, path: tuple[str, ...]) -> Located:
         if not path:
             given = node.value.items()
             entries = {view: entry for name, entry in given for view in self._views_of(name)}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.inputs import limits
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.ir.rounds import Define, Lookup, Require, Step
 from cosmotron.ir.system import MAX_SIZE
 from cosmotron.lang.equations.sizes import SizeTable
@@ -17,7 +17,7 @@ Local = Callable[[Syntax], Affine | None]
 
 
 class RoundSteps:
-    def __init__(self, spec: Spec, root: Node) -> None:
+    def __init__(self, spec: Spec, root: Located) -> None:
         self.spec, self.root = spec, root
         self.steps: list[Step] = []
         self.sums: dict[str, Affine] = {}

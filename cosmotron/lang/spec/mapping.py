@@ -4,7 +4,7 @@ import math
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.inputs import limits
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.ir.system import SpaceTime
 from cosmotron.lang.equations.scope import Scope, require_known
 
@@ -52,7 +52,7 @@ def space_time(scope: Scope) -> SpaceTime:
     )
 
 
-def _check_indices(names: list[str], node: Node, scope: Scope) -> None:
+def _check_indices(names: list[str], node: Located, scope: Scope) -> None:
     for number, name in enumerate(names):
         place = node.at(number).position
         if name not in scope.indices:
@@ -63,7 +63,7 @@ def _check_indices(names: list[str], node: Node, scope: Scope) -> None:
             raise CosmotronError(f"index {name} is listed twice", place, "List it once.")
 
 
-def _check_array(space: list[str], array: list[int], node: Node) -> None:
+def _check_array(space: list[str], array: list[int], node: Located) -> None:
     space_at, array_at = node.at("space").position, node.at("array").position
     if not 1 <= len(space) <= 2:
         cause = f"`space` lists {len(space)} indices"
@@ -81,7 +81,7 @@ def _check_array(space: list[str], array: list[int], node: Node) -> None:
         raise CosmotronError(cause, array_at, "Use a smaller one; longer extents fold onto it.")
 
 
-def _origins(mapping: Node) -> dict[str, Position]:
+def _origins(mapping: Located) -> dict[str, Position]:
     origins: dict[str, Position] = {}
     for key, node in mapping.value.items():
         if key == "styles" or node.value is None:

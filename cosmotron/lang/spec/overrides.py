@@ -7,19 +7,19 @@ from pathlib import Path
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.inputs import limits
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.inputs.yaml_reader import read_file, read_text
 from cosmotron.lang.spec.schema import validate
 
 
 def apply_overrides(
-    spec: Node,
+    spec: Located,
     *,
     style: str | None = None,
     format: str | None = None,
     mapping: str | Path | None = None,
     settings: Sequence[str] = (),
-) -> Node:
+) -> Located:
     """The spec with its mapping flattened: the style in force remains only as a name."""
     if not isinstance(spec.value, dict):
         remedy = "A spec is a YAML map with the keys name, sizes, inputs, outputs and so on."
@@ -27,11 +27,11 @@ def apply_overrides(
     layers = [] if mapping is None else [_mapping_file(Path(mapping))]
     for key, value in (("style", style), ("format", format)):
         if value is not None:
-            layers.append(Node(value, Position(f"--{key}")).under(["mapping", key]))
+            layers.append(Located(value, Position(f"--{key}")).under(["mapping", key]))
     layers += [_setting(text, spec) for text in settings]
 
     # Any layer may choose or define the style, which itself lies beneath them all.
-    unstyled = reduce(Node.merged, layers, spec)
+    unstyled = reduce(Located.merged, layers, spec)
     chosen = validate(unstyled).mapping.style
     styles = unstyled.at("mapping").get("styles")
     known = styles.value if styles else {}
@@ -43,13 +43,13 @@ def apply_overrides(
         raise CosmotronError(f"unknown style '{chosen}'", place, remedy)
     if known[chosen].value is not None:
         layers.insert(0, known[chosen].under(["mapping"]))
-    root = reduce(Node.merged, layers, spec)
+    root = reduce(Located.merged, layers, spec)
     keys = root.at("mapping")
-    keys = replace(keys, value=keys.value | {"styles": Node.of({chosen: {}}, keys.position)})
+    keys = replace(keys, value=keys.value | {"styles": Located.of({chosen: {}}, keys.position)})
     return replace(root, value=root.value | {"mapping": keys})
 
 
-def _mapping_file(path: Path) -> Node:
+def _mapping_file(path: Path) -> Located:
     root = read_file(path)
     if not isinstance(root.value, dict):
         remedy = "Write keys and values, such as `space: [j]`."
@@ -63,7 +63,7 @@ def _mapping_file(path: Path) -> Node:
     return root.under(["mapping"])
 
 
-def _setting(text: str, spec: Node) -> Node:
+def _setting(text: str, spec: Located) -> Located:
     dotted, equals, value = text.partition("=")
     path = [key.strip() for key in dotted.split(".")]
     if not (equals and value.strip() and all(path)) or len(path) > limits.NESTING:
@@ -77,7 +77,7 @@ def _setting(text: str, spec: Node) -> Node:
     for depth in reversed(range(len(path))):
         column = 1 + sum(len(key) + 1 for key in dotted.split(".")[:depth])
         place = Position(source, 1, column)
-        node = Node({path[depth]: replace(node, key_position=place)}, place)
+        node = Located({path[depth]: replace(node, key_position=place)}, place)
     if len(path) == 2 and path[0] in ("sizes", "params"):
         declared = spec.at(path[0]).value if spec.get(path[0]) else {}
         if isinstance(declared, dict) and path[1] not in declared:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from cosmotron.errors import CosmotronError, suggest
 from cosmotron.formats.format import FORMATS, SCALE_RULES
 from cosmotron.inputs import limits
-from cosmotron.inputs.located import Node
+from cosmotron.inputs.located import Located
 from cosmotron.ir.system import MAX_SIZE
 
 COLUMN_MAJOR = "column-major"
@@ -220,7 +220,7 @@ class Spec(BaseModel):
     mapping: MappingKeys = MappingKeys()
 
 
-def validate(root: Node) -> Spec:
+def validate(root: Located) -> Spec:
     try:
         return Spec.model_validate(root.plain())
     except ValidationError as failure:
@@ -229,7 +229,7 @@ def validate(root: Node) -> Spec:
         raise _located(error, root) from None
 
 
-def _located(error: Mapping[str, Any], root: Node) -> CosmotronError:
+def _located(error: Mapping[str, Any], root: Located) -> CosmotronError:
     path = [step for step in error["loc"] if step != "[key]"]
     node = root.at(*path)
     place = node.key if "[key]" in error["loc"] else node.position

@@ -25,7 +25,7 @@ from cosmotron.ops.operation import (
     Parameter,
     Store,
 )
-from cosmotron.plan.classes import Block, End
+from cosmotron.plan.classes import CellClass, End
 from cosmotron.poly.affine import ALWAYS, Condition
 from cosmotron.rtl.array.parts import Part, Symbols, link_signature
 from cosmotron.rtl.array.sequencer import Sequencer
@@ -41,7 +41,7 @@ from cosmotron.rtl.verilog.library import shared
 class Cell(Part):
     """The processes of a block, all at work at once, and the channels that it holds."""
 
-    def __init__(self, block: Block, symbols: Symbols) -> None:
+    def __init__(self, block: CellClass, symbols: Symbols) -> None:
         self.block = block
         self.module_name = block.nest.name.removesuffix("_loops")
         self.header = [f"{process.name}: {process.comment}" for process in block.processes]

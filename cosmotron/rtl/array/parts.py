@@ -11,7 +11,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.ir.network import Channel
-from cosmotron.plan.classes import Block, End, Line
+from cosmotron.plan.classes import CellClass, End, RowClass
 from cosmotron.rtl.beats import beat_layout
 from cosmotron.rtl.verilog.library import identifier, shared
 
@@ -77,7 +77,7 @@ def wire_up(m: Module, senders: Sequence[Any], receivers: Sequence[Any]) -> None
 def part_at(
     m: Module,
     factory: Callable[[Any, Symbols], PartT],
-    plan: Block | Line,
+    plan: CellClass | RowClass,
     symbols: Mapping[str, Value],
     coordinates: Mapping[int, int],
 ) -> PartT:

@@ -10,7 +10,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.ir.network import Channel, Network, is_decoupled
-from cosmotron.plan.classes import Bus, Copy, Line, Pin
+from cosmotron.plan.classes import Bus, Copy, Pin, RowClass
 from cosmotron.rtl.array.cell import Cell
 from cosmotron.rtl.array.parts import Part, Symbols, any_part, link_signature, part_at, wire_up
 from cosmotron.rtl.array.switches import multicast, select, short_queue
@@ -28,7 +28,7 @@ def cell_name(copy: Copy) -> str:
 class Row(Part):
     """A row of PEs with its feeders. Each port carries the links of one channel side by side."""
 
-    def __init__(self, line: Line, symbols: Symbols) -> None:
+    def __init__(self, line: RowClass, symbols: Symbols) -> None:
         self.line, network = line, line.network
         members = {}
         for bus, pins in line.buses:

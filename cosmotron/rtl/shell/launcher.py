@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from cosmotron.ir.network import Network
 from cosmotron.ir.rounds import Define, Lookup, Require
-from cosmotron.plan.addressing import Located, round_arrays, table_entry
+from cosmotron.plan.addressing import ArrayPart, round_arrays, table_entry
 from cosmotron.plan.registers import round_arguments
 from cosmotron.poly.affine import Affine
 from cosmotron.rtl.dma.bus import read_port
@@ -153,7 +153,7 @@ class _Builder:
         with m.If(self.factor[0]):
             m.d.sync += self.total.eq(self.total + self.stride)
 
-    def _sum(self, base: Value, located: Located, factors: Sequence[Affine]) -> None:
+    def _sum(self, base: Value, located: ArrayPart, factors: Sequence[Affine]) -> None:
         """Leaves `base` plus each factor times its stride in `total`, once `multiplied`."""
         self._assign(self.total, base)
         strides = [*self.control.strides[located.array], Const(located.element_bytes)]
@@ -171,7 +171,7 @@ class _Builder:
         with self.m.If(reading & self.multiplied):
             self.m.d.comb += self.reader.wanted.eq(~self.launcher.ended)
 
-    def _locate(self, name: str, located: Located) -> None:
+    def _locate(self, name: str, located: ArrayPart) -> None:
         launcher, strides = self.launcher, self.control.strides[located.array]
         self._sum(self.control.addresses[located.array], located, located.offsets)
         self._assign(launcher.addresses[name], self.total, done=self.multiplied)
