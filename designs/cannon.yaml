@@ -1,5 +1,5 @@
 # C = A @ B by Cannon's algorithm: a skewed start, then shifts that wrap around the array.
-# A round takes P tiles along K. Those left over after the last whole round are not skewed.
+# A rotation takes P tiles along K. Those left after the last whole rotation are not skewed.
 name: cannon
 sizes: {M: 256, N: 256, K: 256}
 inputs: {A: [M, K], B: [K, N]}

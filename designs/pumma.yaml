@@ -1,5 +1,5 @@
-# C = A @ B by PUMMA: A is broadcast along the rows, and B shifts round the columns.
-# A round takes P tiles along K. Those left over after the last whole round are not skewed.
+# C = A @ B by PUMMA: A is broadcast along the rows, and B shifts around the columns.
+# A rotation takes P tiles along K. Those left after the last whole rotation are not skewed.
 name: pumma
 sizes: {M: 256, N: 256, K: 256}
 inputs: {A: [M, K], B: [K, N]}

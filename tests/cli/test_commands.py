@@ -188,4 +188,4 @@ def test_the_readmes_spec_is_valid(command, tmp_path):
 
 
 def test_the_manuals_python_example_runs():
-    exec(code_block("docs/commands.md", "python"), {})
+    exec(code_block("docs/python.md", "python"), {})
