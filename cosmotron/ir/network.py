@@ -1,7 +1,8 @@
 """The `Network`: processes in loop nests, joined by bounded channels. Every back end reads it.
 
-A process is copied along the array axes in its `site`: along all of them in the PEs, along some
-at an edge of the array, along none where the whole array shares it. Its expressions may name
+A process applies one operation to one tile at a time. The hardware holds a copy of it at each
+position along the array axes in its `site`. In a 2-D array the site (0, 1) means one copy in each
+PE, (0,) one at the edge of each row, and () one for the whole array. Its expressions may name
 
 - the counters of its nest,
 - `Network.coordinates[axis]` for each axis in its site: which copy this is,
@@ -18,6 +19,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from cosmotron.ir.system import System
 from cosmotron.ops import cost
@@ -30,6 +32,11 @@ Site = tuple[int, ...]
 
 Place = tuple[int, ...]
 """One copy: a coordinate for each axis of a site."""
+
+Role = Literal["outer", "inner", "pe", "pass"]
+"""What a counter counts. Tile number `(outer * block + inner) * PEs + pe` of an index has three:
+`pe` picks the PE, `inner` one of the `block` tiles that a PE interleaves, and `outer` the rest.
+Where an index is swept more than once, `pass` numbers the sweeps; it never needs a `Loop`."""
 
 PIPELINED_INTERVAL = 4
 """Cycles from step to step of a sequencer whose bounds and guards are pipelined."""
@@ -60,17 +67,25 @@ class Loop:
     counter: str
     more: Condition
     maximum: int
+    """The largest value that the counter takes at any size."""
+    index: str
+    """The spec's index that it counts along."""
+    role: Role
 
 
 @dataclass(frozen=True)
 class Nest:
-    """Loops, outermost first, that some processes of one site step through, each at its pace."""
+    """Loops, outermost first, that some processes of one site share.
+
+    A step is one run of the innermost body. Each process takes the steps at its own speed.
+    """
 
     name: str
     site: Site
     loops: tuple[Loop, ...]
 
     def steps(self, values: Mapping[str, int], depth: int = 0) -> Iterator[dict[str, int]]:
+        """`values` with the counters added, for each step in order."""
         if depth == len(self.loops):
             yield dict(values)
             return
@@ -84,6 +99,8 @@ class Nest:
 
 @dataclass(frozen=True)
 class Process:
+    """One operation on tiles, and where and when it runs."""
+
     name: str
     """An identifier, unique among processes whatever its case, made from the spec's names."""
     operation: Operation
@@ -91,6 +108,7 @@ class Process:
     present: Condition
     """The coordinates at which a copy exists."""
     domain: Condition
+    """The steps of its nest at which it runs."""
     inputs: tuple[Stream, ...]
     output: Stream | None
     lag: int
@@ -99,6 +117,9 @@ class Process:
     """The equation that it comes from."""
     point: tuple[Affine, ...] = ()
     """The tile that a step works on, along each of the system's indices. Only for display."""
+    diagonal: tuple[str, ...] = ()
+    """For a solve or a factorization, the indices that are tied to each other or to a constant
+    wherever it runs: ("j", "k") if only at `j == k`, and () if throughout the iteration space."""
 
     @property
     def site(self) -> Site:
@@ -143,7 +164,7 @@ class Channel:
     """In beats. Less than a tile only where the receiver is sure to drain it meanwhile."""
     buffer: Buffer | None = None
     carried: bool = False
-    """Whether a tile is received at a later moment than it is sent."""
+    """Whether its tiles are read in another iteration, or another PE, than they are made in."""
 
     @property
     def site(self) -> Site:
@@ -186,6 +207,8 @@ class Link:
 
 @dataclass(frozen=True)
 class Network:
+    """A system as scheduled under its mapping. It holds for all values of the run-time sizes."""
+
     system: System
     coordinates: tuple[str, ...]
     """The symbol for a PE's position along each array axis."""
@@ -193,9 +216,11 @@ class Network:
     channels: tuple[Channel, ...]
     limits: Mapping[str, int]
     """The largest value of each size on which storage depends."""
-    order: tuple[str, ...]
-    """The counters and coordinates of one legal sequential order, outermost first."""
+    order: Mapping[str, str]
+    """Every counter and coordinate, with the index that it counts along. Loops nested in this
+    order, the first outermost, would be a legal sequential program."""
     block: Mapping[str, int]
+    """For each index, how many of its tiles a PE interleaves."""
     step_cycles: int
     """Cycles that a PE's slowest operator takes for one point."""
     downward: tuple[str, ...] = ()
@@ -211,7 +236,7 @@ class Network:
 
     @cached_property
     def multipliers(self) -> int:
-        """Those in all matrix units."""
+        """The multipliers in all copies of all matrix units."""
         units = (p for p in self.processes if isinstance(p.operation, MatrixOperation))
         return sum(cost.multipliers(p.operation, p.output) * len(self.places(p)) for p in units)
 
@@ -252,6 +277,7 @@ class Network:
         return ends
 
     def position(self, site: Site, place: Place) -> dict[str, int]:
+        """A place as values of the coordinate symbols."""
         return {self.coordinates[axis]: at for axis, at in zip(site, place, strict=True)}
 
     def places(self, item: Process | Channel) -> list[Place]:
@@ -268,6 +294,7 @@ class Network:
         return {}
 
     def links(self, channel: Channel) -> Iterator[Link]:
+        """Every copy of a channel."""
         site, both = channel.site, set(channel.sender.site) & set(channel.receiver.site)
         senders = [(site.index(axis), channel.offset[axis]) for axis in channel.sender.site]
         receivers = [site.index(axis) for axis in channel.receiver.site]

@@ -113,30 +113,31 @@ class Equation:
 
 @dataclass(frozen=True)
 class SpaceTime:
-    """The mapping keys that the scheduler reads, after every override."""
+    """The mapping keys that the scheduler reads, with every override and default applied."""
 
     space: tuple[str, ...]
     array: tuple[int, ...]
     format: Format
-    style: str | None = None
-    move: Mapping[str, str] = field(default_factory=dict)
+    style: str | None
+    move: Mapping[str, str]
     """`shift` or `broadcast`, for the tensors that the mapping names."""
-    order: tuple[str, ...] | None = None
+    order: tuple[str, ...] | None
     """Every index, outermost time loop first."""
-    block: Mapping[str, int] = field(default_factory=dict)
+    block: Mapping[str, int]
     """Tiles of an index that a PE interleaves, for the indices that the mapping names."""
-    lanes: int = 1
+    lanes: int
     """The fewest elements a cycle that a vector operator takes; a power of two."""
-    buffers: int = 2
-    operand_rate: int = 4
+    buffers: int
+    """Copies of the operands that are held on chip: 2 is double buffering."""
+    operand_rate: int
     """How many times faster than they are used the first `@`'s operands cross the array."""
-    bus: int = 512
+    bus: int
     """Bits of AXI data; a power of two from 32 to 1024."""
-    limits: Mapping[str, int] = field(default_factory=dict)
-    clock: float | None = None
+    limits: Mapping[str, int]
+    clock: float | None
     """In MHz."""
-    device: str | None = None
-    origins: Mapping[str, Position] = field(default_factory=dict)
+    device: str | None
+    origins: Mapping[str, Position]
     """Where each key, such as `space` or `tile.M`, got its value. Defaults are absent."""
 
 

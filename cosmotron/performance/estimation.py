@@ -18,7 +18,7 @@ from cosmotron.ops.operation import Load, Store
 from cosmotron.performance import timing
 from cosmotron.performance.area import Resources, resources
 from cosmotron.performance.machine import Machine
-from cosmotron.performance.memory_totals import Flow, flow_of, in_block, transfer_cycles, trips_kept
+from cosmotron.performance.memory_totals import Flow, flow_of, transfer_cycles, trips_kept
 from cosmotron.performance.paths import Chain, Paths, carried_indices
 from cosmotron.performance.steps import Steps, sample
 from cosmotron.performance.traffic import Engine
@@ -83,14 +83,14 @@ class _Model:
         )
         memory = (max((f.latency for f in side), default=0) for side in (self.loads, self.stores))
         self.latency = timing.START_CYCLES + sum(memory) + self.paths.through + timing.FINISH_CYCLES
-        self.block_cycles = self.round_cycles = 0.0
+        self.block_cycles = self.block_step_cycles = 0.0
 
     def bounds(self) -> Iterator[_Bound]:
         fill = sum(flow.burst for flow in self.loads)
         drain = sum(flow.burst for flow in self.stores)
         array = self._array()
         # The last results leave while the PEs finish the other tiles of their last round.
-        after_first = self.round_cycles * (1 - 1 / math.prod(self.network.block.values()))
+        after_first = self.block_step_cycles * (1 - 1 / math.prod(self.network.block.values()))
         tail = max(drain - after_first, 0)
         if self.network.system.mapping.buffers == 1:
             # With no spare buffer, a tile is loaded only after the one before it was used.
@@ -102,8 +102,8 @@ class _Model:
                 work = steps.weights @ self._work(nest, steps)
                 yield _Bound(self._names(nest)[work.argmax()], work.max() + tail)
         for side, flows, extra in (
-            ("reads", self.loads, self.round_cycles + tail),
-            ("writes", self.stores, fill + max(self.block_cycles - self.round_cycles, 0)),
+            ("reads", self.loads, self.block_step_cycles + tail),
+            ("writes", self.stores, fill + max(self.block_cycles - self.block_step_cycles, 0)),
         ):
             yield _Bound(f"memory {side}", sum(flow.bus for flow in flows) + extra)
             yield _Bound("memory requests", sum(flow.requests for flow in flows) + extra)
@@ -135,10 +135,10 @@ class _Model:
         """What a process loses by taking a shortcut for a block and then the long way again."""
         lost: np.ndarray | float = 0
         loops = process.nest.loops
-        inner = [steps.values[loop.counter] == 0 for loop in loops if in_block(loop.counter)]
+        inner = [steps.values[loop.counter] == 0 for loop in loops if loop.role == "inner"]
         for short, long, cycles in self.paths.shortcuts(process):
             opens = np.all([steps.of(long.receive), *inner], axis=0)
-            for loop in (loop for loop in reversed(loops) if not in_block(loop.counter)):
+            for loop in (loop for loop in reversed(loops) if loop.role != "inner"):
                 trip = steps.values[loop.counter]
                 before = steps.of(short.receive & process.domain, {loop.counter: trip - 1})
                 lost = np.maximum(lost, np.all([opens, before, trip > 0], axis=0) * cycles)
@@ -181,29 +181,29 @@ class _Model:
         live, time, waits = work[:, :-1].any(axis=1), work.max(axis=1), np.zeros(len(work))
         overlap = max(self._cycles(process) for process in self.members[nest.name])
         stored = {loop.counter for flow in self.stores for loop in flow.process.nest.loops}
-        round_cycles = block_cycles = 0.0
-        for level in reversed(range(len(nest.loops))):
-            counter, steps = nest.loops[level].counter, levels[level + 1]
+        block_step_cycles = block_cycles = 0.0
+        for level, loop in reversed(list(enumerate(nest.loops))):
+            counter, steps = loop.counter, levels[level + 1]
             share = steps.weights / levels[level].weights[parents[level]]
             firsts = np.flatnonzero(np.diff(parents[level], prepend=-1))
             # A trip waits for what the one before it sent round.
             least = floors.pop(counter, np.zeros(len(steps)))
             least = np.maximum(least, np.roll(least, 1)) * (steps.values[counter] > 0)
             waits, bound = np.maximum(waits, least), np.maximum(time, least)
-            if not in_block(counter):
-                round_cycles = round_cycles or bound[0]
+            if loop.role != "inner":
+                block_step_cycles = block_step_cycles or bound[0]
                 block_cycles = block_cycles or bound[0] * (counter in stored)
                 bound = np.maximum(bound, self._transfers(nest, level + 1, steps))
             work = np.add.reduceat(work * share[:, None], firsts)
             time, bound, waits = (np.add.reduceat(t * share, firsts) for t in (time, bound, waits))
-            if in_block(counter):
+            if loop.role == "inner":
                 time = np.maximum(work.max(axis=1), waits)
             else:
                 time = np.maximum(bound - np.minimum(time - work.max(axis=1), overlap), waits)
                 overlap = 0
             live = np.logical_or.reduceat(live, firsts)
             floors = {key: np.maximum.reduceat(least, firsts) for key, least in floors.items()}
-        self.round_cycles = max(self.round_cycles, round_cycles)
+        self.block_step_cycles = max(self.block_step_cycles, block_step_cycles)
         self.block_cycles = max(self.block_cycles, block_cycles or time[0])
         own = max(waits.max(), work.max())
         return time * live, own, _RECURRENCE if waits.max() > work.max() else name
@@ -219,7 +219,7 @@ class _Model:
         """For each loop that carries a recurrence, the least time of the trip at each step."""
         system = self.network.system
         floors: dict[str, np.ndarray] = {}
-        tiles = np.prod([steps.trips(n) for n in nest.loops if in_block(n.counter)], axis=0)
+        tiles = np.prod([steps.trips(n) for n in nest.loops if n.role == "inner"], axis=0)
         # An axis of one PE has no links of its own, so only the equations tell what it carries.
         spread = [i for i, n in zip(system.mapping.space, self.network.array, strict=True) if n > 1]
         for index in dict.fromkeys([*carried_indices(system), *spread]):
@@ -232,7 +232,7 @@ class _Model:
                     taken = np.all([steps.of(guard) for guard in chain.guards], axis=0)
                     cycles = chain.cycles if axis is None else self._lap(chain, axis, tiles)
                     least = np.maximum(least, taken * cycles)
-            floors |= dict.fromkeys((index, f"{index}.outer", f"{index}.inner"), least)
+            floors |= {loop.counter: least for loop in nest.loops if loop.index == index}
         return floors
 
     def _lap(self, chain: Chain, axis: int, tiles: np.ndarray) -> np.ndarray:

@@ -38,10 +38,6 @@ def trips_kept(nest: Nest) -> int:
     return min(max(round(_SAMPLES_A_PLACE ** (1 / max(long, 1))), 4), 32)
 
 
-def in_block(counter: str) -> bool:
-    return counter.endswith(".inner")
-
-
 def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
     """Scales the exact traffic of the first tiles to all of them.
 
@@ -60,8 +56,8 @@ def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
     words, requests = traffic.words.sum() * scale, traffic.requests.sum() * scale
     each = np.maximum(engine.bus_cycles(traffic.words), engine.request_cycles(traffic.requests))
     each = np.maximum(np.maximum(each, traffic.cycles), slowest_unit)
-    together = ".pe" if engine.loads else (".pe", ".inner")
-    inner = [loop for loop in nest.loops if loop.counter.endswith(together)]
+    together = ("pe",) if engine.loads else ("pe", "inner")
+    inner = [loop for loop in nest.loops if loop.role in together]
     outer = (window.values[loop.counter] for loop in nest.loops if loop not in inner)
     burst = np.all([values == values[0] for values in outer] or [each >= 0], axis=0)
     bus, asking = float(engine.bus_cycles(words)), float(engine.request_cycles(requests))
@@ -117,5 +113,5 @@ def transfer_cycles(flows: Sequence[Flow], nest: Nest, depth: int, trips: Steps)
 
 def _shared_loops(one: Nest, other: Nest) -> int:
     pairs = zip(one.loops, other.loops, strict=False)
-    same = [a.counter == b.counter and not in_block(a.counter) for a, b in pairs]
+    same = [a.counter == b.counter and a.role != "inner" for a, b in pairs]
     return [*same, False].index(False)

@@ -9,6 +9,7 @@ from cosmotron.ir.copies import resolve_copies
 from cosmotron.ir.network import Buffer, Channel, Network, Process
 from cosmotron.ir.system import System, map_affines
 from cosmotron.ir.universe import Universe
+from cosmotron.ops.operation import Solve
 from cosmotron.poly.affine import ALWAYS, Condition, Piecewise
 from cosmotron.poly.sets import Map, Set, isl
 from cosmotron.schedule.blocking import choose_block
@@ -66,7 +67,7 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
         processes=tuple(assembly.processes.values()),
         channels=tuple(assembly.channels()),
         limits=assembly.depths.limits,
-        order=timeline.names,
+        order={dimension.name: dimension.index for dimension in timeline.dimensions},
         block=timeline.block,
         step_cycles=pace.slowest,
         downward=tuple(i for i in order.indices if any(i in p.downward for p in order.phases)),
@@ -106,7 +107,13 @@ class _Assembly:
             lag=math.ceil(behind / self.pace.step) + _STEPS_OF_PREFETCH,
             comment=node.comment,
             point=tuple(index.substitute(loops.known) for index in point.values()),
+            diagonal=self._tied_indices(node.points) if isinstance(node.operation, Solve) else (),
         )
+
+    def _tied_indices(self, points: Set) -> tuple[str, ...]:
+        universe = self.timeline.universe
+        tied = universe.condition(isl.Set.from_basic_set(points.affine_hull()), universe.indices)
+        return tuple(index for index in universe.indices if index in tied.symbols)
 
     def channels(self) -> list[Channel]:
         names = Names()

@@ -75,7 +75,9 @@ class Loops:
             tighter = self.guard(exact.intersect(more))
             bound = tighter if len(tighter.clauses) <= _MOST_ALTERNATIVES else bound
         dimension = self.timeline.dimensions[dim]
-        loop = Loop(dimension.name, bound, self._maximum(dimension))
+        loop = Loop(
+            dimension.name, bound, self._maximum(dimension), dimension.index, dimension.role
+        )
         # Inner guards need not test again what this loop's own bounds ensure.
         step = self.timeline.replacing({dimension.name: Affine.of(dimension.name) + 1})
         reached = self._visited.fix_val(_SET, dim, 0).union(
@@ -87,7 +89,6 @@ class Loops:
     def _maximum(self, dimension: Dimension) -> int:
         if dimension.extent is not None:
             return dimension.extent - 1
-        assert dimension.index is not None
         system = self.timeline.system
         size = system.sizes[system.indices[dimension.index]]
         elements = size.value if size.fixed else self._limits.get(size.name, MAX_SIZE)

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from cosmotron.ir.network import Role
 from cosmotron.poly.affine import ALWAYS, Affine, Condition
 from cosmotron.poly.sets import Map, Set, isl
 from cosmotron.schedule.cycles import drop_cycles_at_one_point
@@ -21,7 +22,8 @@ from cosmotron.schedule.statements import Dependence, Statements
 @dataclass(frozen=True)
 class Dimension:
     name: str
-    index: str | None
+    index: str
+    role: Role
     stride: int
     extent: int | None
     """None for an outer loop, which grows with the problem."""
@@ -57,16 +59,14 @@ class Timeline:
         across: list[Dimension] = []
         for level, index in enumerate(self.order.indices):
             if turns := max(phase.turns[level] for phase in self.order.phases):
-                outer.append(Dimension(f"{index}.pass", None, 0, turns + 1))
+                outer.append(Dimension(f"{index}.pass", index, "pass", 0, turns + 1))
             count, block = pes.get(index, 1), self.block[index]
-            whole = block == 1 and index not in pes
-            outer.append(
-                Dimension(index if whole else f"{index}.outer", index, block * count, None)
-            )
+            name = f"{index}.outer" if block > 1 or index in pes else index
+            outer.append(Dimension(name, index, "outer", block * count, None))
             if block > 1:
-                inner.append(Dimension(f"{index}.inner", index, count, block))
+                inner.append(Dimension(f"{index}.inner", index, "inner", count, block))
             if index in pes:
-                pe = Dimension(f"{index}.pe", index, 1, count)
+                pe = Dimension(f"{index}.pe", index, "pe", 1, count)
                 (across if self.lockstep else outer).append(pe)
         return outer + inner + across
 

@@ -19,6 +19,7 @@ from cosmotron.performance.arithmetic_area import dots, lane
 from cosmotron.performance.machine import Machine
 from cosmotron.performance.paths import Paths, carried_indices
 from cosmotron.performance.timing import is_matrix_unit
+from cosmotron.poly.affine import Affine
 from cosmotron.tuning.probe import Probe
 from cosmotron.tuning.workload import Layer
 
@@ -69,8 +70,7 @@ class _Sketch:
         self.array = {i: genes.get(("array", i), 1) for i in self.system.indices}
         self.block = {i: genes.get(("block", i), 1) for i in self.system.indices}
         self.pes = _product(self.array.values())
-        self.order = list(dict.fromkeys(name.split(".")[0] for name in self.network.order))
-        self.order = [name for name in self.order if name in self.system.indices]
+        self.order = list(dict.fromkeys(self.network.order.values()))
         self.carried = carried_indices(self.system)
 
         inside = [p for p in self.network.processes if len(p.site) == len(self.network.array)]
@@ -128,9 +128,8 @@ class _Sketch:
         computing = np.maximum(points * self.step, rounds * self._round_latency(each))
         for unit in self.units:
             if is_matrix_unit(unit) and unit not in self.products:
-                # A solve or a factorization fires on a diagonal of the iteration space.
                 rows, cols = self._shape(_tile(unit))
-                along = _largest(tiles[index] for index in self.carried)
+                along = _largest(tiles[index] for index in unit.diagonal)
                 computing = computing + 2 * points / along * rows * (rows * cols / 2 + 30)
 
         nothing: Any = np.zeros(len(self.width))
@@ -158,15 +157,18 @@ class _Sketch:
         return latency
 
     def _uses(self, process: Process) -> set[str]:
-        starts = affines(process.operation)
-        return {symbol.split(".")[0] for start in starts for symbol in start.symbols}
+        return self._indices_in(*affines(process.operation))
+
+    def _indices_in(self, *values: Affine) -> set[str]:
+        counters = self.network.order
+        return {counters[s] for value in values for s in value.symbols if s in counters}
 
     def _tiles_moved(
         self, process: Process, tiles: Mapping[str, Any], blocks: Mapping[str, Any]
     ) -> tuple[Any, Any]:
         """In all, and before the first PEs start or after the last have finished."""
         uses = self._uses(process)
-        loops = {loop.counter.removesuffix(".outer") for loop in process.nest.loops}
+        loops = {loop.index for loop in process.nest.loops if loop.role == "outer"}
         again = (blocks[index] for index in tiles if index in loops and index not in uses)
         used = [index for index in tiles if index in uses]
         block = self.block if isinstance(process.operation, Store) else dict.fromkeys(used, 1)
@@ -184,7 +186,7 @@ class _Sketch:
         if isinstance(process.operation, Store):
             return rows * lines, memory
         memory = np.maximum(memory, rows * machine.memory_latency / machine.memory_requests)
-        across = {symbol.split(".")[0] for symbol in process.operation.windows[-1].start.symbols}
+        across = self._indices_in(process.operation.windows[-1].start)
         beside = _product(self.array[i] * self.block[i] for i in self.order if i in across)
         if self.order[-1] in across:
             down = self._uses(process) - across
