@@ -221,6 +221,8 @@ class Network:
     order, the first outermost, would be a legal sequential program."""
     block: Mapping[str, int]
     """For each index, how many of its tiles a PE interleaves."""
+    carried: tuple[str, ...]
+    """The indices along which some point reads another: those with a loop-carried dependence."""
     step_cycles: int
     """Cycles that a PE's slowest operator takes for one point."""
     downward: tuple[str, ...] = ()

@@ -19,7 +19,7 @@ from cosmotron.performance import timing
 from cosmotron.performance.area import Resources, resources
 from cosmotron.performance.machine import Machine
 from cosmotron.performance.memory_totals import Flow, flow_of, transfer_cycles, trips_kept
-from cosmotron.performance.paths import Chain, Paths, carried_indices
+from cosmotron.performance.paths import Chain, Paths
 from cosmotron.performance.steps import Steps, sample
 from cosmotron.performance.traffic import Engine
 
@@ -220,9 +220,8 @@ class _Model:
         system = self.network.system
         floors: dict[str, np.ndarray] = {}
         tiles = np.prod([steps.trips(n) for n in nest.loops if n.role == "inner"], axis=0)
-        # An axis of one PE has no links of its own, so only the equations tell what it carries.
         spread = [i for i, n in zip(system.mapping.space, self.network.array, strict=True) if n > 1]
-        for index in dict.fromkeys([*carried_indices(system), *spread]):
+        for index in dict.fromkeys([*self.network.carried, *spread]):
             axis = system.mapping.space.index(index) if index in system.mapping.space else None
             if axis is not None and not self.paths.is_ring(axis):
                 continue

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from cosmotron.ir.network import Channel, Network, Process
-from cosmotron.ir.system import Read, System
-from cosmotron.ops.operation import Compute, Trsm
+from cosmotron.ops.operation import Trsm
 from cosmotron.performance.machine import Machine
 from cosmotron.performance.timing import passage, unit_timing
 from cosmotron.poly.affine import ALWAYS, Condition
@@ -150,21 +149,3 @@ def _delay(channel: Channel, machine: Machine) -> float:
     if isinstance(channel.sender.operation, Trsm):
         return sender.cycles + way.last - way.cycles
     return sender.lead + way.first
-
-
-def carried_indices(system: System) -> list[str]:
-    """The indices along which a variable that is computed, not just copied, is read."""
-    computed = {
-        equation.name
-        for equation in system.equations
-        if any(isinstance(part.operation, Compute) for part in equation.value.walk())
-    }
-    found = {
-        index
-        for equation in system.equations
-        for part in equation.value.walk()
-        if isinstance(read := part.operation, Read) and read.variable in computed
-        for index, at in zip(system.indices, read.point, strict=True)
-        if at.terms == ((index, 1),) and at.constant
-    }
-    return [index for index in system.indices if index in found]

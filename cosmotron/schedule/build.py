@@ -69,6 +69,7 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
         limits=assembly.depths.limits,
         order={dimension.name: dimension.index for dimension in timeline.dimensions},
         block=timeline.block,
+        carried=tuple(index for index in system.indices if index in order.carried),
         step_cycles=pace.slowest,
         downward=tuple(i for i in order.indices if any(i in p.downward for p in order.phases)),
     )

@@ -16,7 +16,6 @@ from cosmotron.evaluate.tiling import tile_warnings
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.lang.load import system_from_document
-from cosmotron.performance.paths import carried_indices
 from cosmotron.plan.devices import device_of
 from cosmotron.schedule import build_network
 
@@ -64,8 +63,6 @@ def free_tiles(system: System) -> dict[str, int]:
 
 def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
     """One for each choice of space indices that can be scheduled, the spec's own first."""
-    carried = carried_indices(system)
-    free = tuple(index for index in system.indices if index not in carried)
     own, family = system.mapping.space, device_of(system).family
     others = (s for count in (1, 2) for s in itertools.combinations(system.indices, count))
     spaces = [own, *(space for space in others if set(space) != set(own))]
@@ -74,11 +71,14 @@ def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
             "space": list(space),
             "array": [2] * len(space),
             "tile": dict(tiles),
-            "block": dict.fromkeys(system.indices, 1) | dict.fromkeys(free, 2),
+            "block": dict.fromkeys(system.indices, 1),
             "multipliers": None,
             "lanes": 1,
         }
         try:
-            yield Probe(build_network(remapped(system, keys)), tiles, free, family)
+            unblocked = build_network(remapped(system, keys))
+            free = tuple(index for index in system.indices if index not in unblocked.carried)
+            blocked = remapped(unblocked.system, {"block": dict.fromkeys(free, 2)})
+            yield Probe(build_network(blocked), tiles, free, family)
         except CosmotronError:
             continue

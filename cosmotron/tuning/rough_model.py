@@ -17,7 +17,7 @@ from cosmotron.ops.operation import Compute, Elementwise, Load, Matmul, Store, T
 from cosmotron.performance import area
 from cosmotron.performance.arithmetic_area import dots, lane
 from cosmotron.performance.machine import Machine
-from cosmotron.performance.paths import Paths, carried_indices
+from cosmotron.performance.paths import Paths
 from cosmotron.performance.timing import is_matrix_unit
 from cosmotron.poly.affine import Affine
 from cosmotron.tuning.probe import Probe
@@ -71,7 +71,6 @@ class _Sketch:
         self.block = {i: genes.get(("block", i), 1) for i in self.system.indices}
         self.pes = _product(self.array.values())
         self.order = list(dict.fromkeys(self.network.order.values()))
-        self.carried = carried_indices(self.system)
 
         inside = [p for p in self.network.processes if len(p.site) == len(self.network.array)]
         self.units = [p for p in inside if isinstance(p.operation, Compute)]
@@ -151,7 +150,7 @@ class _Sketch:
         """The least time for a block's points at one step of the recurrences."""
         latency: Any = self.recurrence
         for axis, index in enumerate(self.system.mapping.space):
-            if index in self.carried and self.order[-1] == index:
+            if index in self.network.carried and self.order[-1] == index:
                 around = self.hops[axis] * self.array[index]
                 latency = np.maximum(latency, np.where(each[index] > 1, around, 0))
         return latency
