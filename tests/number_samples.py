@@ -4,11 +4,13 @@ import itertools
 
 import numpy as np
 
-from cosmotron.formats.arithmetic import ELEMENTWISE
-from cosmotron.formats.format import BF16, FP16, FP32
+from cosmotron.formats.format import BF16, FP16, FP32, INT8
 from cosmotron.formats.packing import from_bits, infinity_bits, nan_bits, to_bits
+from cosmotron.ops.elementwise import ELEMENTWISE
+from cosmotron.ops.number_systems import BIT_ACCURATE, arithmetic_of
 
 HARDWARE_FORMATS = (FP16, BF16, FP32)
+INTEGER_OPERATORS = [name for name, row in ELEMENTWISE.items() if row.int32]
 
 
 def edges(format=FP32):
@@ -36,9 +38,10 @@ def patterns(rng, shape, format=FP32, *, centre=None, spread=None):
     return (sign << format.bits - 1 | field << format.fraction_bits | fraction).astype(np.uint32)
 
 
-def operands(name, arity, count):
+def operands(name, count):
     """Rows of operands: every pair of edge values, then about `count` random ones."""
     rng = np.random.default_rng(1)
+    arity = len(ELEMENTWISE[name].arguments)
     shape = (count // 6, arity)
     pairs = np.array(list(itertools.product(edges(), repeat=min(arity, 2))))
     close = patterns(rng, (shape[0], 1)) ^ rng.integers(8, size=shape, dtype=np.uint32)
@@ -47,9 +50,9 @@ def operands(name, arity, count):
     extreme = patterns(rng, shape, centre=FP32.bias, spread=12)
     extreme[:, 0] = patterns(rng, shape[0], centre=rng.choice([4, 250], shape[0]), spread=8)
     powers = patterns(rng, shape)
-    powers[:, -1] = to_bits(rng.uniform(-1, 1, shape[0]) * (160 if name == "exp2" else 300), FP32)
+    powers[:, -1] = to_bits(rng.uniform(-1, 1, shape[0]) * ELEMENTWISE[name].test_range, FP32)
     groups = [
-        pairs[:, [0, 1, 0][:arity]] if name != "where" else np.c_[pairs, pairs[::-1, 1]],
+        pairs if arity < 3 else np.c_[pairs, pairs[::-1, 1]],
         patterns(rng, shape),
         patterns(rng, shape, centre=FP32.bias, spread=26),
         patterns(rng, shape, centre=rng.choice([0, 128, 254], (shape[0], 1)), spread=2),
@@ -101,7 +104,16 @@ def integers(count, bits):
 
 
 def elementwise_bits(name, operand_rows):
-    return ELEMENTWISE[name](*from_bits(operand_rows, FP32).T).view(np.uint32)
+    return BIT_ACCURATE.elementwise[name](*from_bits(operand_rows, FP32).T).view(np.uint32)
+
+
+def integer_case(name, count):
+    """Rows of INT32 operands, every combination of a few edge values first, and their results."""
+    arity = len(ELEMENTWISE[name].arguments)
+    corners = list(itertools.product([0, 1, -1, -(1 << 31), (1 << 31) - 1], repeat=arity))
+    operand_rows = np.r_[corners, integers(count * arity, 32)[4:].reshape(count, arity)]
+    results = arithmetic_of(INT8).elementwise[name](*operand_rows.T)
+    return operand_rows, results.astype(np.int32).view(np.uint32)
 
 
 def converted_bits(bits, source, target):

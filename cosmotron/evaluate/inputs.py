@@ -11,13 +11,12 @@ from cosmotron.evaluate.generators import GENERATORS
 from cosmotron.formats import packing
 from cosmotron.ir.system import Expression, Read, Size, System, Tensor
 from cosmotron.lang.load import resized
+from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.operation import Elementwise, Load, Potrf, Trsm
 
 __all__ = ["GENERATORS", "generator_names", "random_inputs", "random_sizes", "work"]
 
 _BY_PRIORITY = ("spd", "dominant", "positive", "integers")
-_HARMLESS = {"exp2", "lt", "le", "eq", "ne"}
-"""Operators whose results are as good for a later root or quotient whatever their operands."""
 
 _INTEGER_UNIT = 64
 """Spreads a generator's values over the range of int8."""
@@ -68,13 +67,16 @@ def _requirements(part: Expression) -> Iterator[tuple[Expression, str]]:
             yield part.operands[0], "spd"
         case Trsm():
             yield part.operands[0], "dominant"
-        case Elementwise(name=name, immediates=immediates):
-            places = (place for place, value in enumerate(immediates) if value is None)
-            for place, operand in zip(places, part.operands, strict=True):
-                if (name, place) in {("sqrt", 0), ("div", 1)}:
-                    yield operand, "positive"
-                elif name in ("eq", "ne") or (name, place) == ("where", 0):
-                    yield operand, "integers"
+        case Elementwise(name=name) if name in ELEMENTWISE:
+            for argument, operand in _tile_arguments(part.operation, part):
+                if generator := ELEMENTWISE[name].test_inputs.get(argument):
+                    yield operand, generator
+
+
+def _tile_arguments(operation: Elementwise, part: Expression) -> Iterator[tuple[str, Expression]]:
+    """The arguments that are not constants, each with its name."""
+    arguments = zip(ELEMENTWISE[operation.name].arguments, operation.immediates, strict=True)
+    return zip((name for name, value in arguments if value is None), part.operands, strict=True)
 
 
 def _tensors_reaching(system: System, value: Expression) -> set[str]:
@@ -87,10 +89,9 @@ def _tensors_reaching(system: System, value: Expression) -> set[str]:
             case Read(variable=variable) if variable not in variables:
                 variables.add(variable)
                 pending += [e.value for e in system.equations if e.target == variable]
-            case Elementwise(name=name) if name in _HARMLESS:
-                pass
-            case Elementwise(name="ldexp", immediates=(scaled, _)):
-                pending += part.operands[:1] if scaled is None else ()
+            case Elementwise(name=name) if name in ELEMENTWISE:
+                arguments = _tile_arguments(part.operation, part)
+                pending += [x for arg, x in arguments if arg not in ELEMENTWISE[name].unrestricted]
             case _:
                 pending += part.operands
     return tensors

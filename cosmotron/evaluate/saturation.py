@@ -7,7 +7,7 @@ from itertools import product
 from cosmotron.formats.format import Format
 from cosmotron.ir.expression_text import text_of
 from cosmotron.ir.system import Expression, Read, System
-from cosmotron.ops.number_systems import EXACT
+from cosmotron.ops.elementwise import COMPARISONS, ELEMENTWISE
 from cosmotron.ops.operation import Constant, Elementwise, Matmul, Reduce, Transpose
 
 Interval = tuple[float, float]
@@ -78,12 +78,12 @@ def _interval(expression: Expression, variables: Mapping[str, Interval]) -> Inte
             return low, high
         case Transpose() | Reduce(name="max"):
             return known[0]
-        case Elementwise(name="lt" | "le" | "eq" | "ne"):
+        case Elementwise(name=name) if name in COMPARISONS:
             return 0, 1
         case Elementwise(name=name, immediates=immediates):
             ranges = (known.pop(0) if value is None else (value, value) for value in immediates)
             # Each integer operator has its extremes where its arguments have theirs, or are zero.
             corners = product(*({low, high, min(max(0, low), high)} for low, high in ranges))
-            values = [float(EXACT.elementwise[name](*corner)) for corner in corners]
+            values = [float(ELEMENTWISE[name].exact(*corner)) for corner in corners]
             return (min(values), max(values)) if max(map(abs, values)) <= full[1] else full
     return full

@@ -38,7 +38,9 @@ def _canonical(values: ArrayLike) -> Floats:
     return np.where(np.isnan(rounded), np.float32(np.nan), rounded)
 
 
-def _operator(function: Callable[..., Any]) -> Callable[..., Floats]:
+def in_fp32(function: Callable[..., Any]) -> Callable[..., Floats]:
+    """The function on FP32 operands, with its result rounded to FP32 and one pattern for NaN."""
+
     def apply(*operands: ArrayLike) -> Floats:
         with np.errstate(all="ignore"):
             return _canonical(function(*(np.asarray(x, np.float32) for x in operands)))
@@ -46,20 +48,20 @@ def _operator(function: Callable[..., Any]) -> Callable[..., Floats]:
     return apply
 
 
-def _maximum(a: Floats, b: Floats) -> Floats:
+def maximum(a: Floats, b: Floats) -> Floats:
     return np.where(np.isnan(a) | (a > b) | ((a == b) & np.signbit(b)), a, b)
 
 
-def _minimum(a: Floats, b: Floats) -> Floats:
+def minimum(a: Floats, b: Floats) -> Floats:
     return np.where(np.isnan(a) | (a < b) | ((a == b) & np.signbit(a)), a, b)
 
 
-def _ldexp(x: Floats, n: Floats) -> NDArray[Any]:
+def ldexp(x: Floats, n: Floats) -> NDArray[Any]:
     steps = np.clip(n, -LDEXP_LIMIT, LDEXP_LIMIT).astype(np.int32)
     return np.where(np.isnan(n), np.nan, np.ldexp(x.astype(np.float64), steps))
 
 
-def _exp2(x: Floats) -> NDArray[Any]:
+def exp2(x: Floats) -> NDArray[Any]:
     point = EXP2_PIECE_BITS + EXP2_OFFSET_BITS
     fixed = (np.clip(x, -EXP2_LIMIT, EXP2_LIMIT) * (1 << point)).astype(np.int64)
     piece = (fixed >> EXP2_OFFSET_BITS) & ((1 << EXP2_PIECE_BITS) - 1)
@@ -68,27 +70,6 @@ def _exp2(x: Floats) -> NDArray[Any]:
     significand = start + ((end - start) * offset >> EXP2_OFFSET_BITS)
     exponent = (fixed >> point).astype(np.int32) - FP32.fraction_bits
     return np.where(np.isnan(x), np.nan, np.ldexp(significand.astype(np.float64), exponent))
-
-
-ELEMENTWISE: dict[str, Callable[..., Floats]] = {
-    "add": _operator(np.add),
-    "sub": _operator(np.subtract),
-    "mul": _operator(np.multiply),
-    "div": _operator(np.divide),
-    "neg": _operator(np.negative),
-    "max": _operator(_maximum),
-    "min": _operator(_minimum),
-    "abs": _operator(np.abs),
-    "ceil": _operator(np.ceil),
-    "sqrt": _operator(np.sqrt),
-    "exp2": _operator(_exp2),
-    "ldexp": _operator(_ldexp),
-    "lt": _operator(np.less),
-    "le": _operator(np.less_equal),
-    "eq": _operator(np.equal),
-    "ne": _operator(np.not_equal),
-    "where": _operator(lambda condition, a, b: np.where(condition != 0, a, b)),
-}
 
 
 def dot(a: ArrayLike, b: ArrayLike, format: Format) -> Floats:

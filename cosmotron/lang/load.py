@@ -24,7 +24,7 @@ from cosmotron.lang.rounds.for_each import ForEach
 from cosmotron.lang.spec.mapping import space_time
 from cosmotron.lang.spec.overrides import apply_overrides
 from cosmotron.lang.spec.schema import Spec, validate
-from cosmotron.lang.stages import staged
+from cosmotron.lang.units import with_sized_units
 from cosmotron.poly.affine import ALWAYS, NEVER
 from cosmotron.resources import DESIGNS
 
@@ -127,7 +127,7 @@ def _plain_system(spec: Spec, root: Located, fixed: Collection[str] = ()) -> Sys
         indices=scope.indices,
         domain=domain,
         variables=variables,
-        equations=staged(with_edge_tiles(equations, scope), scope),
+        equations=with_sized_units(with_edge_tiles(equations, scope), statements, scope),
         mapping=space_time(scope),
         document=spec.model_dump(exclude_unset=True),
         position=Position(root.position.file),

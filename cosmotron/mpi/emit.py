@@ -11,14 +11,18 @@ from cosmotron.ir.copies import resolve_copies
 from cosmotron.ir.system import System, Tensor
 from cosmotron.mpi import placement
 from cosmotron.mpi.equations import EquationText
-from cosmotron.mpi.spelling import Symbols, formulas, fresh_name, number, text
+from cosmotron.mpi.spelling import Symbols, formulas, fresh_name, number, runtime_name, text
+from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.poly.affine import ALWAYS
 
 RUNTIME = "tile_runtime"
 
-_RESERVED = """np problem out lower REAL Value Tile Window Span least copy full count spread add sub
-mul div neg absolute maximum minimum ceil sqrt exp2 lt le eq ne where ldexp rowmax rowsum gemm trsm
-potrf""".split()  # noqa: SIM905
+_RESERVED = (
+    *("np", "problem", "out", "lower", "REAL", "Value", "Tile", "Window", "Span", "least"),
+    *("copy", "full", "count", "spread", "rowmax", "rowsum", "gemm", "trsm", "potrf"),
+    *map(runtime_name, ELEMENTWISE),
+)
+"""The names that the generated program uses itself, so that a spec's names must avoid them."""
 
 
 def program_file(system: System) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from cosmotron.ir.system import Equation, Expression, Read, System
-from cosmotron.mpi.spelling import Symbols, fresh_name, number, text
+from cosmotron.mpi.spelling import Symbols, fresh_name, number, runtime_name, text
 from cosmotron.ops.operation import (
     Constant,
     Count,
@@ -25,7 +25,6 @@ from cosmotron.ops.operation import (
 )
 from cosmotron.poly.affine import ALWAYS
 
-_RENAMED = {"abs": "absolute", "max": "maximum", "min": "minimum"}
 _ROWS, _COLS = 0, 1
 _LONGEST_FIELD = 85
 
@@ -236,7 +235,7 @@ class EquationText:
             case Elementwise(name=name, immediates=immediates):
                 tiles = iter(part.operands)
                 values = [spread(next(tiles)) if x is None else number(x) for x in immediates]
-                return self._call(_RENAMED.get(name, name), *values, *keywords)
+                return self._call(runtime_name(name), *values, *keywords)
             case Matmul():
                 return self._call("gemm", *self._factors(part), *keywords)
             case Transpose():

@@ -22,6 +22,11 @@ def fresh_name(wanted: str, taken: set[str]) -> str:
     return name
 
 
+def runtime_name(operator: str) -> str:
+    """An element-wise operator's function in `runtime.operators`, which hides no built-in."""
+    return {"abs": "absolute", "max": "maximum", "min": "minimum"}.get(operator, operator)
+
+
 def text(value: str) -> str:
     """A string literal, in double quotes where that needs no escape."""
     literal = ascii(value)

@@ -1,6 +1,7 @@
 """Cycles from operands to result for each pipeline of `rtl.arith`."""
 
 from cosmotron.formats.format import E4M3, FP32, MX_BLOCK, Format
+from cosmotron.ops.elementwise import ELEMENTWISE
 
 FROM_INTEGER_LATENCY = 4
 MX_ENCODE_LATENCY = 5
@@ -8,26 +9,12 @@ MX_ENCODE_LATENCY = 5
 CHAIN_TERMS = 8
 """The terms of an exact sum that are added one after another, before a tree takes over."""
 
-_ELEMENTWISE = {
-    "add": 6,
-    "sub": 6,
-    "mul": 7,
-    "div": 17,
-    "sqrt": 16,
-    "exp2": 8,
-    "ldexp": 5,
-    "ceil": 2,
-    "convert": 3,
-} | dict.fromkeys(("neg", "abs", "max", "min", "lt", "le", "eq", "ne", "where"), 1)
-
-ELEMENTWISE_OPERATORS = tuple(_ELEMENTWISE)
-
 
 def elementwise_latency(name: str, format: Format = FP32) -> int:
     """`format` is the result's."""
-    if format.is_integer:
-        return 3 if name == "mul" else 1
-    return _ELEMENTWISE[name]
+    if name == "convert":
+        return 1 if format.is_integer else 3
+    return ELEMENTWISE[name].cost(format).latency
 
 
 def dot_latency(format: Format, terms: int) -> int:

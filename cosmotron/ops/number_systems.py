@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmotron.formats import arithmetic, packing
 from cosmotron.formats.format import FP64, Format
-from cosmotron.ops.operation import INTEGER_OPERATORS
+from cosmotron.ops.elementwise import ELEMENTWISE
 
 
 class Arithmetic(ABC):
@@ -37,14 +37,8 @@ class Arithmetic(ABC):
         """`a[n, R, K]` times the transpose of `b[n, C, K]`."""
 
 
-def _ldexp(x: np.ndarray, n: np.ndarray) -> np.ndarray:
-    # Past 4096 every finite float64 has already overflowed or vanished.
-    exponent = np.clip(np.nan_to_num(n), -4096, 4096).astype(np.int32)
-    return np.where(np.isnan(n), np.nan, np.ldexp(x, exponent))
-
-
-def _comparison(test: np.ufunc) -> Callable[..., np.ndarray]:
-    return lambda a, b: test(a, b).astype(np.float64)
+def _in_float64(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    return lambda *operands: np.asarray(function(*operands), np.float64)
 
 
 class Exact(Arithmetic):
@@ -53,25 +47,7 @@ class Exact(Arithmetic):
     dtype = np.float64
 
     def __init__(self) -> None:
-        self.elementwise = {
-            "add": np.add,
-            "sub": np.subtract,
-            "mul": np.multiply,
-            "div": np.divide,
-            "neg": np.negative,
-            "max": np.maximum,
-            "min": np.minimum,
-            "abs": np.abs,
-            "ceil": np.ceil,
-            "sqrt": np.sqrt,
-            "exp2": np.exp2,
-            "ldexp": _ldexp,
-            "lt": _comparison(np.less),
-            "le": _comparison(np.less_equal),
-            "eq": _comparison(np.equal),
-            "ne": _comparison(np.not_equal),
-            "where": np.where,
-        }
+        self.elementwise = {name: _in_float64(row.exact) for name, row in ELEMENTWISE.items()}
 
     def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
         return np.asarray(values, np.float64)
@@ -92,7 +68,10 @@ class BitAccurate(Arithmetic):
     dtype = np.float32
 
     def __init__(self) -> None:
-        self.elementwise = arithmetic.ELEMENTWISE
+        self.elementwise = {
+            name: arithmetic.in_fp32(row.bit_accurate or row.exact)
+            for name, row in ELEMENTWISE.items()
+        }
 
     def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
         if format.is_scaled:
@@ -128,8 +107,9 @@ class Integers(Exact):
     """INT32, which wraps round. Values travel as float64, which holds them and their sums."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.elementwise = {name: _wrapping(self.elementwise[name]) for name in INTEGER_OPERATORS}
+        self.elementwise = {
+            name: _wrapping(row.exact) for name, row in ELEMENTWISE.items() if row.int32
+        }
 
     def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
         return packing.round_to(values, format).astype(np.float64)

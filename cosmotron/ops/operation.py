@@ -5,22 +5,6 @@ from dataclasses import dataclass, field
 from cosmotron.formats.format import Format
 from cosmotron.poly.affine import Affine
 
-INTEGER_OPERATORS = (
-    "add",
-    "sub",
-    "mul",
-    "neg",
-    "abs",
-    "max",
-    "min",
-    "lt",
-    "le",
-    "eq",
-    "ne",
-    "where",
-)
-"""The `Elementwise` operators that INT32 has."""
-
 
 @dataclass(frozen=True)
 class TileType:
@@ -42,8 +26,7 @@ class TileType:
 class Elementwise:
     """An operator applied by element, with broadcasting.
 
-    `name` is one of add, sub, mul, div, neg, max, min, abs, ceil, sqrt, exp2, ldexp, lt, le, eq,
-    ne (which give 1 or 0), where (which tests for non-zero) and convert. Convert alone takes and
+    `name` is that of a row of `ops.elementwise`, or convert. Convert alone takes and
     gives any format: it rounds to the result's format and broadcasts to the result's shape. Into
     an MX format it quantizes FP32 without broadcasting, in blocks of 32 valid columns of a row.
 
@@ -57,16 +40,20 @@ class Elementwise:
     stages: int = 0
 
 
+CONVERT = Elementwise("convert", (None,))
+
+
 @dataclass(frozen=True)
 class Matmul:
     """`a @ b` on operands of one format, with `group * lanes` multipliers (both powers of two).
 
     Each `group` consecutive products are summed as integers and rounded once; the groups' sums
     are then added in order. `lanes` columns of the result are computed at once.
+    `lang.units` chooses both.
     """
 
-    group: int
-    lanes: int
+    group: int = 1
+    lanes: int = 1
     transpose_a: bool = False
     transpose_b: bool = False
     stages: int = 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from cosmotron.formats.format import FP16, Format
+from cosmotron.ops.elementwise import ELEMENTWISE
 
 
 class Logic(NamedTuple):
@@ -43,26 +44,6 @@ _DOTS = {
     "mxfp8-e5m2": _Dot(_pipeline(175, 165), _pipeline(270, 100), _pipeline(104, 120)),
 }
 
-_FLOAT_LANES = {
-    ("add", "sub"): _pipeline(433, 316),
-    ("mul",): _pipeline(380, 350, 3, 3),
-    ("div",): _pipeline(1727, 1400),
-    ("sqrt",): _pipeline(810, 700),
-    ("exp2",): _pipeline(418, 330, 1, 1),
-    ("ldexp",): Logic(244, 550, 200),
-    ("ceil",): _pipeline(122, 89),
-    ("max", "min"): _pipeline(99, 32),
-    ("lt", "le", "where"): _pipeline(70, 16),
-    ("eq", "ne"): _pipeline(40, 1),
-    ("neg", "abs"): _pipeline(11, 32),
-}
-_INTEGER_LANES = {
-    ("add", "sub", "neg"): Logic(32, 32, 32),
-    ("mul",): _pipeline(61, 96, 3, 3),
-    ("max", "min", "abs", "where"): _pipeline(54, 32),
-    ("lt", "le", "eq", "ne"): _pipeline(22, 1),
-}
-
 _CONVERT_FP16, _CONVERT_OTHER = _pipeline(70, 80), _pipeline(15, 48)
 _DECODE, _QUANTIZE = _pipeline(118, 95), _pipeline(168, 150)
 _ROW_SUM, _ROW_SUM_LANE = _pipeline(300, 280), _pipeline(180, 200)
@@ -79,8 +60,9 @@ def dots(format: Format, terms: Any, count: Any) -> list[tuple[Logic, Any]]:
 def lane(name: str, source: Format, target: Format) -> Logic:
     """An operator on one element a cycle."""
     if name != "convert":
-        table = _INTEGER_LANES if target.is_integer else _FLOAT_LANES
-        return next(logic for names, logic in table.items() if name in names)
+        cost = ELEMENTWISE[name].cost(target)
+        logic = _pipeline(cost.luts, cost.flip_flops, cost.dsps, cost.dsps)
+        return logic._replace(lut4s=cost.ecp5_luts or logic.lut4s)
     if source == target:
         return Logic(0, 0)
     if target.is_scaled:

@@ -6,11 +6,10 @@ from typing import Literal
 from pydantic import Field, PositiveInt
 
 from cosmotron.inputs.description import Description, read_description
+from cosmotron.ops.elementwise import ELEMENTWISE
 
-OperatorName = Literal[
-    "matmul", "trsm", "potrf", "transpose", "reduce", "add", "sub", "mul", "div", "neg", "max",
-    "min", "abs", "ceil", "sqrt", "exp2", "ldexp", "lt", "le", "eq", "ne", "where", "convert",
-]  # fmt: skip
+_OPERATORS = ("matmul", "trsm", "potrf", "transpose", "reduce", *ELEMENTWISE, "convert")
+_OperatorName = Literal[_OPERATORS]  # type: ignore[valid-type]
 
 
 class Machine(Description):
@@ -23,7 +22,7 @@ class Machine(Description):
     """Bytes a cycle for reads, and as many for writes."""
     memory_requests: PositiveInt = 32
     """Reads that may be outstanding."""
-    operator_cycles: dict[OperatorName, PositiveInt] = Field(default_factory=dict)
+    operator_cycles: dict[_OperatorName, PositiveInt] = Field(default_factory=dict)
     """Cycles a tile, in place of the unit's own."""
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cosmotron.formats.arithmetic import ELEMENTWISE, dot, fused_sum, row_max
+from cosmotron.formats.arithmetic import dot, fused_sum, row_max
 from cosmotron.formats.format import BF16, FP16, FP32
 from cosmotron.formats.packing import from_bits, round_to, to_bits
+from cosmotron.ops.number_systems import BIT_ACCURATE
 from tests import number_samples as samples
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -38,7 +39,7 @@ def test_matches_softfloat(name):
         "ne": lambda a, b: not softfloatpy.f32_eq(a, b),
     }
     operator = composed.get(name) or getattr(softfloatpy, f"f32_{name}")
-    rows = samples.operands(name, 1 if name in ("sqrt", "ceil") else 2, 12_000)
+    rows = samples.operands(name, 12_000)
     results = [
         operator(*(softfloatpy.Float32.from_bytes(bits.to_bytes(4)) for bits in row))
         for row in rows.tolist()
@@ -72,15 +73,18 @@ def test_matches_softfloat(name):
     ],
 )
 def test_special_cases(name, operands, expected):
-    assert same(ELEMENTWISE[name](*operands), expected)
+    assert same(BIT_ACCURATE.elementwise[name](*operands), expected)
 
 
 def test_exp2_is_exact_at_integers_and_close_between():
     whole = np.arange(-300, 300)
-    assert same(ELEMENTWISE["exp2"](whole), np.exp2(whole))
+    assert same(BIT_ACCURATE.elementwise["exp2"](whole), np.exp2(whole))
     x = np.concatenate([np.linspace(-126, 127.99, 500_000), np.linspace(-1, 1, 500_000)])
     x = x.astype(np.float32)
-    assert np.abs(ELEMENTWISE["exp2"](x) / np.exp2(x.astype(np.float64)) - 1).max() < 1.1e-6
+    assert (
+        np.abs(BIT_ACCURATE.elementwise["exp2"](x) / np.exp2(x.astype(np.float64)) - 1).max()
+        < 1.1e-6
+    )
 
 
 def exponent(value, format):
@@ -130,7 +134,7 @@ def test_row_max():
 def test_dot_is_as_accurate_as_an_h100():
     a, b, c = (load("h100_dot_fp16.npz")[name] for name in "abc")
     exact = (a.astype(np.float64) * b).sum(axis=-1) + c
-    assert relative_error(ELEMENTWISE["add"](dot(a, b, FP16), c), exact) <= 4.8e-8
+    assert relative_error(BIT_ACCURATE.elementwise["add"](dot(a, b, FP16), c), exact) <= 4.8e-8
 
 
 def test_gemm_of_16_term_groups_is_accurate():

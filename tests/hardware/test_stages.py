@@ -4,7 +4,7 @@ import pytest
 
 import cosmotron
 from cosmotron.errors import CosmotronError
-from cosmotron.lang.stages import OPERATORS
+from cosmotron.lang.units import STAGED_OPERATORS
 from cosmotron.ops import cost
 from cosmotron.ops.operation import Compute, Transpose
 from cosmotron.schedule import build_network
@@ -42,7 +42,7 @@ def latencies(name, *overrides):
 @pytest.mark.parametrize("name", ["flashattn", "cholesky"])
 def test_the_scheduler_reads_the_stages_of_every_operator(name):
     usual = latencies(name)
-    deeper = latencies(name, *(f"mapping.stages.{operator}=2" for operator in OPERATORS))
+    deeper = latencies(name, *(f"mapping.stages.{operator}=2" for operator in STAGED_OPERATORS))
     assert all(deeper[process] >= cycles + 2 for process, cycles in usual.items())
 
 

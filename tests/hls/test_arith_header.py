@@ -12,7 +12,7 @@ import pytest
 from cosmotron.formats import arithmetic
 from cosmotron.formats.format import FP32
 from cosmotron.formats.packing import from_bits, to_bits
-from cosmotron.rtl.arith.lane import OPERATORS
+from cosmotron.ops.elementwise import ELEMENTWISE
 from tests import number_samples as samples
 
 INCLUDE = Path(__file__).parents[2] / "templates" / "hls" / "include"
@@ -25,6 +25,7 @@ PROGRAM = """
 #include <cstdio>
 #include <string>
 #include "cosmotron_arith.h"
+#include "cosmotron_integer.h"
 using namespace cosmotron;
 
 #define CALL(OPERANDS, ...) \\
@@ -42,9 +43,9 @@ int main(int, char** arguments) {
 """
 
 
-def elementwise_call(name):
-    arity = OPERATORS[name][0]
-    return arity, f"f_{name}({', '.join(f'x[{i}]' for i in range(arity))})"
+def elementwise_call(name, prefix="f"):
+    arity = len(ELEMENTWISE[name].arguments)
+    return arity, f"{prefix}_{name}({', '.join(f'x[{i}]' for i in range(arity))})"
 
 
 def widths(format):
@@ -72,7 +73,8 @@ def check(tmp_path_factory):
     if compiler is None:
         pytest.skip("needs a C++ compiler")
     calls = [
-        *map(elementwise_call, arithmetic.ELEMENTWISE),
+        *map(elementwise_call, ELEMENTWISE),
+        *(elementwise_call(name, "i") for name in samples.INTEGER_OPERATORS),
         *itertools.starmap(convert_call, CONVERSIONS),
         *itertools.starmap(dot_call, DOTS),
         *map(sum_call, ROW_LENGTHS),
@@ -80,7 +82,7 @@ def check(tmp_path_factory):
     ]
     source = PROGRAM.replace("CALLS", "\n".join(f"CALL({n}, {text})" for n, text in calls))
     program = tmp_path_factory.mktemp("arith") / "arith"
-    flags = ["-std=c++14", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE}"]
+    flags = ["-std=c++14", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", f"-I{INCLUDE}"]
     trap = ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
     command = [compiler, *flags, *trap, "-xc++", "-", "-o", program]
     subprocess.run(command, input=source.encode(), check=True)
@@ -93,11 +95,15 @@ def check(tmp_path_factory):
     return check
 
 
-@pytest.mark.parametrize("name", arithmetic.ELEMENTWISE)
+@pytest.mark.parametrize("name", ELEMENTWISE)
 def test_elementwise(check, name):
-    call = elementwise_call(name)
-    rows = samples.operands(name, call[0], COUNT)
-    check(call, rows, samples.elementwise_bits(name, rows))
+    rows = samples.operands(name, COUNT)
+    check(elementwise_call(name), rows, samples.elementwise_bits(name, rows))
+
+
+@pytest.mark.parametrize("name", samples.INTEGER_OPERATORS)
+def test_integer_elementwise(check, name):
+    check(elementwise_call(name, "i"), *samples.integer_case(name, 2000))
 
 
 @pytest.mark.parametrize(("source", "target"), CONVERSIONS, ids=str)

@@ -1,4 +1,4 @@
-"""The calls of BLAS and LAPACK, for every order in which operands can lie in memory."""
+"""The runtime's operators. BLAS and LAPACK get operands in every order in memory."""
 
 import itertools
 import tracemalloc
@@ -6,7 +6,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from cosmotron.formats.format import FP32
+from cosmotron.formats.packing import from_bits
 from cosmotron.mpi.runtime import operators
+from cosmotron.mpi.spelling import runtime_name
+from cosmotron.ops.elementwise import ELEMENTWISE
+from tests import number_samples as samples
 
 RNG = np.random.default_rng(0)
 
@@ -19,6 +24,17 @@ def orders(count):
 
 def random(rows, cols, order):
     return np.array(RNG.standard_normal((rows, cols)), order=order)
+
+
+@pytest.mark.parametrize("name", ELEMENTWISE)
+def test_elementwise_operators_agree_with_float64(name):
+    with np.errstate(all="ignore"):
+        tiles = from_bits(samples.operands(name, 600), FP32).T[:, None].astype(np.float64)
+        actual, expected = (
+            getattr(operators, runtime_name(name))(*tiles),
+            ELEMENTWISE[name].exact(*tiles),
+        )
+    np.testing.assert_array_equal(actual, expected)
 
 
 @orders(3)

@@ -14,8 +14,9 @@ from cosmotron.inputs import limits
 from cosmotron.ir.system import Expression, Read
 from cosmotron.lang.equations.mx_axes import Contractions, Origin
 from cosmotron.lang.equations.scope import Scope
+from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.operation import (
-    INTEGER_OPERATORS,
+    CONVERT,
     Compute,
     Constant,
     Elementwise,
@@ -28,27 +29,6 @@ from cosmotron.ops.operation import (
     Trsm,
 )
 
-_FOLD: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": np.divide,
-    "neg": np.negative,
-    "max": np.maximum,
-    "min": np.minimum,
-    "abs": np.abs,
-    "ceil": np.ceil,
-    "sqrt": np.sqrt,
-    "exp2": np.exp2,
-    "ldexp": lambda x, n: np.ldexp(x, int(np.clip(n, -4096, 4096))),
-    "lt": np.less,
-    "le": np.less_equal,
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "where": lambda mask, a, b: a if mask else b,
-    "pow": np.power,
-}
-_CONVERT = Elementwise("convert", (None,))
 _SPELLINGS = {"div": "division", "exp2": "exp or exp2"}
 
 
@@ -151,14 +131,14 @@ class TileBuilder:
         if tile.layout.format.is_scaled and format != self.scope.wide:
             tile = self.convert(tile, self.scope.wide, at)
         converted = replace(tile.expression.type, format=format)
-        expression = Expression(_CONVERT, (tile.expression,), converted, at)
+        expression = Expression(CONVERT, (tile.expression,), converted, at)
         return Tile(expression, replace(tile.layout, format=format), tile.transposed)
 
     def quantize(self, tile: Tile, format: Format, at: Position, axis: int) -> Tile:
         """A quantizer works along rows, so the tile is turned first if its columns are meant."""
         turned = axis == -2
         wide = self.operand(_turned(tile) if turned else tile, at)
-        expression = Expression(_CONVERT, (wide,), replace(wide.type, format=format), at)
+        expression = Expression(CONVERT, (wide,), replace(wide.type, format=format), at)
         layout = Layout(tile.layout.rows, tile.layout.cols, format)
         return Tile(expression, layout, turned and wide.type.rows * wide.type.cols > 1)
 
@@ -187,19 +167,19 @@ class TileBuilder:
         expression = self.operand(value, at) if value.transposed else value.expression
         if expression.type == layout.type:
             return expression
-        return self.make(_CONVERT, layout, at, expression).expression
+        return self.make(CONVERT, layout, at, expression).expression
 
     def _coerce_blocks(self, tile: Tile, layout: Layout, at: Position) -> Expression:
         """A variable keeps the blocks that it is given. An output gets blocks along its rows."""
         if not layout.origins:
             wide = self.coerce(tile, replace(layout, format=self.scope.wide), at)
-            return self.make(_CONVERT, layout, at, wide).expression
+            return self.make(CONVERT, layout, at, wide).expression
         expression = tile.expression
         if tile.transposed:
             expression = Expression(Transpose(), (expression,), tile.layout.type, at)
         if expression.type == layout.type:
             return expression
-        return self.make(_CONVERT, layout, at, expression).expression
+        return self.make(CONVERT, layout, at, expression).expression
 
     def transpose(self, value: Value) -> Value:
         return _turned(value) if isinstance(value, Tile) else value
@@ -207,10 +187,10 @@ class TileBuilder:
     def elementwise(self, name: str, at: Position, *values: Value) -> Value:
         tiles = [value for value in values if isinstance(value, Tile)]
         if not tiles:
-            return _fold(name, at, values)
+            return fold(name, ELEMENTWISE[name].exact, at, *values)
         if name == "ceil" and self.scope.wide == INT32:
             return self.convert(tiles[0], INT32, at)
-        if name not in INTEGER_OPERATORS:
+        if not ELEMENTWISE[name].int32:
             self.require_floats(name, at)
         layout = self.scalar
         for tile in tiles:
@@ -236,7 +216,7 @@ class TileBuilder:
             remedy = "Check the subscripts and any `.T`. Axes that meet need one size and one tile."
             raise CosmotronError(f"mismatched shapes: {cause}: {a} against {b}", at, remedy)
 
-    def matmul(self, a: Value, b: Value, multipliers: int | None, at: Position) -> Tile:
+    def matmul(self, a: Value, b: Value, at: Position) -> Tile:
         for value, axis in ((a, -1), (b, -2)):
             self.contractions.note(self.layout(value).origins, axis, at)
         format = self.scope.format
@@ -245,15 +225,7 @@ class TileBuilder:
         cause = f"{left.layout} @ {right.layout} has different inner axes"
         self.match(inner, right.layout.rows, at, cause)
         layout = Layout(left.layout.rows, right.layout.cols, self.scope.wide)
-        terms = _power_of_two_above(inner.length)
-        if multipliers is None:
-            macs = layout.rows.length * inner.length * layout.cols.length
-            multipliers = min(terms, 32, max(16, _power_of_two_below(macs // 32)))
-            if format.stored_bytes == 1:
-                multipliers *= 2  # the same bus feeds twice as many
-        group = min(terms, multipliers, 32)
-        lanes = min(multipliers // group, _power_of_two_above(layout.cols.length))
-        operation = Matmul(group, lanes, left.transposed, right.transposed)
+        operation = Matmul(transpose_a=left.transposed, transpose_b=right.transposed)
         return self.make(operation, layout, at, left.expression, right.expression)
 
     def reduce_rows(self, name: str, value: Value, at: Position) -> Value:
@@ -287,18 +259,11 @@ def _turned(tile: Tile) -> Tile:
     return Tile(tile.expression, flipped, not tile.transposed)
 
 
-def _fold(name: str, at: Position, values: tuple[Value, ...]) -> float:
+def fold(name: str, function: Callable[..., Any], at: Position, *values: Value) -> float:
+    """Applies an operator to constants."""
     with np.errstate(all="ignore"):
-        result = float(_FOLD[name](*values))
+        result = float(function(*values))
     if np.isnan(result):
         cause = f"{name}({', '.join(map(str, values))}) is not a number"
         raise CosmotronError(cause, at, "Check the constants here.")
     return result
-
-
-def _power_of_two_above(number: int) -> int:
-    return 1 << (number - 1).bit_length()
-
-
-def _power_of_two_below(number: int) -> int:
-    return 1 << max(number.bit_length() - 1, 0)

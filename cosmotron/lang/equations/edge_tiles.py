@@ -15,6 +15,7 @@ from cosmotron.lang.equations import index_arithmetic
 from cosmotron.lang.equations.scope import Scope
 from cosmotron.lang.equations.syntax import Syntax
 from cosmotron.ops.operation import (
+    CONVERT,
     Count,
     Elementwise,
     Load,
@@ -30,7 +31,6 @@ from cosmotron.ops.operation import (
 from cosmotron.poly.affine import Affine
 
 _ROWS, _COLS = -2, -1
-_CONVERT = Elementwise("convert", (None,))
 _FIRST_OF_TWO = Elementwise("where", (1.0, None, None))
 """Gives its first operand, with as many valid elements as the shorter of the two has."""
 
@@ -186,7 +186,7 @@ class _Edges:
 
 
 def _converted(value: Expression, type: TileType) -> Expression:
-    return value if value.type == type else Expression(_CONVERT, (value,), type, value.position)
+    return value if value.type == type else Expression(CONVERT, (value,), type, value.position)
 
 
 def _length(type: TileType, axis: int) -> int:

@@ -5,24 +5,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
 
+import numpy as np
+
 from cosmotron.errors import CosmotronError, suggest
 from cosmotron.ir.system import Expression, Read
 from cosmotron.lang.equations import index_arithmetic
-from cosmotron.lang.equations.builder import Axis, Layout, Tile, TileBuilder, Value
+from cosmotron.lang.equations.builder import Axis, Layout, Tile, TileBuilder, Value, fold
 from cosmotron.lang.equations.definitions import DEFINITIONS, definition
 from cosmotron.lang.equations.edge_tiles import span_of
 from cosmotron.lang.equations.mx_axes import Origin
 from cosmotron.lang.equations.scope import FUNCTIONS, INTEGER_FUNCTIONS, Scope
 from cosmotron.lang.equations.syntax import Syntax
+from cosmotron.ops.elementwise import COMPARISONS, ELEMENTWISE, INFIX
 from cosmotron.ops.operation import Count, Elementwise, Load, Parameter, Window
 from cosmotron.poly.affine import Affine
 
 _LOG2E = math.log2(math.e)
 _CONSTANTS = {"inf": math.inf, "log2e": _LOG2E}
-_ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div"}
-_RELATIONS = {"<": "lt", "<=": "le", ">": "lt", ">=": "le", "==": "eq", "!=": "ne"}
-_ARGUMENTS = {"ldexp": ("x", "n"), "where": ("c", "a", "b"), "trsm": ("l", "b")}
-_ARGUMENTS |= {name: tuple(arguments.split()) for name, (arguments, _) in DEFINITIONS.items()}
+_FLOAT_ONLY = [name for name, row in ELEMENTWISE.items() if not row.int32]
 
 
 class Untyped(Exception):
@@ -59,13 +59,10 @@ def _runs_along(subscript: Syntax, size: str, scope: Scope) -> str | None:
 
 
 class Lowering:
-    def __init__(
-        self, builder: TileBuilder, variables: Mapping[str, Layout], multipliers: int | None
-    ) -> None:
+    def __init__(self, builder: TileBuilder, variables: Mapping[str, Layout]) -> None:
         self.build = builder
         self.scope = builder.scope
         self.variables = variables
-        self.multipliers = multipliers
         self.arguments: Mapping[str, Value] = {}
 
     def value(self, syntax: Syntax) -> Value:
@@ -144,10 +141,10 @@ class Lowering:
     def binary(self, syntax: Syntax, *operands: Value) -> Value:
         operator, at = syntax.text, syntax.position
         left, right = operands
-        if operator in _ARITHMETIC:
-            return self.build.elementwise(_ARITHMETIC[operator], at, left, right)
+        if operator in INFIX:
+            return self.build.elementwise(INFIX[operator], at, left, right)
         if operator == "@":
-            return self.build.matmul(left, right, self.multipliers, at)
+            return self.build.matmul(left, right, at)
         if operator in ("and", "or"):
             masks = (self.mask(operand, syntax) for operand in operands)
             return self.build.elementwise("min" if operator == "and" else "max", at, *masks)
@@ -155,7 +152,7 @@ class Lowering:
             remedy = "It divides indices and sizes by a constant. For tiles write floor(a / b)."
             raise syntax.error(f"`{operator}` is for integers", remedy)
         if not isinstance(left, Tile) and not isinstance(right, Tile):
-            return self.build.elementwise("pow", at, left, right)
+            return fold("pow", np.power, at, left, right)
         if right == 2:
             return self.build.elementwise("mul", at, left, left)
         remedy = "Write a product, or use sqrt or exp2."
@@ -172,7 +169,7 @@ class Lowering:
         masks = []
         for left, relation, right in zip(operands, syntax.text.split(), operands[1:], strict=False):
             pair = (right, left) if relation.startswith(">") else (left, right)
-            masks.append(self.build.elementwise(_RELATIONS[relation], at, *pair))
+            masks.append(self.build.elementwise(INFIX[relation.replace(">", "<")], at, *pair))
         return self.chain("min", syntax, masks)
 
     def chain(self, name: str, syntax: Syntax, values: list[Value]) -> Value:
@@ -211,9 +208,10 @@ class Lowering:
 
     def defined(self, call: Syntax, values: list[Value]) -> Value:
         function = definition(call.text, call.position)
-        if isinstance(values[0], Tile) and any(p.is_call("exp2") for p in function.body.walk()):
+        needs_floats = any(part.is_call(*_FLOAT_ONLY) for part in function.body.walk())
+        if needs_floats and isinstance(values[0], Tile):
             self.build.require_floats(call.text, call.position)
-        inside = Lowering(self.build, self.variables, self.multipliers)
+        inside = Lowering(self.build, self.variables)
         inside.arguments = dict(zip(function.arguments, values, strict=True))
         return inside.value(function.body)
 
@@ -228,7 +226,7 @@ class Lowering:
             if count < 2:
                 remedy = f"Write {name}(a, b). Inside a tile use row{name} or col{name}."
                 raise syntax.error(f"{name} takes at least 2 arguments, not {count}", remedy)
-        elif count != len(arguments := _ARGUMENTS.get(name, ("x",))):
+        elif count != len(arguments := FUNCTIONS[name]):
             cause = (
                 f"{name} takes {len(arguments)} argument{'s' * (len(arguments) > 1)}, not {count}"
             )
@@ -248,7 +246,7 @@ class Lowering:
 
 def _is_mask(expression: Expression) -> bool:
     match expression.operation:
-        case Elementwise(name="lt" | "le" | "eq" | "ne"):
+        case Elementwise(name=name) if name in COMPARISONS:
             return True
         case Elementwise(name="min" | "max", immediates=(None, None)):
             return all(map(_is_mask, expression.operands))

@@ -21,14 +21,19 @@ from cosmotron.lang.equations.fixed_sizes import constant_sizes
 from cosmotron.lang.equations.sizes import SizeTable
 from cosmotron.lang.equations.syntax import Statement, Syntax
 from cosmotron.lang.spec.schema import Spec
+from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.poly.affine import Affine
 
 INTEGER_FUNCTIONS = ("last", "tile", "array", "element")
-FUNCTIONS = (
-    *("max", "min", "sum", "abs", "ceil", "floor", "sqrt", "exp", "exp2", "ldexp", "where"),
-    *("rowmax", "rowmin", "rowsum", "colmax", "colmin", "colsum", "rows", "cols"),
-    *("narrow", "potrf", "trsm", *DEFINITIONS, *INTEGER_FUNCTIONS),
-)
+FUNCTIONS = {
+    **{name: row.arguments for name, row in ELEMENTWISE.items() if not row.symbol},
+    **dict.fromkeys(("sum", "floor", "exp", "rowmax", "rowmin", "rowsum"), ("x",)),
+    **dict.fromkeys(("colmax", "colmin", "colsum", "rows", "cols", "narrow", "potrf"), ("x",)),
+    "trsm": ("l", "b"),
+    **{name: tuple(arguments.split()) for name, (arguments, _) in DEFINITIONS.items()},
+    **dict.fromkeys(INTEGER_FUNCTIONS, ("x",)),
+}
+"""Every function of the language, with the names of its arguments."""
 CONSTANTS = ("inf", "log2e")
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cosmotron.errors import CosmotronError
 from cosmotron.inputs import limits
 from cosmotron.ir.system import Equation, Expression
-from cosmotron.lang.equations.builder import Layout, TileBuilder, Value
+from cosmotron.lang.equations.builder import Layout, TileBuilder
 from cosmotron.lang.equations.lowering import Lowering, Untyped, memory_tile
 from cosmotron.lang.equations.mx_axes import Contractions, blocked_tensors
 from cosmotron.lang.equations.rules import Rule
@@ -24,13 +24,6 @@ def check_types(rules: list[Rule], scope: Scope) -> tuple[dict[str, TileType], l
     scope.tensors = blocked_tensors(scope, equations, contractions)
     names = dict.fromkeys(rule.target for rule in rules if isinstance(rule.target, str))
     return {name: layouts[name].type for name in names}, equations
-
-
-def _value(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Value:
-    multipliers = builder.scope.spec.mapping.multipliers
-    if isinstance(multipliers, dict):
-        multipliers = multipliers.get(rule.statement.target.text)
-    return Lowering(builder, layouts, multipliers).value(rule.value)
 
 
 def _infer(rules: list[Rule], scope: Scope) -> tuple[dict[str, Layout], Contractions]:
@@ -58,7 +51,7 @@ def _infer(rules: list[Rule], scope: Scope) -> tuple[dict[str, Layout], Contract
 def _widen(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> str | None:
     """Makes a variable's layout hold what this rule gives it. Names the variable if it changed."""
     try:
-        given = builder.layout(_value(rule, builder, layouts))
+        given = builder.layout(Lowering(builder, layouts).value(rule.value))
     except Untyped:
         return None
     if not isinstance(rule.target, str):
@@ -75,7 +68,7 @@ def _widen(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> str 
 
 def _equation(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Equation:
     try:
-        value = _value(rule, builder, layouts)
+        value = Lowering(builder, layouts).value(rule.value)
     except Untyped as untyped:
         read = untyped.read
         remedy = f"Add an equation for {read.text}'s first point that does not lead back to it."

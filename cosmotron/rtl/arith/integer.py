@@ -9,25 +9,26 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.format import INT32, Format
+from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.latency import dot_latency, elementwise_latency
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
 
 _Operator = Callable[..., Value]
 
-_OPERATORS: dict[str, tuple[int, _Operator]] = {
-    "add": (2, operator.add),
-    "sub": (2, operator.sub),
-    "mul": (2, operator.mul),
-    "neg": (1, operator.neg),
-    "abs": (1, operator.abs),
-    "max": (2, lambda a, b: Mux(a < b, b, a)),
-    "min": (2, lambda a, b: Mux(a < b, a, b)),
-    "lt": (2, operator.lt),
-    "le": (2, operator.le),
-    "eq": (2, operator.eq),
-    "ne": (2, operator.ne),
-    "where": (3, lambda condition, a, b: Mux(condition.any(), a, b)),
+INT32_LOGIC: dict[str, _Operator] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "neg": operator.neg,
+    "abs": operator.abs,
+    "max": lambda a, b: Mux(a < b, b, a),
+    "min": lambda a, b: Mux(a < b, a, b),
+    "lt": operator.lt,
+    "le": operator.le,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "where": lambda condition, a, b: Mux(condition.any(), a, b),
 }
 
 
@@ -50,7 +51,7 @@ class IntegerLane(wiring.Component):
     """One INT32 operator: `latency` cycles, one result a cycle."""
 
     def __init__(self, name: str) -> None:
-        arity, self._apply = _OPERATORS[name]
+        arity, self._apply = len(ELEMENTWISE[name].arguments), INT32_LOGIC[name]
         self.module_name = f"int32_{name}"
         self.latency = elementwise_latency(name, INT32)
         super().__init__({"operands": In(signed(32)).array(arity), "result": Out(32)})
@@ -107,7 +108,7 @@ class IntegerRows(wiring.Component):
     """The `max` or `sum` of each row: `latency` cycles after its last beat, one beat a cycle."""
 
     def __init__(self, name: str, lanes: int) -> None:
-        self._combine = _OPERATORS["max" if name == "max" else "add"][1]
+        self._combine = INT32_LOGIC["max" if name == "max" else "add"]
         self._neutral = -(1 << 31) if name == "max" else 0
         self.module_name = f"int32_row_{name}{lanes}"
         self.latency = (lanes - 1).bit_length() + 2

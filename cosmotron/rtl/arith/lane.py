@@ -7,41 +7,39 @@ from amaranth import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.latency import elementwise_latency
 from cosmotron.rtl.arith import basic, powers, recurrence, selection
 from cosmotron.rtl.arith.floats import Fields
 from cosmotron.rtl.arith.pipeline import Pipeline
 
-# For each operator: its number of operands, and the function that builds its stages.
-OPERATORS: dict[str, tuple[int, Callable[..., None]]] = {
-    "add": (2, basic.add),
-    "sub": (2, basic.subtract),
-    "mul": (2, basic.multiply),
-    "ceil": (1, basic.ceil),
-    "div": (2, recurrence.divide),
-    "sqrt": (1, recurrence.square_root),
-    "exp2": (1, powers.exp2),
-    "ldexp": (2, powers.ldexp),
-    "neg": (1, selection.negate),
-    "abs": (1, selection.absolute),
-    "max": (2, selection.maximum),
-    "min": (2, selection.minimum),
-    "lt": (2, selection.less),
-    "le": (2, selection.less_or_equal),
-    "eq": (2, selection.equal),
-    "ne": (2, selection.unequal),
-    "where": (3, selection.where),
+# For each row of `ops.elementwise`, the function that builds its pipeline stages.
+FP32_STAGES: dict[str, Callable[..., None]] = {
+    "add": basic.add,
+    "sub": basic.subtract,
+    "mul": basic.multiply,
+    "ceil": basic.ceil,
+    "div": recurrence.divide,
+    "sqrt": recurrence.square_root,
+    "exp2": powers.exp2,
+    "ldexp": powers.ldexp,
+    "neg": selection.negate,
+    "abs": selection.absolute,
+    "max": selection.maximum,
+    "min": selection.minimum,
+    "lt": selection.less,
+    "le": selection.less_or_equal,
+    "eq": selection.equal,
+    "ne": selection.unequal,
+    "where": selection.where,
 }
 
 
 class Lane(wiring.Component):
-    """`arithmetic.ELEMENTWISE[name]` on FP32 bit patterns: `latency` cycles, one result a cycle.
-
-    mul has three small multipliers and exp2 has one; the other operators have none.
-    """
+    """`arithmetic.ELEMENTWISE[name]` on FP32 bit patterns: `latency` cycles, one result a cycle."""
 
     def __init__(self, name: str) -> None:
-        arity, self._build = OPERATORS[name]
+        arity, self._build = len(ELEMENTWISE[name].arguments), FP32_STAGES[name]
         self.module_name = f"fp32_{name}"
         self.latency = elementwise_latency(name)
         super().__init__({"operands": In(32).array(arity), "result": Out(32)})

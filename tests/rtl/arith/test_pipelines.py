@@ -8,12 +8,14 @@ from amaranth.back import rtlil
 from amaranth.sim import Simulator
 
 from cosmotron.formats import arithmetic
-from cosmotron.formats.format import BF16, FP16, FP32
+from cosmotron.formats.format import BF16, FP16, FP32, INT32
 from cosmotron.formats.packing import from_bits, to_bits
+from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.latency import dot_latency, elementwise_latency, reduce_latency
 from cosmotron.rtl.arith.convert import Convert, FromInteger
 from cosmotron.rtl.arith.dot import Dot
-from cosmotron.rtl.arith.lane import OPERATORS, Lane
+from cosmotron.rtl.arith.integer import IntegerLane
+from cosmotron.rtl.arith.lane import Lane
 from cosmotron.rtl.arith.row_max import RowMax
 from cosmotron.rtl.arith.row_sum import RowSum
 from tests import number_samples as samples
@@ -40,12 +42,19 @@ def results(component, inputs, rows, latency):
     return trace(component, inputs, rows, [component.result])[latency:, 0]
 
 
-@pytest.mark.parametrize("name", arithmetic.ELEMENTWISE)
+@pytest.mark.parametrize("name", ELEMENTWISE)
 def test_lane(name):
     lane = Lane(name)
-    rows = samples.operands(name, len(lane.operands), 900)
+    rows = samples.operands(name, 900)
     actual = results(lane, lane.operands, rows, elementwise_latency(name))
     samples.assert_same_bits(actual, samples.elementwise_bits(name, rows), rows)
+
+
+@pytest.mark.parametrize("name", samples.INTEGER_OPERATORS)
+def test_integer_lane(name):
+    lane, (rows, expected) = IntegerLane(name), samples.integer_case(name, 100)
+    actual = results(lane, lane.operands, rows, elementwise_latency(name, INT32))
+    samples.assert_same_bits(actual, expected, rows)
 
 
 @pytest.mark.parametrize(
@@ -105,11 +114,11 @@ def test_rows_with_masks_and_gaps(name, lanes, row_beats):
     assert delays.max() == delays[:60].min() == reduce_latency(name, lanes, row_beats)
 
 
-def test_multipliers_are_where_the_docstrings_say():
+def test_multipliers_are_as_many_as_the_area_model_counts():
     def multipliers(component):
         return rtlil.convert(component).count("cell $mul ")
 
-    counts = {name: multipliers(Lane(name)) for name in OPERATORS}
-    assert {name: count for name, count in counts.items() if count} == {"mul": 3, "exp2": 1}
+    for name, row in ELEMENTWISE.items():
+        assert multipliers(Lane(name)) == row.fp32.dsps, name
     assert multipliers(Dot(FP16, 4)) == 4
     assert multipliers(RowSum(2, 3)) == multipliers(RowMax(2)) == 0
