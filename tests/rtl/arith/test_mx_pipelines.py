@@ -46,7 +46,7 @@ def test_dot(format, terms):
     ("format", "cols", "lanes"),
     [
         (MXFP8, 37, 1),
-        (replace(MXFP8, rule="floor"), 3, 4),
+        (replace(MXFP8, scale_rule="floor"), 3, 4),
         (MXFP8_E5M2, 40, 4),
         pytest.param(MXFP8, 70, 64, marks=pytest.mark.long),
     ],
