@@ -1,4 +1,8 @@
-"""Sorts the copies of each nest, and the rows of them, into classes that share one module."""
+"""Sorts the copies of each nest, and the rows of them, into classes that share one module.
+
+A cell is one copy of a nest: a PE, a feeder, a loader or the drain. A link is one copy of a
+channel.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +17,8 @@ from cosmotron.ir.system import affines
 from cosmotron.ops.operation import Load, Parameter, Store
 
 
-class End(NamedTuple):
-    """A link as one copy of a nest sees it."""
+class LinkEnd(NamedTuple):
+    """A link as the cell at one of its ends sees it."""
 
     channel: int
     """Its number in the network."""
@@ -34,22 +38,22 @@ class CellClass:
     network: Network
     nest: Nest
     processes: tuple[Process, ...]
-    ends: tuple[End, ...]
+    ends: tuple[LinkEnd, ...]
 
-    def channel(self, end: End) -> Channel:
+    def channel(self, end: LinkEnd) -> Channel:
         return self.network.channels[end.channel]
 
-    def holds(self, end: End) -> bool:
-        """Whether the storage lies here: with the receiver, unless that gathers from many."""
+    def holds(self, end: LinkEnd) -> bool:
+        """Whether a link's storage is here. The receiver has it, unless it has many senders."""
         channel = self.channel(end)
         return end.sending == (len(channel.sender.site) > len(channel.receiver.site))
 
-    def port_name(self, end: End) -> str:
+    def port_name(self, end: LinkEnd) -> str:
         peers = "".join(f"_{at}" for _, at in end.peers)
         return f"{'tx' if end.sending else 'rx'}{end.channel}_{self.channel(end).name}{peers}"
 
     @cached_property
-    def ports(self) -> list[End]:
+    def ports(self) -> list[LinkEnd]:
         return [end for end in self.ends if not end.inside]
 
     @cached_property
@@ -78,7 +82,8 @@ class CellClass:
 Copy = tuple[str, Place]
 """A nest's name and a place."""
 
-Pin = tuple[Copy, End]
+Pin = tuple[Copy, LinkEnd]
+"""A cell and one of its link ends."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,22 +94,26 @@ class RowClass:
     """
 
     network: Network
-    blocks: tuple[tuple[Copy, CellClass], ...]
+    cells: tuple[tuple[Copy, CellClass], ...]
     wires: tuple[tuple[Pin, Pin], ...]
     """Each link between two of its cells: the sender, then the receiver."""
-    buses: tuple[tuple[Bus, tuple[Pin, ...]], ...]
+    row_ports: tuple[tuple[RowPort, tuple[Pin, ...]], ...]
 
     @cached_property
-    def ports(self) -> list[End]:
+    def ports(self) -> list[LinkEnd]:
         """An end for each link that leads out of the row."""
-        return [end for bus, pins in self.buses for _, end in (pins[:1] if bus.switched else pins)]
+        return [
+            end
+            for row_port, pins in self.row_ports
+            for _, end in (pins[:1] if row_port.switched else pins)
+        ]
 
     @cached_property
     def symbols(self) -> frozenset[str]:
-        return frozenset().union(*(block.symbols for _, block in self.blocks))
+        return frozenset().union(*(cell_class.symbols for _, cell_class in self.cells))
 
 
-class Bus(NamedTuple):
+class RowPort(NamedTuple):
     """The links of one channel that leave a row, or that enter it."""
 
     channel: int
@@ -115,41 +124,46 @@ class Bus(NamedTuple):
 
 @dataclass
 class Cable:
-    """Links of one channel side by side. At each end they meet a row's bus, or else cells."""
+    """Links of one channel side by side. At each end they meet a row's port, or else cells."""
 
-    senders: list[Pin] | tuple[int, Bus]
-    receivers: list[Pin] | tuple[int, Bus]
+    senders: list[Pin] | tuple[int, RowPort]
+    receivers: list[Pin] | tuple[int, RowPort]
 
 
 class Floorplan:
-    """The top level holds rows, so that no module has more parts than a side of the array."""
+    """The rows and other cells of the top level, and the cables between them.
+
+    With PEs grouped into rows, no module holds many more instances than a side of the array has.
+    """
 
     def __init__(self, network: Network) -> None:
         self._network = network
         by_row = len(network.array) == 2
         self._in_rows = {nest.name for nest in network.nests if by_row and 0 in nest.site}
-        self._ends: dict[Copy, list[End]] = defaultdict(list)
+        self._ends: dict[Copy, list[LinkEnd]] = defaultdict(list)
         self._wires: dict[int, list[tuple[Pin, Pin]]] = defaultdict(list)
-        self._buses: dict[int, dict[Bus, list[Pin]]] = defaultdict(dict)
+        self._row_ports: dict[int, dict[RowPort, list[Pin]]] = defaultdict(dict)
         self.cables: list[Cable] = []
         for number, channel in enumerate(network.channels):
             self._lay(number, channel)
 
-        self.blocks: dict[Copy, CellClass] = {}
+        self.cells: dict[Copy, CellClass] = {}
         """The cells outside the rows."""
         members: dict[int, list[tuple[Copy, CellClass]]] = defaultdict(list)
-        for (name, place), block in self._classes():
+        for (name, place), cell_class in self._classes():
             if name in self._in_rows:
-                members[place[0]].append(((name, place[1:]), block))
+                members[place[0]].append(((name, place[1:]), cell_class))
             else:
-                self.blocks[name, place] = block
+                self.cells[name, place] = cell_class
 
         self.rows: dict[int, RowClass] = {}
-        lines: dict[Hashable, RowClass] = {}
-        for row, blocks in sorted(members.items()):
-            buses = tuple((bus, tuple(pins)) for bus, pins in self._buses[row].items())
-            key = tuple(blocks), tuple(self._wires[row]), buses
-            self.rows[row] = lines.setdefault(key, RowClass(network, *key))
+        row_classes: dict[Hashable, RowClass] = {}
+        for row, cells in sorted(members.items()):
+            row_ports = tuple(
+                (row_port, tuple(pins)) for row_port, pins in self._row_ports[row].items()
+            )
+            key = tuple(cells), tuple(self._wires[row]), row_ports
+            self.rows[row] = row_classes.setdefault(key, RowClass(network, *key))
 
     def _classes(self) -> Iterator[tuple[Copy, CellClass]]:
         network = self._network
@@ -185,7 +199,9 @@ class Floorplan:
             ends = self._end(rows[0], senders, switched), self._end(rows[1], receivers, switched)
             self.cables.append(Cable(*ends))
 
-    def _end(self, row: int | None, pins: list[Pin], switched: bool) -> list[Pin] | tuple[int, Bus]:
+    def _end(
+        self, row: int | None, pins: list[Pin], switched: bool
+    ) -> list[Pin] | tuple[int, RowPort]:
         copy, first = pins[0]
         if row is None and switched:
             columns = tuple(end.peers[1][1] for _, end in pins)
@@ -193,9 +209,9 @@ class Floorplan:
         self._add(*pins)
         if row is None:
             return pins
-        bus = Bus(first.channel, first.sending, switched)
-        self._buses[row][bus] = list(map(_in_row, pins))
-        return row, bus
+        row_port = RowPort(first.channel, first.sending, switched)
+        self._row_ports[row][row_port] = list(map(_in_row, pins))
+        return row, row_port
 
     def _add(self, *pins: Pin) -> None:
         for copy, end in pins:
@@ -217,6 +233,6 @@ def _pins(number: int, link: Link) -> tuple[Pin, Pin]:
     receiver = channel.receiver.nest.name, link.receiver
     inside, scatters = sender == receiver, len(link.sender) < len(link.receiver)
     return (
-        (sender, End(number, True, peers if scatters else (), inside)),
-        (receiver, End(number, False, () if scatters else peers, inside)),
+        (sender, LinkEnd(number, True, peers if scatters else (), inside)),
+        (receiver, LinkEnd(number, False, () if scatters else peers, inside)),
     )

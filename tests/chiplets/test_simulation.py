@@ -12,13 +12,9 @@ from cosmotron.chiplets import simulate
 from cosmotron.chiplets.trace import trace_text
 from cosmotron.cli import main
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.ops.operation import Load
 from cosmotron.performance.estimation import estimate
 from cosmotron.performance.machine import Machine, read_machine
 from cosmotron.performance.steps import Steps, first_steps
-from cosmotron.performance.traffic import Engine
-from cosmotron.rtl.dma.engines import geometry
-from cosmotron.rtl.dma.fetcher import lines_ahead, rows_ahead
 from cosmotron.schedule import build_network
 
 SMALL = {
@@ -55,18 +51,6 @@ def test_fill_and_drain_match_the_rtl(tiny_design, shape):
     document = json.loads((tiny_design / "report.json").read_text())["spec"]
     tiny = build_network(cosmotron.load("gemm", overrides=[f"mapping={document['mapping']}"]))
     assert estimate(tiny, simulated.sizes).cycles == pytest.approx(rtl.cycles, rel=0.1, abs=24)
-
-
-@pytest.mark.parametrize("spec", SMALL)
-def test_loaders_are_sized_as_in_the_rtl(spec):
-    for process in network(spec).processes:
-        if isinstance(process.operation, Load):
-            ours, built = (
-                Engine(network(spec), process, Machine()).movers[0],
-                geometry(network(spec), process),
-            )
-            assert (ours.rows_ahead, ours.words_ahead) == (rows_ahead(built), lines_ahead(built))
-            assert (ours.cache_words, ours.burst_words) == (built.cache_lines, built.burst_lines)
 
 
 def test_the_scales_of_mx_tensors_count_as_traffic():

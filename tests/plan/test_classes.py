@@ -4,7 +4,7 @@ import pytest
 import cosmotron
 from cosmotron.hls.wiring import copy_classes
 from cosmotron.plan.classes import Floorplan
-from cosmotron.rtl.array import parts
+from cosmotron.rtl.array import modules
 from cosmotron.schedule import build_network
 
 
@@ -15,11 +15,14 @@ def scalar_gemm(side, style):
 
 def census(network):
     plan = Floorplan(network)
-    lines = set(plan.rows.values())
-    blocks = {*plan.blocks.values(), *(block for line in lines for _, block in line.blocks)}
-    classes = len(lines), len(blocks), len(copy_classes(network))
-    widest = max(len(block.ends) for block in blocks)
-    return classes, (len(plan.rows) + len(plan.blocks), len(plan.cables), widest)
+    row_classes = set(plan.rows.values())
+    cells = {
+        *plan.cells.values(),
+        *(cell_class for row_class in row_classes for _, cell_class in row_class.cells),
+    }
+    classes = len(row_classes), len(cells), len(copy_classes(network))
+    widest = max(len(cell_class.ends) for cell_class in cells)
+    return classes, (len(plan.rows) + len(plan.cells), len(plan.cables), widest)
 
 
 @pytest.mark.parametrize("style", ["output-stationary", "weight-stationary"])
@@ -39,14 +42,14 @@ recurrences: |
   a(i,j) = abs(A[i,j])
   S[i,j] = max(a(i,j), a(j,i)) if i < j
   S[i,j] = min(a(i,j), a(j,last))
-mapping: {format: fp32, space: [i, j], array: [3, 3], bus: 32}
+mapping: {format: fp32, space: [i, j], array: [3, 3], row_port: 32}
 """
 
 
 @pytest.mark.parametrize("link_bits", [None, pytest.param(100, marks=pytest.mark.long)])
 def test_a_shared_process_reaches_any_pe_through_its_row(tmp_path, monkeypatch, link_bits):
     if link_bits:
-        monkeypatch.setattr(parts, "_MOST_LINK_BITS", link_bits)
+        monkeypatch.setattr(modules, "_MOST_LINK_BITS", link_bits)
         monkeypatch.setenv("COSMOTRON_CACHE", str(tmp_path / "cache"))
     (tmp_path / "spec.yaml").write_text(HUBS)
     design = cosmotron.generate(tmp_path / "spec.yaml", tmp_path / "design").directory

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data, stream
+from amaranth.hdl import ShapeLike
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.packing import to_bits
-from cosmotron.ir.network import Process, is_decoupled, peer
+from cosmotron.ir.network import Process, peer
 from cosmotron.ir.system import affines
-from cosmotron.ops.cost import tiles_in_flight
 from cosmotron.ops.operation import (
     Compute,
     Constant,
@@ -25,11 +24,14 @@ from cosmotron.ops.operation import (
     Parameter,
     Store,
 )
-from cosmotron.plan.classes import CellClass, End
+from cosmotron.plan.channels import engine_queue, plan_channel
+from cosmotron.plan.classes import CellClass, LinkEnd
+from cosmotron.plan.commands import plan_commands, sequencer_intervals, steers_outputs
+from cosmotron.plan.dma import Dma, plan_dma
 from cosmotron.poly.affine import ALWAYS, Condition
-from cosmotron.rtl.array.parts import Part, Symbols, link_signature
+from cosmotron.rtl.array.modules import FabricModule, LinkPort, Symbols, link_signature
 from cosmotron.rtl.array.sequencer import Sequencer
-from cosmotron.rtl.array.switches import decoupled, join, multicast, number_of, select
+from cosmotron.rtl.array.switches import behind, join, multicast, number_of, select
 from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.dma import engines
 from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
@@ -38,26 +40,48 @@ from cosmotron.rtl.units.fill import Fill
 from cosmotron.rtl.verilog.library import shared
 
 
-class Cell(Part):
-    """The processes of a block, all at work at once, and the channels that it holds."""
+class Cell(FabricModule):
+    """The processes of one copy of a nest, all at work at once, and the storage of its links."""
 
-    def __init__(self, block: CellClass, symbols: Symbols) -> None:
-        self.block = block
-        self.module_name = block.nest.name.removesuffix("_loops")
-        self.header = [f"{process.name}: {process.comment}" for process in block.processes]
-        self.held = [end for end in block.ends if block.holds(end)]
+    def __init__(self, cell_class: CellClass, symbols: Symbols) -> None:
+        self.cell_class = cell_class
+        self.module_name = cell_class.nest.name.removesuffix("_loops")
+        self.header = [f"{process.name}: {process.comment}" for process in cell_class.processes]
+        self.held = [end for end in cell_class.ends if cell_class.holds(end)]
         members = {
-            block.port_name(end): (Out if end.sending else In)(
-                link_signature(block.channel(end), columns=len(end.columns))
+            cell_class.port_name(end): (Out if end.sending else In)(
+                link_signature(cell_class.channel(end), columns=len(end.columns))
             )
-            for end in block.ports
+            for end in cell_class.ports
         }
-        for process in block.transfers:
-            members[f"dma_{process.name}"] = Out(engines.memory_signature(block.network, process))
+        for process in cell_class.transfers:
+            dma = plan_dma(cell_class.network, process)
+            members[f"dma_{process.name}"] = Out(engines.memory_signature(dma))
         super().__init__(symbols, [end.channel for end in self.held], members)
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         return _CellBuilder(self).m
+
+
+class EnginePorts(NamedTuple):
+    tensor: str
+    dma: Dma
+    ports: wiring.PureInterface
+    """With the engine's `memory_signature`."""
+
+
+def engine_ports(cell: Cell, process: Process) -> EnginePorts:
+    assert isinstance(process.operation, Load | Store)
+    dma = plan_dma(cell.cell_class.network, process)
+    return EnginePorts(process.operation.tensor, dma, getattr(cell, f"dma_{process.name}"))
+
+
+def link_port(cell: Cell, end: LinkEnd) -> LinkPort:
+    return getattr(cell, cell.cell_class.port_name(end))
+
+
+_UnitPorts = tuple[list[stream.Interface], stream.Interface | None]
+"""Where a process takes its operands, and where it gives its result."""
 
 
 class _Mask(NamedTuple):
@@ -68,21 +92,27 @@ class _Mask(NamedTuple):
 
 class _CellBuilder:
     def __init__(self, cell: Cell) -> None:
-        self.cell, self.block = cell, cell.block
+        self.cell, self.cell_class = cell, cell.cell_class
         self.m = m = Module()
         self.symbols = cell.symbols
-        nest = self.block.nest
-        self.sequencer = Sequencer(m, nest, self.symbols, self.block.network.interval(nest))
+        nest = self.cell_class.nest
+        interval = sequencer_intervals(self.cell_class.network)[nest.name]
+        self.queues = {p.name: plan_commands(p, interval) for p in self.cell_class.processes}
+        self.sequencer = Sequencer(m, nest, self.symbols, interval)
         self.integers = self.sequencer.integers
-        self.sources: dict[tuple[str, int], list[tuple[End, stream.Interface]]] = defaultdict(list)
-        self.sinks: dict[str, list[tuple[End, stream.Interface, Any]]] = defaultdict(list)
+        self.sources: dict[tuple[str, int], list[tuple[LinkEnd, stream.Interface]]] = defaultdict(
+            list
+        )
+        self.sinks: dict[str, list[tuple[LinkEnd, stream.Interface, Value | None]]] = defaultdict(
+            list
+        )
         self.engines_idle: list[Value] = []
         self._masks: dict[tuple[Condition, tuple[int, ...]], _Mask] = {}
 
         stores = {end.channel: self._storage(end) for end in cell.held}
-        for end in self.block.ends:
+        for end in self.cell_class.ends:
             self._attach(end, stores.get(end.channel) if end.inside or end in cell.held else None)
-        for process in self.block.processes:
+        for process in self.cell_class.processes:
             self._process(process)
 
         m.d.sync += cell.idle.eq(self.sequencer.finish() & Cat(self.engines_idle).all())
@@ -93,16 +123,20 @@ class _CellBuilder:
             cell.empty.eq(Cat(~store.o.valid for store in stores.values())),
         ]
 
-    def _commands(self, process: Process, name: str, shape: Any, when: Any = ALWAYS) -> Any:
-        return self.sequencer.commands(name, shape, process.domain & when, process.lag)
+    def _commands(
+        self, process: Process, name: str, shape: ShapeLike, when: Condition = ALWAYS
+    ) -> tuple[Signal, stream.Interface]:
+        return self.sequencer.commands(
+            name, shape, process.domain & when, self.queues[process.name].operands
+        )
 
-    def _storage(self, end: End) -> Any:
-        channel = self.block.channel(end)
-        width = beat_layout(channel.stream).size
+    def _storage(self, end: LinkEnd) -> Fifo | SlotBuffer:
+        channel = self.cell_class.channel(end)
+        tiles, depth, latency = plan_channel(channel).storage
         if channel.buffer is None:
-            store: Any = shared(Fifo, width, channel.depth, channel.latency)
+            store: Fifo | SlotBuffer = shared(Fifo, beat_layout(tiles).size, depth, latency)
         else:
-            store = shared(SlotBuffer, channel.stream, channel.buffer.slots, channel.latency)
+            store = shared(SlotBuffer, tiles, channel.buffer.slots, latency)
             command, commands = self._commands(
                 channel.receiver, f"read_{channel.name}", store.read.p.shape(), channel.receive
             )
@@ -114,10 +148,10 @@ class _CellBuilder:
         self.m.submodules[f"queue_{channel.name}"] = store
         return store
 
-    def _attach(self, end: End, store: Any) -> None:
+    def _attach(self, end: LinkEnd, store: Fifo | SlotBuffer | None) -> None:
         """Connects one end of a link to its storage here, or to the cell's port."""
-        m, channel = self.m, self.block.channel(end)
-        port = None if end.inside else self._port(end)
+        m, channel = self.m, self.cell_class.channel(end)
+        port = None if end.inside else link_port(self.cell, end)
         slot = port.slot if port and channel.buffer else None
         if store and port:
             join(m, *((store.o, port) if end.sending else (port, store.i)))
@@ -131,25 +165,19 @@ class _CellBuilder:
             source = self._repacked(end, store.o if store else port)
             self.sources[channel.receiver.name, channel.port].append((end, source))
 
-    def _port(self, end: End) -> Any:
-        return getattr(self.cell, self.block.port_name(end))
-
-    def _repacked(self, end: End, link: stream.Interface) -> stream.Interface:
+    def _repacked(self, end: LinkEnd, link: stream.Interface) -> stream.Interface:
         """A link's stream at the width of the process at this end."""
-        channel = self.block.channel(end)
-        stored, own = channel.stream, channel.beats_at(sending=end.sending)
-        if own == stored:
+        plan, name = plan_channel(self.cell_class.channel(end)), self.cell_class.port_name(end)
+        adapter, stored = plan.sending if end.sending else plan.receiving, plan.storage.stream
+        if not adapter.repacks:
             return link
+        own = adapter.stream
         lanes = (own.lanes, stored.lanes) if end.sending else (stored.lanes, own.lanes)
-        self.m.submodules[f"repack_{self.block.port_name(end)}"] = repack = shared(
-            Repack, stored.tile, *lanes
-        )
+        self.m.submodules[f"repack_{name}"] = repack = shared(Repack, stored.tile, *lanes)
         join(self.m, *((repack.o, link) if end.sending else (link, repack.i)))
         narrow = repack.i if end.sending else repack.o
-        if not channel.queues_at_repack(sending=end.sending):
-            return narrow
-        assert not end.columns
-        return decoupled(self.m, f"narrow_{self.block.port_name(end)}", narrow, is_sink=end.sending)
+        assert not (adapter.queue and end.columns)
+        return behind(self.m, f"narrow_{name}", adapter.queue, narrow, is_sink=end.sending)
 
     def _process(self, process: Process) -> None:
         inputs, output = self._operator(process)
@@ -158,7 +186,7 @@ class _CellBuilder:
         if output is not None:
             self._send(process, output)
 
-    def _operator(self, process: Process) -> tuple[list[Any], Any]:
+    def _operator(self, process: Process) -> _UnitPorts:
         operation, name = process.operation, f"unit_{process.name}"
         if isinstance(operation, Load | Store):
             return self._transfer(process)
@@ -196,35 +224,29 @@ class _CellBuilder:
                     tag = command.last_row if tile.rows > 1 else command.last_col
                     m.d.comb += tag.eq(Mux(last < most, last, most))
 
-    def _transfer(self, process: Process) -> tuple[list[Any], Any]:
-        m, loads = self.m, isinstance(process.operation, Load)
-        engine = engines.engine(self.block.network, process)
-        m.submodules[f"unit_{process.name}"] = engine
-        outside = getattr(self.cell, f"dma_{process.name}")
+    def _transfer(self, process: Process) -> _UnitPorts:
+        m, (_, dma, outside) = self.m, engine_ports(self.cell, process)
+        m.submodules[f"unit_{process.name}"] = engine = engines.engine(dma)
+        inner = {path: value for path, _, value in engine.signature.flatten(engine)}
         for path, member, outer in outside.signature.flatten(outside):
-            inner = reduce(
-                lambda at, n: at[n] if isinstance(n, int) else getattr(at, n), path, engine
-            )
-            m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
+            m.d.comb += inner[path].eq(outer) if member.flow == In else outer.eq(inner[path])
 
         command, commands = self.sequencer.commands(
             f"tiles_{process.name}",
             engine.command.p.shape(),
             process.domain,
-            process.lag,
-            early=True,
+            self.queues[process.name].addresses,
         )
         for axis, start in enumerate(affines(process.operation)):
             m.d.comb += command.start[axis].eq(self.integers.value(start))
         join(m, commands, engine.command)
         self.engines_idle.append(engine.idle)
-        port, tiles = (engine.o, process.output) if loads else (engine.i, process.inputs[0])
-        assert tiles is not None
-        if is_decoupled(tiles):
-            port = decoupled(m, f"port_{process.name}", port, is_sink=not loads)
-        return ([], port) if loads else ([port], None)
+        port, queue = engine.o if dma.loads else engine.i, engine_queue(process)
+        port = behind(m, f"port_{process.name}", queue, port, is_sink=not dma.loads)
+        return ([], port) if dma.loads else ([port], None)
 
     def _receive(self, process: Process, port: int, sink: stream.Interface) -> None:
+        """Feeds an operand port from the one link that each step names."""
         m, sources = self.m, self.sources[process.name, port]
         ends = [end for end, _ in sources]
         if len(ends) == 1 and not ends[0].columns:
@@ -236,16 +258,19 @@ class _CellBuilder:
         for mask, rows in self._by_mask(ends):
             with m.If(Cat(map(self._guard, rows)).any()):
                 m.d.comb += choice.column.eq(number_of(list(mask)))
-            m.d.comb += [self._port(end).columns.eq(choices.payload.column) for end in rows]
+            m.d.comb += [
+                link_port(self.cell, end).columns.eq(choices.payload.column) for end in rows
+            ]
         select(m, [source for _, source in sources], sink, choices.payload.source, choices.valid)
         m.d.comb += choices.ready.eq(sink.valid & sink.ready & sink.payload.last)
 
     def _send(self, process: Process, source: stream.Interface) -> None:
+        """Gives each result to all the links that its step names."""
         m, taps = self.m, self.sinks[process.name]
         sinks = [sink for _, sink, _ in taps]
-        channels = {end.channel: self.block.channel(end) for end, _, _ in taps}
-        if all(channel.send == ALWAYS and not channel.buffer for channel in channels.values()):
-            every = (self._port(end).columns for end, _, _ in taps if end.columns)
+        channels = {end.channel: self.cell_class.channel(end) for end, _, _ in taps}
+        if not steers_outputs(channels.values()):
+            every = (link_port(self.cell, end).columns for end, _, _ in taps if end.columns)
             m.d.comb += [columns.eq(-1) for columns in every]
             return multicast(m, source, sinks, ~Const(0, len(sinks)), Const(1))
         buffers = {f"slot{n}": c.buffer for n, c in channels.items() if c.buffer is not None}
@@ -253,34 +278,35 @@ class _CellBuilder:
         masks = {f"columns{n}": pair for n, pair in enumerate(self._by_mask([t[0] for t in taps]))}
         columns = {name: len(mask) for name, (mask, _) in masks.items()}
         layout = data.StructLayout({"chosen": len(taps), **slots, **columns})
-        depth = process.lag + tiles_in_flight(process.operation, process.output)
         command, commands = self.sequencer.commands(
-            f"to_{process.name}", layout, process.domain, depth
+            f"to_{process.name}", layout, process.domain, self.queues[process.name].results
         )
         m.d.comb += command.chosen.eq(Cat(self._guard(end) for end, _, _ in taps))
         for name, buffer in buffers.items():
             m.d.comb += command[name].eq(self.integers.piecewise(buffer.write_slot))
         for name, (mask, rows) in masks.items():
             m.d.comb += command[name].eq(mask)
-            m.d.comb += [self._port(end).columns.eq(commands.payload[name]) for end in rows]
+            m.d.comb += [
+                link_port(self.cell, end).columns.eq(commands.payload[name]) for end in rows
+            ]
         for end, _, slot in taps:
             if slot is not None:
                 m.d.comb += slot.eq(commands.payload[f"slot{end.channel}"])
         multicast(m, source, sinks, commands.payload.chosen, commands.valid)
         m.d.comb += commands.ready.eq(source.valid & source.ready & source.payload.last)
 
-    def _guard(self, end: End) -> Value:
+    def _guard(self, end: LinkEnd) -> Value:
         """Whether a step uses this end."""
         row, columns = self._conditions(end)
         holds = self.integers.holds(row)
         return holds & self._mask(columns, end.columns).some if end.columns else holds
 
-    def _conditions(self, end: End) -> tuple[Condition, Condition]:
+    def _conditions(self, end: LinkEnd) -> tuple[Condition, Condition]:
         """An end's condition as two that must both hold, of which only the second names a column.
 
         The second is usually the same for all rows, so they share its logic.
         """
-        channel = self.block.channel(end)
+        channel = self.cell_class.channel(end)
         whole = (channel.send if end.sending else channel.receive).substitute(dict(end.peers))
         if not end.columns:
             return whole, ALWAYS
@@ -298,9 +324,9 @@ class _CellBuilder:
             self._masks[condition, columns] = _Mask(flags, some)
         return self._masks[condition, columns]
 
-    def _by_mask(self, ends: Sequence[End]) -> list[tuple[Signal, list[End]]]:
+    def _by_mask(self, ends: Sequence[LinkEnd]) -> list[tuple[Signal, list[LinkEnd]]]:
         """The ends that lead to whole rows, by the flags that say which PEs of them are meant."""
-        groups: dict[tuple[Condition, tuple[int, ...]], list[End]] = defaultdict(list)
+        groups: dict[tuple[Condition, tuple[int, ...]], list[LinkEnd]] = defaultdict(list)
         for end in ends:
             if end.columns:
                 groups[self._conditions(end)[1], end.columns].append(end)

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, DomainRenamer, Module, Signal, Value
 
-from cosmotron.ir.network import Network, Process
-from cosmotron.plan.classes import Bus, Copy, Floorplan, Pin
-from cosmotron.rtl.array.cell import Cell
-from cosmotron.rtl.array.parts import Part, any_part, part_at, wire_up
-from cosmotron.rtl.array.row import Row, bus_name, cell_name
+from cosmotron.ir.network import Network
+from cosmotron.plan.classes import Copy, Floorplan, Pin, RowPort
+from cosmotron.rtl.array.cell import Cell, EnginePorts, engine_ports, link_port
+from cosmotron.rtl.array.modules import FabricModule, LinkPort, channel_flags, place_module, wire_up
+from cosmotron.rtl.array.row import Row, cell_name, row_link_port
 from cosmotron.rtl.verilog.netlist import PROBE
 
 
-@dataclass(frozen=True)
-class Fabric:
-    engines: list[tuple[Process, Any]]
-    """Each copy of a load or a store, with its `transfers.memory_signature`."""
+class Fabric(NamedTuple):
+    engines: list[EnginePorts]
     idle: Value
 
 
@@ -27,38 +24,35 @@ def place_fabric(m: Module, network: Network, symbols: Mapping[str, Value]) -> F
     """Adds the cells to the `run` domain of `m`. `symbols` are steady while it is out of reset."""
     plan = Floorplan(network)
     cells: dict[Copy, Cell] = {}
-    for copy, block in plan.blocks.items():
-        coordinates = dict(zip(block.nest.site, copy[1], strict=True))
-        cells[copy] = part_at(m, Cell, block, symbols, coordinates)
+    for copy, cell_class in plan.cells.items():
+        coordinates = dict(zip(cell_class.nest.site, copy[1], strict=True))
+        cells[copy] = place_module(m, Cell, cell_class, symbols, coordinates)
         m.submodules[cell_name(copy)] = DomainRenamer("run")(cells[copy])
     rows: dict[int, Row] = {}
-    for number, line in plan.rows.items():
-        rows[number] = part_at(m, Row, line, symbols, {0: number})
+    for number, row_class in plan.rows.items():
+        rows[number] = place_module(m, Row, row_class, symbols, {0: number})
         m.submodules[f"row_{number}"] = DomainRenamer("run")(rows[number])
 
-    def ports(side: list[Pin] | tuple[int, Bus]) -> list[Any]:
+    def ports(side: list[Pin] | tuple[int, RowPort]) -> list[LinkPort]:
         if isinstance(side, tuple):
-            return [getattr(rows[side[0]], bus_name(network, side[1]))]
-        return [getattr(cells[copy], plan.blocks[copy].port_name(end)) for copy, end in side]
+            return [row_link_port(rows[side[0]], side[1])]
+        return [link_port(cells[copy], end) for copy, end in side]
 
     for cable in plan.cables:
         wire_up(m, ports(cable.senders), ports(cable.receivers))
-    parts: list[Part] = [*cells.values(), *rows.values()]
-    _watch(m, network, parts)
-    engines = [
-        (process, getattr(cell, f"dma_{process.name}"))
-        for cell in cells.values()
-        for process in cell.block.transfers
-    ]
-    return Fabric(engines, Cat(part.idle for part in parts).all())
+    modules: list[FabricModule] = [*cells.values(), *rows.values()]
+    _watch(m, network, modules)
+    engines = [engine_ports(cell, p) for cell in cells.values() for p in cell.cell_class.transfers]
+    return Fabric(engines, Cat(module.idle for module in modules).all())
 
 
-def _watch(m: Module, network: Network, parts: Sequence[Part]) -> None:
-    channels = range(len(network.channels))
+def _watch(m: Module, network: Network, modules: Sequence[FabricModule]) -> None:
+    """Adds the signals from which a simulation tells why a run stands still."""
+    full, empty = channel_flags(modules, range(len(network.channels)))
     probes = {
-        "blocked": any_part(parts, "full", channels),
-        "starved": any_part(parts, "empty", channels),
-        "progress": Cat(part.moving for part in parts).any(),
+        "blocked": full,
+        "starved": empty,
+        "progress": Cat(module.moving for module in modules).any(),
     }
     for name, value in probes.items():
         m.d.comb += Signal(len(value), name=name, attrs={PROBE: 1}).eq(value)

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from amaranth import Cat, Const, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.ir.network import Channel, Network, is_decoupled
-from cosmotron.plan.classes import Bus, Copy, Pin, RowClass
-from cosmotron.rtl.array.cell import Cell
-from cosmotron.rtl.array.parts import Part, Symbols, any_part, link_signature, part_at, wire_up
-from cosmotron.rtl.array.switches import multicast, select, short_queue
+from cosmotron.ir.network import Channel, Network
+from cosmotron.plan.channels import plan_channel, short_depth
+from cosmotron.plan.classes import Copy, Pin, RowClass, RowPort
+from cosmotron.rtl.array.cell import Cell, link_port
+from cosmotron.rtl.array.modules import (
+    FabricModule,
+    LinkPort,
+    Symbols,
+    channel_flags,
+    link_signature,
+    place_module,
+    wire_up,
+)
+from cosmotron.rtl.array.switches import multicast, select
+from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.verilog.library import shared
 
 
-def bus_name(network: Network, bus: Bus) -> str:
-    return f"{'tx' if bus.sending else 'rx'}{bus.channel}_{network.channels[bus.channel].name}"
+def _port_name(network: Network, port: RowPort) -> str:
+    return f"{'tx' if port.sending else 'rx'}{port.channel}_{network.channels[port.channel].name}"
 
 
 def cell_name(copy: Copy) -> str:
@@ -25,64 +35,72 @@ def cell_name(copy: Copy) -> str:
     return "_".join(["cell", name, *map(str, place)])
 
 
-class Row(Part):
+class Row(FabricModule):
     """A row of PEs with its feeders. Each port carries the links of one channel side by side."""
 
-    def __init__(self, line: RowClass, symbols: Symbols) -> None:
-        self.line, network = line, line.network
+    def __init__(self, row_class: RowClass, symbols: Symbols) -> None:
+        self.row_class, network = row_class, row_class.network
         members = {}
-        for bus, pins in line.buses:
-            sizes = {"columns" if bus.switched else "count": len(pins)}
-            signature = link_signature(network.channels[bus.channel], **sizes)
-            members[bus_name(network, bus)] = (Out if bus.sending else In)(signature)
-        blocks = {block for _, block in line.blocks}
-        held = {end.channel for block in blocks for end in block.ends if block.holds(end)}
+        for port, pins in row_class.row_ports:
+            sizes = {"columns" if port.switched else "count": len(pins)}
+            signature = link_signature(network.channels[port.channel], **sizes)
+            members[_port_name(network, port)] = (Out if port.sending else In)(signature)
+        cells = {cell_class for _, cell_class in row_class.cells}
+        held = {
+            end.channel for cell_class in cells for end in cell_class.ends if cell_class.holds(end)
+        }
         super().__init__(symbols, sorted(held), members)
 
-    def elaborate(self, platform: Any) -> Module:
-        m, line = Module(), self.line
+    def elaborate(self, platform: object) -> Module:
+        m, row_class = Module(), self.row_class
         cells: dict[Copy, Cell] = {}
-        for copy, block in line.blocks:
+        for copy, cell_class in row_class.cells:
             column = dict(zip((1,), copy[1], strict=False))
-            cells[copy] = part_at(m, Cell, block, self.symbols, column)
+            cells[copy] = place_module(m, Cell, cell_class, self.symbols, column)
             m.submodules[cell_name(copy)] = cells[copy]
 
-        def port(pin: Pin) -> Any:
-            cell = cells[pin[0]]
-            return getattr(cell, cell.block.port_name(pin[1]))
+        def cell_port(pin: Pin) -> LinkPort:
+            return link_port(cells[pin[0]], pin[1])
 
-        for sender, receiver in line.wires:
-            wire_up(m, [port(sender)], [port(receiver)])
-        for bus, pins in line.buses:
-            self._connect(m, bus, list(map(port, pins)))
+        for sender, receiver in row_class.wires:
+            wire_up(m, [cell_port(sender)], [cell_port(receiver)])
+        for port, pins in row_class.row_ports:
+            self._connect(m, port, list(map(cell_port, pins)))
 
+        full, empty = channel_flags(cells.values(), self.watched)
         m.d.sync += self.idle.eq(Cat(cell.idle for cell in cells.values()).all())
         m.d.comb += [
             self.moving.eq(Cat(cell.moving for cell in cells.values()).any()),
-            self.full.eq(any_part(cells.values(), "full", self.watched)),
-            self.empty.eq(any_part(cells.values(), "empty", self.watched)),
+            self.full.eq(full),
+            self.empty.eq(empty),
         ]
         return m
 
-    def _connect(self, m: Module, bus: Bus, inner: Sequence[Any]) -> None:
-        outer = getattr(self, bus_name(self.line.network, bus))
-        if not bus.switched:
-            wire_up(m, *((inner, [outer]) if bus.sending else ([wiring.flipped(outer)], inner)))
-        elif bus.sending:
+    def _connect(self, m: Module, port: RowPort, inner: Sequence[LinkPort]) -> None:
+        outer = row_link_port(self, port)
+        if not port.switched:
+            wire_up(m, *((inner, [outer]) if port.sending else ([wiring.flipped(outer)], inner)))
+        elif port.sending:
             select(m, inner, outer, outer.columns, Const(1))
         else:
-            channel = self.line.network.channels[bus.channel]
-            link = _queued(m, channel, outer) if is_decoupled(channel.stream) else outer
+            channel = self.row_class.network.channels[port.channel]
+            link = _queued(m, channel, outer) if plan_channel(channel).row_entrance else outer
             multicast(m, link, inner, link.columns, Const(1))
-            m.d.comb += [port.slot.eq(link.slot) for port in inner if channel.buffer]
+            m.d.comb += [each.slot.eq(link.slot) for each in inner if channel.buffer]
 
 
-def _queued(m: Module, channel: Channel, link: Any) -> Any:
-    """The same link into the row, behind a short queue."""
+def row_link_port(row: Row, port: RowPort) -> LinkPort:
+    return getattr(row, _port_name(row.row_class.network, port))
+
+
+def _queued(m: Module, channel: Channel, link: LinkPort) -> LinkPort:
+    """The same link into the row, behind a short queue that also holds its slot and columns."""
     later = link.signature.flip().create(path=(f"queued_{channel.name}",))
     fields = [name for name in link.signature.members if name not in ("valid", "ready")]
     given, taken = (Cat(getattr(port, name) for name in fields) for port in (link, later))
-    m.submodules[f"entrance_{channel.name}"] = queue = short_queue(len(given))
+    m.submodules[f"entrance_{channel.name}"] = queue = shared(
+        Fifo, len(given), short_depth(len(given))
+    )
     m.d.comb += [
         queue.i.payload.eq(given),
         queue.i.valid.eq(link.valid),

@@ -7,6 +7,7 @@ from amaranth.hdl import ShapeLike
 from amaranth.lib import stream
 
 from cosmotron.ir.network import Nest
+from cosmotron.plan.commands import CommandQueue
 from cosmotron.poly.affine import NEVER, Condition
 from cosmotron.rtl.array.switches import join
 from cosmotron.rtl.integers import Integers
@@ -34,17 +35,14 @@ class Sequencer:
         self._empty: list[Value] = []
 
     def commands(
-        self, name: str, shape: ShapeLike, when: Condition, depth: int, *, early: bool = False
+        self, name: str, shape: ShapeLike, when: Condition, plan: CommandQueue
     ) -> tuple[Signal, stream.Interface]:
-        """A command for each step at which `when` holds: the signal to drive, and the stream.
-
-        Commands that are taken `early`, before their work, may come every other cycle.
-        """
+        """A command for each step at which `when` holds: the signal to drive, and the stream."""
         m = self._m
-        m.submodules[name] = queue = last = shared(Fifo, shape, depth)
+        m.submodules[name] = queue = last = shared(Fifo, shape, plan.depth)
         m.d.comb += queue.i.valid.eq(self.stepping & self.integers.holds(when))
-        if self._interval > 1:
-            m.submodules[f"{name}_head"] = last = shared(Fifo, shape, 1 if early else 2)
+        if plan.head:
+            m.submodules[f"{name}_head"] = last = shared(Fifo, shape, plan.head)
             join(m, queue.o, last.i)
         self._room.append(queue.i.ready)
         self._empty.append(queue.empty & last.empty)

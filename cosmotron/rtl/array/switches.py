@@ -1,17 +1,14 @@
-"""The ports of a process: they pick its sources and its destinations, a whole tile at a time."""
+"""Connects streams: one to one, one of many to one, and one to any of many."""
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Module, Shape, Signal, Value
-from amaranth.hdl import ShapeLike
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import stream
 
+from cosmotron.plan.channels import Queue
 from cosmotron.rtl.indexing import pick
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.verilog.library import shared
-
-# From this width, four words of LUT RAM take less logic than two registers and their multiplexer.
-_BITS_FOR_RAM = 64
 
 
 def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
@@ -22,14 +19,13 @@ def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
     ]
 
 
-def short_queue(shape: ShapeLike) -> Fifo:
-    """The least logic that keeps `ready` from passing through, at full rate. Latency 1."""
-    return shared(Fifo, shape, 4 if Shape.cast(shape).width >= _BITS_FOR_RAM else 2)
-
-
-def decoupled(m: Module, name: str, port: stream.Interface, *, is_sink: bool) -> stream.Interface:
-    """The same port behind a short queue."""
-    m.submodules[name] = queue = short_queue(port.payload.shape())
+def behind(
+    m: Module, name: str, plan: Queue | None, port: stream.Interface, *, is_sink: bool
+) -> stream.Interface:
+    """The same port behind a short queue, if the plan has one there."""
+    if plan is None:
+        return port
+    m.submodules[name] = queue = shared(Fifo, port.payload.shape(), plan.depth)
     join(m, *((queue.o, port) if is_sink else (port, queue.i)))
     return queue.i if is_sink else queue.o
 

@@ -1,14 +1,12 @@
 """Joins consecutive lines into bursts."""
 
-from typing import Any
-
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from cosmotron.plan.dma import ADDRESS_BITS, Geometry
 from cosmotron.rtl.dma.bus import BURST, PAGE_BYTES
-from cosmotron.rtl.dma.geometry import ADDRESS_BITS, Geometry
-from cosmotron.rtl.dma.pipeline import Stage, fires, named
+from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
 from cosmotron.rtl.queues import Fifo
 
 
@@ -19,11 +17,6 @@ class Bursts(wiring.Component):
     out. Latency: 3 cycles after a burst's last line. Throughput: one line a cycle.
     """
 
-    @staticmethod
-    def most_lines(geometry: Geometry) -> int:
-        """That can be inside: two whole bursts, one that grows and a line."""
-        return 3 * geometry.burst_lines + 1
-
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         line = data.StructLayout({"line": geometry.line_bits, "wanted": 1, "ends_row": 1})
@@ -31,7 +24,7 @@ class Bursts(wiring.Component):
             {"i": In(stream.Signature(line)), "o": Out(stream.Signature(BURST)), "idle": Out(1)}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, line = self.geometry, self.i.p
         m.submodules.queue = queue = Fifo(BURST, 2)
@@ -42,7 +35,7 @@ class Bursts(wiring.Component):
         with m.If(fires(self.i)):
             m.d.sync += following.eq(line.line + 1)
         in_page = line.line[: (PAGE_BYTES - 1).bit_length() - byte_bits].any()
-        compared = Stage(m, "compared", queue.i.ready, self.i.valid)
+        compared = PipelineStage(m, "compared", queue.i.ready, self.i.valid)
         follows = compared.hold("follows", line.wanted & in_page & (line.line == following))
         number, wanted = compared.hold("line", line.line), compared.hold("wanted", line.wanted)
         ends_row = compared.hold("ends_row", line.ends_row)

@@ -3,7 +3,7 @@
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.rtl.dma.geometry import ADDRESS_BITS
+from cosmotron.plan.dma import ADDRESS_BITS
 
 PAGE_BYTES = 4096
 """No burst crosses a multiple of this."""

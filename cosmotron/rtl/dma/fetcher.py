@@ -1,37 +1,16 @@
 """Reads the lines of each row ahead of their use, and keeps some to use again."""
 
-from typing import Any
-
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from cosmotron.plan.dma import Geometry
 from cosmotron.rtl.dma.bursts import Bursts
 from cosmotron.rtl.dma.bus import read_port
-from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, fires, named
+from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
 from cosmotron.rtl.indexing import counter, select
 from cosmotron.rtl.queues import Fifo
-
-LOOKAHEAD = 64 + 20
-"""Cycles to run ahead: the latency of memory, and that of the way there and back."""
-
-REQUESTS = 32 + 8
-"""Requests that memory takes at once, and those on the way there and back."""
-
-
-def rows_ahead(geometry: Geometry) -> int:
-    """The rows between request and use, at full rate."""
-    return -(-(LOOKAHEAD + geometry.burst_lines) // geometry.stream.row_beats) + 2
-
-
-def lines_ahead(geometry: Geometry) -> int:
-    """The lines between request and use, at full rate."""
-    lines = -(-LOOKAHEAD * geometry.row_lines // geometry.stream.row_beats)
-    if geometry.stream.tile.cols < geometry.line_elements:
-        lines = min(lines, REQUESTS)  # such rows seldom join into bursts
-    return lines + 2 * geometry.burst_lines
 
 
 class Fetcher(wiring.Component):
@@ -48,7 +27,7 @@ class Fetcher(wiring.Component):
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
-        self.places = lines_ahead(geometry) + geometry.cache_lines
+        self.places = geometry.loader_lines
         row = data.StructLayout(
             {
                 "line": geometry.line_bits,
@@ -66,7 +45,7 @@ class Fetcher(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, arrives = self.geometry, self.port.line_valid
         m.submodules.bursts = bursts = Bursts(geometry)
@@ -81,7 +60,7 @@ class Fetcher(wiring.Component):
             self.line.eq(read.data),
         ]
         arrived = stream.Signature(0).create(path=("arrived",))
-        unread = Signal(range(-1, lines_ahead(geometry)), init=-1, name="unread_less_one")
+        unread = Signal(range(-1, geometry.lines_ahead), init=-1, name="unread_less_one")
         with m.If(arrives != fires(arrived)):
             m.d.sync += unread.eq(unread + Cat(1, ~arrives).as_signed())
         m.d.comb += arrived.valid.eq(~unread[-1])
@@ -92,7 +71,7 @@ class Fetcher(wiring.Component):
         last = named(m, "last", index == self.i.p.more)
         with m.If(advance & self.i.valid):
             m.d.sync += index.eq(Mux(last, 0, index + 1))
-        walked = Stage(m, "walked", advance, self.i.valid)
+        walked = PipelineStage(m, "walked", advance, self.i.valid)
         number = named(m, "number", self.i.p.line + index, geometry.line_bits)
         line, ends_row = walked.hold("line", number), walked.hold("ends_row", last)
         m.d.comb += self.i.ready.eq(advance & last)
@@ -102,7 +81,7 @@ class Fetcher(wiring.Component):
             filled, tag = self._look_up(m, number, keep=fires(self.i))
             filled, tag = walked.hold("filled", filled), walked.hold("tag", tag)
             slot = walked.hold("slot", self.i.p.slot)
-            walked = Stage(m, "checked", advance, walked.valid)
+            walked = PipelineStage(m, "checked", advance, walked.valid)
             hit = walked.hold("hit", filled & (tag == line))
             line, ends_row = walked.hold("line", line), walked.hold("ends_row", ends_row)
             slot, filled = walked.hold("slot", slot), walked.hold("filled", filled)
@@ -135,7 +114,7 @@ class Fetcher(wiring.Component):
 
     def _request(self, m: Module, bursts: stream.Interface, used: Value) -> None:
         """Asks for each burst once there is room for the longest."""
-        request, most = self.port.request, lines_ahead(self.geometry) - self.geometry.burst_lines
+        request, most = self.port.request, self.geometry.lines_ahead - self.geometry.burst_lines
         spare, freed = Signal(range(-self.geometry.burst_lines, most + 1), init=most), Signal()
         taken = Mux(fires(request), ~bursts.p.length.as_signed(), 0)
         m.d.sync += [freed.eq(used), spare.eq((Cat(1, spare) + Cat(freed, taken))[1:])]
@@ -162,7 +141,7 @@ class Fetcher(wiring.Component):
         Misses take places from a ring in turn. One to `keep` leaves the slot's old place there,
         which is free when its turn comes again: no more lines than the ring holds are ever unread.
         """
-        slots, turns = self.geometry.cache_lines, lines_ahead(self.geometry)
+        slots, turns = self.geometry.cache_lines, self.geometry.lines_ahead
         turn, lap_ends = counter(m, "turn", turns, misses)
         lapped = Signal()
         m.d.sync += lapped.eq(lapped | misses & lap_ends)
@@ -174,18 +153,14 @@ class Fetcher(wiring.Component):
 
     def _expect(self, m: Module, address: Value) -> stream.Interface:
         """Writes arriving lines to the places on the returned stream, which is always ready."""
-        unasked = Bursts.most_lines(self.geometry)
-        depth = lines_ahead(self.geometry) + unasked
-        m.submodules.expected = expected = Fifo(range(self.places), depth)
+        m.submodules.expected = expected = Fifo(range(self.places), self.geometry.pending_misses)
         m.d.comb += address.eq(expected.o.payload), expected.o.ready.eq(self.port.line_valid)
         return expected.i
 
     def _serve(self, m: Module, arrived: stream.Interface, address: Value) -> stream.Interface:
         """Offers the lines that the returned stream of plans names, as soon as they are here."""
-        geometry = self.geometry
         plan = data.StructLayout({"hit": 1, "place": range(self.places)})
-        depth = max(rows_ahead(geometry) * geometry.row_lines, lines_ahead(geometry))
-        m.submodules.plans = queue = Fifo(plan, depth)
+        m.submodules.plans = queue = Fifo(plan, self.geometry.pending_lookups)
         m.submodules.next_plans = head = Fifo(plan, 2)  # keeps `o.ready` from the long queue
         wiring.connect(m, queue.o, head.i)
         plans = head.o

@@ -1,19 +1,18 @@
 """Reads tiles of a tensor from memory."""
 
-from typing import Any
-
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
+from cosmotron.plan.dma import Geometry
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
-from cosmotron.rtl.dma.fetcher import Fetcher, rows_ahead
-from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, fires, lowest, named, none_pending
+from cosmotron.rtl.dma.fetcher import Fetcher
+from cosmotron.rtl.dma.pipeline import PipelineStage, fires, lowest, named, none_pending
+from cosmotron.rtl.dma.ports import array_members
 from cosmotron.rtl.dma.rows import Rows, span_layout
-from cosmotron.rtl.dma.slices import LEVELS_A_STAGE, Slicer, rotate, split
+from cosmotron.rtl.dma.slices import Slicer, rotate, split
 from cosmotron.rtl.indexing import select
 from cosmotron.rtl.queues import Fifo
 
@@ -33,22 +32,20 @@ class Loader(wiring.Component):
         self.geometry = geometry
         super().__init__(
             {
-                **geometry.tensor_ports(),
+                **array_members(geometry),
                 "o": Out(beat_stream(geometry.stream)),
                 "idle": Out(1),
                 "port": Out(read_port(geometry.bus)),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry = self.geometry
         m.submodules.rows = rows = Rows(geometry)
         m.submodules.fetcher = fetcher = Fetcher(geometry)
         m.submodules.wanted = wanted = Fifo(fetcher.i.payload.shape(), 2)
-        m.submodules.spans = spans = Fifo(
-            span_layout(geometry), rows_ahead(geometry) + 2, latency=3
-        )
+        m.submodules.spans = spans = Fifo(span_layout(geometry), geometry.rows_ahead + 2, latency=3)
         rows.attach(m, self)
         wiring.connect(m, wanted.o, fetcher.i)
         wiring.connect(m, fetcher.port, wiring.flipped(self.port))
@@ -65,7 +62,7 @@ class Loader(wiring.Component):
         ]
         self._unpack(m, self._plan(m, spans.o), fetcher)
 
-        most = rows_ahead(geometry) + _TILES_IN_STAGES + rows.latency
+        most = geometry.rows_ahead + _TILES_IN_STAGES + geometry.address_stages
         delivered = fires(self.o) & self.o.p.last
         m.d.comb += self.idle.eq(none_pending(m, "tiles", most, fires(self.command), delivered))
         return m
@@ -75,12 +72,12 @@ class Loader(wiring.Component):
         span, advance = spans.p, Signal()
         slicer = Slicer(m, self.geometry, span, advance & spans.valid)
         m.d.comb += spans.ready.eq(advance & slicer.row_ends)
-        sliced = Stage(m, "sliced", advance, spans.valid)
+        sliced = PipelineStage(m, "sliced", advance, spans.valid)
         beat = slicer.hold(sliced, allowed=Const(-1))
         tags = sliced.hold("tags", Cat(span.last_row, span.last_col, span.last & slicer.row_ends))
         new_line = sliced.hold("opens", slicer.opens) | (Cat(beat.position, beat.group) == 0)
 
-        planned = Stage(m, "planned", advance, sliced.valid)
+        planned = PipelineStage(m, "planned", advance, sliced.valid)
         new_low = planned.hold("new_low", beat.in_low & new_line)
         fields = {"position": beat.position, "group": beat.group, "in_high": beat.in_high}
         fields |= {"mask": beat.mask, "tags": tags}
@@ -111,7 +108,7 @@ class Loader(wiring.Component):
             fetcher.o.ready.eq(deliver & steps.valid & step.takes),
             fetcher.read.eq(deliver),
         ]
-        fetched = Stage(m, "fetched", deliver, steps.valid & possible & step.gives)
+        fetched = PipelineStage(m, "fetched", deliver, steps.valid & possible & step.gives)
         takes = fetched.hold("takes", steps.valid & step.takes & fetcher.o.valid)
         step = data.View(step.shape(), fetched.hold("step", step.as_value()))
 
@@ -119,23 +116,24 @@ class Loader(wiring.Component):
         tail = Signal((lanes - 1) * bits, reset_less=True)
         with m.If(deliver & takes):
             m.d.sync += line.eq(fetcher.line), tail.eq(line[geometry.bus - len(tail) :])
-        stage = Stage(m, "filled", deliver, fetched.valid)
-        words, turned = self._pick(m, stage, step, line, tail)
+        stage = PipelineStage(m, "filled", deliver, fetched.valid)
+        turned, *levels = geometry.rotation_levels
+        words = self._pick(m, stage, step, line, tail, turned)
         amount = stage.hold("amount", step.position[turned:])
         mask, tags = stage.hold("mask", step.mask), stage.hold("tags", step.tags)
 
-        # The choice among groups counts as levels too, in whole four-way choices.
-        levels = (geometry.line_elements // lanes).bit_length()
-        room = max(LEVELS_A_STAGE - levels - levels % 2, 0)
-        while len(amount) > room:
+        for room in levels[:-1]:
             words = rotate(m, words, amount[:room], turned, up=False)
-            stage, turned = Stage(m, f"turned{turned + room}", deliver, stage.valid), turned + room
+            stage, turned = (
+                PipelineStage(m, f"turned{turned + room}", deliver, stage.valid),
+                turned + room,
+            )
             words = split(stage.hold("data", Cat(words)), lanes)
             mask, tags = stage.hold("mask", mask), stage.hold("tags", tags)
-            amount, room = stage.hold("amount", amount[room:]), LEVELS_A_STAGE
+            amount = stage.hold("amount", amount[room:])
         words = rotate(m, words, amount, turned, up=False)
 
-        out = Stage(m, "out", deliver, stage.valid)
+        out = PipelineStage(m, "out", deliver, stage.valid)
         pad = Const(geometry.pad_bits, bits)
         padded = Cat(Mux(mask[lane], word, pad) for lane, word in enumerate(words))
         m.d.comb += [
@@ -145,13 +143,17 @@ class Loader(wiring.Component):
         ]
 
     def _pick(
-        self, m: Module, stage: Stage, step: data.View, line: Value, tail: Value
-    ) -> tuple[list[Value], int]:
-        """A beat's elements by position, and how many levels of their rotation are done."""
+        self,
+        m: Module,
+        stage: PipelineStage,
+        step: data.View,
+        line: Value,
+        tail: Value,
+        turned: int,
+    ) -> list[Value]:
+        """A beat's elements by position, with the first `turned` levels of their rotation done."""
         lanes, bits = self.geometry.stream.lanes, self.geometry.element_bits
         elements = split(line, self.geometry.line_elements)
-        # With one group, a four-way choice has room for the first level.
-        turned = len(step.position) % 2 if len(elements) == lanes else 0
         turns = stage.hold("turns", step.position[:turned])
         wrapped = lowest(step.position >> turned << turned, lanes)
         next_group = named(m, "next_group", step.group + 1, len(step.group))
@@ -168,4 +170,4 @@ class Loader(wiring.Component):
             from_tail = stage.hold(f"from_tail{n}", step.in_high & ~wrapped[n])
             choices = (choice((n + turn) % lanes, group, from_tail) for turn in range(turned + 1))
             words.append(select(Cat(choices), turns, bits))
-        return split(named(m, "picked", Cat(words)), lanes), turned
+        return split(named(m, "picked", Cat(words)), lanes)

@@ -1,7 +1,6 @@
 """Shares one AXI4 master port among all loaders and storers."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
@@ -17,7 +16,7 @@ from cosmotron.rtl.dma.bus import (
     write_port,
     written_line,
 )
-from cosmotron.rtl.dma.pipeline import Stage, fires, named
+from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
 from cosmotron.rtl.indexing import select
 from cosmotron.rtl.queues import Fifo
 
@@ -45,7 +44,7 @@ class Master(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         for channel in ("ar", "aw"):
             m.d.comb += [
@@ -148,7 +147,7 @@ class Master(wiring.Component):
         with m.If(advance & given):
             m.d.sync += sent.eq(Mux(last, 0, sent + 1))
         line = written_line(self.bus)
-        stage = Stage(m, "w", advance, given)
+        stage = PipelineStage(m, "w", advance, given)
         offered = select(Cat(source.payload for source in sources), owner, line.size)
         m.d.comb += [
             bursts.ready.eq(advance & given & last),

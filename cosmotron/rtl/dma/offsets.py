@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream
 
-from cosmotron.rtl.dma.pipeline import Stage, named
+from cosmotron.rtl.dma.pipeline import PipelineStage, named
 
 DIGIT_BITS = 17
 """The widest unsigned factors that one DSP block takes on every device."""
@@ -18,10 +18,6 @@ class Offset:
     products of digits then follow each other, the highest first. Other values can travel in
     `stages`, of which the first loads with the command and the last holds `total`.
     """
-
-    @staticmethod
-    def latency(strides: int) -> int:
-        return 4 + max(strides - 1, 0).bit_length()
 
     def __init__(
         self,
@@ -38,11 +34,11 @@ class Offset:
         with m.If(advance):
             m.d.sync += high.eq(Mux(repeats, high - 1, long.replicate(2)))
             m.d.sync += repeats.eq(Mux(repeats, high[1], long))
-        measured = Stage(m, "measured", commands.ready, commands.valid)
+        measured = PipelineStage(m, "measured", commands.ready, commands.valid)
 
         # Only the last of a command's products is valid. Those before it are `partial`.
-        split = Stage(m, "split", advance, measured.valid & ~repeats)
-        multiplied = Stage(m, "multiplied", advance, split.valid)
+        split = PipelineStage(m, "split", advance, measured.valid & ~repeats)
+        multiplied = PipelineStage(m, "multiplied", advance, split.valid)
         self.stages = [measured, split, multiplied]
         terms: list[Value] = []
         for axis, (start, stride) in enumerate(zip(starts, strides, strict=True)):
@@ -51,7 +47,7 @@ class Offset:
             stride = split.hold(f"stride{axis}", _digit(stride, high[0]))
             terms.append(multiplied.hold(f"product{axis}", start * stride))
         while len(terms) > 1:
-            added = Stage(m, f"added{len(terms)}", advance, self.stages[-1].valid)
+            added = PipelineStage(m, f"added{len(terms)}", advance, self.stages[-1].valid)
             self.stages.append(added)
             pairs = range(0, len(terms), 2)
             terms = [added.hold(f"sum{n}", sum(terms[n + 1 : n + 2], terms[n])) for n in pairs]
@@ -60,7 +56,7 @@ class Offset:
         for stage in self.stages[1:]:
             partial = stage.hold("partial", partial, reset=True)
             moves_up = stage.hold("moves_up", moves_up)
-        located = Stage(m, "located", advance, self.stages[-1].valid)
+        located = PipelineStage(m, "located", advance, self.stages[-1].valid)
         self.stages.append(located)
         self.total: Value = Const(0)
         if terms:

@@ -1,43 +1,24 @@
 """Reads tiles of a view whose pages lie anywhere in a tensor."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 from amaranth import Module, Mux, Signal, signed
-from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Member, Out
+from amaranth.lib import wiring
+from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
+from cosmotron.plan.dma import START_BITS, Dma
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
-from cosmotron.rtl.dma.geometry import ADDRESS_BITS, START_BITS, Geometry
 from cosmotron.rtl.dma.loader import Loader
-from cosmotron.rtl.dma.scaled import ScaledGeometry, ScaledLoader
+from cosmotron.rtl.dma.ports import array_ports, tensor_members
+from cosmotron.rtl.dma.scaled import ScaledLoader
 from cosmotron.rtl.dma.word import WORD_BITS, WordReader
 from cosmotron.rtl.verilog.library import shared
 
 
-@dataclass(frozen=True)
-class PagedGeometry:
-    pages: Geometry | ScaledGeometry
-    """The tiles as cut from one page, with the page's number as a first axis."""
-    axis: int
-    """The view's paged axis. Its extent is that of all its pages together."""
-    length: int
-
-    @property
-    def bus(self) -> int:
-        return self.pages.bus
-
-    @property
-    def bus_ports(self) -> list[str]:
-        return ["port", *(["scale_port"] if isinstance(self.pages, ScaledGeometry) else [])]
-
-    def tensor_ports(self) -> dict[str, Member]:
-        ports = self.pages.tensor_ports()
-        starts = data.ArrayLayout(signed(START_BITS), ports["extents"].dimensions[0] - 1)
-        command = In(stream.Signature(data.StructLayout({"start": starts})))
-        return ports | {"table_address": In(ADDRESS_BITS), "command": command}
+def unpaged_loader(dma: Dma) -> Loader | ScaledLoader:
+    return shared(ScaledLoader, dma) if dma.scales else shared(Loader, dma.elements)
 
 
 class PagedLoader(wiring.Component):
@@ -47,24 +28,26 @@ class PagedLoader(wiring.Component):
     Throughput: a tile in 6 cycles at most, and a wait for memory for each line of the table.
     """
 
-    def __init__(self, geometry: PagedGeometry) -> None:
-        self.geometry = geometry
-        bus = dict.fromkeys([*geometry.bus_ports, "table_port"], Out(read_port(geometry.bus)))
-        ports = {"o": Out(beat_stream(geometry.pages.stream)), "idle": Out(1), "fault": Out(1)}
-        super().__init__(geometry.tensor_ports() | ports | bus)
+    def __init__(self, dma: Dma) -> None:
+        self.dma = dma
+        buses = ["port", "scale_port", "table_port"] if dma.scales else ["port", "table_port"]
+        ports = {"o": Out(beat_stream(dma.stream)), "idle": Out(1), "fault": Out(1)}
+        ports |= dict.fromkeys(buses, Out(read_port(dma.bus)))
+        super().__init__(tensor_members(dma) | ports)
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        geometry, axis = self.geometry, self.geometry.axis
-        m.submodules.table = table = shared(WordReader, geometry.bus)
+        assert self.dma.pages
+        axis, length = self.dma.pages
+        m.submodules.table = table = shared(WordReader, self.dma.bus)
         m.submodules.loader = loader = self._loader(m)
         wiring.connect(m, table.port, wiring.flipped(self.table_port))
 
-        bits, extent = exact_log2(geometry.length), self.extents[1 + axis]
+        bits, extent = exact_log2(length), self.extents[1 + axis]
         held = Signal.like(self.command.payload, name="held", reset_less=True)
         start = held.start[axis]
         left = Signal(signed(START_BITS + 1), reset_less=True)
-        in_page = Signal(range(geometry.length + 1))
+        in_page = Signal(range(length + 1))
         page = Signal(signed(WORD_BITS))
         starts = [page, *(start[:bits] if n == axis else at for n, at in enumerate(held.start))]
         extents = [in_page if n == 1 + axis else given for n, given in enumerate(self.extents)]
@@ -85,7 +68,7 @@ class PagedLoader(wiring.Component):
             with m.State("looking"):
                 outside = (start < 0) | (left <= 0)
                 m.d.comb += table.wanted.eq(~outside)
-                cut = Mux(left < geometry.length, left, geometry.length)
+                cut = Mux(left < length, left, length)
                 m.d.sync += [in_page.eq(Mux(outside, 0, cut)), page.eq(table.value)]
                 with m.If(outside | table.found):
                     m.next = "loading"
@@ -97,15 +80,14 @@ class PagedLoader(wiring.Component):
                     m.next = "waiting"
         return m
 
-    def _loader(self, m: Module) -> Any:
-        pages = self.geometry.pages
-        loader: Any = shared(ScaledLoader if isinstance(pages, ScaledGeometry) else Loader, pages)
-        for name in ("o", *self.geometry.bus_ports):
-            wiring.connect(m, getattr(loader, name), wiring.flipped(getattr(self, name)))
-        for prefix in (name.removesuffix("port") for name in self.geometry.bus_ports):
-            ours, theirs = (
-                [getattr(owner, f"{prefix}address"), *getattr(owner, f"{prefix}strides")]
-                for owner in (self, loader)
-            )
-            m.d.comb += [port.eq(value) for port, value in zip(theirs, ours, strict=True)]
+    def _loader(self, m: Module) -> Loader | ScaledLoader:
+        """The loader that reads inside a page, connected to the output and to memory."""
+        in_page = replace(self.dma, pages=None)
+        loader = unpaged_loader(in_page)
+        wiring.connect(m, loader.o, wiring.flipped(self.o))
+        arrays = list(zip(array_ports(loader, in_page), array_ports(self, in_page), strict=True))
+        for inner, outer in arrays:
+            wiring.connect(m, inner.bus, wiring.flipped(outer.bus))
+        for inner, outer in arrays:
+            m.d.comb += [a.eq(b) for a, b in zip(inner.location, outer.location, strict=True)]
         return loader

@@ -20,7 +20,7 @@ def lowest(count: Value, width: int) -> Value:
     return Cat(count > bit for bit in range(width))
 
 
-class Stage:
+class PipelineStage:
     """One rank of registers, loaded whenever `advance` is high. Data is not reset."""
 
     def __init__(self, m: Module, name: str, advance: Value, valid: Value) -> None:

@@ -1,16 +1,16 @@
 """From the start of a tile to the address of each of its rows."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
-from cosmotron.rtl.dma.geometry import EXTENT_BITS, Geometry
+from cosmotron.plan.dma import EXTENT_BITS, Geometry
 from cosmotron.rtl.dma.offsets import Offset
-from cosmotron.rtl.dma.pipeline import Stage, named
+from cosmotron.rtl.dma.pipeline import PipelineStage, named
+from cosmotron.rtl.dma.ports import array_members
 from cosmotron.rtl.indexing import counter
 
 
@@ -61,7 +61,7 @@ class _Cut:
     """Low if the window ends before the axis begins; `skip` then has no meaning."""
     last_valid: Value
 
-    def held(self, stage: Stage, axis: int) -> "_Cut":
+    def held(self, stage: PipelineStage, axis: int) -> "_Cut":
         names = (field.name for field in fields(self))
         return _Cut(*(stage.hold(f"{name}{axis}", getattr(self, name)) for name in names))
 
@@ -70,16 +70,14 @@ class Rows(wiring.Component):
     """Lists every row of each commanded tile, with its address and its part inside the tensor.
 
     The extents count as they are when the command is taken.
-    Latency: 1 cycle more than `Offset`'s. Throughput: one row a cycle, across tiles too, but no
-    more tiles than `Offset` allows. Tiles of several beats take a cycle more, and two at least.
+    Latency: `geometry.address_stages`. Throughput: one row a cycle, across tiles too, but no more
+    tiles than `Offset` allows. A tile of several beats takes at least two cycles.
     """
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
-        self._has_copy = geometry.stream.beats > 1
-        self.latency = Offset.latency(geometry.rank - 1) + 1 + self._has_copy
         rows = stream.Signature(row_layout(geometry))
-        super().__init__({**geometry.tensor_ports(), "o": Out(rows)})
+        super().__init__({**array_members(geometry), "o": Out(rows)})
 
     def attach(self, m: Module, owner: wiring.Component) -> None:
         """Takes the tensor and the commands from the ports of a loader or storer."""
@@ -88,7 +86,7 @@ class Rows(wiring.Component):
         theirs = [owner.address, *owner.strides, *owner.extents]
         m.d.comb += [a.eq(b) for a, b in zip(ours, theirs, strict=True)]
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, starts = self.geometry, self.command.p.start
         advance = Signal()
@@ -112,10 +110,10 @@ class Rows(wiring.Component):
 
         corner: tuple[Value, Value] = column, offset.total
         walked, loads = located, advance
-        if self._has_copy:
+        if geometry.copies_corner:
             # The walk gets a copy, so that no stall reaches the stages above within a cycle.
             loads = Signal()
-            walked = Stage(m, "walked", loads, located.valid)
+            walked = PipelineStage(m, "walked", loads, located.valid)
             corner = walked.hold("column", column), walked.hold("offset", offset.total)
             inside = walked.hold("inside", inside)
             cuts = [cut.held(walked, axis) for axis, cut in enumerate(cuts)]
@@ -128,8 +126,10 @@ class Rows(wiring.Component):
         m.d.comb += loads.eq(~walked.valid | finishing)
         return m
 
-    def _cut(self, m: Module, measured: Stage, clipped: Stage, axis: int, first: Value) -> _Cut:
-        """What `clipped` knows of an axis."""
+    def _cut(
+        self, m: Module, measured: PipelineStage, clipped: PipelineStage, axis: int, first: Value
+    ) -> _Cut:
+        """Clips the window to the tensor along one axis, in those two stages."""
         length, fill = self.geometry.windows[axis]
         start, bits = self.command.p.start[axis], (length - 1).bit_length()
         room = measured.hold(f"room{axis}", self.extents[axis] - start)
@@ -172,7 +172,7 @@ class Rows(wiring.Component):
         with m.If(advance & valid):
             m.d.sync += moving.eq(reached & ~last)
 
-        out = Stage(m, "row", advance, valid)
+        out = PipelineStage(m, "row", advance, valid)
         element = Signal(len(corner[0]), reset_less=True)
         with m.If(advance):
             m.d.sync += element.eq(Mux(moving, element, corner[0]) + Mux(moving, stride, corner[1]))

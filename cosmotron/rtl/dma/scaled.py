@@ -1,22 +1,20 @@
 """Moves tiles of an MX tensor, whose elements and scales are two arrays of bytes in memory."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from amaranth import Cat, Const, Module, Signal, Value
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Member, Out
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from cosmotron.formats.format import INT8, MX_BLOCK
 from cosmotron.ops.operation import TileType
 from cosmotron.ops.scales import in_scale_order
 from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.plan.dma import Dma
 from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.dma.bus import read_port, write_port
-from cosmotron.rtl.dma.geometry import ADDRESS_BITS, STRIDE_BITS, Geometry
 from cosmotron.rtl.dma.loader import Loader
-from cosmotron.rtl.dma.pipeline import Stage, fires, named
+from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
+from cosmotron.rtl.dma.ports import tensor_members
 from cosmotron.rtl.dma.storer import Storer
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.base import Sweep
@@ -27,33 +25,11 @@ from cosmotron.rtl.verilog.library import shared
 _BLOCK_BITS = exact_log2(MX_BLOCK)
 
 
-@dataclass(frozen=True)
-class ScaledGeometry:
-    stream: Stream
-    """The tiles on chip, where each element has its scale beside it."""
-    elements: Geometry
-    scales: Geometry
-    blocked_axis: int
-
-    @property
-    def bus(self) -> int:
-        return self.elements.bus
-
-    @property
-    def beat_blocks(self) -> int:
-        """The blocks that one beat touches, where they run along the rows."""
-        return -(-self.stream.lanes // MX_BLOCK)
-
-    def tensor_ports(self) -> dict[str, Member]:
-        return self.elements.tensor_ports() | {
-            "scale_address": In(ADDRESS_BITS),
-            "scale_strides": In(STRIDE_BITS).array(self.elements.rank - 1),
-        }
-
-
-def _attach(m: Module, owner: Any, elements: Any, scales: Any) -> None:
+def _attach(
+    m: Module, owner: wiring.Component, elements: Loader | Storer, scales: Loader | Storer
+) -> None:
     """Gives the two engines their arrays, their bus ports and their part of each command."""
-    axis, command = owner.geometry.blocked_axis, owner.command
+    axis, command = owner.dma.blocked_axis, owner.command
     starts = in_scale_order(list(command.p.start), axis, Const(0))
     extents = in_scale_order(list(owner.extents), axis, Const(1))
     starts[-2] = starts[-2].shift_right(_BLOCK_BITS)
@@ -76,7 +52,7 @@ def _attach(m: Module, owner: Any, elements: Any, scales: Any) -> None:
     wiring.connect(m, scales.port, wiring.flipped(owner.scale_port))
 
 
-def _tags(beat: Any) -> Value:
+def _tags(beat: data.View) -> Value:
     return Cat(beat.last_row, beat.last_col, beat.last)
 
 
@@ -86,24 +62,25 @@ class ScaledLoader(wiring.Component):
     Latency: a `Loader`'s, the beats of a tile's scales and 2. Throughput: one beat a cycle.
     """
 
-    def __init__(self, geometry: ScaledGeometry) -> None:
-        self.geometry = geometry
-        bus = Out(read_port(geometry.bus))
-        ports = {"o": Out(beat_stream(geometry.stream)), "idle": Out(1)}
-        super().__init__(geometry.tensor_ports() | ports | {"port": bus, "scale_port": bus})
+    def __init__(self, dma: Dma) -> None:
+        self.dma = dma
+        bus = Out(read_port(dma.bus))
+        ports = {"o": Out(beat_stream(dma.stream)), "idle": Out(1)}
+        super().__init__(tensor_members(dma) | ports | {"port": bus, "scale_port": bus})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        geometry, lanes = self.geometry, self.geometry.stream.lanes
-        m.submodules.elements = elements = shared(Loader, geometry.elements)
-        m.submodules.scales = scales = shared(Loader, geometry.scales)
+        dma, lanes = self.dma, self.dma.stream.lanes
+        assert dma.scales
+        m.submodules.elements = elements = shared(Loader, dma.elements)
+        m.submodules.scales = scales = shared(Loader, dma.scales)
         _attach(m, self, elements, scales)
 
-        along_rows = geometry.blocked_axis == -1
-        window = (geometry.beat_blocks, 1) if along_rows else (1, lanes)
-        m.submodules.held = held = shared(TileBuffer, geometry.scales.stream, *window)
+        along_rows = dma.blocked_axis == -1
+        window = (dma.beat_blocks, 1) if along_rows else (1, lanes)
+        m.submodules.held = held = shared(TileBuffer, dma.scales.stream, *window)
         wiring.connect(m, scales.o, held.i)
-        sweep = Sweep(m, geometry.stream, held.read)
+        sweep = Sweep(m, dma.stream, held.read)
         if along_rows:
             block = sweep.beat[exact_log2(max(MX_BLOCK // lanes, 1)) :]
             m.d.comb += held.row.eq(block), held.col.eq(sweep.row)
@@ -113,7 +90,7 @@ class ScaledLoader(wiring.Component):
             lane_scales = list(held.window[0])
 
         advance = named(m, "advance", ~self.o.valid | self.o.ready)
-        out = Stage(m, "out", advance, elements.o.valid & held.valid)
+        out = PipelineStage(m, "out", advance, elements.o.valid & held.valid)
         codes = out.hold("codes", elements.o.p.data.as_value())
         words = (Cat(codes[8 * n : 8 * (n + 1)], scale) for n, scale in enumerate(lane_scales))
         m.d.comb += [
@@ -135,23 +112,24 @@ class ScaledStorer(wiring.Component):
     last beat, since memory holds them transposed.
     """
 
-    def __init__(self, geometry: ScaledGeometry) -> None:
-        self.geometry = geometry
-        bus = Out(write_port(geometry.bus))
-        ports = {"i": In(beat_stream(geometry.stream)), "idle": Out(1)}
-        super().__init__(geometry.tensor_ports() | ports | {"port": bus, "scale_port": bus})
+    def __init__(self, dma: Dma) -> None:
+        self.dma = dma
+        bus = Out(write_port(dma.bus))
+        ports = {"i": In(beat_stream(dma.stream)), "idle": Out(1)}
+        super().__init__(tensor_members(dma) | ports | {"port": bus, "scale_port": bus})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        geometry, tiles, given = self.geometry, self.geometry.stream, self.i.p
-        m.submodules.elements = elements = shared(Storer, geometry.elements)
-        m.submodules.scales = scales = shared(Storer, geometry.scales)
+        dma, tiles, given = self.dma, self.dma.stream, self.i.p
+        assert dma.scales
+        m.submodules.elements = elements = shared(Storer, dma.elements)
+        m.submodules.scales = scales = shared(Storer, dma.scales)
         _attach(m, self, elements, scales)
 
-        blocks = geometry.scales.stream.tile.rows
-        lanes = min(geometry.beat_blocks, power_of_two(blocks))
+        blocks = dma.scales.stream.tile.rows
+        lanes = min(dma.beat_blocks, power_of_two(blocks))
         by_rows = Stream(TileType(tiles.tile.rows, blocks, INT8), lanes)
-        m.submodules.turn = turn = shared(TransposeUnit, by_rows, geometry.scales.stream)
+        m.submodules.turn = turn = shared(TransposeUnit, by_rows, dma.scales.stream)
         m.submodules.picked = picked = Fifo(beat_layout(by_rows), 2)
         wiring.connect(m, picked.o, turn.i0)
         wiring.connect(m, turn.o, scales.i)

@@ -6,20 +6,16 @@ group, so the lanes of a beat have all the positions, rotated.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, lowest, named
+from cosmotron.plan.dma import Geometry
+from cosmotron.rtl.dma.pipeline import PipelineStage, lowest, named
 from cosmotron.rtl.indexing import counter
 from cosmotron.rtl.verilog.library import shared
-
-LEVELS_A_STAGE = 4
-"""Two-way choices in a row that fit into a cycle."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Slicer:
         some = named(self._m, f"some_before_{name}", self.beat == column[self._bits :])
         return Cat(whole | some & bit for bit in lowest(column[: self._bits], self._lanes))
 
-    def hold(self, stage: Stage, allowed: Value) -> Slice:
+    def hold(self, stage: PipelineStage, allowed: Value) -> Slice:
         """The beat that `stage` holds, with no lanes but the `allowed` ones."""
         m, span, lanes = self._m, self._span, self._lanes
         inside = self.before("stop", span.stop) & ~self.before("skip", span.skip)
@@ -79,7 +75,7 @@ class Rotator(wiring.Component):
         self.step = step
         super().__init__({"i": In(width), "amount": In(levels), "o": Out(width)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m, value = Module(), self.i
         for level, bit in enumerate(self.amount):
             turned = Mux(bit, value.rotate_left(self.step << level), value)

@@ -1,21 +1,20 @@
 """Writes tiles of a tensor to memory."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.ops.stream import power_of_two
+from cosmotron.plan.dma import LEVELS_A_STAGE, Geometry
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bursts import Bursts
 from cosmotron.rtl.dma.bus import WRITES_IN_FLIGHT, write_port
-from cosmotron.rtl.dma.geometry import Geometry
-from cosmotron.rtl.dma.pipeline import Stage, fires, lowest, named, none_pending
+from cosmotron.rtl.dma.pipeline import PipelineStage, fires, lowest, named, none_pending
+from cosmotron.rtl.dma.ports import array_members
 from cosmotron.rtl.dma.rows import Rows
-from cosmotron.rtl.dma.slices import LEVELS_A_STAGE, Slicer, rotate, split
+from cosmotron.rtl.dma.slices import Slicer, rotate, split
 from cosmotron.rtl.indexing import valid_lanes
 from cosmotron.rtl.queues import Fifo
 
@@ -55,14 +54,14 @@ class Storer(wiring.Component):
         self.geometry = geometry
         super().__init__(
             {
-                **geometry.tensor_ports(),
+                **array_members(geometry),
                 "i": In(beat_stream(geometry.stream)),
                 "idle": Out(1),
                 "port": Out(write_port(geometry.bus)),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry = self.geometry
         m.submodules.rows = rows = Rows(geometry)
@@ -79,7 +78,10 @@ class Storer(wiring.Component):
         self._gather(m, beat, advance, bursts.i)
         m.d.comb += bursts.i.p.line.eq(number)
 
-        most, tile_done = rows.latency + _TILES_IN_STAGES, advance & beat.valid & tile_ends
+        most, tile_done = (
+            geometry.address_stages + _TILES_IN_STAGES,
+            advance & beat.valid & tile_ends,
+        )
         gathered = none_pending(m, "tiles", most, fires(self.command), tile_done)
         asked = fires(self.port.request)
         answered = none_pending(m, "unanswered", 2 * WRITES_IN_FLIGHT, asked, self.port.written)
@@ -96,7 +98,7 @@ class Storer(wiring.Component):
         m.d.comb += self.i.ready.eq(advance & rows.valid)
         m.d.comb += rows.ready.eq(advance & self.i.valid & slicer.row_ends)
 
-        stage = Stage(m, "sliced", advance, given)
+        stage = PipelineStage(m, "sliced", advance, given)
         valid = valid_lanes(m, slicer.beat, lanes, tile.last_col)
         cut = slicer.hold(stage, Mux(given & (row.index <= tile.last_row), valid, 0))
         # Each lane's bit of the mask turns with it.
@@ -105,12 +107,12 @@ class Storer(wiring.Component):
         facts = {"line": row.line, "row_begins": slicer.beat == 0, "row_ends": slicer.row_ends}
         facts |= {"tile_ends": row.span.last & slicer.row_ends}
         facts = {name: stage.hold(name, value) for name, value in facts.items()}
-        facts |= {name: getattr(cut, name) for name in ("position", "group", "in_low", "in_high")}
+        facts |= {name: value for name, value in vars(cut).items() if name != "mask"}
 
         turned = len(cut.position) % LEVELS_A_STAGE if len(cut.position) > LEVELS_A_STAGE else 0
         if turned:
             words = rotate(m, words, cut.position[:turned], 0, up=True)
-            stage = Stage(m, "half_turned", advance, stage.valid)
+            stage = PipelineStage(m, "half_turned", advance, stage.valid)
             words = split(stage.hold("data", Cat(words)), lanes)
             facts = {name: stage.hold(name, value) for name, value in facts.items()}
         words = rotate(m, words, facts["position"][turned:], turned, up=True)
@@ -120,7 +122,7 @@ class Storer(wiring.Component):
         with m.Elif(sent):
             m.d.sync += number.eq(number + 1)
 
-        stage, groups = Stage(m, "turned", advance, stage.valid), geometry.line_elements // lanes
+        stage, groups = PipelineStage(m, "turned", advance, stage.valid), geometry.line_beats
         mask, group = Cat(word[-1] for word in words), facts["group"]
         wrapped = named(m, "wrapped", lowest(facts["position"], lanes))
         written = Cat(
@@ -145,7 +147,7 @@ class Storer(wiring.Component):
     def _gather(self, m: Module, beat: _Beat, advance: Signal, places: stream.Interface) -> None:
         """Writes beats straight into the queue of lines, and closes each line that is complete."""
         geometry, lines = self.geometry, self.port.lines
-        depth = power_of_two(2 * geometry.burst_lines + 8)
+        depth = geometry.storer_lines
         m.submodules.masks = masks = Fifo(geometry.line_elements, depth - 2)
         step = named(m, "step", beat.valid & masks.i.ready & places.ready)
 

@@ -1,14 +1,12 @@
 """Reads single integers from memory, such as lengths and page numbers."""
 
-from typing import Any
-
 from amaranth import Module, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
+from cosmotron.plan.dma import ADDRESS_BITS
 from cosmotron.rtl.dma.bus import read_port
-from cosmotron.rtl.dma.geometry import ADDRESS_BITS
 
 WORD_BITS = 32
 
@@ -24,7 +22,7 @@ class WordReader(wiring.Component):
         ports = {"address": In(ADDRESS_BITS), "wanted": In(1), "found": Out(1)}
         super().__init__(ports | {"value": Out(signed(WORD_BITS)), "port": Out(read_port(bus))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         byte_bits, request = exact_log2(self.bus // 8), self.port.request
         number = Signal(ADDRESS_BITS - byte_bits, reset_less=True)

@@ -1,7 +1,6 @@
 """The AXI4-Lite registers through which a host sets up, starts and watches a run."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
@@ -66,7 +65,7 @@ class Control(wiring.Component):
         self.symbols = {name: self._values[r] for name, r in register_map.params.items()}
         self.symbols |= self._counts.symbols
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         start, ending = Signal(), Signal()
         self._sequence(m, start, ending)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
@@ -12,10 +11,10 @@ from amaranth.lib.wiring import In, Out
 from cosmotron.ir.network import Network
 from cosmotron.ir.rounds import Define, Lookup, Require
 from cosmotron.plan.addressing import ArrayPart, round_arrays, table_entry
+from cosmotron.plan.dma import ADDRESS_BITS, EXTENT_BITS, STRIDE_BITS
 from cosmotron.plan.registers import round_arguments
 from cosmotron.poly.affine import Affine
 from cosmotron.rtl.dma.bus import read_port
-from cosmotron.rtl.dma.geometry import ADDRESS_BITS, EXTENT_BITS, STRIDE_BITS
 from cosmotron.rtl.dma.word import WORD_BITS, WordReader
 from cosmotron.rtl.integers import Integers
 from cosmotron.rtl.shell.control import SETTLE_CYCLES, Control
@@ -49,14 +48,14 @@ class Launcher(wiring.Component):
         self.arrays = round_arrays(system)
         self.addresses: dict[str, Signal] = dict(control.addresses)
         self.strides: dict[str, list[Signal]] = dict(control.strides)
-        for name, located in self.arrays.items():
+        for name, part in self.arrays.items():
             self.addresses[name] = Signal(ADDRESS_BITS, name=f"view_{identifier(name)}")
             self.strides[name] = [
                 Signal(STRIDE_BITS, name=f"view_stride{axis}_{identifier(name)}")
-                for axis in range(len(located.steps))
+                for axis in range(len(part.steps))
             ]
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         return _Builder(self).m
 
 
@@ -100,8 +99,8 @@ class _Builder:
                     self._look_up(step)
                 elif isinstance(step, Define):
                     self._assign(launcher.extents[step.size], self._held(step.value), wait=1)
-        for name, located in launcher.arrays.items():
-            self._locate(name, located)
+        for name, part in launcher.arrays.items():
+            self._locate(name, part)
         self._run()
         self._advance()
         self._sequence()
@@ -153,10 +152,10 @@ class _Builder:
         with m.If(self.factor[0]):
             m.d.sync += self.total.eq(self.total + self.stride)
 
-    def _sum(self, base: Value, located: ArrayPart, factors: Sequence[Affine]) -> None:
+    def _sum(self, base: Value, part: ArrayPart, factors: Sequence[Affine]) -> None:
         """Leaves `base` plus each factor times its stride in `total`, once `multiplied`."""
         self._assign(self.total, base)
-        strides = [*self.control.strides[located.array], Const(located.element_bytes)]
+        strides = [*self.control.strides[part.array], Const(part.element_bytes)]
         for factor, stride in zip(factors, strides, strict=True):
             if factor != Affine():
                 both = Cat(self.stride, self.factor)
@@ -171,15 +170,15 @@ class _Builder:
         with self.m.If(reading & self.multiplied):
             self.m.d.comb += self.reader.wanted.eq(~self.launcher.ended)
 
-    def _locate(self, name: str, located: ArrayPart) -> None:
-        launcher, strides = self.launcher, self.control.strides[located.array]
-        self._sum(self.control.addresses[located.array], located, located.offsets)
+    def _locate(self, name: str, part: ArrayPart) -> None:
+        launcher, strides = self.launcher, self.control.strides[part.array]
+        self._sum(self.control.addresses[part.array], part, part.offsets)
         self._assign(launcher.addresses[name], self.total, done=self.multiplied)
-        for target, step in zip(launcher.strides[name], located.steps, strict=True):
+        for target, step in zip(launcher.strides[name], part.steps, strict=True):
             if sum(step) == 1 and not step[-1]:
                 self.m.d.comb += target.eq(strides[step.index(1)])
             else:
-                self._sum(Const(0), located, [Affine.of(factor) for factor in step])
+                self._sum(Const(0), part, [Affine.of(factor) for factor in step])
                 self._assign(target, self.total, done=self.multiplied)
 
     def _run(self) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
@@ -11,13 +9,13 @@ from amaranth.lib.wiring import Out
 from cosmotron.errors import CosmotronError
 from cosmotron.formats.format import FP64
 from cosmotron.ir.network import Network
-from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.scales import scales_name
 from cosmotron.plan.addressing import addressed_sizes, table_name
 from cosmotron.plan.registers import register_map
 from cosmotron.rtl.array.fabric import Fabric, place_fabric
 from cosmotron.rtl.dma.bus import axi_master
 from cosmotron.rtl.dma.master import Master
+from cosmotron.rtl.dma.ports import array_ports
 from cosmotron.rtl.shell.control import Control, axi_lite_slave
 from cosmotron.rtl.shell.launcher import Launcher
 from cosmotron.rtl.verilog.library import shared
@@ -48,7 +46,7 @@ class Accelerator(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m, network = Module(), self.network
         m.submodules.control = control = Control(self.registers)
         wiring.connect(m, control.axi, wiring.flipped(self.s_axi_control))
@@ -80,37 +78,32 @@ class Accelerator(wiring.Component):
 
     def _attach(
         self, m: Module, fabric: Fabric, driver: Control | Launcher
-    ) -> tuple[list[Any], list[Any]]:
+    ) -> tuple[list[wiring.PureInterface], list[wiring.PureInterface]]:
         """Tells each engine where its tensor lies. Gives the ports that read, and that write."""
         system = self.network.system
-        lengths: dict[str, Any] = {name: size.value for name, size in system.sizes.items()}
+        lengths: dict[str, Value | int | None] = {
+            name: size.value for name, size in system.sizes.items()
+        }
         lengths |= driver.symbols | (driver.extents if isinstance(driver, Launcher) else {})
-        readers: list[Any] = []
-        writers: list[Any] = []
-        for process, dma in fabric.engines:
-            assert isinstance(process.operation, Load | Store)
-            tensor = process.operation.tensor
-            users = readers if isinstance(process.operation, Load) else writers
-            extents = zip(dma.extents, addressed_sizes(system, tensor), strict=True)
+        readers: list[wiring.PureInterface] = []
+        writers: list[wiring.PureInterface] = []
+        for tensor, dma, ports in fabric.engines:
+            extents = zip(ports.extents, addressed_sizes(system, tensor), strict=True)
             m.d.comb += [port.eq(lengths[size]) for port, size in extents]
-            arrays = {"": tensor, "scale_": scales_name(tensor), "table_": table_name(tensor)}
-            for prefix, array in arrays.items():
-                if array in driver.addresses:
-                    ports = [
-                        getattr(dma, f"{prefix}address"),
-                        *getattr(dma, f"{prefix}strides", ()),
-                    ]
-                    given = [driver.addresses[array], *driver.strides[array]]
-                    m.d.comb += [port.eq(value) for port, value in zip(ports, given, strict=True)]
-                    users.append(getattr(dma, f"{prefix}port"))
+            names = (tensor, scales_name(tensor), table_name(tensor))
+            arrays = (name for name in names if name in driver.addresses)
+            for array, (location, bus) in zip(arrays, array_ports(ports, dma), strict=True):
+                given = [driver.addresses[array], *driver.strides[array]]
+                m.d.comb += [port.eq(value) for port, value in zip(location, given, strict=True)]
+                (readers if dma.loads else writers).append(bus)
         return readers, writers
 
     def _launch(self, m: Module, launcher: Launcher, control: Control, fabric: Fabric) -> None:
         m.domains.rounds = _held_in_reset(m, "rounds", ~control.running)
         m.submodules.launcher = DomainRenamer("rounds")(launcher)
-        paged = [dma for _, dma in fabric.engines if "fault" in dma.signature.members]
+        paged = [engine.ports for engine in fabric.engines if engine.dma.pages]
         m.d.comb += [
-            launcher.bad_page.eq(Cat(dma.fault for dma in paged).any()),
+            launcher.bad_page.eq(Cat(ports.fault for ports in paged).any()),
             launcher.read_error.eq(control.read_error),
             control.finished.eq(launcher.ended),
             control.too_large.eq(launcher.too_large),

@@ -13,7 +13,7 @@ from amaranth.sim import Simulator
 from cosmotron.formats.format import FP16, FP32, Format
 from cosmotron.ops.operation import TileType
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.dma.geometry import Geometry
+from cosmotron.plan.dma import Geometry
 from cosmotron.rtl.dma.loader import Loader
 from cosmotron.rtl.dma.master import Master
 from cosmotron.rtl.dma.storer import Storer

@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TypeAlias, TypeVar
 
 from amaranth import Cat, Module, Shape, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.ir.network import Channel
-from cosmotron.plan.classes import CellClass, End, RowClass
+from cosmotron.plan.classes import CellClass, LinkEnd, RowClass
 from cosmotron.rtl.beats import beat_layout
 from cosmotron.rtl.verilog.library import identifier, shared
 
 Symbols = tuple[tuple[str, Shape], ...]
-"""The run-time values and coordinates that a part is given."""
+"""The run-time values and coordinates that a module is given."""
 
 # Amaranth allows a module 65,535 input bits, and as many outputs. Links leave some to other ports.
 _MOST_LINK_BITS = 48_000
 
 
-class Part(wiring.Component):
-    """`idle` rises once its work is done. `moving` tells whether anything is going on.
+class FabricModule(wiring.Component):
+    """A cell or a row.
 
+    `idle` rises once its work is done. `moving` tells whether anything is going on.
     `full` and `empty` have a bit for each of `watched`, the channels whose storage it holds.
     """
 
     def __init__(
-        self, symbols: Symbols, watched: Sequence[int], members: Mapping[str, Any]
+        self, symbols: Symbols, watched: Sequence[int], members: Mapping[str, wiring.Member]
     ) -> None:
         self.watched = watched
         self.symbol_ports = {
@@ -45,7 +46,11 @@ class Part(wiring.Component):
         return {name: getattr(self, port) for name, port in self.symbol_ports.items()}
 
 
-PartT = TypeVar("PartT", bound=Part)
+ModuleT = TypeVar("ModuleT", bound=FabricModule)
+ClassT = TypeVar("ClassT", CellClass, RowClass)
+
+LinkPort: TypeAlias = wiring.PureInterface
+"""A port with a `link_signature`."""
 
 
 def link_signature(channel: Channel, count: int = 1, columns: int = 0) -> wiring.Signature:
@@ -67,26 +72,26 @@ def link_signature(channel: Channel, count: int = 1, columns: int = 0) -> wiring
     return wiring.Signature(members)
 
 
-def wire_up(m: Module, senders: Sequence[Any], receivers: Sequence[Any]) -> None:
+def wire_up(m: Module, senders: Sequence[LinkPort], receivers: Sequence[LinkPort]) -> None:
     """Joins links, given on each side as ports of `link_signature` with as many in all."""
     for name, member in senders[0].signature.members.items():
         given, taken = (Cat(getattr(port, name) for port in side) for side in (senders, receivers))
         m.d.comb += taken.eq(given) if member.flow == Out else given.eq(taken)
 
 
-def part_at(
+def place_module(
     m: Module,
-    factory: Callable[[Any, Symbols], PartT],
-    plan: CellClass | RowClass,
+    factory: Callable[[ClassT, Symbols], ModuleT],
+    plan: ClassT,
     symbols: Mapping[str, Value],
     coordinates: Mapping[int, int],
-) -> PartT:
-    """A part that is given its symbols and its coordinates along some axes.
+) -> ModuleT:
+    """Instantiates a cell or a row, and drives its symbols and its coordinates along some axes.
 
     One with too many wires for a module of its own becomes part of `m`.
     """
     network = plan.network
-    values: dict[str, Any] = {**symbols}
+    values: dict[str, Value | int] = {**symbols}
     shapes = {symbol: signal.shape() for symbol, signal in symbols.items()}
     for axis, at in coordinates.items():
         coordinate = network.coordinates[axis]
@@ -95,20 +100,22 @@ def part_at(
     fits = (
         sum(_link_bits(network.channels[end.channel], end) for end in plan.ports) <= _MOST_LINK_BITS
     )
-    part = shared(factory, plan, used) if fits else factory(plan, used)
-    m.d.comb += [getattr(part, port).eq(values[s]) for s, port in part.symbol_ports.items()]
-    return part
+    module = shared(factory, plan, used) if fits else factory(plan, used)
+    m.d.comb += [getattr(module, port).eq(values[s]) for s, port in module.symbol_ports.items()]
+    return module
 
 
-def _link_bits(channel: Channel, end: End) -> int:
+def _link_bits(channel: Channel, end: LinkEnd) -> int:
     slot = channel.buffer.slots.bit_length() if channel.buffer else 0
     return beat_layout(channel.stream).size + 2 + slot + len(end.columns)
 
 
-def any_part(parts: Iterable[Part], flags: str, channels: Iterable[int]) -> Value:
-    """For each channel, whether any of the parts sets its bit of `full` or of `empty`."""
-    bits: dict[int, list[Value]] = defaultdict(list)
-    for part in parts:
-        for channel, bit in zip(part.watched, getattr(part, flags), strict=True):
-            bits[channel].append(bit)
-    return Cat(Cat(bits[channel]).any() for channel in channels)
+def channel_flags(modules: Collection[FabricModule], channels: Sequence[int]) -> list[Value]:
+    """A bit for each channel that is full in any of the modules, and one for each that is empty."""
+    full: dict[int, list[Value]] = defaultdict(list)
+    empty: dict[int, list[Value]] = defaultdict(list)
+    for module in modules:
+        for number, channel in enumerate(module.watched):
+            full[channel].append(module.full[number])
+            empty[channel].append(module.empty[number])
+    return [Cat(Cat(bits[channel]).any() for channel in channels) for bits in (full, empty)]
