@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosmotron.formats import mx
-from cosmotron.formats.format import BF16, E4M3, FP16, FP32, MXFP8_E5M2, Format
+from cosmotron.formats.format import FORMATS, FP32, Format
 
 Floats = NDArray[np.float32]
 
-# Bits that a fused sum keeps below the unit of its largest exponent. For E4M3 that is all.
-DOT_FRACTION_BITS = {FP16: 25, BF16: 25, FP32: 32, MXFP8_E5M2.element: 25, E4M3: 34}
+DOT_FRACTION_BITS = {format.element: format.dot_fraction_bits for format in FORMATS.values()}
 SUM_FRACTION_BITS = 32
+"""The bits that a fused sum keeps below the unit of its largest exponent."""
 
 # exp2 splits its argument's fraction into the number of a straight piece and an offset along it.
 EXP2_PIECE_BITS = 8
@@ -145,4 +145,4 @@ def _dot_into(result: NDArray[Any], a: Floats, b: Floats, format: Format) -> Non
         return
     top = (_exponents(a, format) + _exponents(b, format)).max(axis=0)
     products = a.astype(np.float64, order="C") * b.astype(np.float64, order="C")
-    result[...] = _aligned_sum(products, top - DOT_FRACTION_BITS[format])
+    result[...] = _aligned_sum(products, top - format.dot_fraction_bits)

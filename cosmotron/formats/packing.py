@@ -1,30 +1,12 @@
-"""Values to bit patterns and back, exactly: as float32 where that holds a format's values."""
+"""Converts between numbers and the bit patterns of a format."""
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosmotron.formats import mx
-from cosmotron.formats.format import (
-    BF16,
-    FP16,
-    FP32,
-    FP64,
-    INT8,
-    INT32,
-    Format,
-)
-
-_DTYPES: dict[Format, Any] = {
-    FP16: np.float16,
-    BF16: ml_dtypes.bfloat16,
-    FP32: np.float32,
-    FP64: np.float64,
-    INT8: np.int8,
-    INT32: np.int32,
-}
+from cosmotron.formats.format import FP32, Format
 
 
 def infinity_bits(format: Format) -> int:
@@ -50,29 +32,31 @@ def to_bits(values: ArrayLike, format: Format, axis: int = -1) -> NDArray[Any]:
     if format.is_integer:
         whole = np.rint(np.nan_to_num(values.astype(np.float64)))
         saturated = np.clip(whole, format.lowest, format.largest)
-        return np.asarray(saturated, _DTYPES[format]).view(unsigned)
+        return np.asarray(saturated, format.dtype).view(unsigned)
     with np.errstate(all="ignore"):
         if values.itemsize > 4 and format.bits < 32:
             # A cast may pass through float32, and so round twice.
             values = _round_precision(values, format)
-        bits = values.astype(_DTYPES[format]).view(unsigned)
+        bits = values.astype(format.dtype).view(unsigned)
         return np.where(np.isnan(values), unsigned.type(nan_bits(format)), bits)
 
 
 def from_bits(bits: ArrayLike, format: Format) -> NDArray[Any]:
-    """The values of bit patterns, exactly: as float32, or float64 for fp64, int32 and MX."""
+    """The values of bit patterns, exactly: as float32 if that holds them all, else as float64."""
     if format.is_scaled:
         return mx.word_values(np.asarray(bits).astype(np.uint16), format)
-    values = np.asarray(bits).astype(f"u{format.bits // 8}").view(_DTYPES[format])
+    values = np.asarray(bits).astype(f"u{format.bits // 8}").view(format.dtype)
+    fits_float32 = format.fraction_bits <= FP32.fraction_bits
     with np.errstate(invalid="ignore"):
-        return values.astype(np.float64 if format in (FP64, INT32) else np.float32, copy=False)
+        return values.astype(np.float32 if fits_float32 else np.float64, copy=False)
 
 
 def to_host(bits: NDArray[Any], format: Format) -> Any:
     """An output as users get it: `Quantized`, in numpy's own dtype, or else as float32."""
     if format.is_scaled:
         return mx.from_words(bits, format, -1)
-    return from_bits(bits, format) if format == BF16 else bits.view(_DTYPES[format])
+    is_numpys_own = np.dtype(format.dtype).isbuiltin == 1
+    return bits.view(format.dtype) if is_numpys_own else from_bits(bits, format)
 
 
 def round_to(values: ArrayLike, format: Format, axis: int = -1) -> NDArray[Any]:

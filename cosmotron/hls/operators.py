@@ -4,7 +4,7 @@ It calls the templates in `templates/hls/include`, and moves beats through the l
 `read1`, ... and `write` that surround it.
 """
 
-from cosmotron.formats.format import FP32, INT32, Format
+from cosmotron.formats.format import FP32, Format
 from cosmotron.hls.spelling import Scope, literal
 from cosmotron.hls.transfers import transfer
 from cosmotron.ir.network import Process
@@ -54,7 +54,7 @@ def statement(process: Process, system: System, scope: Scope) -> str:
             shape = f"{format}, {operation.group}, {operation.lanes}, {turned}"
             return f"matmul<{types},\n       {shape}>({ports});"
         case Reduce(name=name):
-            kind = "IntegerRow" if tile.format == INT32 else "Row"
+            kind = "IntegerRow" if tile.format.is_integer else "Row"
             return f"reduce_rows<{kind}{name.title()}, {types}>({ports});"
         case Transpose():
             return f"transpose<{types}>({ports});"
@@ -70,7 +70,7 @@ def statement(process: Process, system: System, scope: Scope) -> str:
             return f"fill<{output}>({_converted(bits, FP32, tile.format)}, write);"
         case Count(start=start, stop=stop):
             length = Affine.of(tile.rows * tile.cols) if stop is None else stop - start
-            shape = f"{output}, {str(tile.format != INT32).lower()}"
+            shape = f"{output}, {str(not tile.format.is_integer).lower()}"
             return f"count_from<{shape}>({scope.affine(start)}, {scope.affine(length)}, write);"
         case Load():
             return transfer(operation, output, system, scope)
@@ -106,6 +106,6 @@ def _lane_function(operation: Elementwise, formats: list[Format], result: Format
     else:
         tiles = iter(names)
         arguments = [next(tiles) if x is None else literal(x, result) for x in operation.immediates]
-        prefix = "i" if result == INT32 else "f"
+        prefix = "i" if result.is_integer else "f"
         value = f"{prefix}_{operation.name}({', '.join(arguments)})"
     return f"[]({', '.join(f'uint32_t {name}' for name in names)}) {{ return {value}; }}"

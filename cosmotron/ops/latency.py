@@ -1,6 +1,6 @@
 """Cycles from operands to result for each pipeline of `rtl.arith`."""
 
-from cosmotron.formats.format import E4M3, FP32, MX_BLOCK, Format
+from cosmotron.formats.format import FP32, MX_BLOCK, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
 
 FROM_INTEGER_LATENCY = 4
@@ -36,7 +36,8 @@ def has_tiny_products(format: Format) -> bool:
 
 def sums_exactly(format: Format) -> bool:
     """Whether all products fit one fixed point, so that none is aligned to the largest."""
-    return format.element == E4M3
+    exponents = format.top_exponent - (1 - format.bias)
+    return 2 * (exponents + format.fraction_bits) <= format.dot_fraction_bits
 
 
 def mx_scale_latency(lanes: int) -> int:

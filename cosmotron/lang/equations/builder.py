@@ -108,14 +108,16 @@ class TileBuilder:
 
     def number(self, value: float, at: Position) -> float:
         fits = INT32.lowest <= value <= INT32.largest and value == int(value)
-        if self.scope.wide == INT32 and not fits:
-            cause = f"int8 computes in INT32, which cannot hold {value:g}"
+        if self.scope.wide.is_integer and not fits:
+            cause = f"{self.scope.format} computes in INT32, which cannot hold {value:g}"
             raise CosmotronError(cause, at, "Use a whole number, or a floating-point format.")
         return value
 
     def require_floats(self, name: str, at: Position) -> None:
-        if self.scope.wide == INT32:
-            cause = f"int8 computes in INT32, which has no {_SPELLINGS.get(name, name)}"
+        if self.scope.wide.is_integer:
+            cause = (
+                f"{self.scope.format} computes in INT32, which has no {_SPELLINGS.get(name, name)}"
+            )
             raise CosmotronError(cause, at, "Choose a floating-point format, such as mxfp8.")
 
     def layout(self, value: Value) -> Layout:
@@ -188,7 +190,7 @@ class TileBuilder:
         tiles = [value for value in values if isinstance(value, Tile)]
         if not tiles:
             return fold(name, ELEMENTWISE[name].exact, at, *values)
-        if name == "ceil" and self.scope.wide == INT32:
+        if name == "ceil" and self.scope.wide.is_integer:
             return self.convert(tiles[0], INT32, at)
         if not ELEMENTWISE[name].int32:
             self.require_floats(name, at)

@@ -4,15 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.formats.format import (
-    FORMATS,
-    FP32,
-    FP64,
-    INT8,
-    INT32,
-    MX_BLOCK,
-    Format,
-)
+from cosmotron.formats.format import FORMATS, FP64, INT32, MX_BLOCK, Format
 from cosmotron.inputs import limits
 from cosmotron.inputs.located import Located
 from cosmotron.ir.system import MAX_SIZE, Param, Size, Tensor
@@ -61,7 +53,7 @@ class Scope:
         self.root = root
         self.warnings: list[str] = []
         self.format = self._format_named(spec.mapping.format)
-        self.wide = {FP64: FP64, INT8: INT32}.get(self.format, FP32)
+        self.wide = self.format.wide
         if self.format == INT32:
             place, remedy = root.at("mapping", "format").position, "Choose int8."
             raise CosmotronError("int32 is for single tensors, not for `@`", place, remedy)
@@ -228,11 +220,13 @@ class Scope:
         keys = self.spec.mapping
         default = (keys.output_format or self.wide.name) if is_output else keys.format
         format = self._format_named(keys.formats.get(tensor, default))
-        mixes = format.is_integer != (self.wide == INT32)
+        mixes = format.is_integer != self.wide.is_integer
         if mixes or (format.is_scaled and self.wide == FP64):
             key = ("formats", tensor) if tensor in keys.formats else ("output_format",)
             cause = f"{tensor} cannot be {format} where the arithmetic is {self.wide}"
-            remedy = "Choose int8 or int32." if self.wide == INT32 else "Choose fp16, bf16 or fp32."
+            plain = (f for f in FORMATS.values() if not f.is_scaled and f != FP64)
+            *others, last = (f.name for f in plain if f.is_integer == self.wide.is_integer)
+            remedy = f"Choose {', '.join(others)} or {last}."
             raise CosmotronError(cause, self.root.at("mapping", *key).position, remedy)
         return format
 
@@ -297,7 +291,7 @@ class Scope:
     def _params(self, places: list[Syntax]) -> dict[str, Param]:
         integers = {name for place in places for name in place.names()}
         reason = "is used in a condition or an index"
-        if self.wide == INT32:
+        if self.wide.is_integer:
             integers, reason = set(self.spec.params), "takes part in integer arithmetic"
         params = {}
         for name, value in self.spec.params.items():

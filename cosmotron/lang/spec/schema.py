@@ -15,13 +15,7 @@ from cosmotron.ir.system import MAX_SIZE
 
 COLUMN_MAJOR = "column-major"
 _KEYWORDS = ("if", "and", "or", "not")
-_FORMAT_SPELLINGS = {
-    **dict.fromkeys(("float16", "f16", "half"), "fp16"),
-    **dict.fromkeys(("float32", "f32"), "fp32"),
-    **dict.fromkeys(("float64", "f64", "double"), "fp64"),
-    "bfloat16": "bf16",
-    "mxfp8-e4m3": "mxfp8",
-}
+_FORMAT_ALIASES = {alias: name for name, format in FORMATS.items() for alias in format.aliases}
 
 
 class _Refusal(ValueError):
@@ -105,7 +99,7 @@ def _axis(value: Any) -> int | str:
 
 def _format(value: Any) -> str:
     name = str(value).strip().lower()
-    name = _FORMAT_SPELLINGS.get(name, name)
+    name = _FORMAT_ALIASES.get(name, name)
     if name in FORMATS:
         return name
     raise _Refusal(f"unknown format {_shown(value)}", suggest(name, FORMATS))
