@@ -3,7 +3,7 @@
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.graph import Grid
 from cosmotron.evaluate.macs import useful_macs
-from cosmotron.evaluate.plan import grid_of, make_plan
+from cosmotron.evaluate.order import evaluation_order, grid_of
 from cosmotron.ir.system import System
 from cosmotron.lang.load import resized
 
@@ -26,13 +26,13 @@ def check_demand(system: System) -> None:
     """
     grid = grid_of(system)
     if _is_quick(grid):
-        make_plan(grid)
+        evaluation_order(grid)
         return
     smaller = _smaller(system, grid)
     if smaller is None:
         return
     try:
-        make_plan(smaller, check_loads=False)
+        evaluation_order(smaller, check_loads=False)
     except CosmotronError as error:
         sizes = smaller.system.sizes.values()
         changed = (f"{s.name}={s.value}" for s in sizes if s.value != system.sizes[s.name].value)

@@ -1,7 +1,7 @@
-"""Which value reads which, at the system's sizes.
+"""The dependence graph of a system at its sizes: which value reads which.
 
 Along a *batch* index every point does the same work and reads nothing of its neighbours', so
-only the other indices, the *grid*, are spelt out. A *node* is one variable, or one output
+only the other indices, the *grid*, are enumerated. A *node* is one variable, or one output
 equation, at one cell of the grid; it stands for that value at every point of the batch.
 """
 
@@ -85,7 +85,7 @@ class Grid:
         return np.broadcast_to(condition.evaluate(self.constants | axes), shape).ravel()
 
 
-class Graph:
+class DependenceGraph:
     """The nodes, numbered variable by variable and then output by output, and their reads."""
 
     def __init__(self, grid: Grid) -> None:

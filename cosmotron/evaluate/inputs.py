@@ -14,8 +14,6 @@ from cosmotron.lang.load import resized
 from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.operation import Elementwise, Load, Potrf, Trsm
 
-__all__ = ["GENERATORS", "generator_names", "random_inputs", "random_sizes", "work"]
-
 _BY_PRIORITY = ("spd", "dominant", "positive", "integers")
 
 _INTEGER_UNIT = 64
@@ -61,7 +59,7 @@ def _choose(tensor: Tensor, wanted: set[str]) -> str:
 
 
 def _requirements(part: Expression) -> Iterator[tuple[Expression, str]]:
-    """The operands that cannot be just anything, and what they should be."""
+    """The operands that need special test inputs, each with the name of its generator."""
     match part.operation:
         case Potrf():
             yield part.operands[0], "spd"
@@ -141,7 +139,7 @@ def random_sizes(
 
 
 def _draw(system: System, size: Size, rng: np.random.Generator, limit: int | None) -> int:
-    """Sometimes 1, sometimes within one pass over the array, mostly past that or past a block."""
+    """A random size: 1, within one pass over the array, a few passes, or past one block."""
     mapping = system.mapping
     indices = [index for index, name in system.indices.items() if name == size.name]
     array = dict(zip(mapping.space, mapping.array, strict=True))

@@ -11,8 +11,8 @@ import numpy as np
 
 from cosmotron.ir.network import Link, Network, Place, Process
 from cosmotron.ops import meaning
-from cosmotron.ops.meaning import EXACT, Arithmetic, Tiles
-from cosmotron.ops.number_systems import arithmetic_of, for_host
+from cosmotron.ops.meaning import Tiles
+from cosmotron.ops.number_systems import EXACT, Arithmetic, arithmetic_of, for_host
 from cosmotron.ops.operation import Compute, Forward, Store
 
 
@@ -28,7 +28,10 @@ def interpret(
     sizes: Mapping[str, int] | None = None,
     seed: int = 0,
 ) -> dict[str, np.ndarray]:
-    """The outputs. `sizes` replace the system's run-time sizes; `seed` picks who runs when."""
+    """Runs the network and returns its outputs. `seed` decides the order in which processes run.
+
+    `sizes` replace the system's run-time sizes.
+    """
     arithmetic = arithmetic_of(network.system.mapping.format) if bit_accurate else EXACT
     evaluator = Evaluator(network, inputs, arithmetic, sizes or {})
     _Run(network, evaluator).finish(random.Random(seed))

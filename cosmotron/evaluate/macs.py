@@ -15,8 +15,8 @@ from functools import cache
 import numpy as np
 
 from cosmotron.evaluate.graph import Grid
-from cosmotron.evaluate.plan import grid_of, make_plan
-from cosmotron.evaluate.sweep import Instruction, batch_chunks, program_of, steps_of, symbols_at
+from cosmotron.evaluate.order import evaluation_order, grid_of
+from cosmotron.evaluate.traversal import Instruction, batch_chunks, program_of, steps_of, symbols_at
 from cosmotron.ir.system import Expression, Read, System, affines
 from cosmotron.ops import meaning
 from cosmotron.ops.meaning import Counts, Symbols, Tiles
@@ -76,19 +76,19 @@ class _Step:
 
 class _Counter:
     def __init__(self, grid: Grid) -> None:
-        self.grid, self.system, self.plan = grid, grid.system, make_plan(grid)
+        self.grid, self.system, self.order = grid, grid.system, evaluation_order(grid)
         self.programs = [program_of(equation) for equation in self.system.equations]
         self.weights = _sample_weights(grid)
-        needed = np.concatenate([np.empty(0, np.int64), *self.plan.wavefronts])
+        needed = np.concatenate([np.empty(0, np.int64), *self.order.wavefronts])
         self.slots = len(needed)
-        self.slot = np.zeros(len(self.plan.graph.equation), np.int32)
+        self.slot = np.zeros(len(self.order.graph.equation), np.int32)
         self.slot[needed] = np.arange(self.slots)
 
     def products(self) -> Iterator[np.ndarray]:
         for points, batch in self.chunks():
             facts = np.zeros((self.slots, points), _FACTS)
             needs = np.zeros((2, self.slots, points), np.int16)
-            steps = list(steps_of(self.plan, max(_TILES_AT_ONCE // points, 1)))
+            steps = list(steps_of(self.order, max(_TILES_AT_ONCE // points, 1)))
             for number, nodes in steps:
                 if isinstance(self.system.equations[number].target, str):
                     step = _Step(number, nodes, symbols_at(self.grid, nodes, batch, points))
@@ -108,7 +108,7 @@ class _Counter:
         """For each instruction that reads a variable, the slots that it reads."""
         program = enumerate(self.programs[step.number])
         places = [n for n, each in program if isinstance(each.expression.operation, Read)]
-        return dict(zip(places, self.slot[self.plan.graph.sources[step.nodes]].T, strict=False))
+        return dict(zip(places, self.slot[self.order.graph.sources[step.nodes]].T, strict=False))
 
     def forward(self, step: _Step, facts: np.ndarray) -> list[np.ndarray]:
         """The facts of each instruction's tiles."""
@@ -177,7 +177,10 @@ class _Counter:
 def _asked(
     instruction: Instruction, results: Sequence[np.ndarray], rows: np.ndarray, cols: np.ndarray
 ) -> tuple[list[Counts], tuple[int, list[np.ndarray]] | None]:
-    """The rows and columns of each operand that those of the result need, and a product's work."""
+    """The rows and columns that an instruction needs of each operand, and its work.
+
+    Only a matrix operation has work: sixths of a MAC for each point, and its three loop lengths.
+    """
     operands = [results[operand] for operand in instruction.operands]
     match instruction.expression.operation:
         case Matmul(transpose_a=turn_a, transpose_b=turn_b):
@@ -223,7 +226,7 @@ def _computed(expression: Expression, operands: Sequence[np.ndarray]) -> np.ndar
 
 
 def _new_facts(expression: Expression, counts: Counts) -> np.ndarray:
-    """Facts with the fingerprint of an operator's meaning, whatever unit carries it out."""
+    """Facts whose fingerprint depends on what the operator computes, not on its unit's size."""
     match operation := expression.operation:
         case Load(tensor=name) | Reduce(name=name):
             detail: object = name
@@ -256,10 +259,10 @@ def _mixed(fingerprints: np.ndarray, more: np.ndarray) -> np.ndarray:
 
 
 def _sample_weights(grid: Grid) -> dict[str, np.ndarray]:
-    """For the batch indices that need not be spelt out, how many values each value stands for.
+    """For the batch indices that need not be enumerated, how many values each value stands for.
 
     A run of values whose tiles have the same valid counts is counted at its first. That takes
-    different values to give different tiles, so an index for which they may not is spelt out,
+    different values to give different tiles, so an index for which they may not is enumerated,
     unless that is too much work.
     """
     system, indices = grid.system, set(grid.system.indices)
@@ -281,13 +284,13 @@ def _sample_weights(grid: Grid) -> dict[str, np.ndarray]:
         rivals = [start for start in along if start.symbols & indices <= {index}]
         return not own or (own == rivals == own[:1] and index not in own[0].divided_symbols)
 
-    spelt_out = {i for i in grid.batch if not all(is_plain(i, along) for along in starts.values())}
-    if grid.cells * math.prod(grid.batch[index] for index in spelt_out) > _MOST_COMPARED:
-        spelt_out.clear()
-    spelt_out.update(*(e.symbols for e in edges if len(e.symbols & indices) > 1))
+    enumerated = {i for i in grid.batch if not all(is_plain(i, along) for along in starts.values())}
+    if grid.cells * math.prod(grid.batch[index] for index in enumerated) > _MOST_COMPARED:
+        enumerated.clear()
+    enumerated.update(*(e.symbols for e in edges if len(e.symbols & indices) > 1))
     weights = {}
     for index, count in grid.batch.items():
-        if index in spelt_out:
+        if index in enumerated:
             continue
         symbols = grid.constants | dict.fromkeys(indices, 0) | {index: np.arange(count)}
         counts = [_stored(store, system, symbols) for store in stores if _uses(store, index)]

@@ -11,7 +11,8 @@ from cosmotron.formats.format import Format
 from cosmotron.formats.packing import round_to
 from cosmotron.ir.expression_text import text_of
 from cosmotron.ir.system import Expression, System
-from cosmotron.ops.meaning import EXACT, Symbols, Tiles
+from cosmotron.ops.meaning import Symbols, Tiles
+from cosmotron.ops.number_systems import EXACT
 from cosmotron.ops.operation import Elementwise, Source
 
 _UNNOTICEABLE: dict[str, Any] = {"rtol": 2.0**-30, "atol": 2.0**-100, "equal_nan": True}

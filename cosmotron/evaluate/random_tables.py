@@ -35,7 +35,7 @@ def random_problem(
 def _tables(
     system: System, rng: np.random.Generator, limits: Mapping[str, int]
 ) -> dict[str, np.ndarray]:
-    """A table may hold lengths, offsets or numbers of anything, so they are found by trial."""
+    """Draws tables until the rounds are valid, since the spec does not say what they may hold."""
     assert system.rounds
     valid: list[tuple[int, dict[str, np.ndarray]]] = []
     refusal = CosmotronError("found no tables within the design's limits", system.position)

@@ -28,11 +28,11 @@ class OutOfRange(CosmotronError):
 @dataclass(frozen=True)
 class Round:
     system: System
-    """An ordinary one, of this round's sizes, where a size of zero is 1."""
+    """The system of one round at this round's sizes, with 1 in place of a size of zero."""
     blank: bool
     """Some size is zero, so it writes zeros."""
     values: Mapping[str, int]
-    """Of every size, counter and looked-up integer."""
+    """The value of every size, counter and table entry in this round."""
 
 
 def rounds_of(system: System, inputs: Arrays) -> list[Round]:
@@ -112,7 +112,7 @@ def _page_numbers(system: System, name: str, values: Mapping[str, int], inputs: 
 
 
 def _elements(system: System, name: str, round: Round, inputs: Arrays) -> tuple[str, Index]:
-    """The tensor in memory behind one of a round's, and which of its elements that one holds."""
+    """The tensor in memory that a round's tensor is part of, and the index of that part."""
     assert system.rounds
     places = list(np.indices([round.values[n] for n in system.tensors[name].shape], sparse=True))
     view: View | None = system.rounds.views.get(name)
@@ -139,7 +139,7 @@ def run_rounds(
     run: Callable[[System, Arrays], Arrays],
     exact: bool = False,
 ) -> dict[str, Any]:
-    """The outputs, if `run` gives those of one round. With `exact` they stay in float64."""
+    """Calls `run` for each round and assembles the outputs, in float64 if `exact`."""
     if not system.rounds:
         return dict(run(system, inputs))
 

@@ -62,7 +62,7 @@ def _variable_intervals(system: System) -> dict[str, Interval]:
 
 
 def _interval(expression: Expression, variables: Mapping[str, Interval]) -> Interval | None:
-    """None while it reads a variable that has no interval yet."""
+    """The value's least and greatest, or None while a variable that it reads has none yet."""
     operands = [_interval(operand, variables) for operand in expression.operands]
     known = [interval for interval in operands if interval]
     if len(known) < len(operands):

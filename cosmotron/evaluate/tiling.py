@@ -44,7 +44,7 @@ def tile_warnings(system: System) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _TileTrial:
     """A small problem, its outputs at tile 1, and those of them that its tiles change."""
 
     problem: System
@@ -60,7 +60,7 @@ class _Trial:
         return not _changed(self.expected, found)
 
 
-def _trial(system: System) -> _Trial | None:
+def _trial(system: System) -> _TileTrial | None:
     """None where nothing is tiled, or where no small problem runs both tiled and at tile 1."""
     untiled = dict.fromkeys(_tiles(system), 1)
     if not untiled:
@@ -75,7 +75,7 @@ def _trial(system: System) -> _Trial | None:
             with suppress(CosmotronError):
                 scalar, inputs = _retiled(problem, untiled), random_inputs(problem, rng)
                 expected, found = reference(scalar, inputs), reference(problem, inputs)
-                return _Trial(problem, inputs, expected, _changed(expected, found))
+                return _TileTrial(problem, inputs, expected, _changed(expected, found))
     return None
 
 

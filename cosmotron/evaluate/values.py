@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cosmotron.errors import CosmotronError
-from cosmotron.evaluate.plan import grid_of, make_plan
-from cosmotron.evaluate.sweep import Sweep
+from cosmotron.evaluate.order import evaluation_order, grid_of
+from cosmotron.evaluate.traversal import Traversal
 from cosmotron.formats.mx import Quantized
 from cosmotron.ir.system import Expression, Read, System, Tensor
 from cosmotron.ops import meaning
-from cosmotron.ops.meaning import BIT_ACCURATE, EXACT, Arithmetic, Symbols, Tiles
-from cosmotron.ops.number_systems import arithmetic_of, for_host
+from cosmotron.ops.meaning import Symbols, Tiles
+from cosmotron.ops.number_systems import BIT_ACCURATE, EXACT, Arithmetic, arithmetic_of, for_host
 from cosmotron.ops.operation import Source, Store
 
 
@@ -45,7 +45,7 @@ def _given(system: System, tensor: Tensor, inputs: Mapping[str, np.ndarray]) -> 
     return values
 
 
-class Values(Sweep):
+class Values(Traversal):
     def __init__(
         self, system: System, inputs: Mapping[str, np.ndarray], arithmetic: Arithmetic
     ) -> None:
@@ -53,7 +53,7 @@ class Values(Sweep):
             tensor.name: np.asarray(_given(system, tensor, inputs), arithmetic.dtype)
             for tensor in system.inputs
         }
-        super().__init__(make_plan(grid_of(system)), arithmetic.dtype)
+        super().__init__(evaluation_order(grid_of(system)), arithmetic.dtype)
         self._arithmetic = arithmetic
         self._params = {name: param.value for name, param in system.params.items()}
         self._pads = {tensor.name: tensor.pad for tensor in system.inputs}

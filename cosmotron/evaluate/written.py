@@ -7,7 +7,8 @@ import numpy as np
 
 from cosmotron.evaluate.values import Values
 from cosmotron.ir.system import System
-from cosmotron.ops.meaning import EXACT, Symbols, Tiles
+from cosmotron.ops.meaning import Symbols, Tiles
+from cosmotron.ops.number_systems import EXACT
 from cosmotron.ops.operation import Store
 
 

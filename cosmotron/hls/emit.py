@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 
 from cosmotron import templating
-from cosmotron.hls.functions import Function, queue
+from cosmotron.hls.functions import Function, declare_stream
 from cosmotron.hls.interface import Interface
 from cosmotron.hls.rounds import RoundLoop
 from cosmotron.hls.spelling import Spelling, quoted
@@ -70,7 +70,7 @@ def _context(network: Network) -> dict[str, object]:
         for copy in copies
     ]
     queues = [
-        queue(link_name(link), channel, spelling)
+        declare_stream(link_name(link), channel, spelling)
         for channel in network.channels
         for link in network.links(channel)
         if not is_local(link)

@@ -1,11 +1,11 @@
-"""A class of process copies as one C++ function: what `processes.h.j2` fills in."""
+"""The C++ function that like copies of a process share, as data for `processes.h.j2`."""
 
 from dataclasses import dataclass
 from itertools import groupby
 
 from cosmotron.hls.interface import arrays, pointer_type, stride_names
 from cosmotron.hls.operators import statement
-from cosmotron.hls.spelling import Scope, Spelling, quoted
+from cosmotron.hls.spelling import FunctionScope, Spelling, quoted
 from cosmotron.hls.wiring import Copy, is_local, stream_depth
 from cosmotron.ir.network import Channel, Link, Network
 from cosmotron.ops.operation import Load, Store
@@ -13,9 +13,7 @@ from cosmotron.poly.affine import Piecewise
 
 
 @dataclass(frozen=True)
-class Queue:
-    """The declaration of a stream."""
-
+class StreamDeclaration:
     name: str
     element: str
     depth: int
@@ -23,7 +21,7 @@ class Queue:
 
 @dataclass(frozen=True)
 class Connection:
-    """One link, as the function at one of its ends sees it. The last three are for a buffer."""
+    """One link, as a function at either end sees it. Only a buffer's link has slots."""
 
     stream: str
     repacker: str
@@ -35,7 +33,7 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class End:
+class ChannelEnd:
     """A function's links of one channel, in one direction."""
 
     type: str
@@ -47,23 +45,23 @@ class End:
 @dataclass(frozen=True)
 class Port:
     type: str
-    ends: list[End]
+    ends: list[ChannelEnd]
 
     @property
     def links(self) -> list[Connection]:
         return [link for end in self.ends for link in end.links]
 
 
-def queue(name: str, channel: Channel, spelling: Spelling) -> Queue:
+def declare_stream(name: str, channel: Channel, spelling: Spelling) -> StreamDeclaration:
     element = f"{spelling.stream(channel.stream)}::{'SlotBeat' if channel.buffer else 'Beat'}"
-    return Queue(name, element, stream_depth(channel))
+    return StreamDeclaration(name, element, stream_depth(channel))
 
 
 class Function:
     def __init__(self, copies: list[Copy], network: Network, spelling: Spelling) -> None:
         copy, process = copies[0], copies[0].process
         self._spelling = spelling
-        self._scope = scope = Scope(spelling)
+        self._scope = scope = FunctionScope(spelling)
         self.name = spelling.name("process", process.name, *copy.place)
         self.comments = [quoted(line) for line in process.comment.splitlines()]
         if copy.place:
@@ -75,10 +73,10 @@ class Function:
             for pointer, array in arrays(system, process.operation.tensor).items():
                 self.parameters.append(f"{pointer_type(system, array)} {pointer}")
                 self.parameters += [f"uint32_t {n}" for n in stride_names(system, array, spelling)]
-        self.local_queues: list[Queue] = []
+        self.local_queues: list[StreamDeclaration] = []
         for links, sending in ((copy.incoming, False), (copy.outgoing, True)):
             for link in links:
-                declared = queue(self._stream(link, sending), link.channel, spelling)
+                declared = declare_stream(self._stream(link, sending), link.channel, spelling)
                 if not is_local(link):
                     self.parameters.append(f"hls::stream<{declared.element}>& {declared.name}")
                 elif sending:
@@ -111,7 +109,7 @@ class Function:
         role = "loop" if is_local(link) else "out" if sending else "in"
         return self._spelling.name(role, link.channel.name, *link.peers.values())
 
-    def _ends(self, links: list[Link], sending: bool) -> list[End]:
+    def _ends(self, links: list[Link], sending: bool) -> list[ChannelEnd]:
         ends = []
         for name, group in groupby(links, lambda link: link.channel.name):
             members = list(group)
@@ -119,7 +117,9 @@ class Function:
             repacker = self._spelling.name("pack" if sending else "unpack", name)
             connections = [self._connection(link, repacker, sending) for link in members]
             slots = channel.buffer.slots if channel.buffer else 0
-            ends.append(End(self._spelling.stream(channel.stream), repacker, slots, connections))
+            ends.append(
+                ChannelEnd(self._spelling.stream(channel.stream), repacker, slots, connections)
+            )
         return ends
 
     def _connection(self, link: Link, repacker: str, sending: bool) -> Connection:

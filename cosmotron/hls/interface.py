@@ -29,7 +29,7 @@ class Pointer(Argument):
 
 
 @dataclass(frozen=True)
-class Field:
+class StartField:
     """A member of the message that starts a process."""
 
     type: str
@@ -38,7 +38,7 @@ class Field:
 
 
 def extent_symbol(size: str) -> str:
-    """The true value of a round's size. The size's own symbol is at least 1."""
+    """The symbol for a round's size that may be zero. The size's own symbol is at least 1."""
     return f"{size}.extent"
 
 
@@ -56,7 +56,7 @@ def pointer_type(system: System, array: str) -> str:
 
 
 def stride_names(system: System, array: str, spelling: Spelling) -> list[str]:
-    """Of an array that a process reads or writes."""
+    """The identifiers of the strides of an array that a process reads or writes."""
     name = array.partition(".")[0]
     rank = 1 if array == table_name(name) else len(addressed_sizes(system, name))
     return [spelling.name("stride", array, axis) for axis in range(rank - 1)]
@@ -88,20 +88,20 @@ class Interface:
         return [*self.pointers, *self.strides, *self.scalars]
 
     @property
-    def fields(self) -> list[Field]:
-        fields = [Field(param.type, param.name, param.name) for param in self.params]
+    def fields(self) -> list[StartField]:
+        fields = [StartField(param.type, param.name, param.name) for param in self.params]
         for size in self.sizes:
             name, value, symbol = size.register.name, size.name, self._spelling.symbol
             if name in self._system.round_sizes:
-                fields.append(Field(size.type, symbol(extent_symbol(name)), value))
+                fields.append(StartField(size.type, symbol(extent_symbol(name)), value))
                 value = f"greatest({value}, 1)"
             tile = self._system.sizes[name].tile
-            fields.append(Field(size.type, size.name, value))
+            fields.append(StartField(size.type, size.name, value))
             tiles = f"({value} + {tile - 1}) / {tile}"
-            fields.append(Field(size.type, symbol(tile_count(name)), tiles))
+            fields.append(StartField(size.type, symbol(tile_count(name)), tiles))
         if self._system.rounds:
             empty = (f"{self._spelling.symbol(name)} == 0" for name in self._system.round_sizes)
-            fields.append(Field("bool", "blank", " || ".join(empty) or "false"))
+            fields.append(StartField("bool", "blank", " || ".join(empty) or "false"))
         return fields
 
     def stride_names(self, array: str) -> list[str]:

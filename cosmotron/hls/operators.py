@@ -5,7 +5,7 @@ It calls the templates in `templates/hls/include`, and moves beats through the l
 """
 
 from cosmotron.formats.format import FP32, Format
-from cosmotron.hls.spelling import Scope, literal
+from cosmotron.hls.spelling import FunctionScope, literal
 from cosmotron.hls.transfers import transfer
 from cosmotron.ir.network import Process
 from cosmotron.ir.system import System
@@ -27,7 +27,7 @@ from cosmotron.ops.operation import (
 from cosmotron.poly.affine import Affine
 
 
-def statement(process: Process, system: System, scope: Scope) -> str:
+def statement(process: Process, system: System, scope: FunctionScope) -> str:
     operation = process.operation
     inputs = [scope.spelling.stream(stream) for stream in process.inputs]
     if isinstance(operation, Store):
@@ -49,9 +49,9 @@ def statement(process: Process, system: System, scope: Scope) -> str:
             arguments = ",\n    ".join([function, "write", *operands])
             return f"elementwise<{output}>(\n    {arguments});"
         case Matmul():
-            turned = f"{operation.transpose_a}, {operation.transpose_b}".lower()
+            transposed = f"{operation.transpose_a}, {operation.transpose_b}".lower()
             format = _products(process.inputs[0].tile.format)
-            shape = f"{format}, {operation.group}, {operation.lanes}, {turned}"
+            shape = f"{format}, {operation.group}, {operation.lanes}, {transposed}"
             return f"matmul<{types},\n       {shape}>({ports});"
         case Reduce(name=name):
             kind = "IntegerRow" if tile.format.is_integer else "Row"

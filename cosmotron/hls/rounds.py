@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from cosmotron.hls.interface import Argument, Interface, Pointer
-from cosmotron.hls.spelling import Scope, Spelling
+from cosmotron.hls.spelling import FunctionScope, Spelling
+from cosmotron.hls.transfers import size_of
 from cosmotron.ir.rounds import Define, Lookup, Require
 from cosmotron.ir.system import Rounds, System
 from cosmotron.plan.addressing import (
@@ -18,13 +19,13 @@ from cosmotron.poly.affine import Affine
 
 
 class RoundLoop:
-    """`inner` is the interface of one round, with every load and store connected."""
+    """The loop's statements. `inner` is one round's interface, with its pointers connected."""
 
     def __init__(
         self, system: System, registers: RegisterMap, inner: Interface, spelling: Spelling
     ) -> None:
         assert system.rounds
-        self._system, self._spelling, self._scope = system, spelling, Scope(spelling)
+        self._system, self._spelling, self._scope = system, spelling, FunctionScope(spelling)
         self._rounds: Rounds = system.rounds
         self._arrays = round_arrays(system)
         self.interface = Interface(system, registers, spelling)
@@ -86,16 +87,14 @@ class RoundLoop:
     def _page_checks(self) -> Iterator[str]:
         for name, view in self._rounds.views.items():
             if paging := view.paging:
-                pages, *sizes = map(self._length, addressed_sizes(self._system, name))
+                pages, *sizes = (
+                    size_of(self._system, n) for n in addressed_sizes(self._system, name)
+                )
                 count = self._scope.affine(
                     (sizes[paging.axis] + (paging.length - 1)) // paging.length
                 )
                 row = self._start(self._tables[paging.table], self._arrays[table_name(name)])
                 yield _refusal(f"!all_below({row}, {count}, {self._scope.affine(pages)})")
-
-    def _length(self, size: str) -> Affine:
-        found = self._system.sizes[size]
-        return Affine.of(found.value if found.fixed else size)
 
 
 def _refusal(condition: str) -> str:

@@ -68,7 +68,7 @@ class Spelling:
         return name
 
 
-class Scope:
+class FunctionScope:
     """Spells the expressions of one function, and notes which symbols they use."""
 
     def __init__(self, spelling: Spelling) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cosmotron.formats.format import MX_BLOCK
 from cosmotron.hls.interface import extent_symbol, stride_names
-from cosmotron.hls.spelling import Scope, literal
+from cosmotron.hls.spelling import FunctionScope, literal
 from cosmotron.ir.system import System
 from cosmotron.ops.operation import Load, Store, Window
 from cosmotron.ops.scales import in_scale_order, scale_windows, scales_name
@@ -14,7 +14,7 @@ from cosmotron.poly.affine import Affine
 _PAGE, _IN_PAGE = "page.number", "page.extent"
 
 
-def transfer(operation: Load | Store, tiles: str, system: System, scope: Scope) -> str:
+def transfer(operation: Load | Store, tiles: str, system: System, scope: FunctionScope) -> str:
     tensor, loads = system.tensors[operation.tensor], isinstance(operation, Load)
     extents = [_extent(system, size) for size in addressed_sizes(system, tensor.name)]
     windows, lines = operation.windows, []
@@ -46,14 +46,21 @@ def transfer(operation: Load | Store, tiles: str, system: System, scope: Scope) 
     return "\n".join([*lines, f"{function}(tensor, cut, scales, scale_cut, {port});"])
 
 
+def size_of(system: System, name: str) -> Affine:
+    """A size as a number if it is fixed, and else as its symbol."""
+    return Affine.of(system.sizes[name].value if system.sizes[name].fixed else name)
+
+
 def _extent(system: System, name: str) -> Affine:
-    if system.sizes[name].fixed:
-        return Affine.of(system.sizes[name].value)
-    return Affine.of(extent_symbol(name) if name in system.round_sizes else name)
+    return Affine.of(extent_symbol(name)) if name in system.round_sizes else size_of(system, name)
 
 
 def _cut(
-    name: str, cuts: tuple[Window, ...], extents: list[Affine], strides: list[str], scope: Scope
+    name: str,
+    cuts: tuple[Window, ...],
+    extents: list[Affine],
+    strides: list[str],
+    scope: FunctionScope,
 ) -> str:
     """Declares a tile's place in an array. A vector is a matrix of one row."""
     starts = [scope.affine(window.start) for window in cuts]

@@ -7,7 +7,10 @@ from cosmotron.ir.network import Channel, Link, Network, Place, Process
 
 @dataclass
 class Copy:
-    """Its links have `peers` only where it meets many copies of their channel."""
+    """A process at one place of the array, with its links.
+
+    A link keeps its `peers` only at the end that meets many copies of the channel.
+    """
 
     process: Process
     place: Place
@@ -29,12 +32,12 @@ class Copy:
 
 
 def is_local(link: Link) -> bool:
-    """Whether it returns to its sender. A dataflow region cannot hold such a stream."""
+    """Whether a link returns to its sender. A dataflow region cannot hold such a stream."""
     return link.channel.sender is link.channel.receiver and link.sender == link.receiver
 
 
 def stream_depth(channel: Channel) -> int:
-    """In beats. A buffer's tiles stay in its stream until they are needed, so all of them fit."""
+    """A stream's depth in beats. A buffer's tiles wait in the stream, so it must hold them all."""
     slots = channel.buffer.slots if channel.buffer else 0
     return max(channel.depth, slots * channel.stream.beats)
 

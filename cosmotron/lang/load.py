@@ -12,7 +12,7 @@ from cosmotron.inputs.yaml_reader import read_file
 from cosmotron.ir.reserved import design_name
 from cosmotron.ir.system import System
 from cosmotron.lang.equations import index_arithmetic
-from cosmotron.lang.equations.column_major import as_in_memory, column_major, turned_back
+from cosmotron.lang.equations.column_major import as_in_memory, column_major, transposed_back
 from cosmotron.lang.equations.edge_tiles import with_edge_tiles
 from cosmotron.lang.equations.reductions import expand_reductions
 from cosmotron.lang.equations.rules import rule_of
@@ -101,13 +101,13 @@ def _system(root: Located) -> System:
 
 
 def _plain_system(spec: Spec, root: Located, fixed: Collection[str] = ()) -> System:
-    """`fixed` has sizes that something outside the equations needs at compile time."""
-    turned = column_major(spec, root)
-    statements = [turned_back(s, turned) for s in parse_recurrences(root.at("recurrences"))]
+    """Compiles a spec without views. The sizes in `fixed` become compile-time constants."""
+    transposed = column_major(spec, root)
+    statements = [transposed_back(s, transposed) for s in parse_recurrences(root.at("recurrences"))]
     domain_syntax = parse_expression(root.at("domain")) if spec.domain else None
-    scope = Scope(as_in_memory(spec, turned), root, statements, domain_syntax)
+    scope = Scope(as_in_memory(spec, transposed), root, statements, domain_syntax)
     scope.sizes |= {name: replace(scope.sizes[name], fixed=True) for name in fixed}
-    scope.tensors |= {name: replace(scope.tensors[name], column_major=True) for name in turned}
+    scope.tensors |= {name: replace(scope.tensors[name], column_major=True) for name in transposed}
     domain = index_arithmetic.condition(domain_syntax, scope) if domain_syntax else ALWAYS
     if domain == NEVER:
         place = root.at("domain").position

@@ -30,7 +30,10 @@ _LONGEST_FIELD = 85
 
 
 class EquationText:
-    """`fields` are the keywords of the runtime's `Equation`. A copy has no `body`."""
+    """The Python text of an equation.
+
+    `fields` are the keywords of the runtime's `Equation`. `body` is empty if it only copies a tile.
+    """
 
     def __init__(
         self,
@@ -113,7 +116,7 @@ class EquationText:
         return limits[0] if len(limits) == 1 else f"least({', '.join(limits)})"
 
     def _limits(self, part: Expression, axis: int) -> list[str]:
-        """What may make an axis of a result shorter than its type's."""
+        """Expressions for the valid lengths that can cut this axis of a result short."""
         length, operands = _shape(part)[axis], part.operands
         sources: list[tuple[Expression, int]] = []
         match part.operation:
@@ -137,7 +140,7 @@ class EquationText:
         return [limit for source in sources for limit in self._limits(*source)]
 
     def _accumulation(self, part: Expression) -> tuple[Expression, Expression, int] | None:
-        """`c + a @ b` and `c - a @ b`, which are one call of BLAS: c, the product and the sign."""
+        """Splits `c + a @ b` or `c - a @ b`, one call of BLAS, into c, the product and the sign."""
         operation = part.operation
         if not isinstance(operation, Elementwise) or len(part.operands) != 2:
             return None
@@ -150,7 +153,7 @@ class EquationText:
         return None
 
     def _in_place_operand(self, part: Expression) -> Expression | None:
-        """The operand that can lie in the result's memory. Nothing else may use it."""
+        """The operand that the result may overwrite, because nothing else uses it."""
         if accumulation := self._accumulation(part):
             choices = [accumulation[0]]
         elif isinstance(part.operation, Elementwise | Transpose | Potrf):
@@ -272,7 +275,7 @@ def _listing(opening: str, items: list[str], closing: str) -> str:
 
 
 def _without_rounding(part: Expression) -> Expression:
-    """Every tile has one format here, so a conversion that does not broadcast does nothing."""
+    """Drops conversions that do not broadcast: all tiles of an MPI program have one format."""
     operands = tuple(map(_without_rounding, part.operands))
     converts = isinstance(part.operation, Elementwise) and part.operation.name == "convert"
     if converts and _shape(operands[0]) == _shape(part):

@@ -1,4 +1,4 @@
-"""How a system's tensors are cut and dealt out, how tiles travel, and the order of time."""
+"""How tensors are tiled and distributed over ranks, how tiles travel, and the loop order."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -17,7 +17,7 @@ def accesses(system: System, tensor: str) -> list[Load | Store]:
 
 
 def tile_of(system: System, tensor: Tensor) -> tuple[int, ...]:
-    """The longest window along each axis, so that none covers more than two tiles of it."""
+    """A tensor's tile: its longest window along each axis, so no window spans over two tiles."""
     own = accesses(system, tensor.name)
     return tuple(
         max((access.windows[axis].length for access in own), default=system.sizes[size].tile)
@@ -26,10 +26,10 @@ def tile_of(system: System, tensor: Tensor) -> tuple[int, ...]:
 
 
 def dealt_axes(system: System, tensor: Tensor) -> tuple[int, ...]:
-    """For each space index, the tensor's axis that goes round the ranks along it.
+    """For each space index, the tensor's axis that is distributed cyclically along it.
 
-    An axis that the index addresses keeps its tiles where they are used. For an index that
-    addresses none, another axis is dealt out, so that the ranks still share the tensor.
+    If the index addresses an axis, that one is chosen, so that tiles lie where they are used.
+    Otherwise another is, so that the ranks still share the tensor.
     """
     space, tile = system.mapping.space, tile_of(system, tensor)
     starts = [
@@ -64,7 +64,7 @@ def broadcast_names(system: System, moves: Mapping[str, str]) -> list[str]:
 
 
 def time_order(system: System) -> Sequence[str]:
-    """The indices outside `space`, outermost first, so that tiles from other ranks die young."""
+    """The indices outside `space`, outermost first, ordered to free received tiles early."""
     space = system.mapping.space
     if system.mapping.order:
         return [index for index in system.mapping.order if index not in space]

@@ -87,7 +87,7 @@ class Symbols:
         return value.render(self)
 
     def condition(self, condition: Condition) -> str:
-        """With `&` and `|`, so that it works on arrays."""
+        """A condition written with `&` and `|`, so that it works on arrays."""
 
         def joined(operator: str, parts: list[str]) -> str:
             return parts[0] if len(parts) == 1 else operator.join(f"({part})" for part in parts)

@@ -89,7 +89,7 @@ def elementwise_pipeline(operation: Elementwise, inputs: tuple[Stream, ...], out
 
 
 def reduce_pipeline(operation: Reduce, tiles: Stream) -> int:
-    """From a row's last beat to its result."""
+    """Cycles from a row's last beat to its result."""
     arithmetic = reduce_latency(operation.name, tiles.lanes, tiles.row_beats)
     return INTAKE_LATENCY + arithmetic + operation.stages
 
@@ -134,7 +134,7 @@ class MatmulPlan:
 
     @property
     def longest_band(self) -> int:
-        """In beats."""
+        """The beats in the last band, which is the longest."""
         return self.output.beats - (self.bands - 1) * self.band_rows * self.output.row_beats
 
     @property
@@ -167,7 +167,7 @@ class MatmulPlan:
 
     @property
     def latency(self) -> int:
-        """From both operands being whole to the first beat out."""
+        """Cycles from the last beat of both operands to the first beat of the result."""
         chunk = self.band_rows * self.output.row_beats + self.idle
         return (self.chunks - 1) * chunk + self.pipeline + fifo_latency(self.outlet_depth)
 
@@ -224,7 +224,7 @@ class EliminationPlan:
 
     @property
     def latency(self) -> int:
-        """From the operands being whole to the first beat out."""
+        """Cycles from the last beat of the operands to the first beat of the result."""
         outlet = fifo_latency(self.outlet_depth)
         if isinstance(self.operation, Trsm):
             gather = min(self.output.lanes, self.output.tile.cols) - 1
@@ -269,7 +269,7 @@ def latency(operation: Operation, inputs: tuple[Stream, ...], output: Stream | N
 
 
 def multipliers(operation: Operation, output: Stream | None) -> int:
-    """Those that utilization counts. A solve or a factorization of one row has no products."""
+    """The unit's multipliers that count for utilization. A solve of one row has none."""
     if isinstance(operation, Matmul):
         return operation.group * operation.lanes
     return int(isinstance(operation, Solve) and output is not None and output.tile.rows > 1)

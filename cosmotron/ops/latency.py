@@ -41,7 +41,7 @@ def sums_exactly(format: Format) -> bool:
 
 
 def mx_scale_latency(lanes: int) -> int:
-    """From a block's last beat to its scale: each lane's, their largest, and that over beats."""
+    """Cycles from an MX block's last beat to its scale, the largest of its elements' scales."""
     return 2 + (_tree_levels(min(lanes, MX_BLOCK)) + 1) // 2
 
 

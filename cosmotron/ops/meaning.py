@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cosmotron.formats.format import FP32, Format
-from cosmotron.ops.number_systems import BIT_ACCURATE, EXACT, Arithmetic
+from cosmotron.ops.number_systems import Arithmetic
 from cosmotron.ops.operation import (
     Compute,
     Constant,
@@ -32,21 +32,6 @@ from cosmotron.ops.operation import (
     Window,
 )
 from cosmotron.poly.affine import Affine
-
-__all__ = [
-    "BIT_ACCURATE",
-    "EXACT",
-    "Arithmetic",
-    "Counts",
-    "Symbols",
-    "Tiles",
-    "compute",
-    "computed_counts",
-    "contracted_last",
-    "produce",
-    "produced_counts",
-    "store",
-]
 
 Symbols = Mapping[str, Any]
 """An integer for each symbol, or an array with one for each tile of the batch."""
@@ -276,7 +261,7 @@ def _as_matrices(
 
 
 def _valid(window: Window, symbols: Symbols, extent: int) -> Any:
-    """At least the window's length, unless the tensor's end cuts it short."""
+    """How many elements remain from the window's start, or its length if nothing cuts it short."""
     if window.fill or window.length == 1:
         return window.length
     start = window.start.evaluate(symbols)

@@ -103,7 +103,7 @@ def _wrapping(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     return lambda *operands: _wrapped(function(*(x.astype(np.int64) for x in operands)))
 
 
-class Integers(Exact):
+class WrappingIntegers(Exact):
     """INT32, which wraps round. Values travel as float64, which holds them and their sums."""
 
     def __init__(self) -> None:
@@ -123,7 +123,7 @@ class Integers(Exact):
 
 EXACT: Arithmetic = Exact()
 BIT_ACCURATE: Arithmetic = BitAccurate()
-_INTEGERS: Arithmetic = Integers()
+_INTEGERS: Arithmetic = WrappingIntegers()
 
 
 def arithmetic_of(format: Format) -> Arithmetic:
@@ -134,6 +134,6 @@ def arithmetic_of(format: Format) -> Arithmetic:
 
 
 def for_host(held: np.ndarray, format: Format) -> np.ndarray:
-    """An output that `arithmetic_of` has computed, in the type of `packing.to_host`."""
+    """Converts an output of `arithmetic_of(...)` to the type that users get."""
     bits = held.astype(np.uint16) if format.is_scaled else packing.to_bits(held, format)
     return packing.to_host(bits, format)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cosmotron.evaluate import plan, reference
+from cosmotron.evaluate import order, reference
 from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.ir.copies import resolve_copies
 
@@ -44,7 +44,7 @@ def test_resolving_keeps_the_meaning(spec, monkeypatch, equations, keys, resolve
     assert ("a" not in resolve_copies(system)[0].variables) == resolves
     inputs = random_inputs(system, np.random.default_rng(0))
     outputs = reference(system, inputs)
-    monkeypatch.setattr(plan, "resolve_copies", lambda system, rings: (system, {}))
+    monkeypatch.setattr(order, "resolve_copies", lambda system, rings: (system, {}))
     np.testing.assert_equal(outputs, reference(system, inputs))
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from cosmotron.evaluate.inputs import GENERATORS, generator_names, random_inputs, random_sizes
+from cosmotron.evaluate.generators import GENERATORS
+from cosmotron.evaluate.inputs import generator_names, random_inputs, random_sizes
 
 
 @pytest.mark.parametrize(

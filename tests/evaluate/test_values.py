@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from cosmotron.errors import CosmotronError
-from cosmotron.evaluate import model, reference, sweep
+from cosmotron.evaluate import model, reference, traversal
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.evaluate.plan import grid_of, make_plan
+from cosmotron.evaluate.order import evaluation_order, grid_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -63,7 +63,7 @@ def test_cutting_the_work_into_pieces_changes_no_bit(design, monkeypatch, name, 
     system = design(name, **sizes)
     inputs = inputs_of(system)
     whole = model(system, inputs)
-    monkeypatch.setattr(sweep, "ELEMENTS_AT_ONCE", 40)
+    monkeypatch.setattr(traversal, "ELEMENTS_AT_ONCE", 40)
     np.testing.assert_equal(model(system, inputs), whole)
 
 
@@ -109,7 +109,7 @@ def test_alignment_goes_by_anti_diagonals(alignment):
         for j in range(1, 20):
             d[i, j] = max(d[i - 1, j - 1] + score[i, j], 0, d[i - 1, j] - 1, d[i, j - 1] - 1)
     np.testing.assert_array_equal(model(system, inputs)["Y"], d)
-    assert len(make_plan(grid_of(system)).wavefronts) <= 30 + 20 + 2
+    assert len(evaluation_order(grid_of(system)).wavefronts) <= 30 + 20 + 2
 
 
 def test_a_recurrence_may_run_downward(spec):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from cosmotron.formats.format import FP16, FP32
-from cosmotron.ops.meaning import BIT_ACCURATE, EXACT, Tiles, compute, produce, store
+from cosmotron.ops.meaning import Tiles, compute, produce, store
+from cosmotron.ops.number_systems import BIT_ACCURATE, EXACT
 from cosmotron.ops.operation import (
     Constant,
     Count,

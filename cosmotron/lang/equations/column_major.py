@@ -1,4 +1,4 @@
-"""Column-major tensors: each becomes its own transpose, which the equations turn back."""
+"""Treats a column-major tensor as its row-major transpose, with `.T` on every access."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -21,10 +21,10 @@ def column_major(spec: Spec, root: Located) -> list[str]:
     return names
 
 
-def as_in_memory(spec: Spec, turned: Collection[str]) -> Spec:
+def as_in_memory(spec: Spec, transposed: Collection[str]) -> Spec:
     shapes = {
         key: {
-            name: [*shape[:-2], shape[-1], shape[-2]] if name in turned else shape
+            name: [*shape[:-2], shape[-1], shape[-2]] if name in transposed else shape
             for name, shape in getattr(spec, key).items()
         }
         for key in ("inputs", "outputs")
@@ -32,14 +32,14 @@ def as_in_memory(spec: Spec, turned: Collection[str]) -> Spec:
     return spec.model_copy(update=shapes)
 
 
-def turned_back(statement: Statement, turned: Collection[str]) -> Statement:
+def transposed_back(statement: Statement, transposed: Collection[str]) -> Statement:
     def rewritten(syntax: Syntax) -> Syntax:
-        if syntax.kind == "access" and syntax.text in turned:
+        if syntax.kind == "access" and syntax.text in transposed:
             return _transposed(swapped(syntax))
         return replace(syntax, children=tuple(map(rewritten, syntax.children)))
 
     target, value = statement.target, rewritten(statement.value)
-    if target.kind == "access" and target.text in turned:
+    if target.kind == "access" and target.text in transposed:
         target, value = swapped(target), _transposed(value)
     return replace(statement, target=target, value=value)
 

@@ -30,7 +30,7 @@ class Definition:
 
 
 def definition(name: str, at: Position) -> Definition:
-    """Its operators all stand at the place of the call, for error messages."""
+    """Parses a function's body. Errors in it are reported at `at`, the place of the call."""
     names, text = DEFINITIONS[name]
     arguments = tuple(names.split())
 

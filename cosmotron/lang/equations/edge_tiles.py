@@ -43,7 +43,7 @@ _REDUCED: _Use = (True, frozenset())
 def span_of(
     subscript: Syntax, window: Window, size: str, tensor: Tensor, scope: Scope
 ) -> Affine | None:
-    """The elements that an index has left, if the subscript is that index and an offset."""
+    """How many elements of its size remain from this tile on, for a subscript `i + offset`."""
     in_elements = any(part.is_call("element") for part in subscript.walk())
     if window.length == 1 or not (in_elements or tensor.pad is not None):
         return None
@@ -135,7 +135,7 @@ class _Edges:
             yield from ((*source, (reduced, cuts)) for source in _carriers(part, axis))
 
     def spans(self, part: Expression, axis: int) -> frozenset[Affine]:
-        """Those at which tiles without a pad value end, and so cut this axis."""
+        """The valid lengths of the unpadded tiles that limit this axis of the value."""
         load = part.operation
         if isinstance(load, Load) and _length(part.type, axis) > 1:
             window = load.windows[axis]
@@ -148,6 +148,7 @@ class _Edges:
         return window.span == self.room(load, axis) and not window.fill
 
     def settled(self, part: Expression) -> Expression:
+        """The expression with each load set to fill or to stop short, and cut if need be."""
         load = part.operation
         if not isinstance(load, Load):
             return replace(part, operands=tuple(map(self.settled, part.operands)))
@@ -200,8 +201,8 @@ def _carriers(part: Expression, axis: int) -> list[tuple[Expression, int]]:
         case Transpose():
             found = [(part.operands[0], other)]
         case Matmul(transpose_a=turn_a, transpose_b=turn_b):
-            side, turned = (0, turn_a) if axis == _ROWS else (1, turn_b)
-            found = [(part.operands[side], other if turned else axis)]
+            side, transposed = (0, turn_a) if axis == _ROWS else (1, turn_b)
+            found = [(part.operands[side], other if transposed else axis)]
         case Reduce() if axis == _COLS:
             found = []
         case Trsm() if axis == _COLS:

@@ -10,7 +10,14 @@ import numpy as np
 from cosmotron.errors import CosmotronError, suggest
 from cosmotron.ir.system import Expression, Read
 from cosmotron.lang.equations import index_arithmetic
-from cosmotron.lang.equations.builder import Axis, Layout, Tile, TileBuilder, Value, fold
+from cosmotron.lang.equations.builder import (
+    TileAxis,
+    TileBuilder,
+    TileShape,
+    TileValue,
+    Value,
+    fold,
+)
 from cosmotron.lang.equations.definitions import DEFINITIONS, definition
 from cosmotron.lang.equations.edge_tiles import span_of
 from cosmotron.lang.equations.mx_axes import Origin
@@ -33,10 +40,10 @@ class Untyped(Exception):
         self.read = read
 
 
-def memory_tile(access: Syntax, scope: Scope) -> tuple[tuple[Window, ...], Layout]:
+def memory_tile(access: Syntax, scope: Scope) -> tuple[tuple[Window, ...], TileShape]:
     """The windows of a tensor access, and the tile that they cut out."""
     tensor = scope.tensors[access.text]
-    windows, axes = [], [Axis()]
+    windows, axes = [], [TileAxis()]
     for number, (size, subscript) in enumerate(scope.axes(access)):
         if subscript.kind == "whole" and number < len(tensor.shape) - 2:
             remedy = "A tile is cut from the last two axes. Give this one an index."
@@ -45,8 +52,8 @@ def memory_tile(access: Syntax, scope: Scope) -> tuple[tuple[Window, ...], Layou
         if not tensor.is_output:
             window = replace(window, span=span_of(subscript, window, size, tensor, scope))
         windows.append(window)
-        axes.append(Axis(window.length, _runs_along(subscript, size, scope)))
-    return tuple(windows), Layout(axes[-2], axes[-1], tensor.format)
+        axes.append(TileAxis(window.length, _runs_along(subscript, size, scope)))
+    return tuple(windows), TileShape(axes[-2], axes[-1], tensor.format)
 
 
 def _runs_along(subscript: Syntax, size: str, scope: Scope) -> str | None:
@@ -59,7 +66,7 @@ def _runs_along(subscript: Syntax, size: str, scope: Scope) -> str | None:
 
 
 class Lowering:
-    def __init__(self, builder: TileBuilder, variables: Mapping[str, Layout]) -> None:
+    def __init__(self, builder: TileBuilder, variables: Mapping[str, TileShape]) -> None:
         self.build = builder
         self.scope = builder.scope
         self.variables = variables
@@ -95,7 +102,7 @@ class Lowering:
         return self.binary(syntax, *map(self.value, syntax.children))
 
     def integer(self, syntax: Syntax) -> Affine | None:
-        """An affine value is counted exactly, and takes no arithmetic unit."""
+        """The value as an affine expression, if it is one. That needs no arithmetic unit."""
         if any(map(self.scope.is_read, syntax.walk())):
             return None
         if syntax.kind in ("name", "unary", "binary"):
@@ -116,20 +123,20 @@ class Lowering:
             raise syntax.error("`last` needs an index here", "Write last(k).")
         raise self.scope.unknown_name(syntax)
 
-    def load(self, access: Syntax) -> Tile:
+    def load(self, access: Syntax) -> TileValue:
         if self.scope.tensors[access.text].is_output:
             remedy = "Hold the value in a variable, and write the output from that."
             raise access.error(f"the output {access.text} cannot be read", remedy)
-        windows, layout = memory_tile(access, self.scope)
-        if layout.format.is_scaled:
-            layout = replace(layout, origins=frozenset({Origin(access.text)}))
-        return self.build.make(Load(access.text, windows), layout, access.position)
+        windows, shape = memory_tile(access, self.scope)
+        if shape.format.is_scaled:
+            shape = replace(shape, origins=frozenset({Origin(access.text)}))
+        return self.build.make(Load(access.text, windows), shape, access.position)
 
-    def read(self, syntax: Syntax, point: tuple[Affine, ...]) -> Tile:
+    def read(self, syntax: Syntax, point: tuple[Affine, ...]) -> TileValue:
         if syntax.text not in self.variables:
             raise Untyped(syntax)
-        layout = self.variables[syntax.text]
-        return self.build.make(Read(syntax.text, point), layout, syntax.position)
+        shape = self.variables[syntax.text]
+        return self.build.make(Read(syntax.text, point), shape, syntax.position)
 
     def unary(self, syntax: Syntax, operand: Value) -> Value:
         if syntax.text == "not":
@@ -151,7 +158,7 @@ class Lowering:
         if operator != "**":
             remedy = "It divides indices and sizes by a constant. For tiles write floor(a / b)."
             raise syntax.error(f"`{operator}` is for integers", remedy)
-        if not isinstance(left, Tile) and not isinstance(right, Tile):
+        if not isinstance(left, TileValue) and not isinstance(right, TileValue):
             return fold("pow", np.power, at, left, right)
         if right == 2:
             return self.build.elementwise("mul", at, left, left)
@@ -160,7 +167,7 @@ class Lowering:
 
     def mask(self, value: Value, syntax: Syntax) -> Value:
         """1 where the value is not zero, and 0 elsewhere."""
-        if isinstance(value, Tile) and _is_mask(value.expression):
+        if isinstance(value, TileValue) and _is_mask(value.expression):
             return value
         return self.build.elementwise("ne", syntax.position, value, 0.0)
 
@@ -188,7 +195,7 @@ class Lowering:
             case "max" | "min":
                 return self.chain(name, syntax, values)
             case "exp":
-                if isinstance(first, Tile):
+                if isinstance(first, TileValue):
                     build.require_floats("exp2", at)
                 return build.elementwise("exp2", at, build.elementwise("mul", at, first, _LOG2E))
             case "floor":
@@ -209,7 +216,7 @@ class Lowering:
     def defined(self, call: Syntax, values: list[Value]) -> Value:
         function = definition(call.text, call.position)
         needs_floats = any(part.is_call(*_FLOAT_ONLY) for part in function.body.walk())
-        if needs_floats and isinstance(values[0], Tile):
+        if needs_floats and isinstance(values[0], TileValue):
             self.build.require_floats(call.text, call.position)
         inside = Lowering(self.build, self.variables)
         inside.arguments = dict(zip(function.arguments, values, strict=True))
@@ -232,16 +239,16 @@ class Lowering:
             )
             raise syntax.error(cause, f"Write {name}({', '.join(arguments)}).")
 
-    def positions(self, call: Syntax) -> Tile:
+    def positions(self, call: Syntax) -> TileValue:
         indices = self.scope.tile_indices(call.children[0])
         if len(indices) != 1:
             raise call.error(f"{call.text} takes one index", f"Write {call.text}(i).")
         size = self.scope.indices[indices[0]]
         window = index_arithmetic.window(call.children[0], size, self.scope, padded=False)
-        column = Layout(Axis(window.length, size), Axis(), self.scope.wide)
+        column = TileShape(TileAxis(window.length, size), TileAxis(), self.scope.wide)
         count = Count(window.start, self.scope.extent(size) if window.length > 1 else None)
-        layout = column if call.text == "rows" else column.flipped()
-        return self.build.make(count, layout, call.position)
+        shape = column if call.text == "rows" else column.flipped()
+        return self.build.make(count, shape, call.position)
 
 
 def _is_mask(expression: Expression) -> bool:

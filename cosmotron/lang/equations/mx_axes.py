@@ -15,24 +15,24 @@ from cosmotron.poly.affine import Affine
 class Origin:
     """Where a tile's MX blocks were made, and whether it has been transposed since."""
 
-    maker: str | Position
+    source: str | Position
     """An input's name, or the place of a `narrow`."""
-    turned: bool = False
+    transposed: bool = False
 
 
 @dataclass
 class Contractions:
-    """For each maker of blocks, the axes of its tiles that some `@` contracts, and where."""
+    """For each source of MX blocks, which of its axes some `@` contracts, and where."""
 
     places: dict[str | Position, dict[int, Position]] = field(default_factory=dict)
 
     def note(self, origins: frozenset[Origin], axis: int, at: Position) -> None:
         for origin in origins:
-            own_axis = -3 - axis if origin.turned else axis
-            self.places.setdefault(origin.maker, {}).setdefault(own_axis, at)
+            own_axis = -3 - axis if origin.transposed else axis
+            self.places.setdefault(origin.source, {}).setdefault(own_axis, at)
 
     def of_narrow(self, at: Position) -> int:
-        """Along its rows, unless an `@` wants otherwise."""
+        """The blocked axis of a `narrow`: the one that `@` contracts, or else the last."""
         axes = self.places.get(at, {-1: at})
         if len(axes) > 1:
             cause = f"this narrow has no single contracted axis: {_both(axes)}"

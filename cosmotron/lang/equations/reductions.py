@@ -66,7 +66,7 @@ class _Expander:
         return None
 
     def reductions(self, syntax: Syntax) -> Iterator[Syntax]:
-        """Those in a value, outermost first. Subscripts and arguments hold none."""
+        """The reductions in a value, outermost first. A subscript cannot hold one."""
         if self.index_of(syntax):
             yield syntax
         if syntax.kind != "access" and not self.scope.is_read(syntax):
@@ -95,7 +95,10 @@ class _Expander:
         return known | (rule.guard.symbols & self.scope.indices.keys())
 
     def held(self, call: Syntax, context: set[str]) -> list[str]:
-        """The indices that have no value where a reduction stands, or that its term reduces."""
+        """The indices that stay at their last value while the reduction accumulates.
+
+        The term does not depend on them, and they are unbound here or reduced inside the term.
+        """
         index, term = call.children[0].text, call.children[1]
         free = self.free(term)
         inner = [part.children[0].text for part in self.reductions(term)]
@@ -161,7 +164,7 @@ class _Expander:
         return Syntax("read", name, (), call.position, point)
 
     def swapped(self, syntax: Syntax, spelling: Hashable, read: Syntax) -> Syntax:
-        """The value with `read` for each such reduction that stands inside no other."""
+        """The value with `read` in place of each outermost reduction of this spelling."""
         if syntax.kind == "access" or self.scope.is_read(syntax):
             return syntax
         if self.index_of(syntax):
@@ -261,7 +264,7 @@ def _ends(ranges: list[_Range], known: Mapping[str, Affine]) -> Iterator[_Case]:
 
 
 def _spelling(syntax: Syntax) -> Hashable:
-    """What is written, whatever its place, its brackets and the order of two terms or factors."""
+    """A key that is equal for expressions that differ only in brackets or in commuted operands."""
     children = tuple(map(_spelling, syntax.children))
     if syntax.kind == "binary" and syntax.text in ("+", "*"):
         return syntax.text, frozenset(children)

@@ -127,7 +127,7 @@ class Scope:
         return list(dict.fromkeys(found))
 
     def tile_indices(self, subscript: Syntax) -> list[str]:
-        """The indices that count tiles in a subscript. A remainder added to them only skews."""
+        """The indices that count tiles in a subscript. Those under `%` count only if alone."""
         return self.indices_in(subscript, remainders=False) or self.indices_in(subscript)
 
     def unknown_name(self, name: Syntax) -> CosmotronError:
@@ -247,7 +247,7 @@ class Scope:
         }
 
     def _tiles(self, axes: list[tuple[str, Syntax]]) -> Mapping[str, _Tile]:
-        """An index and the axis that it addresses share a tile, if only one of them has one."""
+        """Each size's tile. An index and the axis that it addresses inherit each other's."""
         node = self.root.at("mapping", "tile")
         require_known(self.spec.mapping.tile, self.spec.sizes, "size", node)
         tiles = {s: _Tile(n, node.at(s).position) for s, n in self.spec.mapping.tile.items()}

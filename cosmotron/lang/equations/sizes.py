@@ -54,11 +54,11 @@ class SizeTable:
         return values
 
     def roots(self, size: str) -> frozenset[str]:
-        """The sizes with numbers of their own from which this one follows."""
+        """The sizes given as numbers from which this one is computed."""
         return self._roots.get(size, frozenset({size}))
 
     def solve(self, wanted: Mapping[str, int]) -> dict[str, int]:
-        """Numbers for the plain sizes that make the derived ones come out as wanted, if any do."""
+        """Values for the sizes given as numbers that make derived sizes come out as wanted."""
         chosen = {name: value for name, value in wanted.items() if name in self.given}
         for name in (name for name in self.formulas if name in wanted):
             free = [root for root in self.given if root in self.roots(name) and root not in chosen]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cosmotron.errors import CosmotronError
 from cosmotron.inputs import limits
 from cosmotron.ir.system import Equation, Expression
-from cosmotron.lang.equations.builder import Layout, TileBuilder
+from cosmotron.lang.equations.builder import TileBuilder, TileShape
 from cosmotron.lang.equations.lowering import Lowering, Untyped, memory_tile
 from cosmotron.lang.equations.mx_axes import Contractions, blocked_tensors
 from cosmotron.lang.equations.rules import Rule
@@ -17,19 +17,19 @@ from cosmotron.ops.operation import Store, TileType
 
 
 def check_types(rules: list[Rule], scope: Scope) -> tuple[dict[str, TileType], list[Equation]]:
-    """Also settles the blocked axis of each of the scope's MX tensors."""
-    layouts, contractions = _infer(rules, scope)
+    """The variables' types and the typed equations. It also sets MX tensors' blocked axes."""
+    shapes, contractions = _infer(rules, scope)
     builder = TileBuilder(scope, True, contractions)
-    equations = [_equation(rule, builder, layouts) for rule in rules]
+    equations = [_equation(rule, builder, shapes) for rule in rules]
     scope.tensors = blocked_tensors(scope, equations, contractions)
     names = dict.fromkeys(rule.target for rule in rules if isinstance(rule.target, str))
-    return {name: layouts[name].type for name in names}, equations
+    return {name: shapes[name].type for name in names}, equations
 
 
-def _infer(rules: list[Rule], scope: Scope) -> tuple[dict[str, Layout], Contractions]:
-    """Shapes and formats only grow, so this reaches a fixed point."""
+def _infer(rules: list[Rule], scope: Scope) -> tuple[dict[str, TileShape], Contractions]:
+    """Widens the variables' shapes until all rules fit. They only grow, so this ends."""
     builder = TileBuilder(scope, False, Contractions())
-    layouts: dict[str, Layout] = {}
+    shapes: dict[str, TileShape] = {}
     readers: dict[str, set[int]] = defaultdict(set)
     for number, rule in enumerate(rules):
         for part in rule.value.walk():
@@ -41,67 +41,67 @@ def _infer(rules: list[Rule], scope: Scope) -> tuple[dict[str, Layout], Contract
     while due:
         sweep, number = heapq.heappop(due)
         waiting.remove(number)
-        if name := _widen(rules[number], builder, layouts):
+        if name := _widen(rules[number], builder, shapes):
             for reader in readers[name] - waiting:
                 heapq.heappush(due, (sweep + (reader <= number), reader))
             waiting |= readers[name]
-    return layouts, builder.contractions
+    return shapes, builder.contractions
 
 
-def _widen(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> str | None:
-    """Makes a variable's layout hold what this rule gives it. Names the variable if it changed."""
+def _widen(rule: Rule, builder: TileBuilder, shapes: dict[str, TileShape]) -> str | None:
+    """Makes a variable's shape hold what this rule gives it. Names the variable if it changed."""
     try:
-        given = builder.layout(Lowering(builder, layouts).value(rule.value))
+        given = builder.shape(Lowering(builder, shapes).value(rule.value))
     except Untyped:
         return None
     if not isinstance(rule.target, str):
         return None
-    before = layouts.get(rule.target)
+    before = shapes.get(rule.target)
     known = before or given
-    layouts[rule.target] = replace(
+    shapes[rule.target] = replace(
         builder.broadcast(known, given, rule.position, "the cases"),
         format=known.format if known.format == given.format else builder.scope.wide,
         origins=known.origins | given.origins,
     )
-    return None if layouts[rule.target] == before else rule.target
+    return None if shapes[rule.target] == before else rule.target
 
 
-def _equation(rule: Rule, builder: TileBuilder, layouts: dict[str, Layout]) -> Equation:
+def _equation(rule: Rule, builder: TileBuilder, shapes: dict[str, TileShape]) -> Equation:
     try:
-        value = Lowering(builder, layouts).value(rule.value)
+        value = Lowering(builder, shapes).value(rule.value)
     except Untyped as untyped:
         read = untyped.read
         remedy = f"Add an equation for {read.text}'s first point that does not lead back to it."
         raise read.error(f"no equation gives {read.text} a value to start from", remedy) from None
     target: str | Store
     if isinstance(rule.target, Syntax):
-        windows, layout = memory_tile(rule.target, builder.scope)
+        windows, shape = memory_tile(rule.target, builder.scope)
         target = Store(rule.target.text, windows)
-        given = builder.layout(value)
-        if layout.rows.length == given.cols.length == 1 and layout.cols.length > 1:
+        given = builder.shape(value)
+        if shape.rows.length == given.cols.length == 1 and shape.cols.length > 1:
             value = builder.transpose(value)
-        holder = f"a tile of {rule.target.text} is {layout}"
+        holder = f"a tile of {rule.target.text} is {shape}"
     else:
-        target, layout = rule.target, layouts[rule.target]
-        holder = f"another equation makes {rule.target} {layout}"
-    given = builder.layout(value)
-    for ours, theirs in ((given.rows, layout.rows), (given.cols, layout.cols)):
+        target, shape = rule.target, shapes[rule.target]
+        holder = f"another equation makes {rule.target} {shape}"
+    given = builder.shape(value)
+    for ours, theirs in ((given.rows, shape.rows), (given.cols, shape.cols)):
         if ours.length > 1:
             builder.match(ours, theirs, rule.position, f"the value is {given}, but {holder}")
     if rule.reduction:
-        _check_terms(rule.reduction, layout, builder.scope)
-    expression = builder.coerce(value, layout, rule.value.position)
+        _check_terms(rule.reduction, shape, builder.scope)
+    expression = builder.coerce(value, shape, rule.value.position)
     _check_extent(expression, rule)
     return Equation(target, rule.guard, expression, rule.statement.text, rule.position)
 
 
-def _check_terms(reduction: Syntax, layout: Layout, scope: Scope) -> None:
-    """Terms that run along the reduced size end in a smaller tile, which would cut the others."""
+def _check_terms(reduction: Syntax, shape: TileShape, scope: Scope) -> None:
+    """Refuses terms that lie along the reduced size: a short last tile would cut the sum."""
     index = reduction.children[0].text
     size = scope.indices[index]
     if scope.sizes[size].fixed or list(scope.indices.values()).count(size) > 1:
         return
-    for axis, prefix in ((layout.cols, "row"), (layout.rows, "col")):
+    for axis, prefix in ((shape.cols, "row"), (shape.rows, "col")):
         if axis.size == size and axis.length > 1:
             name = reduction.text
             cause = f"the terms of this {name} run along {size}, so the last may be a smaller tile"
@@ -110,7 +110,7 @@ def _check_terms(reduction: Syntax, layout: Layout, scope: Scope) -> None:
 
 
 def _check_extent(expression: Expression, rule: Rule) -> None:
-    """Lowering repeats some operands and chains others, so the text's depth is no bound."""
+    """Refuses too large an equation. Lowering can make it much larger than its text."""
     level, count = [expression], 0
     for _ in range(3 * limits.EXPRESSION_DEPTH):
         count += len(level)

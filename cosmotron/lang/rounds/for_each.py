@@ -24,12 +24,12 @@ _BY_TENSOR = (("pad",), ("test",), *(("mapping", key) for key in ("formats", "mo
 class ForEach:
     def __init__(self, spec: Spec, root: Located) -> None:
         self.spec, self.root = spec, root
-        self.turned = column_major(spec, root)
-        self.steps = RoundSteps(as_in_memory(spec, self.turned), root)
+        self.transposed = column_major(spec, root)
+        self.steps = RoundSteps(as_in_memory(spec, self.transposed), root)
         self.counters = self._counters()
         self.views: dict[str, WrittenView] = {}
         for statement in parse_recurrences(root.at("views")) if spec.views else ():
-            self._add(read_view(statement, self.steps, self.turned))
+            self._add(read_view(statement, self.steps, self.transposed))
         if not self.views:
             remedy = "Add `views: |`, with the part of each tensor that a round works on."
             raise CosmotronError("`for_each` needs views", root.at("for_each").key, remedy)
@@ -76,7 +76,7 @@ class ForEach:
             if written.view.tensor in self.tables:
                 cause = f"{written.view.tensor} is a table of integers, so it has no view"
                 raise CosmotronError(cause, written.position, "Give the data another tensor.")
-        for name in self.turned:
+        for name in self.transposed:
             if name in self.tables:
                 place = self.root.at("mapping", "layout", name).key
                 remedy = "Declare it as it lies in memory, and swap its subscripts."
@@ -109,7 +109,10 @@ class ForEach:
         return body
 
     def _largest(self) -> dict[str, int]:
-        """A number for each size of a round, unless it grows with others by a plain formula."""
+        """The largest value that each size can take in a round.
+
+        A size that is a rising formula of other sizes is left out, since it follows from theirs.
+        """
         bounds = [written.largest for written in self.views.values()]
         most = max((n for bound in bounds for n in bound.values()), default=1)
         largest = {}
@@ -130,7 +133,7 @@ class ForEach:
         return replace(node, value=node.value | {path[0]: self._handed_to_views(child, path[1:])})
 
     def around(self, body: System) -> System:
-        """The whole design, given the system of `body()` with `steps.fixed` fixed."""
+        """The whole design: the compiled `body()` inside the loop over rounds."""
         sizes = {
             name: replace(size, expression=str(self.spec.sizes[name]))
             if name in self.steps.defined
@@ -189,7 +192,7 @@ class ForEach:
 
 
 def _check_blocks(written: WrittenView, tensor: Tensor) -> None:
-    """A view of an MX tensor must be one of its scales too."""
+    """Refuses a view of an MX tensor that would split its blocks."""
     view, blocked = written.view, tensor.blocked_axis
     rank = len(view.offsets)
     units = [tuple(int(axis == rank + n) for axis in range(rank)) for n in (-2, -1)]

@@ -126,7 +126,7 @@ class RoundSteps:
         return left // divisor if syntax.text == "//" else left % divisor
 
     def constant(self, value: Affine, where: Syntax) -> int:
-        """The number that a factor or divisor is. The sizes in it become fixed."""
+        """Evaluates a factor or a divisor, and marks the sizes in it as fixed."""
         if not value.symbols <= self.values.keys():
             remedy = "A factor or a divisor is a number, or a size that is set once for the run."
             raise where.error("this is not affine", remedy)

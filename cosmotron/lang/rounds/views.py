@@ -25,9 +25,9 @@ class WrittenView:
     position: Position
 
 
-def read_view(statement: Statement, steps: RoundSteps, turned: Collection[str]) -> WrittenView:
-    """A view of a column-major tensor, one of `turned`, is column-major too."""
-    if statement.value.kind != "access" or statement.value.text not in turned:
+def read_view(statement: Statement, steps: RoundSteps, transposed: Collection[str]) -> WrittenView:
+    """Parses a view. One of a column-major tensor, named in `transposed`, is column-major too."""
+    if statement.value.kind != "access" or statement.value.text not in transposed:
         return _Reader(statement, steps, column_major=False).read()
     target, source = swapped(statement.target), swapped(statement.value)
     in_memory = replace(statement, target=target, value=source)
@@ -75,7 +75,7 @@ class _Reader:
         return [name for name in part.names() if name in self.axes]
 
     def _find_paging(self) -> Paging | None:
-        """A table that is read along an axis of the view, as a whole subscript."""
+        """Finds the page table, if a subscript is a table entry chosen by an axis of the view."""
         found = [
             (axis, part)
             for axis, part in enumerate(self.source.children)
@@ -116,7 +116,7 @@ class _Reader:
         return max(self.steps.constant(self.steps.affine(division.children[1]), division), 0)
 
     def _axis(self, part: Syntax) -> Affine | None:
-        """An axis as a symbol. That of the paged axis stands for the place within a page."""
+        """The symbol of a view's axis. For the paged axis it means the place within a page."""
         paging = self.paging
         paged = list(self.axes)[paging.axis] if paging else None
         if part.kind == "access" and self._axes_in(part):

@@ -10,7 +10,8 @@ from cosmotron.formats.arithmetic import mx_dot
 from cosmotron.formats.format import FP32, MXFP8, MXFP8_E5M2
 from cosmotron.formats.packing import from_bits, to_bits
 from cosmotron.ops import cost
-from cosmotron.ops.meaning import BIT_ACCURATE, Tiles, compute
+from cosmotron.ops.meaning import Tiles, compute
+from cosmotron.ops.number_systems import BIT_ACCURATE
 from cosmotron.ops.operation import Elementwise
 from cosmotron.rtl.arith.dot import Dot
 from cosmotron.rtl.arith.mx import Decode

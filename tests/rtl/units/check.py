@@ -4,7 +4,8 @@ import numpy as np
 
 from cosmotron.formats.format import FP32
 from cosmotron.ops import cost
-from cosmotron.ops.meaning import BIT_ACCURATE, compute
+from cosmotron.ops.meaning import compute
+from cosmotron.ops.number_systems import BIT_ACCURATE
 from cosmotron.ops.operation import TileType
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.units.build import unit

@@ -1,4 +1,4 @@
-"""Carries out a plan, a wavefront at a time, keeping each value only until its last use."""
+"""Evaluates equations a wavefront at a time, and keeps each value only until its last use."""
 
 import math
 from abc import ABC, abstractmethod
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmotron.evaluate.graph import Grid, distinct
-from cosmotron.evaluate.plan import Plan
+from cosmotron.evaluate.order import EvaluationOrder
 from cosmotron.ir.system import Equation, Expression, Read
 from cosmotron.ops.meaning import Symbols, Tiles
 from cosmotron.ops.operation import Store, TileType
@@ -47,11 +47,11 @@ class _Pool:
         self.data[slots] = tiles.data.reshape(len(slots), *self.data.shape[1:])
 
 
-class Sweep(ABC):
+class Traversal(ABC):
     """Visits every needed operation once. Subclasses say what an operation does."""
 
-    def __init__(self, plan: Plan, dtype: type) -> None:
-        self.plan, self.graph, self.grid = plan, plan.graph, plan.graph.grid
+    def __init__(self, order: EvaluationOrder, dtype: type) -> None:
+        self.order, self.graph, self.grid = order, order.graph, order.graph.grid
         self.system = self.grid.system
         self._dtype = dtype
         self._programs = [program_of(equation) for equation in self.system.equations]
@@ -68,7 +68,7 @@ class Sweep(ABC):
         """Takes the result of an output equation."""
 
     def run(self, batch: Mapping[str, np.ndarray]) -> None:
-        """Sweeps the grid for every combination of the given values of the batch indices."""
+        """Evaluates the grid for every combination of the given values of the batch indices."""
         variables = self.system.variables
         kept = sum(self._size(variables[name]) * slots for name, slots in self._slots.items())
         chunk = max(min(self._tiles_at_once, ELEMENTS_KEPT // max(kept, 1)), 1)
@@ -77,7 +77,7 @@ class Sweep(ABC):
                 name: _Pool(variables[name], slots, points, self._dtype)
                 for name, slots in self._slots.items()
             }
-            for number, nodes in steps_of(self.plan, max(self._tiles_at_once // points, 1)):
+            for number, nodes in steps_of(self.order, max(self._tiles_at_once // points, 1)):
                 self._step(number, nodes, values, points, pools)
 
     def _size(self, type: TileType) -> int:
@@ -118,7 +118,7 @@ class Sweep(ABC):
         slot[graph.nothing] = 0
         counts = [0] * len(names)
         free: list[list[int]] = [[] for _ in names]
-        for front in self.plan.wavefronts:
+        for front in self.order.wavefronts:
             reached = graph.sources[front].ravel()
             for variable, nodes in _split(distinct(reached[slot[reached] < 0]), edges):
                 spare = free[variable]
@@ -132,10 +132,10 @@ class Sweep(ABC):
         return slot, dict(zip(names, counts, strict=True))
 
 
-def steps_of(plan: Plan, most: int) -> Iterator[tuple[int, np.ndarray]]:
+def steps_of(order: EvaluationOrder, most: int) -> Iterator[tuple[int, np.ndarray]]:
     """An equation's number and at most so many of its nodes, in an order that computes them."""
-    for front in reversed(plan.wavefronts):
-        numbers = plan.graph.equation[front]
+    for front in reversed(order.wavefronts):
+        numbers = order.graph.equation[front]
         for number in distinct(numbers):
             nodes = front[numbers == number]
             for start in range(0, len(nodes), most):

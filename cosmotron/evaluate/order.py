@@ -1,4 +1,4 @@
-"""The values that the outputs need, in an order that computes them; or why there is none."""
+"""Orders the values that the outputs need, and refuses undefined or circular ones."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosmotron.errors import CosmotronError
-from cosmotron.evaluate.graph import UNDEFINED, Graph, Grid
+from cosmotron.evaluate.graph import UNDEFINED, DependenceGraph, Grid
 from cosmotron.evaluate.writes import describe_point, write_conditions
 from cosmotron.ir.copies import resolve_copies
 from cosmotron.ir.system import Equation, Expression, Read, System
@@ -17,8 +17,8 @@ from cosmotron.poly.affine import Affine
 
 
 @dataclass(frozen=True)
-class Plan:
-    graph: Graph
+class EvaluationOrder:
+    graph: DependenceGraph
     wavefronts: list[np.ndarray]
     """Outputs first. A node reads only nodes of later entries."""
 
@@ -30,8 +30,8 @@ def grid_of(system: System) -> Grid:
     return Grid(resolved, writes if resolved is system else write_conditions(resolved))
 
 
-def make_plan(grid: Grid, *, check_loads: bool = True) -> Plan:
-    graph = Graph(grid)
+def evaluation_order(grid: Grid, *, check_loads: bool = True) -> EvaluationOrder:
+    graph = DependenceGraph(grid)
     needed = graph.needed()
     all_needed = np.flatnonzero(needed)
     numbers = graph.equation[all_needed]
@@ -47,7 +47,7 @@ def make_plan(grid: Grid, *, check_loads: bool = True) -> Plan:
     if sum(map(len, wavefronts)) < len(all_needed):
         needed[np.concatenate(wavefronts)] = False
         raise _cycle(graph, np.flatnonzero(needed))
-    return Plan(graph, wavefronts)
+    return EvaluationOrder(graph, wavefronts)
 
 
 def _point(grid: Grid, node: Any) -> dict[str, int]:
@@ -121,7 +121,7 @@ def _outside(
     )
 
 
-def _cycle(graph: Graph, stuck: np.ndarray) -> CosmotronError:
+def _cycle(graph: DependenceGraph, stuck: np.ndarray) -> CosmotronError:
     # Every stuck node has a stuck reader, so following readers must come round.
     reader = np.zeros(len(graph.equation), np.int32)
     reader[graph.sources[stuck]] = stuck[:, None]
