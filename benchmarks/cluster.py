@@ -79,10 +79,11 @@ def against_scalapack(work: str, ranks: int, folder: Path) -> Iterator[Figure]:
         print(f"Skipping {work}: set COSMOTRON_SCALAPACK to its environment.", file=sys.stderr)
         return
 
-    def race(heats: list[list[str]], size: int, rounds: int) -> dict[str, dict[str, Any]]:
+    def race(heats: list[list[str]], size: int, repeats: int) -> dict[str, dict[str, Any]]:
         entries = [[contenders[name] for name in heat] for heat in heats]
         job = folder / "race.json"
-        job.write_text(json.dumps({"work": work, "size": size, "rounds": rounds, "heats": entries}))
+        arguments = {"work": work, "size": size, "repeats": repeats, "heats": entries}
+        job.write_text(json.dumps(arguments))
         script, tools = Path(__file__).with_name("cluster_ranks.py"), Path(prefix, "bin")
         results = _mpiexec(tools / "mpiexec", ranks, tools / "python", script, job)
         assert all(result["residual"] < TOLERANCE for result in results), results

@@ -1,7 +1,7 @@
 """What each rank does for `benchmarks.cluster`: times generated programs and ScaLAPACK in turn.
 
 It runs in ScaLAPACK's environment, which has no Cosmotron. Its argument is a JSON file with the
-work, the size, the rounds and the contenders, and it prints each contender's times.
+work, the size, the repeats and the contenders, and it prints each contender's times.
 """
 
 import ctypes
@@ -21,8 +21,8 @@ import numpy as np
 from mpi4py import MPI
 
 DISTURBED = 0.04
-SPARE_ROUNDS = 2
-"""While other programs take more than `DISTURBED` of the machine, rounds are run again."""
+SPARE_REPEATS = 2
+"""While other programs take more than `DISTURBED` of the machine, repeats are run again."""
 
 WORLD = MPI.COMM_WORLD
 Matrices = Mapping[str, np.ndarray]
@@ -172,7 +172,7 @@ def timed(side: Scalapack | Generated) -> tuple[float, float]:
     return seconds, 1 - ours / seconds / (os.cpu_count() or 1)
 
 
-def main(work: str, size: int, rounds: int, heats: list[list[dict[str, Any]]]) -> None:
+def main(work: str, size: int, repeats: int, heats: list[list[dict[str, Any]]]) -> None:
     """The contenders of a heat take turns. Of each, the least disturbed runs count."""
     matrices = problem(work, size)
     for heat in heats:
@@ -181,13 +181,13 @@ def main(work: str, size: int, rounds: int, heats: list[list[dict[str, Any]]]) -
             for side in heat
         ]
         runs: list[list[tuple[float, float]]] = [[] for _ in sides]
-        for _ in range(rounds + SPARE_ROUNDS):
+        for _ in range(repeats + SPARE_REPEATS):
             for side, own in zip(sides, runs, strict=True):
                 own.append(timed(side))
-            if all(sum(others <= DISTURBED for _, others in own) >= rounds for own in runs):
+            if all(sum(others <= DISTURBED for _, others in own) >= repeats for own in runs):
                 break
         for side, own in zip(sides, runs, strict=True):
-            seconds, others = zip(*sorted(own, key=lambda run: run[1])[:rounds], strict=True)
+            seconds, others = zip(*sorted(own, key=lambda run: run[1])[:repeats], strict=True)
             error = residual(work, matrices, list(side.pieces()))
             if WORLD.rank == 0:
                 print(

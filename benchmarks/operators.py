@@ -1,4 +1,4 @@
-"""Batched GEMM, a fused epilogue, grouped-query attention and the GEMMs that pass tiles round."""
+"""The recipes: batched GEMM, a fused epilogue, grouped-query attention, Cannon and PUMMA."""
 
 from collections.abc import Iterator
 

@@ -158,7 +158,7 @@ def verify(
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.inputs.output_files import check_ending, check_outputs
     from cosmotron.project.input_files import files_read
-    from cosmotron.verification.cases import Plan
+    from cosmotron.verification.cases import VerifyOptions
     from cosmotron.verification.regression import verify_system
 
     system, design = open_spec(spec, options)
@@ -166,9 +166,9 @@ def verify(
     check_ending(junit, ".xml")
     check_ending(waves, ".vcd")
     chosen = sizes_set(system, options.get("overrides", ()))
-    plan = Plan(seed, runs, [*sizes, *chosen], inputs, faults)
+    wanted = VerifyOptions(seed, runs, [*sizes, *chosen], inputs, faults)
     xml, vcd = (None if path is None else Path(path) for path in (junit, waves))
-    result = verify_system(system, design, plan, tolerance, allow_nonfinite, xml, vcd, sim)
+    result = verify_system(system, design, wanted, tolerance, allow_nonfinite, xml, vcd, sim)
     return with_spec_warnings(result, system)
 
 
@@ -255,7 +255,7 @@ def visualize(
 
 
 def sizes_set(system: System, overrides: Sequence[str]) -> list[dict[str, int]]:
-    """The run that `verify` adds for the run-time sizes among the overrides, if there are any."""
+    """The run-time sizes that `--set` names, as one more run for `verify`, or as none."""
     keys = [override.partition("=")[0].strip() for override in overrides]
     chosen = {
         name: size.value
@@ -268,7 +268,7 @@ def sizes_set(system: System, overrides: Sequence[str]) -> list[dict[str, int]]:
 def open_spec(
     spec: str | Path | System, options: SpecOptions, programs: bool = False
 ) -> tuple[System, Design | None]:
-    """The system to run, and its design if `spec` is a folder from `generate`."""
+    """Loads a spec, or a folder from `generate` with its design. `programs` admits MPI folders."""
     from cosmotron.project.directory import is_design_directory, read_design
     from cosmotron.project.parameters import with_parameters
 

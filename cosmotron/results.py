@@ -103,7 +103,7 @@ class VerifyResult:
 @dataclass(frozen=True)
 class Area:
     luts: int = 0
-    """All of them: the next three together."""
+    """The sum of the next three."""
     logic_luts: int = 0
     shift_register_luts: int = 0
     ram_luts: int = 0
@@ -127,7 +127,7 @@ class Part:
 class PathStep:
     signal: str
     ns: float
-    """When it settles, from the clock's edge."""
+    """The time from the clock edge until the signal settles."""
 
 
 @dataclass(frozen=True)
@@ -135,9 +135,9 @@ class SynthesisResult:
     target: str
     part: str
     capacity: Mapping[str, int]
-    """What the device has, by the names of `Area`."""
+    """How much the device has of each resource, keyed by the fields of `Area`."""
     parts: tuple[Part, ...]
-    """The whole design first."""
+    """The first is the whole design."""
     primitives: Mapping[str, int]
     clock_mhz: float
     """The rate that was asked for."""

@@ -319,13 +319,10 @@ def _size_lines(sizes: Mapping[str, Mapping[str, Any]]) -> list[str]:
     }
 
     def phrase(size: Mapping[str, Any]) -> str:
-        source = (
-            f"{size['each_round']} in each round" if "each_round" in size else "set at run time"
-        )
-        return phrases[size["kind"]].format(**size, source=source)
+        source = "{each_round} in each round" if "each_round" in size else "set at run time"
+        return phrases[size["kind"]].format(**size, source=source.format(**size))
 
-    rows = [(name, phrase(size)) for name, size in sizes.items()]
-    return output.columns(rows, "  ")
+    return output.columns([(name, phrase(size)) for name, size in sizes.items()], "  ")
 
 
 def _verify_lines(result: VerifyResult) -> list[str]:

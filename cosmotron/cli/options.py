@@ -1,6 +1,7 @@
 """The arguments that several commands share, and the parsing of compound ones."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -45,7 +46,8 @@ def spec_options(
     return {"style": style, "format": format, "mapping": mapping, "overrides": overrides or ()}
 
 
-def pairs(option: str, form: str, texts: Sequence[str]) -> dict[str, str]:
+def _pairs(option: str, form: str, texts: Sequence[str]) -> dict[str, str]:
+    """Splits each NAME=VALUE. `form` tells the user how to write one."""
     found = {}
     for text in texts:
         name, _, value = text.partition("=")
@@ -60,15 +62,13 @@ def pairs(option: str, form: str, texts: Sequence[str]) -> dict[str, str]:
 
 def parse_sizes(text: str) -> dict[str, int]:
     form = "NAME=NUMBER pairs with commas between, as in M=5,N=9"
-    try:
-        return {name: int(value) for name, value in pairs("--sizes", form, text.split(",")).items()}
-    except ValueError:
-        raise CosmotronError(
-            f"Cannot read '{text}'.", Position("--sizes"), f"Write {form}."
-        ) from None
+    texts = _pairs("--sizes", form, text.split(","))
+    with suppress(ValueError):
+        return {name: int(value) for name, value in texts.items()}
+    raise CosmotronError(f"Cannot read '{text}'.", Position("--sizes"), f"Write {form}.")
 
 
 def tensor_files(named: Sequence[str] | None) -> dict[str, Path]:
     """The file of each --input."""
-    texts = pairs("--input", "NAME=FILE", named or ())
+    texts = _pairs("--input", "NAME=FILE", named or ())
     return {name: Path(text).expanduser() for name, text in texts.items()}

@@ -15,7 +15,7 @@ from cosmotron.errors import CosmotronError
 from cosmotron.progress import listening
 
 _LOG_SECONDS = 10
-"""How often a log repeats a step of which only the count has changed."""
+"""The least time between two log lines for one step, such as a growing count of cycles."""
 
 
 def result(as_json: bool, data: Mapping[str, Any], lines: Iterable[str]) -> None:
@@ -59,7 +59,7 @@ def progress() -> Iterator[None]:
 
 
 def _plain(value: Any) -> Any:
-    """Data that strict JSON can hold."""
+    """Converts data for strict JSON: NaN and infinity become null, and other objects text."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

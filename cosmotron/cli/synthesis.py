@@ -78,11 +78,9 @@ def _verdict_lines(result: SynthesisResult) -> list[str]:
         lines.append("Choose a smaller array, smaller tiles or a narrower bus.")
     if result.fmax_mhz is not None:
         peak = f", a peak of {result.gflops:.2f} GFLOP/s" if result.gflops else ""
-        lines.append(
-            f"Placed and routed for {result.clock_mhz:g} MHz: {result.fmax_mhz} MHz{peak}."
-        )
+        routed = f"Placed and routed for {result.clock_mhz:g} MHz: {result.fmax_mhz} MHz{peak}."
         steps = [(f"{step.ns:6.2f} ns", step.signal) for step in result.critical_path]
-        lines += ["The critical path:", *output.columns(steps, "  ")]
+        lines += [routed, "The critical path:", *output.columns(steps, "  ")]
     elif result.fits:
         lines.append(
             f"It fits {result.part}. It was not placed and routed, so it has no clock rate."

@@ -1,1 +1,1 @@
-"""The files that users give and name: located YAML, tensors, and the limits on them."""
+"""The files that users give and name: YAML, Matrix Market, output paths, and size limits."""

@@ -10,7 +10,7 @@ from cosmotron.inputs.yaml_reader import read_file
 
 
 class Description(BaseModel):
-    """What a small YAML file describes."""
+    """The base of such a file's schema. Unknown keys and values of the wrong type are refused."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 

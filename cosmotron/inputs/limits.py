@@ -17,7 +17,7 @@ CLAUSES = 64
 DOMAIN_ALTERNATIVES = 13
 """Alternatives in the domain, if it also names more parameters than this."""
 PIECES = 128
-"""Convex pieces of the points that earlier equations leave to one, if parameters cut them."""
+"""Convex pieces in the set of points where an equation applies, if parameters shape that set."""
 SET_OPERATIONS = 60_000_000
 """Steps that isl may take to schedule a spec, as it counts them: allocations and pivots."""
 PES = 128 * 128

@@ -26,7 +26,7 @@ class Located:
 
     @staticmethod
     def of(data: Any, position: Position) -> Located:
-        """Plain data, all placed at one position."""
+        """Wraps plain data, giving every value in it the same position."""
         if isinstance(data, Mapping):
             return Located({str(k): Located.of(v, position) for k, v in data.items()}, position)
         if isinstance(data, list | tuple):
@@ -61,7 +61,7 @@ class Located:
         return node
 
     def merged(self, later: Located) -> Located:
-        """Maps merge, and anything else replaces."""
+        """Layers `later` over this value: two maps merge key by key, and otherwise `later` wins."""
         if not (isinstance(self.value, dict) and isinstance(later.value, dict)):
             return later
         children = dict(self.value)
@@ -70,7 +70,7 @@ class Located:
         return replace(self, value=children)
 
     def under(self, path: Iterable[str]) -> Located:
-        """This node as the only content of nested maps."""
+        """Nests this value in maps: under the path `a, b` it becomes `{a: {b: value}}`."""
         node = self
         for key in reversed(list(path)):
             node = Located({key: node}, self.key)
@@ -85,7 +85,10 @@ class Located:
 
     @cached_property
     def _places(self) -> list[tuple[int, int]]:
-        """YAML changes only white space and escapes, so the other characters pair up in order."""
+        """The line and column of each character of the string.
+
+        YAML changes only white space and escapes, so the other characters pair up in order.
+        """
         if not self.written:
             return []
         opening = _OPENING.match(self.written)
@@ -110,7 +113,7 @@ class Located:
 
 
 def _blank_escape(match: re.Match[str]) -> str:
-    """Leaves one visible character if the escape stands for one."""
+    """Pads an escape with spaces, leaving one visible character if it stands for one."""
     escape = match.group()
     if escape[1] == "\n":
         return " \n"

@@ -19,14 +19,14 @@ _FORMAT_ENDINGS = (
 def check_outputs(
     outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]
 ) -> None:
-    """Refuses, before any work, a path that is hopeless, an input, or another of the outputs.
+    """Refuses, before any work, a path that is not writable, an input, or another of the outputs.
 
     Files are compared, not their names, so links and other spellings make no difference.
     """
     paths = [Path(path) for path in outputs if path is not None]
     check_not_inputs(paths, inputs)
     for number, path in enumerate(paths):
-        check_writable(path)
+        _check_writable(path)
         for other in paths[:number]:
             first, second = _real(other), _real(path)
             nested = first.is_relative_to(second) or second.is_relative_to(first)
@@ -44,14 +44,14 @@ def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[str | Path | None
 
 
 def check_ending(path: str | Path | None, *endings: str) -> None:
-    """Refuses a name that says another format than `endings` do. One that says none is fine."""
+    """Refuses a name with the suffix of another known format. Any other suffix is fine."""
     ending = Path(path or "").suffix.lower()
     if ending in _FORMAT_ENDINGS and ending not in endings:
         cause = f"The name says {ending}, but what is written here is {endings[0]}."
         raise CosmotronError(cause, Position(str(path)), f"End the name with {endings[0]}.")
 
 
-def check_writable(path: Path) -> None:
+def _check_writable(path: Path) -> None:
     real = _real(path)
     folder = next((parent for parent in real.parents if os.path.lexists(parent)), real)
     if _inode(path) and not path.is_file() and not path.is_dir():
@@ -67,8 +67,8 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path, which takes the place of `path` only if all goes well."""
-    check_writable(path)
+    """Gives a scratch path to write, and moves it to `path` unless an exception is raised."""
+    _check_writable(path)
     path = _real(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial")

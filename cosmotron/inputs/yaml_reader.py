@@ -1,4 +1,4 @@
-"""Reads YAML into nodes. Keys are strings and integers decimal, whatever YAML 1.1 says."""
+"""Reads YAML as `Located` data. Unlike in YAML 1.1, keys are strings and integers decimal."""
 
 import codecs
 import re
@@ -187,9 +187,9 @@ class _Reader:
 
 
 def _height(node: Located) -> int:
-    children = node.value.values() if isinstance(node.value, dict) else node.value
     if not isinstance(node.value, dict | list):
         return 0
+    children = node.value.values() if isinstance(node.value, dict) else node.value
     return 1 + max(map(_height, children), default=0)
 
 

@@ -1,4 +1,4 @@
-"""Validates a system as far as its schedule, and gathers what explains it."""
+"""The work of `check`: schedules a system, and describes the result without emitting it."""
 
 from typing import Any
 

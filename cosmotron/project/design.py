@@ -67,8 +67,7 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls", "pr
         if "project" in back_ends:
             texts |= project_files(system, report, verilog)
     if "hls" in back_ends:
-        emitted = emit_hls(network).items()
-        texts |= {f"hls/{name}": text for name, text in emitted}
+        texts |= {f"hls/{name}": text for name, text in emit_hls(network).items()}
     files = {name: texts[name].encode() for name in sorted(texts)}
     report["files"] = {name: file_hash(content) for name, content in files.items()}
     return Design(system, report, files)

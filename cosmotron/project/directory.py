@@ -20,7 +20,7 @@ from cosmotron.tools.cache import cache_folder, digest, locked
 
 REPORT = "report.json"
 _SWAP = ".gen-"
-"""Starts the name of the folder that holds the `new` and the `old` files while they swap."""
+"""The prefix of the scratch folder that holds the `new` and the `old` files while they swap."""
 
 _CODE_FOLDERS = ("rtl", "hls", "sim", "host", "mpi")
 _FOLDERS = (*_CODE_FOLDERS, "constraints", "vivado")
@@ -34,7 +34,7 @@ def default_directory(system: System) -> Path:
 
 
 def report_bytes(report: Mapping[str, Any]) -> bytes:
-    """report.json. It holds a hash of its own content, so that an edit to it shows too."""
+    """The text of report.json, with a hash of its own content so that an edit to it shows."""
     content = {key: value for key, value in report.items() if key != "hash"}
     sealed = content | {"hash": file_hash(json.dumps(content).encode())}
     return (json.dumps(sealed, indent=2) + "\n").encode()
@@ -60,26 +60,31 @@ def write_design(
         ) from error
 
 
-def _swaps(directory: Path) -> list[Path]:
+def _swap_folders(directory: Path) -> list[Path]:
     """The scratch folders that killed runs left behind."""
     found = (path for path in directory.glob(f"{_SWAP}*") if path.is_dir())
     return [path for path in found if {part.name for part in path.iterdir()} <= {"new", "old"}]
 
 
 def _written_earlier(directory: Path) -> dict[str, set[str]]:
-    """The hashes that earlier runs gave each file. A killed run left some old and some new."""
-    folders = [directory, *(swap / age for swap in _swaps(directory) for age in ("old", "new"))]
+    """Each file's hashes in earlier reports. After a killed run, there is an old and a new one."""
+    folders = [
+        directory,
+        *(swap / age for swap in _swap_folders(directory) for age in ("old", "new")),
+    ]
     written: dict[str, set[str]] = {}
     for folder in folders:
         with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             report = json.loads((folder / REPORT).read_bytes())
-            hashes = {name: known for name, known in report["files"].items() if _is_ours(name)}
+            hashes = {
+                name: known for name, known in report["files"].items() if _is_generated_path(name)
+            }
             for name, known in (hashes | {REPORT: file_hash(report_bytes(report))}).items():
                 written.setdefault(name, set()).add(known)
     return written
 
 
-def _is_ours(name: str) -> bool:
+def _is_generated_path(name: str) -> bool:
     parts = PurePosixPath(name).parts
     if len(parts) == 1:
         return name == "README.md" or name.endswith(".core")
@@ -102,7 +107,7 @@ def _check_replaceable(path: Path, new: bytes | None, old: set[str] | None, forc
 
 
 def _replace(directory: Path, files: Mapping[str, bytes], stale: list[str]) -> None:
-    """The report leaves first and comes last, so a folder that has one is never half swapped."""
+    """Swaps the files, the report out first and in last, so a folder with a report is whole."""
     directory.mkdir(parents=True, exist_ok=True)
     swap = Path(tempfile.mkdtemp(prefix=_SWAP, dir=directory))
     new, old = swap / "new", swap / "old"
@@ -123,12 +128,12 @@ def _replace(directory: Path, files: Mapping[str, bytes], stale: list[str]) -> N
                 target.replace(source)
         shutil.rmtree(swap)
         raise
-    for finished in _swaps(directory):
+    for finished in _swap_folders(directory):
         shutil.rmtree(finished)
 
 
 def is_design_directory(path: Path) -> bool:
-    return path.is_dir() and ((path / REPORT).is_file() or bool(_swaps(path)))
+    return path.is_dir() and ((path / REPORT).is_file() or bool(_swap_folders(path)))
 
 
 def design_files(directory: Path) -> list[Path]:

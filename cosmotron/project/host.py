@@ -13,14 +13,14 @@ _PARAM_TYPES = {"integer": "int32_t", "real": "float"}
 
 
 @dataclass(frozen=True)
-class Field:
-    """A register. Its identifier starts with its role, so no name in a spec gives a keyword."""
+class HostRegister:
+    """A register as host code declares it. A prefix keeps its identifier from being a keyword."""
 
     identifier: str
     register: Register
     meaning: str
     value: float | None = None
-    """That of a size or a parameter in the spec."""
+    """The spec's value, for a size or a parameter."""
 
     @property
     def c_type(self) -> str:
@@ -36,7 +36,7 @@ class Extent:
     block: int = 1
 
     def spelled(self, size: str, divide: str) -> str:
-        """In a language in which `size` reads the size's register and `divide` rounds down."""
+        """The length as code, given the code for the size and the operator for floor division."""
         if self.fixed is not None:
             return str(-(-self.fixed // self.block))
         return size if self.block == 1 else f"(({size} + {self.block - 1}) {divide} {self.block})"
@@ -46,7 +46,7 @@ class Extent:
 
 
 @dataclass(frozen=True)
-class Array:
+class HostArray:
     """A tensor's elements or its scales."""
 
     name: str
@@ -56,14 +56,10 @@ class Array:
     extents: list[Extent]
     address: str
     strides: list[str]
-    """The identifiers of its registers, like `address`."""
+    """These two hold the identifiers of the array's registers."""
 
 
-def fields(system: System, registers: RegisterMap) -> list[Field]:
-    return [_field(system, register) for register in registers]
-
-
-def arrays(report: Mapping[str, Any], registers: RegisterMap) -> Iterator[Array]:
+def host_arrays(report: Mapping[str, Any], registers: RegisterMap) -> Iterator[HostArray]:
     def extent(name: str) -> Extent:
         return Extent(name, None if name in registers.sizes else report["sizes"][name]["value"])
 
@@ -74,37 +70,39 @@ def arrays(report: Mapping[str, Any], registers: RegisterMap) -> Iterator[Array]
     for name, tensor in report["tensors"].items():
         format, is_output = FORMATS[tensor["format"]], tensor["direction"] == "output"
         axes = [extent(size) for size in tensor["shape"]]
-        yield Array(name, is_output, format.name, format.stored_bytes, axes, *identifiers(name))
+        yield HostArray(name, is_output, format.name, format.stored_bytes, axes, *identifiers(name))
         if "blocked_axis" in tensor:
             blocked = tensor["blocked_axis"] - len(axes)
             *leading, along, lines = in_scale_order(axes, blocked, axes[0])
             shape = [*leading, replace(along, block=MX_BLOCK), lines][: len(axes)]
             scales = scales_name(name)
-            yield Array(scales, is_output, "E8M0", 1, shape, *identifiers(scales))
+            yield HostArray(scales, is_output, "E8M0", 1, shape, *identifiers(scales))
 
 
 def _identifier(register: Register) -> str:
-    """Of an array's address or stride: `A.scales` gives `scales_stride0_A`."""
+    """Names an address or stride register: stride 0 of `A.scales` is `scales_stride0_A`."""
     tensor, *part = register.name.split(".")
     axis = "" if register.axis is None else register.axis
     return "_".join([*part, f"{register.kind}{axis}", tensor])
 
 
-def _field(system: System, register: Register) -> Field:
+def host_register(system: System, register: Register) -> HostRegister:
     kind, name = register.kind, register.name
     if kind == "address":
-        return Field(_identifier(register), register, f"The byte address of {name}")
+        return HostRegister(_identifier(register), register, f"The byte address of {name}")
     if kind == "stride":
         meaning = f"The distance in bytes along axis {register.axis} of {name}"
-        return Field(_identifier(register), register, meaning)
+        return HostRegister(_identifier(register), register, meaning)
     if kind == "size":
         size = system.sizes[name]
         meaning = f"{name}, in elements: 1 to {register.limit}"
         meaning += f". The host sets it to {size.expression}" if size.expression else ""
-        return Field(f"size_{name}", register, meaning, size.value)
+        return HostRegister(f"size_{name}", register, meaning, size.value)
     if kind in _PARAM_TYPES:
         value = system.params[name].value
         meaning = f"The parameter {name}, as {'FP32' if kind == 'real' else 'a signed integer'}"
-        return Field(f"param_{name}", register, meaning, value if kind == "real" else int(value))
+        return HostRegister(
+            f"param_{name}", register, meaning, value if kind == "real" else int(value)
+        )
     meanings = {"status": "How the last run ended", "cycles": "The cycles that it took"}
-    return Field(name, register, f"{meanings[kind]}; read-only")
+    return HostRegister(name, register, f"{meanings[kind]}; read-only")

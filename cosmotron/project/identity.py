@@ -18,7 +18,7 @@ _NOT_IN_THE_HARDWARE = ("clock", "device")
 
 
 def hardware_of(network: Network) -> Network:
-    """The network without what may change while its Verilog stays the same.
+    """Strips the network of what cannot affect its Verilog, such as run-time sizes.
 
     The Verilog is written from this and cached under all of it, so it cannot depend on anything
     that its key leaves out.
@@ -34,7 +34,7 @@ def verilog_key(hardware: Network, prefix: str) -> str:
 
 
 def module_prefix(network: Network) -> str:
-    """No two designs share this, whatever their names, so no inner modules clash.
+    """The start of every inner module's name. It differs between designs, so none clash.
 
     It follows from the spec and not from the schedule, so it outlasts changes to the compiler.
     """
@@ -45,9 +45,8 @@ def module_prefix(network: Network) -> str:
     sizes = [(s.name, s.tile, s.value if s.fixed else None) for s in system.sizes.values()]
     params = [(param.name, param.integer) for param in system.params.values()]
     # A host works out the other sizes' formulas, but those of a round are built in.
-    built_in = [repr([system.sizes[n].expression for n in system.round_sizes])] * bool(
-        system.rounds
-    )
+    formulas = [system.sizes[name].expression for name in system.round_sizes]
+    built_in = [repr(formulas)] if system.rounds else []
     return f"{system.name}_{digest(repr((spec, sizes, params, network.limits)), *built_in)[:6]}"
 
 

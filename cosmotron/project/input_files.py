@@ -24,7 +24,7 @@ def files_read(spec: str | Path | System, system: System, *others: str | Path | 
 
 
 def _sources(system: System) -> Iterator[str]:
-    """Where each value of the spec was written."""
+    """The names of the files in which the spec's values were written."""
     yield system.position.file
     nodes = [system.source] if system.source else []
     for node in nodes:

@@ -25,7 +25,6 @@ def with_parameters(system: System, overrides: Sequence[str]) -> System:
         try:
             params[name] = float(text)
         except ValueError:
-            raise CosmotronError(
-                f"'{text}' is not a number.", _OPTION, f"Write --set params.{name}=NUMBER."
-            ) from None
+            remedy = f"Write --set params.{name}=NUMBER."
+            raise CosmotronError(f"'{text}' is not a number.", _OPTION, remedy) from None
     return resized(system, {}, params=params) if params else system

@@ -11,11 +11,14 @@ from cosmotron.plan.registers import register_map
 REPORT_FORMAT = 1
 
 
+def report_header() -> dict[str, Any]:
+    return {"report_format": REPORT_FORMAT, "generator": f"cosmotron {version('cosmotron')}"}
+
+
 def network_report(network: Network) -> dict[str, Any]:
     system = network.system
     return {
-        "report_format": REPORT_FORMAT,
-        "generator": f"cosmotron {version('cosmotron')}",
+        **report_header(),
         "name": system.name,
         "style": system.mapping.style,
         "format": system.mapping.format.name,

@@ -11,7 +11,7 @@ from cosmotron.ir.system import System
 from cosmotron.plan import registers
 from cosmotron.plan.devices import Device, usual_device
 from cosmotron.plan.registers import RegisterMap, Status
-from cosmotron.project.host import arrays, fields
+from cosmotron.project.host import host_arrays, host_register
 
 
 def simulation_files(
@@ -41,7 +41,7 @@ def project_files(
 
 def _values(system: System, report: Mapping[str, Any]) -> dict[str, Any]:
     register_map = RegisterMap.from_json(report["registers"])
-    every = fields(system, register_map)
+    fields = [host_register(system, register) for register in register_map]
     return {
         "report": report,
         "top": report["top"],
@@ -52,9 +52,9 @@ def _values(system: System, report: Mapping[str, Any]) -> dict[str, Any]:
             "interrupt_status": registers.INTERRUPT_STATUS,
         },
         "address_bits": register_map.address_bits,
-        "fields": every,
-        "arguments": [field for field in every if field.register.writable],
-        "arrays": list(arrays(report, register_map)),
+        "fields": fields,
+        "arguments": [field for field in fields if field.register.writable],
+        "arrays": list(host_arrays(report, register_map)),
         "statuses": {status.name.lower(): status.value for status in Status},
     }
 
@@ -73,7 +73,7 @@ def _filled(folder: Path, pattern: str, into: str, values: Mapping[str, Any]) ->
 
 
 def _remark(text: str) -> str:
-    """A user's text as one line, which can neither end nor prolong a comment or a table's cell."""
+    """Makes a user's text safe in a comment or a table's cell: one line, with no delimiters."""
     return " ".join(re.sub(r"[^ -~]|[\\?|`{}]", " ", text).split())
 
 

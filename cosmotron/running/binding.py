@@ -23,9 +23,7 @@ def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, An
     An MX input that is given as elements and scales becomes `Quantized`, with those very codes.
     """
     given = as_in_memory(system, given)
-    unused = [
-        name for name in given if name not in {tensor.name for tensor in system.memory_inputs}
-    ]
+    needed = {tensor.name for tensor in system.memory_inputs}
     arrays: dict[str, Any] = {}
     for tensor in system.memory_inputs:
         if (quantized := _as_quantized(tensor, given)) is not None:
@@ -33,7 +31,7 @@ def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, An
             arrays[tensor.name] = quantized
             continue
         if tensor.name not in given:
-            hint = suggest(tensor.name, unused)
+            hint = suggest(tensor.name, [name for name in given if name not in needed])
             found = f"Given were: {', '.join(given) or 'none'}."
             raise CosmotronError(
                 f"The input tensor '{tensor.name}' is missing. {found}",
@@ -46,10 +44,10 @@ def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, An
 
 
 def as_in_memory(system: System, tensors: Mapping[str, Any]) -> dict[str, Any]:
-    """Turns column-major tensors to how they lie in memory, or back. Nothing is copied."""
-    turned = [name for name, tensor in system.memory.items() if tensor.column_major]
+    """Swaps the last two axes of each column-major tensor, without copying its elements."""
+    column_major = [name for name, tensor in system.memory.items() if tensor.column_major]
     return {
-        name: _transposed(value) if name.partition(".")[0] in turned else value
+        name: _transposed(value) if name.partition(".")[0] in column_major else value
         for name, value in tensors.items()
     }
 
@@ -63,7 +61,7 @@ def _transposed(values: Any) -> Any:
 
 
 def output_arrays(system: System, given: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The user's arrays for outputs, with their axes as they lie in memory."""
+    """Checks the arrays given as `out`, and orders their axes as they lie in memory."""
     tensors = {tensor.name: tensor for tensor in system.memory_outputs}
     arrays = {}
     for name, array in given.items():
@@ -72,9 +70,8 @@ def output_arrays(system: System, given: Mapping[str, np.ndarray]) -> dict[str, 
         tensor = tensors[name]
         kinds = "if" if tensor.format.is_integer else "f"
         if not (isinstance(array, np.ndarray) and array.flags.writeable):
-            raise CosmotronError(
-                f"'{name}' is not a numpy array that can be written.", _OUT, "Give one."
-            )
+            cause = f"'{name}' is not a numpy array that can be written."
+            raise CosmotronError(cause, _OUT, "Give one.")
         if array.dtype.kind not in kinds or array.itemsize < min(tensor.format.bits // 8, 4):
             cause = f"'{name}' is {array.dtype}, which cannot hold the results in {tensor.format}."
             raise CosmotronError(cause, _OUT, "Give a wider array, or set output_format.")
@@ -129,7 +126,7 @@ def _as_numbers(tensor: Tensor, array: np.ndarray) -> np.ndarray:
 def sized_for(system: System, arrays: Mapping[str, np.ndarray]) -> System:
     """The system with the sizes that the tensors have."""
     measured: dict[str, int] = {}
-    witness: dict[str, str] = {}
+    first_seen: dict[str, str] = {}
     for name, array in arrays.items():
         tensor = system.memory[name]
         for axis, (size, length) in enumerate(zip(tensor.shape, array.shape, strict=True)):
@@ -137,12 +134,12 @@ def sized_for(system: System, arrays: Mapping[str, np.ndarray]) -> System:
             if measured.setdefault(size, length) != length:
                 raise CosmotronError(
                     f"The shapes do not match: size {size} is {measured[size]} on "
-                    f"{witness[size]}, but {length} on {place}.",
+                    f"{first_seen[size]}, but {length} on {place}.",
                     tensor.position,
                     f"'{name}' is declared as [{', '.join(tensor.shape)}]. "
                     "Is a tensor transposed, or are two swapped?",
                 )
-            witness.setdefault(size, place)
+            first_seen.setdefault(size, place)
     return resized(system, measured)
 
 
@@ -170,7 +167,7 @@ def check_fits(design: Design, system: System) -> None:
 def check_range(
     system: System, arrays: Mapping[str, np.ndarray], tables_only: bool = False
 ) -> None:
-    """Refuses values that their tensor's format would do more to than round."""
+    """Refuses values that overflow their tensor's format, and fractions in an integer format."""
     tables = system.rounds.tables if system.rounds else []
     for tensor in (t for t in system.memory_inputs if t.name in tables or not tables_only):
         values, format = arrays[tensor.name], tensor.format

@@ -24,7 +24,7 @@ def run_chiplets(
     inputs: Mapping[str, np.ndarray] | None,
     machine: str | Path | None,
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """The outputs, and the figures of a `RunResult`. The depths are those of `built`."""
+    """Simulates the sizes of `system` on the network that was scheduled for `built`."""
     timing = machine_of(machine)
     network = replace(build_network(built), system=system)
     announce("Simulating the chiplets")

@@ -14,7 +14,7 @@ from cosmotron.running.image import dense_image
 
 
 def rtl_cycles(system: System, problems: Sequence[Mapping[str, int]]) -> list[int]:
-    """On random inputs. Equal problems are simulated once."""
+    """Simulates each distinct set of sizes once, on random inputs, and gives the cycles of each."""
     design, rng = build_design(system, ["rtl"]), np.random.default_rng(0)
 
     @cache

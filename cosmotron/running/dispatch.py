@@ -17,7 +17,7 @@ from cosmotron.ops.operation import Potrf
 from cosmotron.project.design import Design
 from cosmotron.results import RunResult
 from cosmotron.running import binding
-from cosmotron.running.targets import Hardware, Problem, require, target_named
+from cosmotron.running.targets import Hardware, RunRequest, require, target_named
 
 
 def run_system(
@@ -28,7 +28,7 @@ def run_system(
     machine: str | Path | None,
     out: Mapping[str, np.ndarray],
 ) -> RunResult:
-    """Runs on `design`, or without one on whatever the tensors need."""
+    """Runs `design` or, if it is None, one that is built for the sizes of the tensors."""
     target = target_named(on)
     if machine:
         require(on, "takes_machine", "takes no machine file")
@@ -38,35 +38,35 @@ def run_system(
         note = "Without tables to read, this is one round with every size at its largest."
         system = replace(system.one_round, warnings=(*system.warnings, note))
     arrays = {} if inputs is None else binding.input_arrays(system, inputs)
-    views = binding.output_arrays(system, out)
-    if arrays or views:
-        system = binding.sized_for(system, arrays | views)
+    destinations = binding.output_arrays(system, out)
+    if arrays or destinations:
+        system = binding.sized_for(system, arrays | destinations)
     if design:
         binding.check_fits(design, system)
     if inputs is not None:
         binding.check_range(system, arrays, tables_only=target.exact)
 
-    strided = binding.as_in_memory(system, inputs or {}) | views
-    problem = Problem(system, design, None if inputs is None else arrays, strided, machine)
+    strided = binding.as_in_memory(system, inputs or {}) | destinations
+    request = RunRequest(system, design, None if inputs is None else arrays, strided, machine)
     try:
         rounds = rounds_of(system, arrays)
     except OutOfRange as error:
         if isinstance(target.runner, Hardware):
-            _add_status(error, target.runner, problem)
+            _add_status(error, target.runner, request)
         raise
     for sized in {id(round.system): round.system for round in rounds if not round.blank}.values():
         check_demand(sized)
         if design:
             binding.check_fits(design, sized)
 
-    outputs, figures = target.run(problem, rounds)
+    outputs, figures = target.run(request, rounds)
     warnings = (*system.warnings, *figures.pop("warnings", ()))
     if inputs is not None and not target.exact:
         run_rounds(system, rounds, arrays, watch := OverflowWatch(), exact=True)
         warnings += watch.warnings
-    written = written_by(system, rounds, arrays) if views else {}
-    for name, view in views.items():
-        np.copyto(view, np.asarray(outputs[name]), "unsafe", written[name])
+    written = written_by(system, rounds, arrays) if destinations else {}
+    for name, array in destinations.items():
+        np.copyto(array, np.asarray(outputs[name]), "unsafe", written[name])
     outputs = binding.as_in_memory(system, outputs)
     values = {name: np.asarray(tensor) for name, tensor in outputs.items()}
     return RunResult(
@@ -80,10 +80,10 @@ def run_system(
     )
 
 
-def _add_status(error: OutOfRange, hardware: Hardware, problem: Problem) -> None:
-    """Lets the hardware meet a bad table too, and says what it made of it."""
+def _add_status(error: OutOfRange, hardware: Hardware, request: RunRequest) -> None:
+    """Runs the hardware on a bad table too, and adds its status code to the error."""
     try:
-        hardware.run(problem)
+        hardware.run(request)
     except SimulationError as ended:
         raise OutOfRange(f"{error.cause}. {ended}", error.position, error.remedy) from None
 

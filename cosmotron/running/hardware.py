@@ -20,13 +20,13 @@ _HLS_OPTIONS = ("-std=c++17", "-O1", "-Ihls/include", "-Ihls/csim")
 _NAMED_CHANNELS = 12
 
 
-def patience(design: Design) -> int:
-    """The cycles without any beat after which a design counts as stuck."""
+def stall_limit(design: Design) -> int:
+    """How many cycles may pass without a beat on any channel before a design counts as stuck."""
     return 10_000 + 4 * int(design.report["step_cycles"])
 
 
 def stall_message(design: Design, blocked: Iterable[int], starved: Iterable[int]) -> str:
-    """Says what waits on what, from the numbers of the channels."""
+    """Names the full and the empty channels of a stuck design, given their numbers."""
     channels = design.report["channels"]
 
     def names(numbers: Iterable[int]) -> str:
@@ -50,12 +50,12 @@ def run_rtl(design: Design, image: Image) -> tuple[dict[str, np.ndarray], dict[s
     """The outputs, and the `cycles`, `bytes_read` and `bytes_written` from start to done."""
     harness = build_simulators(design) / "harness"
     announce("Simulating the RTL")
-    finished, memory = _run_job(harness, design, image, {"patience": 10 * patience(design)})
-    facts = _facts(finished)
-    if "blocked" in facts:
-        raise SimulationError(stall_message(design, facts["blocked"], facts["starved"]))
+    finished, memory = _run_job(harness, design, image, {"patience": 10 * stall_limit(design)})
+    reported = _reported(finished)
+    if "blocked" in reported:
+        raise SimulationError(stall_message(design, reported["blocked"], reported["starved"]))
     _check_ended_well("RTL", finished)
-    figures = {key: facts[key][0] for key in ("cycles", "bytes_read", "bytes_written")}
+    figures = {key: reported[key][0] for key in ("cycles", "bytes_read", "bytes_written")}
     return image.outputs(memory), figures
 
 
@@ -100,14 +100,14 @@ def _run_job(
         return finished, np.fromfile(folder / "memory.bin", np.uint8)
 
 
-def _facts(finished: Finished) -> dict[str, list[int]]:
-    """The lines that are a word and then numbers."""
+def _reported(finished: Finished) -> dict[str, list[int]]:
+    """Parses the output lines of the form `key 1 2 3`, in which a bench reports its results."""
     rows = [line.split() for line in finished.lines if line.strip()]
     return {row[0]: list(map(int, row[1:])) for row in rows if all(map(str.isdigit, row[1:]))}
 
 
 def _check_ended_well(target: str, finished: Finished) -> None:
-    status = _facts(finished).get("status")
+    status = _reported(finished).get("status")
     if status and status[0] != Status.OK:
         raise SimulationError(f"The {target} run ended with status {status_text(status[0])}.")
     if finished.code or not status:

@@ -28,6 +28,5 @@ def icarus_command(design: Design, waves: bool) -> list[str]:
 
     program = cached("icarus", digest(sources, icarus.version, *command), fill) / "bench.vvp"
     cocotb = cocotb_tools.config.lib_name_path("vpi", "icarus")
-    return [str(icarus.path.with_name("vvp")), "-n", "-m", str(cocotb), str(program)] + (
-        ["+waves"] if waves else []
-    )
+    vvp = icarus.path.with_name("vvp")
+    return [str(vvp), "-n", "-m", str(cocotb), str(program), *(["+waves"] if waves else [])]

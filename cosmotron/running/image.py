@@ -17,7 +17,9 @@ NEAR_PAGE_END = 0xFC0
 
 
 @dataclass(frozen=True)
-class Placement:
+class ArrayPlacement:
+    """Where a tensor's elements, or its scales, lie in memory."""
+
     address: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -30,9 +32,8 @@ class Placement:
 
     def view(self, memory: np.ndarray) -> np.ndarray:
         """The tensor's bit patterns, in place in an array of bytes."""
-        return np.ndarray(
-            self.shape, f"<u{self.strides[-1]}", memory.data, self.address, self.strides
-        )
+        unsigned = f"<u{self.strides[-1]}"
+        return np.ndarray(self.shape, unsigned, memory.data, self.address, self.strides)
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Image:
     """The memory at the start of a run."""
 
     system: System
-    placements: Mapping[str, Placement]
-    """Of every tensor, and of the scales of those in an MX format."""
+    placements: Mapping[str, ArrayPlacement]
+    """One for each tensor, and one more for the scales of an MX tensor."""
     memory: np.ndarray
 
     def register_writes(
@@ -65,10 +66,8 @@ class Image:
         elements = self.placements[tensor.name].view(memory).copy()
         if not (format := tensor.format).is_scaled:
             return elements
-        parts = mx.Quantized(
-            elements, self.scales(tensor, memory), format.name, tensor.blocked_axis
-        )
-        return to_bits(parts, format)
+        scales = self.scales(tensor, memory)
+        return to_bits(mx.Quantized(elements, scales, format.name, tensor.blocked_axis), format)
 
     def scales(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
         """An MX tensor's scales in place, with their axes in the tensor's order."""
@@ -77,18 +76,20 @@ class Image:
 
 
 def dense_image(
-    system: System, inputs: Mapping[str, np.ndarray], views: Mapping[str, np.ndarray] | None = None
+    system: System,
+    inputs: Mapping[str, np.ndarray],
+    strided: Mapping[str, np.ndarray] | None = None,
 ) -> Image:
-    """Each tensor from the start of a page, and zero everywhere else.
+    """Places each tensor at the start of a page, in memory that is otherwise zero.
 
-    A tensor is contiguous, unless `views` has a part of a larger array whose strides it can keep.
+    A tensor is contiguous, unless `strided` has a numpy slice for it whose strides it can keep.
     """
-    placements: dict[str, Placement] = {}
+    placements: dict[str, ArrayPlacement] = {}
     end = 0
     for name, shape, element in _arrays(system):
         placements[name] = _place(shape, element, end, [0] * len(shape))
-        if steps := _element_steps((views or {}).get(name)):
-            placements[name] = Placement(end, shape, tuple(element * step for step in steps))
+        if steps := _element_steps((strided or {}).get(name)):
+            placements[name] = ArrayPlacement(end, shape, tuple(element * step for step in steps))
         end = _next_page(placements[name].end)
     return _filled(system, placements, np.zeros(end, np.uint8), inputs)
 
@@ -96,12 +97,12 @@ def dense_image(
 def guarded_image(
     system: System, inputs: Mapping[str, np.ndarray], rng: np.random.Generator, layout: str
 ) -> Image:
-    """Tensors amid random bytes, which the outputs hold at first too.
+    """Places the tensors in memory that is full of random bytes, so that stray writes show.
 
     `layout` is `aligned`, `page-end` (each tensor starts one line before the end of a page) or
     `scattered` (any address that suits the element, and gaps between rows).
     """
-    placements: dict[str, Placement] = {}
+    placements: dict[str, ArrayPlacement] = {}
     end = PAGE
     for name, shape, element in _arrays(system):
         offset = NEAR_PAGE_END if layout == "page-end" else 0
@@ -115,7 +116,7 @@ def guarded_image(
 
 
 def _element_steps(view: object) -> list[int] | None:
-    """A view's strides in elements, if they are ones that the hardware takes."""
+    """A numpy slice's strides in elements, or None if it is dense or the hardware cannot follow."""
     if not isinstance(view, np.ndarray) or view.flags.c_contiguous:
         return None
     steps = [stride // view.itemsize for stride in view.strides]
@@ -137,16 +138,16 @@ def _arrays(system: System) -> Iterator[tuple[str, tuple[int, ...], int]]:
             yield scales_name(tensor.name), (*leading, blocks(length), lines)[: len(shape)], 1
 
 
-def _place(shape: tuple[int, ...], element: int, address: int, gaps: list[int]) -> Placement:
+def _place(shape: tuple[int, ...], element: int, address: int, gaps: list[int]) -> ArrayPlacement:
     strides = [element]
     for length, gap in zip(shape[:0:-1], gaps, strict=False):
         strides.insert(0, length * strides[0] + gap)
-    return Placement(address, shape, tuple(strides))
+    return ArrayPlacement(address, shape, tuple(strides))
 
 
 def _filled(
     system: System,
-    placements: Mapping[str, Placement],
+    placements: Mapping[str, ArrayPlacement],
     memory: np.ndarray,
     inputs: Mapping[str, np.ndarray],
 ) -> Image:

@@ -11,7 +11,6 @@ import sysconfig
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -28,12 +27,12 @@ from cosmotron.mpi.emit import dtype_of, emit_mpi, program_file
 from cosmotron.progress import announce
 from cosmotron.project.design import Design, file_hash, write_files
 from cosmotron.project.directory import default_directory, write_design
-from cosmotron.project.report import REPORT_FORMAT
+from cosmotron.project.report import report_header
 from cosmotron.results import GenerateResult
-from cosmotron.tools.process import Finished, execute
+from cosmotron.tools.process import Finished, execute, usable_cores
 
 MOST_LOCAL_RANKS = 64
-"""Unless the machine has more cores. Each rank is an interpreter with numpy and scipy."""
+"""Each rank is a Python process with numpy and scipy. A machine with more cores runs one a core."""
 
 MOST_POINTS = 1 << 19
 """A point costs tens of microseconds besides its arithmetic, so `run` enlarges tiles past this."""
@@ -60,9 +59,9 @@ def generate_mpi(
 def run_mpi(
     system: System, inputs: Mapping[str, np.ndarray], design: Design | None = None
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """The outputs, and the figures of a `RunResult`. A design from `gen` runs its own files."""
+    """Runs the MPI program of `design`, or else a new one. Gives the outputs and the figures."""
     launcher, ranks = find_mpiexec(), math.prod(system.mapping.array)
-    if ranks > max(MOST_LOCAL_RANKS, _cores()):
+    if ranks > max(MOST_LOCAL_RANKS, usable_cores()):
         raise CosmotronError(
             f"An array of {ranks} PEs takes as many ranks, too many for this machine.",
             system.mapping.origins.get("array", system.position),
@@ -110,33 +109,25 @@ def find_mpiexec() -> str:
 
 def rank_environment(ranks: int) -> dict[str, str]:
     """Shares the cores among the ranks' BLAS threads, unless the user has chosen otherwise."""
-    defaults = {"OMP_NUM_THREADS": str(max(_cores() // ranks, 1))}
-    if ranks > _cores():
+    defaults = {"OMP_NUM_THREADS": str(max(usable_cores() // ranks, 1))}
+    if ranks > usable_cores():
         defaults["MPIR_CVAR_ENABLE_HEAVY_YIELD"] = "1"  # or MPICH spins while it waits
     return defaults | dict(os.environ)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _design(system: System) -> Design:
     files = {f"mpi/{name}": text.encode() for name, text in emit_mpi(system).items()}
     ranks, program = math.prod(system.mapping.array), f"mpi/{program_file(system)}"
+    sizes = {
+        name: {"kind": "fixed" if size.fixed else "free", "value": size.value, "tile": size.tile}
+        for name, size in system.sizes.items()
+    }
     report = {
-        "report_format": REPORT_FORMAT,
-        "generator": f"cosmotron {version('cosmotron')}",
+        **report_header(),
         "emit": "mpi",
         "name": system.name,
         "spec": system.document,
-        "sizes": {
-            name: {
-                "kind": "fixed" if size.fixed else "free",
-                "value": size.value,
-                "tile": size.tile,
-            }
-            for name, size in system.sizes.items()
-        },
+        "sizes": sizes,
         "array": list(system.mapping.array),
         "pes": ranks,
         "dtype": dtype_of(system),
@@ -158,7 +149,7 @@ def _format_warnings(system: System) -> Iterator[str]:
 
 
 def _with_larger_tiles(system: System) -> System | None:
-    """None where the points are few, or where the result would change with the tile."""
+    """The system with larger tiles, or None if it has few points or its result would change."""
     along = [system.sizes[size] for size in system.indices.values()]
     if math.prod(-(-size.value // size.tile) for size in along) <= MOST_POINTS:
         return None

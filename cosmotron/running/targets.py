@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from cosmotron import evaluate
 from cosmotron.errors import CosmotronError, Position, suggest
@@ -21,7 +18,7 @@ from cosmotron.running.image import Image, dense_image
 from cosmotron.running.mpi import run_mpi
 from cosmotron.tools.programs import find_compiler, find_verilator
 
-Outcome = tuple[dict[str, Any], dict[str, Any]]
+OutputsAndFigures = tuple[dict[str, Any], dict[str, Any]]
 """The outputs as they lie in memory, and the fields of a `RunResult` that the target measures."""
 
 _ADDED_UP = ("cycles", "bytes_read", "bytes_written", "bytes_sent", "macs")
@@ -32,13 +29,13 @@ _ROUNDS_SIMULATED = (
 
 
 @dataclass(frozen=True)
-class Problem:
+class RunRequest:
     """What a user asks to have run."""
 
     system: System
-    """With the sizes of the tensors."""
+    """Resized to fit the tensors."""
     design: Design | None
-    """A generated folder's. Without one, a target builds what it needs."""
+    """The design read from a generated folder. Without one, a target builds what it needs."""
     inputs: Arrays | None
     """As numbers, with their axes as they lie in memory. None for a run of timing only."""
     strided: Mapping[str, Any]
@@ -52,19 +49,19 @@ class Hardware:
 
     back_end: str
     find_tools: Callable[[], object]
-    simulate: Callable[[Design, Image], Outcome]
+    simulate: Callable[[Design, Image], OutputsAndFigures]
 
-    def run(self, problem: Problem) -> Outcome:
+    def run(self, request: RunRequest) -> OutputsAndFigures:
         self.find_tools()  # A missing tool should show before the time is spent on generating.
-        design = problem.design or build_design(problem.system, [self.back_end])
-        check_fits(design, problem.system)
-        image = dense_image(problem.system, problem.inputs or {}, problem.strided)
+        design = request.design or build_design(request.system, [self.back_end])
+        check_fits(design, request.system)
+        image = dense_image(request.system, request.inputs or {}, request.strided)
         outputs, figures = self.simulate(design, image)
         return outputs, {key: design.report[key] for key in ("multipliers", "pes")} | figures
 
 
-RoundRunner = Callable[[Problem, System, Arrays], Outcome]
-"""Runs one round of a problem, given that round's system and its tensors."""
+RoundRunner = Callable[[RunRequest, System, Arrays], OutputsAndFigures]
+"""Runs one round of a request, given that round's system and its tensors."""
 
 
 @dataclass(frozen=True)
@@ -78,45 +75,45 @@ class Target:
     runs_programs: bool = False
     """It takes a folder that holds an MPI program."""
 
-    def run(self, problem: Problem, rounds: Sequence[Round]) -> Outcome:
+    def run(self, request: RunRequest, rounds: Sequence[Round]) -> OutputsAndFigures:
         if isinstance(runner := self.runner, Hardware):
-            return runner.run(problem)
+            return runner.run(request)
         totals: dict[str, Any] = {}
 
         def run_round(system: System, inputs: Arrays) -> Arrays:
-            outputs, figures = runner(problem, system, inputs)
+            outputs, figures = runner(request, system, inputs)
             for key, value in figures.items():
                 totals[key] = totals.get(key, 0) + value if key in _ADDED_UP else value
             return outputs
 
-        inputs = problem.inputs or {}
-        return run_rounds(problem.system, list(rounds), inputs, run_round, self.exact), totals
+        inputs = request.inputs or {}
+        return run_rounds(request.system, list(rounds), inputs, run_round, self.exact), totals
 
 
-def _evaluated(
-    meaning: Callable[[System, Arrays], dict[str, np.ndarray]],
-    problem: Problem,
-    system: System,
-    inputs: Arrays,
-) -> Outcome:
-    announce(f"Evaluating the {meaning.__name__}")
-    return meaning(system, inputs), {}
+def _on_reference(request: RunRequest, system: System, inputs: Arrays) -> OutputsAndFigures:
+    announce("Evaluating the reference")
+    return evaluate.reference(system, inputs), {}
 
 
-def _on_chiplets(problem: Problem, system: System, inputs: Arrays) -> Outcome:
-    built = (problem.design or problem).system
-    given = None if problem.inputs is None else inputs
-    outputs, figures = run_chiplets(system, built, given, problem.machine)
-    return outputs, figures | {"warnings": (_ROUNDS_SIMULATED,) if problem.system.rounds else ()}
+def _on_model(request: RunRequest, system: System, inputs: Arrays) -> OutputsAndFigures:
+    announce("Evaluating the model")
+    return evaluate.model(system, inputs), {}
 
 
-def _on_mpi(problem: Problem, system: System, inputs: Arrays) -> Outcome:
-    return run_mpi(system, inputs, None if problem.system.rounds else problem.design)
+def _on_chiplets(request: RunRequest, system: System, inputs: Arrays) -> OutputsAndFigures:
+    built = (request.design or request).system
+    given = None if request.inputs is None else inputs
+    outputs, figures = run_chiplets(system, built, given, request.machine)
+    return outputs, figures | {"warnings": (_ROUNDS_SIMULATED,) if request.system.rounds else ()}
+
+
+def _on_mpi(request: RunRequest, system: System, inputs: Arrays) -> OutputsAndFigures:
+    return run_mpi(system, inputs, None if request.system.rounds else request.design)
 
 
 TARGETS = {
-    "reference": Target(partial(_evaluated, evaluate.reference), exact=True),
-    "model": Target(partial(_evaluated, evaluate.model)),
+    "reference": Target(_on_reference, exact=True),
+    "model": Target(_on_model),
     "rtl": Target(Hardware("rtl", find_verilator, run_rtl)),
     "hls": Target(Hardware("hls", find_compiler, run_hls)),
     "chiplets": Target(_on_chiplets, takes_machine=True, times_alone=True),

@@ -34,17 +34,17 @@ _SAFETENSORS_TYPES: dict[str, Any] = {
 
 
 def read_inputs(system: System, archive: Path | None, files: Mapping[str, Path]) -> dict[str, Any]:
-    """The system's inputs from an archive, and from files of their own, which win.
+    """Reads the system's inputs. A tensor's own file takes precedence over the archive.
 
-    The archive's other names are there without a value, for the message about a missing tensor.
+    The archive's other tensors are listed as None, for the message about a missing tensor.
     """
     needed = set()
     for tensor in system.memory_inputs:
-        parts = _parts(tensor.name) if tensor.format.is_scaled else ()
+        parts = _mx_names(tensor.name) if tensor.format.is_scaled else ()
         needed |= {tensor.name, *parts}
     tensors: dict[str, Any] = {}
     if archive:
-        replaced = {*files, *(part for name in files for part in _parts(name))}
+        replaced = {*files, *(part for name in files for part in _mx_names(name))}
         contents = _contents(archive)
         for name in (name for name in contents if name not in replaced):
             tensors[name] = _read(archive, contents, name) if name in needed else None
@@ -57,7 +57,7 @@ def read_tensor(path: Path, name: str) -> np.ndarray:
     The elements and scales that `run` writes beside an MX output do not count as further tensors.
     """
     contents = _contents(path)
-    wholes = contents.keys() - {part for whole in contents for part in _parts(whole)}
+    wholes = contents.keys() - {part for whole in contents for part in _mx_names(whole)}
     if name not in contents and len(wholes) != 1:
         cause = f"This file has no tensor '{name}'."
         raise CosmotronError(cause, Position(str(path)), suggest(name, contents))
@@ -65,7 +65,7 @@ def read_tensor(path: Path, name: str) -> np.ndarray:
 
 
 def check_holds(path: Path, names: Collection[str]) -> None:
-    """Refuses a name that says a format which is not written, or cannot hold these tensors."""
+    """Refuses a file name whose format cannot be written, or cannot hold all these tensors."""
     suffix = path.suffix.lower()
     if suffix not in _WRITERS:
         cause = f"Tensors cannot be written as a {path.suffix} file."
@@ -80,21 +80,21 @@ def check_holds(path: Path, names: Collection[str]) -> None:
 def write_tensors(
     path: Path, tensors: Mapping[str, np.ndarray], quantized: Mapping[str, Quantized]
 ) -> None:
-    """In the format that the name says. An archive gets the elements and scales of MX tensors."""
+    """Writes the format of the name's suffix. An archive also gets MX elements and scales."""
     check_holds(path, tensors)
     arrays = dict(tensors)
     for name, tensor in quantized.items():
-        arrays |= zip(_parts(name), (tensor.elements, tensor.scales), strict=True)
+        arrays |= zip(_mx_names(name), (tensor.elements, tensor.scales), strict=True)
     with replacing(path) as scratch, scratch.open("wb") as file:
         _WRITERS[path.suffix.lower()](file, arrays)
 
 
-def _parts(name: str) -> tuple[str, str]:
+def _mx_names(name: str) -> tuple[str, str]:
     return elements_name(name), scales_name(name)
 
 
 def _contents(path: Path) -> _Contents:
-    """A tensor that has no name of its own takes the file's."""
+    """Lists a file's tensors without reading them. A nameless tensor takes the file's name."""
     position, kinds = Position(str(path)), ", ".join(_READERS)
     if not path.is_file():
         raise CosmotronError("There is no such file.", position, "Check the path.")

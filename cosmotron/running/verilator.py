@@ -1,6 +1,5 @@
 """Compiles a design's Verilog once, into the C++ harness and the cocotb simulator."""
 
-import os
 import re
 import shutil
 import tempfile
@@ -13,7 +12,7 @@ import cocotb_tools.config
 from cosmotron.progress import announce
 from cosmotron.project.design import Design, write_files
 from cosmotron.tools.cache import cached, digest, find_entry
-from cosmotron.tools.process import build_step
+from cosmotron.tools.process import build_step, usable_cores
 from cosmotron.tools.programs import Tool, compiler_settings, find_verilator
 
 _OPTIONS = (
@@ -27,16 +26,12 @@ _UNIT_BYTES = 1 << 21
 
 
 def build_simulators(design: Design, waves: bool = False) -> Path:
-    """The cached folder that holds the programs `harness` and `bench`."""
+    """Gives the cached folder of the programs `harness` and `bench`, compiling them if need be."""
     verilator = find_verilator()
     options = [*_OPTIONS, *(["--trace"] if waves else [])]
-    sources = {
-        name: content
-        for name, content in design.under(
-            "rtl/", "sim/", f"host/{design.report['top']}_driver."
-        ).items()
-        if not name.endswith((".py", ".pyc"))
-    }
+    top = design.report["top"]
+    files = design.under("rtl/", "sim/", f"host/{top}_driver.")
+    sources = {name: text for name, text in files.items() if not name.endswith((".py", ".pyc"))}
     recipe = digest(Path(__file__).read_bytes(), sources["sim/simulators.mk"])
     toolchain = digest(str(verilator), compiler_settings(), recipe, *options)
     cocotb = f"{cocotb_tools.config.libs_dir} {version('cocotb')}"
@@ -48,18 +43,17 @@ def build_simulators(design: Design, waves: bool = False) -> Path:
             write_files(sources, folder)
             announce("Translating the Verilog with Verilator")
             verilog = [n for n in sources if n.startswith("rtl/") and n.endswith((".v", ".sv"))]
-            top = ["--top-module", design.report["top"]]
             texts = (sources[name].decode(errors="replace") for name in verilog)
-            (folder / "inputs.vlt").write_text(_keep_inputs(texts, design.report["top"]))
+            (folder / "inputs.vlt").write_text(_keep_inputs(texts, top))
             settings = ["sim/expose.vlt", "inputs.vlt"]
-            command = [str(verilator.path), *options, *top, *settings, *verilog]
+            command = [str(verilator.path), *options, "--top-module", top, *settings, *verilog]
             build_step("Verilator", command, folder, verilator.environment())
             announce("Compiling the simulator (once for each design)")
             _compile(verilator, folder / "obj", toolchain)
             for program in ("harness", "bench"):
                 shutil.move(folder / "obj" / program, entry / program)
 
-    return cached("simulators", digest(sources, design.report["top"], toolchain, cocotb), fill)
+    return cached("simulators", digest(sources, top, toolchain, cocotb), fill)
 
 
 def _keep_inputs(verilog: Iterable[str], top: str) -> str:
@@ -88,7 +82,7 @@ def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
     main = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
     shutil.copyfile(main, objects / "cocotb_main.cpp")
     environment = verilator.environment() | {"COCOTB_LIBS": str(cocotb_tools.config.libs_dir)}
-    command = ["make", f"-j{_processors()}", "-f", "../sim/simulators.mk", "simulators"]
+    command = ["make", f"-j{usable_cores()}", "-f", "../sim/simulators.mk", "simulators"]
     build_step("Compiling the simulator", command, objects, environment)
 
     def keep_runtime(entry: Path) -> None:
@@ -100,7 +94,7 @@ def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
 
 
 def _group_sources(objects: Path) -> None:
-    """Joins Verilator's hundreds of files into a few, since each costs a second of headers."""
+    """Joins Verilator's hundreds of files into a few, since each spends a second on headers."""
     sources = sorted(objects.glob("Vtop*.cpp"), key=lambda path: (-path.stat().st_size, path))
     for speed in ("fast", "slow"):
         chosen = [path for path in sources if ("__Slow" in path.name) == (speed == "slow")]
@@ -108,7 +102,3 @@ def _group_sources(objects: Path) -> None:
         for number in range(count):
             includes = "".join(f'#include "{path.name}"\n' for path in chosen[number::count])
             (objects / f"{speed}_{number}.cpp").write_text(includes)
-
-
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -24,8 +24,8 @@ _DEFAULT_LIMIT = "5GB"
 _KEY_DIGITS = 32
 _CHECKSUM = ".checksum"
 
-_claims = threading.local()
-"""The entry of each kind that this thread got last, and may still be reading."""
+_held_locks = threading.local()
+"""This thread's lock on the last entry of each kind that it got, which it may still be reading."""
 
 
 def digest(*parts: str | bytes | Mapping[str, bytes]) -> str:
@@ -61,23 +61,23 @@ def locked(path: Path) -> Iterator[None]:
 def find_entry(kind: Kind, key: str) -> Path | None:
     """The entry's folder, if every file in it is as it was built.
 
-    No run trims it until this thread ends, or gets another entry of this kind.
+    No other run deletes it until this thread ends, or gets another entry of this kind.
     """
     entry = cache_folder() / kind / key
     try:
-        claim = _Claim(entry, fcntl.LOCK_SH)
-        if not claim.is_on(entry) or (entry / _CHECKSUM).read_bytes() != _checksum(entry):
+        lock = _FolderLock(entry, fcntl.LOCK_SH)
+        if not lock.is_on(entry) or (entry / _CHECKSUM).read_bytes() != _checksum(entry):
             return None
     except OSError:
         return None
-    setattr(_claims, kind, claim)
+    setattr(_held_locks, kind, lock)
     with suppress(OSError):  # A cache that is only readable still serves.
         os.utime(entry)
     return entry
 
 
 def cached(kind: Kind, key: str, fill: Callable[[Path], object]) -> Path:
-    """The entry's folder, which `fill` fills if it is absent or damaged. `key` is a `digest`."""
+    """Gives the entry's folder, after `fill` has built it if it was absent or damaged."""
     limit, entry = _limit(), cache_folder() / kind / key
     if find_entry(kind, key):
         return entry
@@ -91,12 +91,12 @@ def cached(kind: Kind, key: str, fill: Callable[[Path], object]) -> Path:
     with locked(entry):
         if not find_entry(kind, key):
             _build(entry, fill)
-            setattr(_claims, kind, _Claim(entry, fcntl.LOCK_SH))
+            setattr(_held_locks, kind, _FolderLock(entry, fcntl.LOCK_SH))
     _trim(limit)
     return entry
 
 
-class _Claim:
+class _FolderLock:
     """A lock on a folder for as long as this object lives: shared to read, exclusive to delete."""
 
     _descriptor: int | None = None
@@ -139,7 +139,7 @@ def _remove(path: Path) -> None:
 
 
 def _checksum(entry: Path) -> bytes:
-    """Of the names and contents of an entry's files, and of which are programs."""
+    """Hashes the names, contents and execute bits of an entry's files."""
     hashes = {}
     for path in entry.rglob("*"):
         if path.is_file() and path.name != _CHECKSUM:
@@ -178,7 +178,7 @@ def _trim(limit: int) -> None:
             return
         with suppress(OSError), _lock_of(entry.with_suffix("")).acquire(blocking=False):
             if entry.exists():
-                claim = _Claim(entry, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock = _FolderLock(entry, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 _remove(entry)
-                del claim
+                del lock
             total -= size

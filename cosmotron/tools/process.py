@@ -53,6 +53,10 @@ def execute(
     return Finished(child.returncode, lines)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def build_step(
     what: str, command: Sequence[str | Path], folder: Path, environment: Mapping[str, str]
 ) -> None:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sysconfig
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -31,7 +32,7 @@ class Tool:
     version: str
 
     def environment(self) -> dict[str, str]:
-        """Ours, with the tool's own folder first: its compiler, make and Perl may lie there."""
+        """Puts the tool's folder first on the PATH, since its compiler and make may lie there."""
         inherited = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MFLAGS")}
         return inherited | {"PATH": os.pathsep.join([str(self.path.parent), *os.get_exec_path()])}
 
@@ -54,7 +55,7 @@ class Package:
 
     @property
     def installed(self) -> Path | None:
-        """The folder of its programs."""
+        """The folder of its programs, or None unless an installation has completed."""
         return self.folder / "bin" if (self.folder / ".complete").exists() else None
 
 
@@ -117,11 +118,9 @@ def find_nextpnr() -> Tool:
     if (found := shutil.which("nextpnr-ecp5")) and (tool := _probe(Path(found).absolute())):
         return tool
     folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    try:
+    with suppress(metadata.PackageNotFoundError):
         if found := shutil.which(_NEXTPNR_PACKAGE, path=folders):
             return Tool(Path(found).absolute(), metadata.version(_NEXTPNR_PACKAGE))
-    except metadata.PackageNotFoundError:
-        pass
     raise CosmotronError(
         "nextpnr is not installed.",
         remedy=f"Run `pip install {_NEXTPNR_PACKAGE}`, or put nextpnr-ecp5 on the PATH.",
@@ -142,7 +141,7 @@ def find_compiler() -> Tool:
 
 
 def compiler_settings() -> str:
-    """What in the environment changes the programs that make and a compiler build."""
+    """The environment variables that affect a C++ build, as text for a cache key."""
     return repr([os.environ.get(name, "") for name in _COMPILER_VARIABLES])
 
 
@@ -159,10 +158,8 @@ def install_tools(names: Sequence[str] = TOOLS, force: bool = False) -> dict[str
 
 def _provide(package: Package, force: bool) -> Tool:
     if not force:
-        try:
+        with suppress(CosmotronError):
             return find(package)
-        except CosmotronError:
-            pass
     prefix, version = package.folder, package.pinned.replace("_", ".")
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with locked(prefix):

@@ -1,6 +1,7 @@
 """Runs a list of jobs, one after another, in one simulation of the cocotb bench in sim/."""
 
 import json
+import math
 import os
 import shutil
 import sys
@@ -18,32 +19,34 @@ from cosmotron.errors import CosmotronError
 from cosmotron.inputs.output_files import replacing
 from cosmotron.progress import announce
 from cosmotron.project.design import Design, write_files
-from cosmotron.running.hardware import patience, stall_message
+from cosmotron.running.hardware import stall_limit, stall_message
 from cosmotron.running.icarus import icarus_command
 from cosmotron.running.image import Image
 from cosmotron.running.verilator import build_simulators
 from cosmotron.tools.process import Finished, execute
 from cosmotron.tools.programs import ICARUS, VERILATOR
 
-CHANNELS = ("ar", "r", "aw", "w", "b")
+AXI_CHANNELS = ("ar", "r", "aw", "w", "b")
 SIMULATORS = {"verilator": VERILATOR, "icarus": ICARUS}
 
 
 @dataclass(frozen=True)
-class Job:
+class BenchJob:
+    """One launch of the design: its memory, and the stalls and faults that the bench injects."""
+
     name: str
     image: Image
     stalls: Mapping[str, float] = field(default_factory=dict)
-    """For each of the `CHANNELS`, the share of cycles in which the memory stalls it."""
+    """For each of the `AXI_CHANNELS`, the share of cycles in which the memory stalls it."""
     false_sizes: Mapping[str, int] = field(default_factory=dict)
-    """Values for size registers, in place of the image's."""
+    """Illegal values to write to size registers, in place of the true sizes."""
     fault: str | None = None
-    """`read` or `write` for error responses. `reset` resets a first attempt half-way through,
-    taking the length of a run from the job before."""
+    """`read` or `write` makes memory answer with errors. `reset` resets the design after half
+    of the previous job's cycles, and then launches it again."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     failure: str | None
     """Why the job did not reach done, in which case nothing else is known."""
     status: int = 0
@@ -53,12 +56,12 @@ class Outcome:
 
 def run_jobs(
     design: Design,
-    jobs: Sequence[Job],
+    jobs: Sequence[BenchJob],
     seed: int = 0,
     waves: Path | None = None,
     simulator: str = "verilator",
-) -> list[Outcome]:
-    """One outcome for each job. Nothing resets the design between jobs that end."""
+) -> list[JobResult]:
+    """Simulates the jobs in order. The design is not reset after a job that reaches done."""
     if simulator == "icarus":
         command = icarus_command(design, waves is not None)
     else:
@@ -75,9 +78,9 @@ def run_jobs(
         folder = Path(scratch)
         write_files(design.under("sim/"), folder)
         (folder / "report.json").write_text(json.dumps(design.report))
-        plan = {"seed": seed, "patience": patience(design)}
-        plan_jobs = [_describe(design, job) for job in jobs]
-        (folder / "jobs.json").write_text(json.dumps({**plan, "jobs": plan_jobs}))
+        described = [_describe(design, job) for job in jobs]
+        settings = {"seed": seed, "patience": stall_limit(design), "jobs": described}
+        (folder / "jobs.json").write_text(json.dumps(settings))
         for number, job in enumerate(jobs):
             job.image.memory.tofile(folder / f"{number}.bin")
         environment = _environment(design, folder)
@@ -87,10 +90,10 @@ def run_jobs(
         if waves and (folder / "dump.vcd").exists():
             with replacing(waves) as target:
                 shutil.move(folder / "dump.vcd", target)
-        return [_outcome(design, folder, number, finished) for number in range(len(jobs))]
+        return [_read_result(design, folder, number, finished) for number in range(len(jobs))]
 
 
-def _describe(design: Design, job: Job) -> dict[str, Any]:
+def _describe(design: Design, job: BenchJob) -> dict[str, Any]:
     return {
         "writes": job.image.register_writes(design.registers, job.false_sizes),
         "stalls": job.stalls,
@@ -99,16 +102,16 @@ def _describe(design: Design, job: Job) -> dict[str, Any]:
     }
 
 
-def _cycle_budget(design: Design, job: Job) -> int:
+def _cycle_budget(design: Design, job: BenchJob) -> int:
     """Far more cycles than the job needs, to end a broken design that moves beats for ever."""
     system = job.image.system
     values = system.symbol_values()
-    points = 1
-    for size in system.indices.values():
-        points *= system.sizes[size].tiles.evaluate(values)
+    points = math.prod(system.sizes[s].tiles.evaluate(values) for s in system.indices.values())
     tiles = [part.type for equation in system.equations for part in equation.value.walk()]
     point_cycles = design.report["step_cycles"] + sum(50 + t.rows * t.cols for t in tiles)
-    return int(2 * patience(design) + points * point_cycles / (1 - max([0, *job.stalls.values()])))
+    return int(
+        2 * stall_limit(design) + points * point_cycles / (1 - max([0, *job.stalls.values()]))
+    )
 
 
 def _environment(design: Design, folder: Path) -> dict[str, str]:
@@ -132,18 +135,18 @@ def _environment(design: Design, folder: Path) -> dict[str, str]:
     }
 
 
-def _outcome(design: Design, folder: Path, number: int, finished: Finished) -> Outcome:
+def _read_result(design: Design, folder: Path, number: int, finished: Finished) -> JobResult:
     answer = folder / f"{number}.json"
     if not answer.exists():
         if number and not (folder / f"{number - 1}.json").exists():
-            return Outcome("Not run, since the simulation ended earlier.")
+            return JobResult("Not run, since the simulation ended earlier.")
         if fatal := [line for line in finished.lines if line.startswith("FATAL: ")]:
-            return Outcome(fatal[0].split(": ", 2)[-1])
-        return Outcome(f"The simulation ended early:\n  {finished.tail(25)}")
+            return JobResult(fatal[0].split(": ", 2)[-1])
+        return JobResult(f"The simulation ended early:\n  {finished.tail(25)}")
     facts = json.loads(answer.read_text())
     if "blocked" in facts:
-        return Outcome(stall_message(design, facts["blocked"], facts["starved"]))
+        return JobResult(stall_message(design, facts["blocked"], facts["starved"]))
     if "failure" in facts:
-        return Outcome(facts["failure"])
+        return JobResult(facts["failure"])
     memory = np.fromfile(folder / f"{number}.bin", np.uint8)
-    return Outcome(None, facts["status"], facts["cycles"], memory)
+    return JobResult(None, facts["status"], facts["cycles"], memory)

@@ -21,7 +21,7 @@ from cosmotron.plan.registers import Status
 from cosmotron.project.design import Design
 from cosmotron.running import binding
 from cosmotron.running.image import guarded_image
-from cosmotron.verification.bench import CHANNELS, Job
+from cosmotron.verification.bench import AXI_CHANNELS, BenchJob
 
 _LAYOUTS = ("aligned", "scattered", "page-end", "scattered")
 _DRAWS = 20
@@ -29,11 +29,13 @@ _BUSY_CYCLES, _FEWEST_POINTS, _MOST_POINTS = 2000, 32, 2000
 """cocotb is slow, so a random problem keeps the array busy for about this long at most."""
 _MOST_ROUNDS = 4
 _SIZES = Position("--sizes")
-_Problem = tuple[System, Mapping[str, np.ndarray]]
+_SystemAndInputs = tuple[System, Mapping[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class VerifyOptions:
+    """The arguments of `verify` that choose the cases."""
+
     seed: int
     runs: int
     sizes: Sequence[Mapping[str, int]]
@@ -42,8 +44,10 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Case:
-    job: Job
+class VerifyCase:
+    """A job for the bench, with its inputs and the status with which it must end."""
+
+    job: BenchJob
     inputs: Mapping[str, np.ndarray]
     """Already rounded to their formats."""
     status: Status = Status.OK
@@ -53,20 +57,20 @@ class Case:
         return self.job.image.system
 
 
-def make_cases(system: System, design: Design, plan: Plan) -> list[Case]:
+def make_cases(system: System, design: Design, options: VerifyOptions) -> list[VerifyCase]:
     """The first case has a plain layout and no stalls, so that it fails only for its values."""
-    maker = _Maker(system, design, np.random.default_rng(plan.seed))
-    cases = [maker.random(number) for number in range(plan.runs)]
-    cases += [maker.of_sizes(number, sizes) for number, sizes in enumerate(plan.sizes)]
-    cases += [maker.of_inputs(number, inputs) for number, inputs in enumerate(plan.inputs)]
-    if plan.faults:
+    maker = _CaseMaker(system, design, np.random.default_rng(options.seed))
+    cases = [maker.random(number) for number in range(options.runs)]
+    cases += [maker.of_sizes(number, sizes) for number, sizes in enumerate(options.sizes)]
+    cases += [maker.of_inputs(number, inputs) for number, inputs in enumerate(options.inputs)]
+    if options.faults:
         cases += maker.faults()
     if not cases:
         raise CosmotronError("There is nothing to run.", Position("--runs"), "Ask for at least 1.")
     return cases
 
 
-class _Maker:
+class _CaseMaker:
     def __init__(self, system: System, design: Design, rng: np.random.Generator) -> None:
         self.system, self.design, self.rng = system, design, rng
         busy_points = _BUSY_CYCLES * design.report["pes"] // design.report["step_cycles"]
@@ -74,14 +78,14 @@ class _Maker:
         counts = system.rounds.counters.values() if system.rounds else ()
         self._largest = {n: _MOST_ROUNDS for count in counts for n in count.symbols} | design.limits
 
-    def random(self, number: int) -> Case:
-        """The second problem folds along every size; the others are drawn freely."""
-        problem = self._folded() if number == 1 else self._drawn({}, self.points)
+    def random(self, number: int) -> VerifyCase:
+        """A case of random sizes, except that the second always overflows the array by one tile."""
+        problem = self._folded_problem() if number == 1 else self._random_problem({}, self.points)
         layout = _LAYOUTS[number % len(_LAYOUTS)]
         name = f"random {number + 1} ({layout}{', stalls' if number else ''})"
         return self._case(name, *problem, layout, number > 0)
 
-    def of_sizes(self, number: int, sizes: Mapping[str, int]) -> Case:
+    def of_sizes(self, number: int, sizes: Mapping[str, int]) -> VerifyCase:
         for name in sizes:
             if name not in self.system.sizes:
                 remedy = suggest(name, self.system.sizes)
@@ -89,9 +93,9 @@ class _Maker:
             if expression := self.system.sizes[name].expression:
                 remedy = "Give the sizes that it follows from."
                 raise CosmotronError(f"Size {name} is {expression}.", _SIZES, remedy)
-        return self._case(f"given sizes {number + 1}", *self._drawn(sizes, self.points))
+        return self._case(f"given sizes {number + 1}", *self._random_problem(sizes, self.points))
 
-    def of_inputs(self, number: int, inputs: Mapping[str, ArrayLike]) -> Case:
+    def of_inputs(self, number: int, inputs: Mapping[str, ArrayLike]) -> VerifyCase:
         arrays = binding.input_arrays(self.system, inputs)
         system = binding.sized_for(self.system, arrays)
         binding.check_fits(self.design, system)
@@ -100,13 +104,13 @@ class _Maker:
             binding.check_fits(self.design, round.system)
         return self._case(f"given inputs {number + 1}", system, arrays)
 
-    def faults(self) -> Iterator[Case]:
-        """Each way to fail, and then good runs that show that nothing was left behind."""
-        system, inputs = self._drawn({}, self.points // 8)
+    def faults(self) -> Iterator[VerifyCase]:
+        """A case for each error status, then good cases that show that the design has recovered."""
+        system, inputs = self._random_problem({}, self.points // 8)
         good = self._case("after errors", system, inputs)
 
-        def variant(name: str, status: Status, **changes: Any) -> Case:
-            return Case(replace(good.job, name=name, **changes), good.inputs, status)
+        def variant(name: str, status: Status, **changes: Any) -> VerifyCase:
+            return VerifyCase(replace(good.job, name=name, **changes), good.inputs, status)
 
         if limits := {name: r.limit or 0 for name, r in self.design.registers.sizes.items()}:
             zero = {str(self.rng.choice(list(limits))): 0}
@@ -117,14 +121,14 @@ class _Maker:
         if system.inputs:
             yield variant("read error", Status.READ_ERROR, fault="read")
         yield variant("write error", Status.WRITE_ERROR, fault="write")
-        if spoilt := out_of_range(system, inputs):
-            job = self._case("index out of range", system, spoilt).job
-            yield Case(job, good.inputs, Status.INDEX_OUT_OF_RANGE)
+        if bad_tables := out_of_range(system, inputs):
+            job = self._case("index out of range", system, bad_tables).job
+            yield VerifyCase(job, good.inputs, Status.INDEX_OUT_OF_RANGE)
         yield good
         yield variant("after reset mid-run", Status.OK, fault="reset")
 
-    def _drawn(self, given: Mapping[str, int], points: int) -> _Problem:
-        """The given sizes, and random others that make for about `points` tiles' work at most."""
+    def _random_problem(self, given: Mapping[str, int], points: int) -> _SystemAndInputs:
+        """Keeps the given sizes and draws the others, aiming at no more than `points` points."""
         system, refusal = self.system, None
         tiles = [system.sizes[size].tile for size in system.indices.values()]
         whole = [size.value for size in system.sizes.values() if size.fixed]
@@ -133,7 +137,7 @@ class _Maker:
         for _ in range(_DRAWS):
             sizes = random_sizes(system, self.rng, self._largest, budget)
             try:
-                drawn.append(self._sized(sizes | dict(given)))
+                drawn.append(self._problem_of(sizes | dict(given)))
             except CosmotronError as error:
                 refusal = error
                 continue
@@ -143,8 +147,8 @@ class _Maker:
             raise refusal
         return min(drawn, key=lambda problem: _padded_points(problem[0]))
 
-    def _folded(self) -> _Problem:
-        """One ragged tile more than the array holds, along every size that allows it."""
+    def _folded_problem(self) -> _SystemAndInputs:
+        """Makes each free size one partial tile longer than the array holds at once."""
         system, mapping = self.system, self.system.mapping
         pes = {system.indices[i]: n for i, n in zip(mapping.space, mapping.array, strict=True)}
         sizes = {}
@@ -153,11 +157,11 @@ class _Maker:
                 value = pes.get(name, 1) * size.tile + int(self.rng.integers(1, max(size.tile, 2)))
                 sizes[name] = min(value, self.design.limits.get(name, value))
         try:
-            return self._sized(sizes)
+            return self._problem_of(sizes)
         except CosmotronError:
-            return self._drawn({}, self.points)
+            return self._random_problem({}, self.points)
 
-    def _sized(self, sizes: Mapping[str, int]) -> _Problem:
+    def _problem_of(self, sizes: Mapping[str, int]) -> _SystemAndInputs:
         system = resized(self.system, sizes)
         binding.check_fits(self.design, system)
         check_demand(system)
@@ -170,14 +174,16 @@ class _Maker:
         inputs: Mapping[str, np.ndarray],
         layout: str = "scattered",
         stalled: bool = True,
-    ) -> Case:
+    ) -> VerifyCase:
         rounded = {t.name: _rounded(inputs[t.name], t) for t in system.memory_inputs}
-        stalls = {channel: self.rng.uniform(0.1, 0.6) for channel in CHANNELS if stalled}
-        return Case(Job(name, guarded_image(system, rounded, self.rng, layout), stalls), rounded)
+        stalls = {channel: self.rng.uniform(0.1, 0.6) for channel in AXI_CHANNELS if stalled}
+        return VerifyCase(
+            BenchJob(name, guarded_image(system, rounded, self.rng, layout), stalls), rounded
+        )
 
 
 def _padded_points(system: System) -> int:
-    """The points of a problem, with idle PEs counted as if they had one: a measure of its time."""
+    """Counts the points with each index rounded up to whole folds, as a measure of run time."""
     pes = dict(zip(system.mapping.space, system.mapping.array, strict=True))
     points = 1
     for index, name in system.indices.items():

@@ -15,8 +15,8 @@ from cosmotron.ops.operation import Elementwise
 from cosmotron.plan.registers import Status
 from cosmotron.running.binding import element_name, first_index
 from cosmotron.running.hardware import status_text
-from cosmotron.verification.bench import Outcome
-from cosmotron.verification.cases import Case
+from cosmotron.verification.bench import JobResult
+from cosmotron.verification.cases import VerifyCase
 
 ROUNDINGS = 16
 MX_ROUNDINGS = 2
@@ -41,23 +41,25 @@ def default_tolerance(system: System) -> float:
     ]
     return max(
         [FP32_TOLERANCE]
-        + [ROUNDINGS * _rounding(format) for format in floats]
-        + [MX_ROUNDINGS * _rounding(format) for format in quantized]
+        + [ROUNDINGS * _unit_roundoff(format) for format in floats]
+        + [MX_ROUNDINGS * _unit_roundoff(format) for format in quantized]
     )
 
 
-def _rounding(format: Format) -> float:
+def _unit_roundoff(format: Format) -> float:
     return 2.0 ** -(format.fraction_bits + 1)
 
 
 @dataclass(frozen=True)
 class Expected:
+    """A case's outputs bit for bit and in float64, and masks of the elements that it writes."""
+
     model: Mapping[str, np.ndarray]
     reference: Mapping[str, np.ndarray]
     written: Mapping[str, np.ndarray]
 
     @staticmethod
-    def of(case: Case, watch: OverflowWatch) -> "Expected":
+    def of(case: VerifyCase, watch: OverflowWatch) -> "Expected":
         problem = case.system, rounds_of(case.system, case.inputs), case.inputs
         model = run_rounds(*problem, evaluate.model)
         reference = run_rounds(*problem, evaluate.reference, exact=True)
@@ -81,23 +83,23 @@ class Judge:
     allow_nonfinite: bool
     magnitudes: Mapping[str, float]
 
-    def failures(self, case: Case, expected: Expected, outcome: Outcome) -> Iterator[str]:
+    def failures(self, case: VerifyCase, expected: Expected, result: JobResult) -> Iterator[str]:
         """What is wrong with a run, the most telling first."""
-        if outcome.failure:
-            yield outcome.failure
+        if result.failure:
+            yield result.failure
             return
-        if outcome.status != case.status:
-            yield f"The status is {status_text(outcome.status)}, not {status_text(case.status)}."
+        if result.status != case.status:
+            yield f"The status is {status_text(result.status)}, not {status_text(case.status)}."
         if case.status == Status.OK:
-            yield from _mismatches(case, expected, outcome)
-        yield from _stray_writes(case, expected, outcome)
+            yield from _mismatches(case, expected, result)
+        yield from _stray_writes(case, expected, result)
         if case.status == Status.OK:
-            yield from self._inaccuracies(case, expected, outcome)
+            yield from self._inaccuracies(case, expected, result)
 
-    def errors(self, case: Case, expected: Expected, outcome: Outcome) -> dict[str, float]:
+    def errors(self, case: VerifyCase, expected: Expected, result: JobResult) -> dict[str, float]:
         """Each output's relative Frobenius error, where the reference is finite."""
         errors = {}
-        for name, values in case.job.image.outputs(outcome.memory).items():
+        for name, values in case.job.image.outputs(result.memory).items():
             counted = expected.written[name] & np.isfinite(expected.reference[name])
             reference = expected.reference[name][counted]
             scale = float(np.linalg.norm(reference))
@@ -108,12 +110,14 @@ class Judge:
             errors[name] = difference / scale if scale else difference
         return errors
 
-    def _inaccuracies(self, case: Case, expected: Expected, outcome: Outcome) -> Iterator[str]:
+    def _inaccuracies(
+        self, case: VerifyCase, expected: Expected, result: JobResult
+    ) -> Iterator[str]:
         for name, reference in expected.reference.items():
-            odd = ~np.isfinite(reference)
-            unlike = odd & ~np.isclose(expected.model[name], reference, equal_nan=True)
-            if odd.any() and not self.allow_nonfinite:
-                at = first_index(odd)
+            nonfinite = ~np.isfinite(reference)
+            unlike = nonfinite & ~np.isclose(expected.model[name], reference, equal_nan=True)
+            if nonfinite.any() and not self.allow_nonfinite:
+                at = first_index(nonfinite)
                 yield (
                     f"The reference is not finite: {element_name(name, at)} is {reference[at]}, "
                     "so the run shows little. Choose inputs with the spec's `test` key, or add "
@@ -123,7 +127,7 @@ class Judge:
                 at = first_index(unlike)
                 found = np.asarray(expected.model[name])[at]
                 yield f"{element_name(name, at)} is {found}, but {reference[at]} in float64."
-        for name, error in self.errors(case, expected, outcome).items():
+        for name, error in self.errors(case, expected, result).items():
             if not error <= self.tolerance:
                 yield (
                     f"'{name}' equals the model, but its error against float64 is {error:.1e}, "
@@ -131,15 +135,15 @@ class Judge:
                 )
 
 
-def _mismatches(case: Case, expected: Expected, outcome: Outcome) -> Iterator[str]:
+def _mismatches(case: VerifyCase, expected: Expected, result: JobResult) -> Iterator[str]:
     image = case.job.image
     for tensor in case.system.memory_outputs:
         name, model = tensor.name, expected.model[tensor.name]
-        found, wanted = image.bits(tensor, outcome.memory), to_bits(model, tensor.format)
+        found, wanted = image.bits(tensor, result.memory), to_bits(model, tensor.format)
         wrong = expected.written[name] & (found != wanted)
         if wrong.any():
             at = first_index(wrong)
-            value = f"is {np.asarray(image.outputs(outcome.memory)[name])[at]!s} ({found[at]:#x})"
+            value = f"is {np.asarray(image.outputs(result.memory)[name])[at]!s} ({found[at]:#x})"
             if found[at] == image.bits(tensor, image.memory)[at]:
                 value = "was not written"
             yield (
@@ -149,9 +153,9 @@ def _mismatches(case: Case, expected: Expected, outcome: Outcome) -> Iterator[st
             )
 
 
-def _stray_writes(case: Case, expected: Expected, outcome: Outcome) -> Iterator[str]:
+def _stray_writes(case: VerifyCase, expected: Expected, result: JobResult) -> Iterator[str]:
     image = case.job.image
-    changed = outcome.memory ^ image.memory
+    changed = result.memory ^ image.memory
     if not case.job.false_sizes:
         for name, written in expected.written.items():
             image.placements[name].view(changed)[written] = 0

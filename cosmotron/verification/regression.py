@@ -1,4 +1,4 @@
-"""Runs a regression from its plan to its JUnit file."""
+"""Runs a regression: makes its cases, simulates and judges them, and writes the JUnit file."""
 
 import re
 from pathlib import Path
@@ -16,15 +16,15 @@ from cosmotron.progress import announce
 from cosmotron.project.design import Design, build_design
 from cosmotron.results import CaseResult, VerifyResult
 from cosmotron.tools.programs import find
-from cosmotron.verification.bench import SIMULATORS, Outcome, run_jobs
-from cosmotron.verification.cases import Case, Plan, make_cases
+from cosmotron.verification.bench import SIMULATORS, JobResult, run_jobs
+from cosmotron.verification.cases import VerifyCase, VerifyOptions, make_cases
 from cosmotron.verification.judge import Expected, Judge, default_tolerance, typical_magnitudes
 
 
 def verify_system(
     system: System,
     design: Design | None,
-    plan: Plan,
+    options: VerifyOptions,
     tolerance: float | None,
     allow_nonfinite: bool,
     junit: Path | None,
@@ -37,36 +37,38 @@ def verify_system(
     check_demand(system)
     find(SIMULATORS[simulator])
     design = design or build_design(system, ["rtl"])
-    cases = make_cases(system, design, plan)
+    cases = make_cases(system, design, options)
     announce("Evaluating the model and the reference")
     watch = OverflowWatch()
     expectations = [Expected.of(case, watch) for case in cases]
-    outcomes = run_jobs(design, [case.job for case in cases], plan.seed, waves, simulator)
+    simulated = run_jobs(design, [case.job for case in cases], options.seed, waves, simulator)
 
     tolerance = default_tolerance(system) if tolerance is None else tolerance
     allow_nonfinite |= any(tensor.test == "nonfinite" for tensor in system.inputs)
     judge = Judge(tolerance, allow_nonfinite, typical_magnitudes(expectations))
-    runs = zip(cases, expectations, outcomes, strict=True)
-    results = tuple(_result(judge, plan.seed, *run) for run in runs)
-    result = VerifyResult(system.name, plan.seed, tolerance, results, junit, waves, watch.warnings)
+    runs = zip(cases, expectations, simulated, strict=True)
+    results = tuple(_case_result(judge, options.seed, *run) for run in runs)
+    result = VerifyResult(
+        system.name, options.seed, tolerance, results, junit, waves, watch.warnings
+    )
     if junit:
         _write_junit(result, junit)
     return result
 
 
-def _result(
-    judge: Judge, seed: int, case: Case, expected: Expected, outcome: Outcome
+def _case_result(
+    judge: Judge, seed: int, case: VerifyCase, expected: Expected, result: JobResult
 ) -> CaseResult:
     sizes = {name: size.value for name, size in case.system.sizes.items()}
-    failure = next(judge.failures(case, expected, outcome), None)
+    failure = next(judge.failures(case, expected, result), None)
     error = None
-    if not outcome.failure and case.status == Status.OK:
-        error = float(np.max(list(judge.errors(case, expected, outcome).values())))
+    if not result.failure and case.status == Status.OK:
+        error = float(np.max(list(judge.errors(case, expected, result).values())))
     return CaseResult(
         name=case.job.name,
         sizes=sizes | dict(case.job.false_sizes),
         failure=failure and f"{failure}\n  To repeat it, use the same options and --seed {seed}.",
-        cycles=None if outcome.failure else outcome.cycles,
+        cycles=None if result.failure else result.cycles,
         error=error,
     )
 

@@ -8,7 +8,7 @@ import pytest
 
 from cosmotron.project.directory import read_design
 from cosmotron.verification.bench import run_jobs
-from cosmotron.verification.cases import Plan, make_cases
+from cosmotron.verification.cases import VerifyOptions, make_cases
 
 ONE_ROW = {"M": 1, "N": 10, "K": 64}
 
@@ -53,7 +53,7 @@ def test_each_axis_is_padded_by_its_own_count(scalar):
 
 def test_bursts_stop_at_page_ends(square):
     design = read_design(square.directory)
-    case = make_cases(design.system, design, Plan(0, 3, [], [], faults=False))[2]
+    case = make_cases(design.system, design, VerifyOptions(0, 3, [], [], faults=False))[2]
     assert any(place.address % 4096 == 0xFC0 for place in case.job.image.placements.values())
     # The memory model refuses a burst that crosses 4 KB, which would fail the run.
     assert [run.name for run in square.verify(runs=3).cases][2] == case.job.name
@@ -61,7 +61,7 @@ def test_bursts_stop_at_page_ends(square):
 
 def test_a_slow_consumer_delays_the_array_and_changes_nothing(scalar):
     design = read_design(scalar.directory)
-    plan = Plan(0, 0, [{"M": 8, "N": 8, "K": 64}], [], faults=False)
+    plan = VerifyOptions(0, 0, [{"M": 8, "N": 8, "K": 64}], [], faults=False)
     job = make_cases(design.system, design, plan)[0].job
     free, slow = run_jobs(design, [replace(job, stalls={}), replace(job, stalls={"w": 0.97})])
     assert (free.failure, slow.failure) == (None, None)

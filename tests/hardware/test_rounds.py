@@ -9,7 +9,7 @@ import cosmotron
 from cosmotron.evaluate.random_tables import random_problem
 from cosmotron.lang.load import resized
 from cosmotron.project.directory import read_design
-from cosmotron.running.hardware import _facts, _run_job, run_hls, run_rtl
+from cosmotron.running.hardware import _reported, _run_job, run_hls, run_rtl
 from cosmotron.running.image import dense_image
 from cosmotron.running.verilator import build_simulators
 
@@ -67,7 +67,7 @@ def test_nothing_is_read_for_a_page_out_of_range(decode, batch, page):
     def bytes_read():
         design, image = in_memory(decode, batch)
         finished, _ = _run_job(build_simulators(design) / "harness", design, image, {})
-        return _facts(finished)["bytes_read"][0]
+        return _reported(finished)["bytes_read"][0]
 
     batch["lengths"][2] = PAGE
     without_that_page = bytes_read()

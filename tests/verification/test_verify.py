@@ -11,8 +11,8 @@ from cosmotron import CosmotronError, SimulationError
 from cosmotron.evaluate.overflow import OverflowWatch
 from cosmotron.formats.packing import to_bits
 from cosmotron.project.directory import read_design
-from cosmotron.verification.bench import CHANNELS, Outcome
-from cosmotron.verification.cases import Plan, make_cases
+from cosmotron.verification.bench import AXI_CHANNELS, JobResult
+from cosmotron.verification.cases import VerifyOptions, make_cases
 from cosmotron.verification.judge import Expected, Judge
 
 GIVEN_ONLY = {"runs": 0, "faults": False}
@@ -75,7 +75,7 @@ def test_waves_show_the_ports(tiny_design, tmp_path):
 
 def cases_of(folder, **changes):
     design = read_design(folder)
-    return make_cases(design.system, design, replace(Plan(0, 4, (), (), False), **changes))
+    return make_cases(design.system, design, replace(VerifyOptions(0, 4, (), (), False), **changes))
 
 
 def test_the_seed_decides_the_cases_and_they_cover_the_awkward_layouts(tiny_design):
@@ -87,7 +87,7 @@ def test_the_seed_decides_the_cases_and_they_cover_the_awkward_layouts(tiny_desi
     assert any(place.address % 8 for place in places)
     assert any(place.strides[0] > place.shape[1] * place.strides[1] for place in places)
     assert any(case.system.sizes["M"].value % 2 for case in cases)
-    assert set(cases[-1].job.stalls) == set(CHANNELS)
+    assert set(cases[-1].job.stalls) == set(AXI_CHANNELS)
 
 
 def test_given_sizes_must_exist(tiny_design):
@@ -105,7 +105,7 @@ def test_the_judge_sees_stray_writes_missing_writes_and_a_wrong_status(tiny_desi
 
     def verdict(memory, status=0):
         judge = Judge(1e-3, False, {"C": 1.0})
-        return next(judge.failures(case, expected, Outcome(None, status, 1, memory)), None)
+        return next(judge.failures(case, expected, JobResult(None, status, 1, memory)), None)
 
     assert verdict(right) is None
     assert "12 bytes from the start of 'C'" in verdict(stray)
