@@ -19,7 +19,6 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.interpreter import Evaluator, NetworkError
 from cosmotron.ir import network as net
 from cosmotron.ir.network import Network, Place, Process
-from cosmotron.ops.cost import tiles_in_flight
 from cosmotron.ops.number_systems import arithmetic_of
 from cosmotron.ops.operation import Load, Store
 from cosmotron.performance import timing
@@ -27,7 +26,9 @@ from cosmotron.performance.machine import Machine
 from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
 from cosmotron.performance.timing import Passage, Timing
-from cosmotron.performance.traffic import COMMANDS_HELD, BusTraffic, Engine
+from cosmotron.performance.traffic import BusTraffic, Engine
+from cosmotron.plan.commands import plan_commands
+from cosmotron.plan.dma import plan_dma
 
 MOST_FIRINGS = 10_000_000
 
@@ -136,17 +137,22 @@ class _Builder:
         self.sequencers.append(sequencer)
         for process in processes:
             fires = np.flatnonzero(steps.of(process.domain))
-            unit, lag = self.timings[process.name], process.lag
+            unit, queues = (
+                self.timings[process.name],
+                plan_commands(process, self.network.interval(nest)),
+            )
             first, last = self._process(process, place, steps[fires])
             if timing.steers_outputs(self.network, process):
-                depth = lag + tiles_in_flight(process.operation, process.output)
                 last.commands = sequencer.queue(
-                    fires, depth, unit.lead + unit.latency, unit.latency
+                    fires, queues.results, unit.lead + unit.latency, unit.latency
                 )
             if timing.steers_inputs(self.network, process):
+                queue, held = queues.operands, 0
+                if isinstance(process.operation, Load | Store):
+                    queue = queues.addresses
+                    held = plan_dma(self.network, process).elements.address_stages
                 # Where one stage has two queues, the one for its outputs is the first to fill.
-                held = COMMANDS_HELD * isinstance(process.operation, Load | Store)
-                first.commands = first.commands or sequencer.queue(fires, lag + held, 0, 0)
+                first.commands = first.commands or sequencer.queue(fires, queue, 0, 0, held)
                 first.commands.needed = 0
 
     def _process(self, process: Process, place: Place, steps: Steps) -> tuple[Stage, Stage]:

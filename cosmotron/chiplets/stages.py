@@ -11,9 +11,9 @@ import simpy
 
 from cosmotron.chiplets.links import Link, Watched
 from cosmotron.chiplets.record import Span
-from cosmotron.ir.network import Place, command_latency
-from cosmotron.ops.cost import fifo_latency
-from cosmotron.performance.timing import START_CYCLES, queue_capacity
+from cosmotron.ir.network import Place
+from cosmotron.performance.timing import START_CYCLES
+from cosmotron.plan.commands import CommandQueue
 
 Events = Generator[simpy.Event, None, None]
 
@@ -51,10 +51,12 @@ class Sequencer(Watched):
         self._queues: list[Commands] = []
         self.taken = Watched(env)
 
-    def queue(self, steps: np.ndarray, depth: int, needed: float, kept: float) -> Commands:
-        latency = command_latency(self._interval, depth)
-        capacity = queue_capacity(depth, fifo_latency(depth)) + 2 * (self._interval > 1)
-        self._queues.append(Commands(self, steps.tolist(), capacity, latency, needed, kept, []))
+    def queue(
+        self, steps: np.ndarray, plan: CommandQueue, needed: float, kept: float, held: int = 0
+    ) -> Commands:
+        """Adds a queue with a command for each of `steps`. Its reader takes in `held` more."""
+        depth = plan.capacity + held
+        self._queues.append(Commands(self, steps.tolist(), depth, plan.latency, needed, kept, []))
         return self._queues[-1]
 
     def run(self) -> Events:

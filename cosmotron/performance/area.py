@@ -78,7 +78,6 @@ _ADDRESS_BIT = Logic(4.5, 7, 3)
 """Of a queue's counters."""
 _REPACK, _UNIT, _OPERAND = _control(8, 5), Logic(25, 85, 20), _control(30, 30)
 _ELIMINATION = _control(200, 400)
-_LINE_NUMBER_BITS = 58
 
 
 def resources(network: Network) -> Resources:
@@ -219,8 +218,8 @@ def _engine(network: Network, process: Process) -> _Parts:
     yield from _commands(network, process, 32 * len(engine.movers[0].windows), process.lag)
     for mover in engine.movers:
         lanes = mover.stream.lanes
-        yield from [(_PORT, 1), (_STRIDE, len(mover.windows) - 1), (_ENGINE_LANE, lanes)]
-        yield from _loader(mover) if engine.loads else _storer(mover)
+        yield from [(_PORT, 1), (_STRIDE, engine.dma.elements.rank - 1), (_ENGINE_LANE, lanes)]
+        yield from _loader(mover, engine.dma.elements.line_bits) if engine.loads else _storer(mover)
     for scales in engine.movers[1:]:
         yield from _operand(scales.stream, 1, 1)
 
@@ -234,7 +233,7 @@ def _storer(mover: Mover) -> _Parts:
     yield _Ram(mover.word_elements, depth - 2, depth - 2 > cost.SHALLOW_DEPTH), 1
 
 
-def _loader(mover: Mover) -> _Parts:
+def _loader(mover: Mover, line_bits: int) -> _Parts:
     lanes, bits, tile = mover.stream.lanes, mover.element_bits, mover.stream.tile
     groups, bus = mover.word_elements // lanes, mover.word_elements * bits
     yield from [(_LOADER, 1), (_FLIP_FLOP, bus + 4 * lanes * bits)]
@@ -248,7 +247,7 @@ def _loader(mover: Mover) -> _Parts:
         place = (places - 1).bit_length()
         yield from [(_CACHE, 1), (_CACHE_SLOT, slots)]
         yield _Ram(place, mover.words_ahead, False), 1
-        yield _Ram(_LINE_NUMBER_BITS + place, slots, False), 1
+        yield _Ram(line_bits + place, slots, False), 1
         yield from _queue(place, mover.words_ahead + 3 * mover.burst_words + 1)
         yield from _queue(place + 1, max(mover.rows_ahead * mover.row_words, mover.words_ahead))
 

@@ -15,15 +15,13 @@ from cosmotron.ops.scales import blocks, in_scale_order, scale_windows
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.performance.machine import Machine
 from cosmotron.performance.steps import Steps
+from cosmotron.plan.dma import plan_dma
 
 LINE_BYTES = 64
 """A beat on the bus costs whole lines of memory."""
 
-COMMANDS_HELD = 5
-"""The stages of an engine's address pipeline."""
-
-_READ_CYCLES = 16
-"""What the shortest loader and the bus add to the latency of memory."""
+_READ_CYCLES = 11
+"""What the bus, and the stages that every loader has, add to the latency of memory."""
 
 _WRITE_CYCLES = 9
 """From a storer's last beat to the answer of memory."""
@@ -55,6 +53,7 @@ class Engine:
         self.tensor = tensor = network.system.tensors[operation.tensor]
         self.stream = stream = process.output or process.inputs[0]
         self.loads = isinstance(operation, Load)
+        self.dma = plan_dma(network, process)
         self.word_bytes = max(bus // 8, LINE_BYTES)
         self.movers = [Mover(process, operation.windows, stream, tensor.format.stored_bytes, bus)]
         if tensor.format.is_scaled:
@@ -67,7 +66,7 @@ class Engine:
         """From a command to the first beat, or from the last beat to the answer of memory."""
         burst = round(traffic.words.sum() / max(traffic.requests.sum(), 1))
         scales = sum(mover.stream.beats + 2 for mover in self.movers[1:])
-        reading = self.machine.memory_latency + _READ_CYCLES + self.movers[0].extra_stages
+        reading = self.machine.memory_latency + _READ_CYCLES + self.dma.elements.loader_stages
         return (reading if self.loads else _WRITE_CYCLES) + max(burst - 1, 0) + scales
 
     def bus_cycles(self, words: np.ndarray | float) -> np.ndarray | float:
@@ -131,15 +130,6 @@ class Mover:
         if self.stream.tile.cols < self.word_elements:
             words = min(words, _REQUESTS)
         return words + 2 * self.burst_words
-
-    @property
-    def extra_stages(self) -> int:
-        """Of a loader: to locate a tile, to look into the cache and to align a wide beat."""
-        groups = (self.word_elements // self.stream.lanes).bit_length()
-        turns = self.stream.lanes.bit_length() - 1
-        aligning = turns > max(4 - groups - groups % 2, 0) + (groups == 1 and turns % 2)
-        locating = max(len(self.windows) - 2, 0).bit_length() + (self.stream.beats > 1)
-        return locating + bool(self.cache_words) + aligning
 
     def _rows_between_steps(self, process: Process) -> Iterator[int]:
         """For each loop that takes short steps along the rows, if a cache could hold that many."""
