@@ -10,7 +10,7 @@ from typing import Any
 
 import simpy
 
-from cosmotron.performance.timing import Passage
+from cosmotron.performance.timing import ChannelTiming
 
 
 class Watched:
@@ -31,11 +31,13 @@ class Watched:
 class Queue(Watched):
     """In order and bounded in beats. A beat enters once the one `depth` before it has left."""
 
-    def __init__(self, env: simpy.Environment, name: str, passage: Passage, reader: float) -> None:
+    def __init__(
+        self, env: simpy.Environment, name: str, timing: ChannelTiming, reader: float
+    ) -> None:
         super().__init__(env)
-        self.name, self.passage = name, passage
+        self.name, self.timing = name, timing
         self.tiles = 0
-        self._beat_cycles = reader / passage.beats
+        self._beat_cycles = reader / timing.beats
         self._firsts: list[float] = []
         self._lasts: list[float] = []
         self._first_reads: list[float] = []
@@ -43,13 +45,13 @@ class Queue(Watched):
         self._values: dict[int, Any] = {}
 
     def _room(self, beat: int) -> float | None:
-        beats = self.passage.beats
-        tile, beat = divmod(self.tiles * beats + beat - self.passage.depth, beats)
+        beats = self.timing.beats
+        tile, beat = divmod(self.tiles * beats + beat - self.timing.depth, beats)
         if tile < 0:
             return 0
         if tile >= len(self._first_reads):
             return None
-        first, release = self._first_reads[tile], self.passage.release
+        first, release = self._first_reads[tile], self.timing.release
         if beat == 0 or tile == self.tiles:
             # The tile is longer than the queue, and leaves at its reader's pace as it enters.
             return first + beat * self._beat_cycles + release
@@ -61,14 +63,14 @@ class Queue(Watched):
         return self._room(0)
 
     def last_room(self) -> float | None:
-        return self._room(self.passage.beats - 1)
+        return self._room(self.timing.beats - 1)
 
     def send_first(self, time: float) -> None:
-        self._firsts.append(time + self.passage.first)
+        self._firsts.append(time + self.timing.first)
         self.notify()
 
     def send_last(self, time: float, slot: int, value: Any) -> None:
-        self._lasts.append(time + self.passage.last)
+        self._lasts.append(time + self.timing.last)
         self._values[self.tiles] = value
         self.tiles += 1
         self.notify()
@@ -94,9 +96,9 @@ class Queue(Watched):
 class Slots(Watched):
     """Whole tiles. One can be read once its last beat is in, until a read releases it."""
 
-    def __init__(self, env: simpy.Environment, name: str, passage: Passage) -> None:
+    def __init__(self, env: simpy.Environment, name: str, timing: ChannelTiming) -> None:
         super().__init__(env)
-        self.name, self.passage = name, passage
+        self.name, self.timing = name, timing
         self.tiles = 0
         self._free: dict[int, float] = {}
         self._full: dict[int, tuple[float, Any]] = {}
@@ -111,7 +113,7 @@ class Slots(Watched):
         """Nothing can be read yet."""
 
     def send_last(self, time: float, slot: int, value: Any) -> None:
-        self._full[slot] = time + self.passage.last, value
+        self._full[slot] = time + self.timing.last, value
         self.tiles += 1
         self.notify()
 
@@ -129,7 +131,7 @@ class Slots(Watched):
             return self._full[slot][1]
         # The last beat left the slot before it reached the reader, and the next tile's first may
         # already be waiting at the slot, so the way there and onward takes none of its time.
-        self._free[slot] = time + 2 - self.passage.last
+        self._free[slot] = time + 2 - self.timing.last
         self.notify()
         return self._full.pop(slot)[1]
 

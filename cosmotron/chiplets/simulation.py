@@ -1,4 +1,4 @@
-"""Builds the stages and links of a `Network`, and runs them."""
+"""Builds the actors and links of a `Network`, and runs them."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import simpy
 
+from cosmotron.chiplets.actors import Actor, Firing, Sequencer
 from cosmotron.chiplets.links import Link, Queue, Slots
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
-from cosmotron.chiplets.stages import Firing, Sequencer, Stage
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.interpreter import Evaluator, NetworkError
 from cosmotron.ir import network as net
@@ -25,9 +25,14 @@ from cosmotron.performance import timing
 from cosmotron.performance.machine import Machine
 from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
-from cosmotron.performance.timing import Passage, Timing
+from cosmotron.performance.timing import ChannelTiming, Timing
 from cosmotron.performance.traffic import BusTraffic, Engine
-from cosmotron.plan.commands import plan_commands
+from cosmotron.plan.commands import (
+    plan_commands,
+    sequencer_intervals,
+    steers_inputs,
+    steers_outputs,
+)
 from cosmotron.plan.dma import plan_dma
 
 MOST_FIRINGS = 10_000_000
@@ -69,13 +74,14 @@ class _Builder:
         self.evaluator = None if inputs is None else Evaluator(network, inputs, arithmetic, sizes)
         self.env = simpy.Environment()
         self.memory, self.write_latency = Memory(machine), 0
-        self.stages: list[Stage] = []
+        self.actors: list[Actor] = []
         self.spans: list[Span] = []
         self.sequencers: list[Sequencer] = []
         self.firings = 0
         self.links: _Ends = []
         self.sources: dict[tuple[str, Place, int], _Ends] = defaultdict(list)
         self.sinks: dict[tuple[str, Place], _Ends] = defaultdict(list)
+        self.intervals = sequencer_intervals(network)
         self.timings = {p.name: timing.unit_timing(p, machine) for p in network.processes}
         for channel in network.channels:
             self._channel(channel)
@@ -90,12 +96,12 @@ class _Builder:
     def run(self) -> Simulation:
         for sequencer in self.sequencers:
             self.env.process(sequencer.run())
-        for stage in self.stages:
-            self.env.process(stage.run(self.env))
+        for actor in self.actors:
+            self.env.process(actor.run(self.env))
         self.env.run()
-        if stuck := [f"{s.name}{list(s.place)}" for s in self.stages if not s.finished]:
+        if stuck := [f"{s.name}{list(s.place)}" for s in self.actors if not s.finished]:
             raise NetworkError(f"deadlock: {', '.join(stuck[:8])} never finished")
-        stored = max(stage.end for stage in self.stages) + self.write_latency
+        stored = max(actor.end for actor in self.actors) + self.write_latency
         stepped = max(sequencer.times[-1] for sequencer in self.sequencers)
         cycles = math.ceil(max(stored, stepped)) + timing.FINISH_CYCLES
         self.spans.sort(key=lambda span: span.start)
@@ -111,13 +117,14 @@ class _Builder:
         )
 
     def _channel(self, channel: net.Channel) -> None:
-        passage, reader = timing.passage(channel, self.machine), self.timings[channel.receiver.name]
+        way = timing.channel_timing(channel, self.machine)
+        reader = self.timings[channel.receiver.name]
         taking = channel.receiver.inputs[channel.port].beats if reader.buffered else reader.cycles
         for link in self.network.links(channel):
             store: Link = (
-                Slots(self.env, channel.name, passage)
+                Slots(self.env, channel.name, way)
                 if channel.buffer
-                else Queue(self.env, channel.name, passage, taking)
+                else Queue(self.env, channel.name, way, taking)
             )
             self.links.append((link, store))
             self.sources[channel.receiver.name, link.receiver, channel.port].append((link, store))
@@ -133,33 +140,31 @@ class _Builder:
                 "Use larger tiles or smaller sizes, or the estimate in the report of `gen`.",
             )
         steps = first_steps(nest, here, sys.maxsize)
-        sequencer = Sequencer(self.env, len(steps), self.network.interval(nest))
+        interval = self.intervals[nest.name]
+        sequencer = Sequencer(self.env, len(steps), interval)
         self.sequencers.append(sequencer)
         for process in processes:
             fires = np.flatnonzero(steps.of(process.domain))
-            unit, queues = (
-                self.timings[process.name],
-                plan_commands(process, self.network.interval(nest)),
-            )
+            unit, queues = self.timings[process.name], plan_commands(process, interval)
             first, last = self._process(process, place, steps[fires])
-            if timing.steers_outputs(self.network, process):
+            if steers_outputs(self.network.outgoing(process)):
                 last.commands = sequencer.queue(
                     fires, queues.results, unit.lead + unit.latency, unit.latency
                 )
-            if timing.steers_inputs(self.network, process):
+            if steers_inputs(self.network, process):
                 queue, held = queues.operands, 0
                 if isinstance(process.operation, Load | Store):
                     queue = queues.addresses
                     held = plan_dma(self.network, process).elements.address_stages
-                # Where one stage has two queues, the one for its outputs is the first to fill.
+                # Where one actor has two queues, the one for its outputs is the first to fill.
                 first.commands = first.commands or sequencer.queue(fires, queue, 0, 0, held)
                 first.commands.needed = 0
 
-    def _process(self, process: Process, place: Place, steps: Steps) -> tuple[Stage, Stage]:
-        """Adds the stages of a process, and gives the first and the last that take commands."""
+    def _process(self, process: Process, place: Place, steps: Steps) -> tuple[Actor, Actor]:
+        """Adds the actors of a process, and gives the first and the last that take commands."""
         unit = self.timings[process.name]
         ports = [self._port(process, place, n, steps, unit) for n in range(len(process.inputs))]
-        stage = commanded = Stage(process.name, place, (), unit.lead, spans=self.spans)
+        actor = commanded = Actor(process.name, place, (), unit.lead, spans=self.spans)
         cycles: Iterable[float] = itertools.repeat(unit.cycles)
         if isinstance(process.operation, Load | Store):
             engine = Engine(self.network, process, self.machine)
@@ -173,24 +178,24 @@ class _Builder:
             commanded.reserve = self.memory.port(engine, traffic)
         if evaluator := self.evaluator:
             count = len(process.inputs)
-            stage.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))
+            actor.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))
         sources = zip(*ports, strict=False) if ports else itertools.repeat(())
-        stage.firings = map(Firing, sources, self._taps(process, place, steps), cycles)
-        self.stages.append(stage)
-        return commanded, stage
+        actor.firings = map(Firing, sources, self._taps(process, place, steps), cycles)
+        self.actors.append(actor)
+        return commanded, actor
 
-    def _fetcher(self, engine: Engine, place: Place, traffic: BusTraffic) -> tuple[Stage, Link]:
-        """The half of a loader that runs ahead and asks memory."""
-        stream, delay, mover = engine.stream, engine.latency(traffic), engine.movers[0]
-        ahead = mover.rows_ahead * stream.row_beats + 12
+    def _fetcher(self, engine: Engine, place: Place, traffic: BusTraffic) -> tuple[Actor, Link]:
+        """Adds the half of a loader that runs ahead and asks memory. Gives it and its queue."""
+        stream, delay, geometry = engine.stream, engine.latency(traffic), engine.dma.elements
+        ahead = geometry.rows_ahead * stream.row_beats + 12
         lines = Queue(
-            self.env, "memory", Passage(stream.beats, ahead, delay, delay, 0), stream.beats
+            self.env, "memory", ChannelTiming(stream.beats, ahead, delay, delay, 0), stream.beats
         )
-        # It takes a cycle for each word, so one more for a row that straddles two.
+        # It takes a cycle for each line, so one more for a row that straddles two.
         straddles = traffic.cycles - stream.beats
-        asking = min(stream.beats, stream.tile.rows * mover.row_words) + straddles
+        asking = min(stream.beats, stream.tile.rows * geometry.row_lines) + straddles
         firings = (Firing((), ((lines, 0),), each) for each in asking.tolist())
-        self.stages.append(fetcher := Stage(engine.process.name, place, firings))
+        self.actors.append(fetcher := Actor(engine.process.name, place, firings))
         return fetcher, lines
 
     def _port(
@@ -211,9 +216,9 @@ class _Builder:
         if not unit.buffered:
             return sources
         beats = process.inputs[port].beats
-        halves = Slots(self.env, "", Passage(beats, 2 * beats, 1, 1, beats))
+        halves = Slots(self.env, "", ChannelTiming(beats, 2 * beats, 1, 1, beats))
         firings = (Firing((s,), ((halves, n % 2),), beats) for n, s in enumerate(sources))
-        self.stages.append(Stage(process.name, place, firings, renames=True))
+        self.actors.append(Actor(process.name, place, firings, renames=True))
         return ((halves, n % 2, True) for n in itertools.count())
 
     def _taps(self, process: Process, place: Place, steps: Steps) -> list[list[tuple[Link, int]]]:

@@ -23,7 +23,7 @@ from typing import Literal
 
 from cosmotron.ir.system import System
 from cosmotron.ops import cost
-from cosmotron.ops.operation import MatrixOperation, Operation, Solve
+from cosmotron.ops.operation import MatrixOperation, Operation
 from cosmotron.ops.stream import Stream
 from cosmotron.poly.affine import Affine, Condition, Piecewise
 
@@ -37,22 +37,6 @@ Role = Literal["outer", "inner", "pe", "pass"]
 """What a counter counts. Tile number `(outer * block + inner) * PEs + pe` of an index has three:
 `pe` picks the PE, `inner` one of the `block` tiles that a PE interleaves, and `outer` the rest.
 Where an index is swept more than once, `pass` numbers the sweeps; it never needs a `Loop`."""
-
-PIPELINED_INTERVAL = 4
-"""Cycles from step to step of a sequencer whose bounds and guards are pipelined."""
-
-
-def is_decoupled(tiles: Stream) -> bool:
-    """Whether tiles are long enough to hide the cycles of registers that raise the clock rate.
-
-    One then follows a RAM, and stands at a DMA engine, a change of width and a row's entrance.
-    """
-    return tiles.beats >= 4
-
-
-def command_latency(interval: int, depth: int) -> int:
-    """Cycles from a step to its command, out of a queue of that depth."""
-    return cost.fifo_latency(depth) + (interval > 1)
 
 
 def peer(axis: int) -> str:
@@ -170,28 +154,6 @@ class Channel:
     def site(self) -> Site:
         return max(self.sender.site, self.receiver.site, key=len)
 
-    @property
-    def latency(self) -> int:
-        """Cycles from a beat in to that beat out. In a buffer, from a tile's last to its first."""
-        in_memory = self.buffer is not None or self.depth > 2
-        registered = in_memory and is_decoupled(self.stream)
-        return (2 if self.buffer else cost.fifo_latency(self.depth)) + registered
-
-    def beats_at(self, *, sending: bool) -> Stream:
-        """As the process at that end gives or takes them."""
-        return (self.sender.output or self.stream) if sending else self.receiver.inputs[self.port]
-
-    def queues_at_repack(self, *, sending: bool) -> bool:
-        """Whether a short queue stands between that end's process and its change of width.
-
-        None does where the process also names a slot or the PEs of a row: that choice would
-        move on to the next tile while beats of the last were still in the queue.
-        """
-        near, far = (self.sender, self.receiver) if sending else (self.receiver, self.sender)
-        chooses = (sending and self.buffer is not None) or (not near.site and len(far.site) == 2)
-        own = self.beats_at(sending=sending)
-        return own != self.stream and is_decoupled(own) and not chooses
-
 
 @dataclass(frozen=True, slots=True)
 class Link:
@@ -245,23 +207,6 @@ class Network:
     @cached_property
     def nests(self) -> tuple[Nest, ...]:
         return tuple({process.nest.name: process.nest for process in self.processes}.values())
-
-    def interval(self, nest: Nest) -> int:
-        """Cycles from step to step of a nest's sequencer, and until its first step has been made.
-
-        It is pipelined where a step's work takes at least twice as long. Solves and factorizations
-        do not count: they lie on a diagonal, not at every step.
-        """
-        return PIPELINED_INTERVAL if self._work.get(nest.name, 1) >= 2 * PIPELINED_INTERVAL else 1
-
-    @cached_property
-    def _work(self) -> dict[str, int]:
-        work: dict[str, int] = {}
-        for p in self.processes:
-            if not isinstance(p.operation, Solve):
-                cycles = cost.cycles(p.operation, p.inputs, p.output)
-                work[p.nest.name] = max(work.get(p.nest.name, 1), cycles)
-        return work
 
     def incoming(self, process: Process, port: int) -> list[Channel]:
         return list(self._ends.get((process.name, port), ()))

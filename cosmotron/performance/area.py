@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cosmotron.formats.format import FP32
-from cosmotron.ir.network import Channel, Network, Process, is_decoupled
+from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ops import cost
 from cosmotron.ops.operation import (
     Elementwise,
@@ -29,9 +29,17 @@ from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.performance import rams
 from cosmotron.performance.arithmetic_area import Logic, dots, lane, reducer
 from cosmotron.performance.machine import Machine
-from cosmotron.performance.timing import beat_bits, short_depth, steers_outputs, unit_timing
-from cosmotron.performance.traffic import Engine, Mover
+from cosmotron.performance.timing import unit_timing
+from cosmotron.plan.channels import Queue, beat_bits, engine_queue, plan_channel
+from cosmotron.plan.commands import (
+    CommandQueue,
+    CommandQueues,
+    plan_commands,
+    sequencer_intervals,
+    steers_outputs,
+)
 from cosmotron.plan.devices import device_of
+from cosmotron.plan.dma import START_BITS, Dma, Geometry, plan_dma
 
 
 @dataclass(frozen=True)
@@ -55,8 +63,8 @@ class _Ram(NamedTuple):
     """Of `bits` each, that are written apart."""
 
 
-_Parts = Iterator[tuple[Logic | _Ram, float]]
-"""Each with how many there are."""
+_Costs = Iterator[tuple[Logic | _Ram, float]]
+"""Pieces of logic and memories, each with how many there are."""
 
 
 def _control(luts: float, flip_flops: float = 0, dsps: int = 0) -> Logic:
@@ -81,10 +89,10 @@ _ELIMINATION = _control(200, 400)
 
 
 def resources(network: Network) -> Resources:
-    """On the family of the mapping's device."""
+    """Adds up the logic and the memories of a network, for the family of the mapping's device."""
     family = device_of(network.system).family
     luts = dsps = block_rams = flip_flops = bits = 0.0
-    for part, count in _parts(network):
+    for part, count in _costs(network):
         if isinstance(part, Logic):
             luts += count * part.luts(family)
             dsps += count * part.dsps(family)
@@ -101,11 +109,14 @@ def resources(network: Network) -> Resources:
     return Resources(network.multipliers, *map(round, totals))
 
 
-def _parts(network: Network) -> _Parts:
+def _costs(network: Network) -> _Costs:
     yield _FLIP_FLOP, 2 * network.system.mapping.bus
+    intervals = sequencer_intervals(network)
     for process in network.processes:
         copies = len(network.places(process))
-        for part, count in (*_steering(network, process), *_process(network, process)):
+        queues = plan_commands(process, intervals[process.nest.name])
+        costs = *_steering(network, process, queues), *_process(network, process, queues)
+        for part, count in costs:
             yield part, count * copies
     for nest in network.nests:
         copies = max(len(network.places(p)) for p in network.processes if p.nest.name == nest.name)
@@ -113,21 +124,21 @@ def _parts(network: Network) -> _Parts:
     for channel in network.channels:
         copies = len(network.places(channel))
         yield from ((part, count * copies) for part, count in _channel(channel))
-        if not channel.sender.site and len(channel.receiver.site) == 2:
-            yield from ((part, n * network.array[0]) for part, n in _short_queue(channel.stream))
+        entrance = plan_channel(channel).row_entrance
+        yield from ((part, count * network.array[0]) for part, count in _beat_queue(entrance))
 
 
 def _choice(ways: float) -> Logic:
-    """Of one bit. A LUT of six inputs chooses among four, and one of four inputs between two."""
+    """A one-bit multiplexer. A LUT of six inputs has four ways, and one of four inputs two."""
     return Logic(math.ceil((ways - 1) / 3), math.ceil(0.7 * (ways - 1)))
 
 
 def _shuffle(ways: int) -> Logic:
-    """Of one bit of words that move by any of a power of two of distances."""
+    """One bit of a barrel shifter with that many distances, a power of two."""
     return Logic(ways.bit_length() // 2, max(ways.bit_length() - 1, 0))
 
 
-def _queue(bits: int, depth: int, latency: int | None = None) -> _Parts:
+def _queue(bits: int, depth: int, latency: int | None = None) -> _Costs:
     latency = latency or cost.fifo_latency(depth)
     if depth <= 2 and latency == 1:
         yield from [(_LUT, 3 + bits * (depth - 1)), (_FLIP_FLOP, bits * depth + 2)]
@@ -138,53 +149,55 @@ def _queue(bits: int, depth: int, latency: int | None = None) -> _Parts:
     yield _Ram(bits, words, latency > 1), 1
 
 
-def _short_queue(stream: Stream) -> _Parts:
-    if is_decoupled(stream):
-        yield from _queue(beat_bits(stream), short_depth(stream))
+def _beat_queue(queue: Queue | None) -> _Costs:
+    if queue:
+        yield from _queue(beat_bits(queue.stream), queue.depth, queue.latency)
 
 
-def _commands(network: Network, process: Process, bits: int, depth: int) -> _Parts:
-    """A queue from the sequencer, which has a short one after it if the sequencer is pipelined."""
-    yield from _queue(bits, depth)
-    yield _control(10, 6), 1
-    yield _FLIP_FLOP, bits * (network.interval(process.nest) > 1)
+def _commands(queue: CommandQueue, bits: int) -> _Costs:
+    yield from _queue(bits, queue.depth)
+    yield from [(_control(10, 6), 1), (_FLIP_FLOP, bits * bool(queue.head))]
 
 
-def _channel(channel: Channel) -> _Parts:
-    stream, bits = channel.stream, beat_bits(channel.stream)
+def _channel(channel: Channel) -> _Costs:
+    """One copy of a channel, without the queues that it shares with other copies."""
+    plan = plan_channel(channel)
+    stream, depth, latency = plan.storage
     if buffer := channel.buffer:
-        yield from [(COMMANDS, 1), (_ADDRESS_BIT, channel.depth.bit_length())]
-        yield from [(_control(2.5, 1), buffer.slots), (_FLIP_FLOP, bits * (channel.latency > 2))]
-        yield _Ram(bits, buffer.slots * stream.beats, True), 1
+        yield from [(COMMANDS, 1), (_ADDRESS_BIT, depth.bit_length())]
+        yield _control(2.5, 1), buffer.slots
+        yield _FLIP_FLOP, beat_bits(stream) * (latency > 2)
+        yield _Ram(beat_bits(stream), buffer.slots * stream.beats, True), 1
     else:
-        yield from _queue(bits, channel.depth, channel.latency)
-    for sending in (True, False):
-        own = channel.beats_at(sending=sending)
-        given, taken = (own, stream) if sending else (stream, own)
-        if channel.queues_at_repack(sending=sending):
-            yield from _short_queue(own)
-        if given.lanes != taken.lanes:
+        yield from _beat_queue(plan.storage)
+    for adapter, given, taken in (
+        (plan.sending, plan.sending.stream, stream),
+        (plan.receiving, stream, plan.receiving.stream),
+    ):
+        yield from _beat_queue(adapter.queue)
+        if adapter.repacks:
             element = taken.tile.format.bits
             yield from [(_REPACK, 1), (_FLIP_FLOP, max(taken.lanes - given.lanes, 0) * element)]
             yield _choice(max(given.lanes / taken.lanes, 1)), taken.lanes * element
 
 
-def _steering(network: Network, process: Process) -> _Parts:
+def _steering(network: Network, process: Process, queues: CommandQueues) -> _Costs:
+    """The switches at a process's ports, and the queues of commands that set them."""
     yield from [(_PROCESS, 1), (COMMANDS, not process.inputs)]
-    if steers_outputs(network, process):
-        depth = process.lag + cost.tiles_in_flight(process.operation, process.output)
-        yield from _commands(network, process, len(network.outgoing(process)), depth)
+    if steers_outputs(outgoing := network.outgoing(process)):
+        yield from _commands(queues.results, len(outgoing))
     for port, stream in enumerate(process.inputs):
         links = sum(len(network.places(channel)) for channel in network.incoming(process, port))
         if (ways := round(links / max(len(network.places(process)), 1))) > 1:
-            yield from _commands(network, process, (ways - 1).bit_length(), process.lag)
+            yield from _commands(queues.operands, (ways - 1).bit_length())
             yield _choice(ways), beat_bits(stream)
 
 
-def _process(network: Network, process: Process) -> _Parts:
+def _process(network: Network, process: Process, queues: CommandQueues) -> _Costs:
     operation, inputs, output = process.operation, process.inputs, process.output
     if isinstance(operation, Load | Store):
-        yield from _engine(network, process)
+        yield from _beat_queue(engine_queue(process))
+        yield from _engine(plan_dma(network, process), queues.addresses)
         return
     assert output is not None
     if (held := unit_timing(process, Machine()).held) > 1:
@@ -212,47 +225,44 @@ def _process(network: Network, process: Process) -> _Parts:
             yield from _elimination(operation, inputs, output)
 
 
-def _engine(network: Network, process: Process) -> _Parts:
-    engine = Engine(network, process, Machine())
-    yield from _short_queue(engine.stream)
-    yield from _commands(network, process, 32 * len(engine.movers[0].windows), process.lag)
-    for mover in engine.movers:
-        lanes = mover.stream.lanes
-        yield from [(_PORT, 1), (_STRIDE, engine.dma.elements.rank - 1), (_ENGINE_LANE, lanes)]
-        yield from _loader(mover, engine.dma.elements.line_bits) if engine.loads else _storer(mover)
-    for scales in engine.movers[1:]:
-        yield from _operand(scales.stream, 1, 1)
+def _engine(dma: Dma, commands: CommandQueue) -> _Costs:
+    yield from _commands(commands, START_BITS * dma.command_rank)
+    for geometry in dma.arrays:
+        yield from [(_PORT, 1), (_STRIDE, geometry.rank - 1), (_ENGINE_LANE, geometry.stream.lanes)]
+        yield from _loader(geometry) if dma.loads else _storer(geometry)
+    if dma.scales:
+        yield from _operand(dma.scales.stream, 1, 1)
 
 
-def _storer(mover: Mover) -> _Parts:
-    lanes, bits = mover.stream.lanes, mover.element_bits
-    depth = power_of_two(2 * mover.burst_words + 8)
+def _storer(geometry: Geometry) -> _Costs:
+    lanes, bits = geometry.stream.lanes, geometry.element_bits
+    depth = geometry.storer_lines
     yield from [(_STORER, 1), (_shuffle(lanes), lanes * bits), (_FLIP_FLOP, 2 * lanes * bits)]
-    yield _Ram(bits, depth, False), mover.word_elements
-    yield _control(6, 3), mover.word_elements
-    yield _Ram(mover.word_elements, depth - 2, depth - 2 > cost.SHALLOW_DEPTH), 1
+    yield _Ram(bits, depth, False), geometry.line_elements
+    yield _control(6, 3), geometry.line_elements
+    yield _Ram(geometry.line_elements, depth - 2, depth - 2 > cost.SHALLOW_DEPTH), 1
 
 
-def _loader(mover: Mover, line_bits: int) -> _Parts:
-    lanes, bits, tile = mover.stream.lanes, mover.element_bits, mover.stream.tile
-    groups, bus = mover.word_elements // lanes, mover.word_elements * bits
+def _loader(geometry: Geometry) -> _Costs:
+    lanes, bits, tile = geometry.stream.lanes, geometry.element_bits, geometry.stream.tile
+    groups, bus = geometry.line_beats, geometry.bus
     yield from [(_LOADER, 1), (_FLIP_FLOP, bus + 4 * lanes * bits)]
     yield _choice(groups + 1), lanes * bits
     yield _shuffle(lanes if groups > 1 else lanes // 2), lanes * bits
-    places = mover.words_ahead + mover.cache_words
+    places = geometry.loader_lines
     yield _Ram(bus, places, True), 1
-    span = (mover.word_elements, tile.cols, tile.cols + 1, tile.rows, tile.cols, 2)
-    yield _Ram(sum((values - 1).bit_length() for values in span), mover.rows_ahead, True), 1
-    if slots := mover.cache_words:
+    span = (geometry.line_elements, tile.cols, tile.cols + 1, tile.rows, tile.cols, 2)
+    yield _Ram(sum((values - 1).bit_length() for values in span), geometry.rows_ahead, True), 1
+    if slots := geometry.cache_lines:
         place = (places - 1).bit_length()
         yield from [(_CACHE, 1), (_CACHE_SLOT, slots)]
-        yield _Ram(place, mover.words_ahead, False), 1
-        yield _Ram(line_bits + place, slots, False), 1
-        yield from _queue(place, mover.words_ahead + 3 * mover.burst_words + 1)
-        yield from _queue(place + 1, max(mover.rows_ahead * mover.row_words, mover.words_ahead))
+        yield _Ram(place, geometry.lines_ahead, False), 1
+        yield _Ram(geometry.line_bits + place, slots, False), 1
+        yield from _queue(place, geometry.pending_misses)
+        yield from _queue(place + 1, geometry.pending_lookups)
 
 
-def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _Parts:
+def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _Costs:
     group, lanes, format = operation.group, operation.lanes, inputs[0].tile.format
     yield from dots(format, group, lanes)
     yield _FLIP_FLOP, group * (lanes + 1) * 8 * format.stored_bytes
@@ -271,7 +281,7 @@ def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _
         yield from [(_FLIP_FLOP, 32 * lanes), *_queue(32 * lanes, plan.longest_band)]
 
 
-def _elimination(operation: Solve, inputs: tuple[Stream, ...], output: Stream) -> _Parts:
+def _elimination(operation: Solve, inputs: tuple[Stream, ...], output: Stream) -> _Costs:
     tile, is_root = output.tile, isinstance(operation, Potrf)
     names = ["sqrt" if is_root else "div"]
     if tile.rows > 1:
@@ -284,7 +294,7 @@ def _elimination(operation: Solve, inputs: tuple[Stream, ...], output: Stream) -
         yield from _operand(operand, 1, 1)
 
 
-def _operand(tiles: Stream, height: int, width: int) -> _Parts:
+def _operand(tiles: Stream, height: int, width: int) -> _Costs:
     """A double buffer that gives windows, with a bank for each of their rows."""
     if cost.is_scalar(tiles):
         return

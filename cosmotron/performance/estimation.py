@@ -22,6 +22,7 @@ from cosmotron.performance.memory_totals import Flow, flow_of, transfer_cycles, 
 from cosmotron.performance.paths import Chain, Paths
 from cosmotron.performance.steps import Steps, sample
 from cosmotron.performance.traffic import Engine
+from cosmotron.plan.commands import sequencer_intervals
 
 _RECURRENCE = "recurrence latency"
 _PLACES_AN_AXIS = 4
@@ -72,7 +73,7 @@ class _Bound(NamedTuple):
 class _Model:
     def __init__(self, network: Network, symbols: Mapping[str, int], machine: Machine) -> None:
         self.network, self.symbols, self.machine = network, symbols, machine
-        self.paths = Paths(network, machine)
+        self.paths, self.intervals = Paths(network, machine), sequencer_intervals(network)
         self.members = {
             nest.name: [p for p in network.processes if p.nest.name == nest.name]
             for nest in network.nests
@@ -129,7 +130,7 @@ class _Model:
             steps.of(p.domain & p.present) * (self._cycles(p) + self._bubbles(p, steps))
             for p in self._by_interest(nest)
         ]
-        return np.column_stack([*columns, np.full(len(steps), self.network.interval(nest))])
+        return np.column_stack([*columns, np.full(len(steps), self.intervals[nest.name])])
 
     def _bubbles(self, process: Process, steps: Steps) -> np.ndarray | float:
         """What a process loses by taking a shortcut for a block and then the long way again."""
@@ -149,7 +150,9 @@ class _Model:
         return lost
 
     def _cycles(self, process: Process) -> float:
-        links = (timing.passage(c, self.machine).cycles for c in self.network.outgoing(process))
+        links = (
+            timing.channel_timing(c, self.machine).cycles for c in self.network.outgoing(process)
+        )
         return max([timing.unit_timing(process, self.machine).cycles, *links])
 
     def _array(self) -> _Bound:

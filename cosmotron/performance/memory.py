@@ -28,11 +28,11 @@ class Memory:
 
         That answers when the engine may go on, and when memory has taken all of the tile.
         """
-        moved = int(traffic.words.sum()) * engine.word_bytes
+        moved = int(traffic.lines.sum()) * engine.line_bytes
         self.bytes_read += moved * engine.loads
         self.bytes_written += moved * (not engine.loads)
         bus, room = self._reads if engine.loads else self._writes, _Server(self._latency)
-        bus_cycles = np.asarray(engine.bus_cycles(traffic.words)).tolist()
+        bus_cycles = np.asarray(engine.bus_cycles(traffic.lines)).tolist()
         room_cycles = traffic.window.tolist()
         requests = (traffic.requests * engine.loads).astype(int).tolist()
 
@@ -49,7 +49,7 @@ class Memory:
 class _Server:
     """Serves its users in turns, so a tile starts at once and ends late.
 
-    It takes `slack` cycles of work without making anyone wait: a limit on the words in flight
+    It takes `slack` cycles of work without making anyone wait: a limit on the lines in flight
     holds nobody up until it is reached.
     """
 
@@ -64,7 +64,7 @@ class _Server:
 
 
 class _Places:
-    """The places for outstanding requests. A request holds one until its last word has come."""
+    """The places for outstanding requests. A request holds one until its last line has come."""
 
     def __init__(self, count: int, latency: int) -> None:
         self._latency = latency
@@ -72,7 +72,7 @@ class _Places:
         self._free = deque([0.0] * count, count)
 
     def reserve(self, start: float, requests: int, cycles: float) -> tuple[float, float]:
-        """For requests whose words take `cycles`: when the last is queued, and when it is made."""
+        """For requests whose lines take `cycles`: when the last is queued, and when it is made."""
         if not requests:
             return start, start
         time = max(self._made[-1], start)

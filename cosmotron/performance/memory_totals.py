@@ -53,21 +53,21 @@ def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
         return Flow(process)
     traffic = engine.traffic(window)
     scale = steps.weights @ engine.elements(steps) / max(engine.elements(window).sum(), 1)
-    words, requests = traffic.words.sum() * scale, traffic.requests.sum() * scale
-    each = np.maximum(engine.bus_cycles(traffic.words), engine.request_cycles(traffic.requests))
+    lines, requests = traffic.lines.sum() * scale, traffic.requests.sum() * scale
+    each = np.maximum(engine.bus_cycles(traffic.lines), engine.request_cycles(traffic.requests))
     each = np.maximum(np.maximum(each, traffic.cycles), slowest_unit)
     together = ("pe",) if engine.loads else ("pe", "inner")
     inner = [loop for loop in nest.loops if loop.role in together]
     outer = (window.values[loop.counter] for loop in nest.loops if loop not in inner)
     burst = np.all([values == values[0] for values in outer] or [each >= 0], axis=0)
-    bus, asking = float(engine.bus_cycles(words)), float(engine.request_cycles(requests))
+    bus, asking = float(engine.bus_cycles(lines)), float(engine.request_cycles(requests))
     moving = max(traffic.cycles.mean() * steps.weights.sum(), traffic.window.sum() * scale)
     if (stretch := _bunching(engine, traffic)) > 1:
         moving = stretch * max(moving, bus, asking)
     return Flow(
         process,
         tiles=steps.weights.sum() / places.weights.sum(),
-        bytes=words * engine.word_bytes,
+        bytes=lines * engine.line_bytes,
         bus=bus,
         requests=asking,
         engine=moving / places.weights.sum(),
@@ -85,7 +85,7 @@ def _bunching(engine: Engine, traffic: BusTraffic) -> float:
     reserve, time = Memory(engine.machine).port(engine, first), 0.0
     for tile, cycles in enumerate(first.cycles.tolist()):
         time = max(time + cycles, reserve(tile, time)[0])
-    limits = engine.bus_cycles(first.words), engine.request_cycles(first.requests)
+    limits = engine.bus_cycles(first.lines), engine.request_cycles(first.requests)
     return time / max(np.sum(each) for each in (first.cycles, first.window, *limits))
 
 

@@ -13,7 +13,7 @@ import networkx as nx
 from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ops.operation import Trsm
 from cosmotron.performance.machine import Machine
-from cosmotron.performance.timing import passage, unit_timing
+from cosmotron.performance.timing import channel_timing, unit_timing
 from cosmotron.poly.affine import ALWAYS, Condition
 from cosmotron.schedule.acyclic import components, without_cycles
 
@@ -123,7 +123,7 @@ class Paths:
                 continue
             for short in local:
                 before = nx.dfs_predecessors(others, short.sender.name)
-                queue = passage(short, self.machine)
+                queue = channel_timing(short, self.machine)
                 held = queue.depth * unit_timing(short.sender, self.machine).cycles / queue.beats
                 for long in (channel for channel in local if channel.sender.name in before):
                     way = [long]
@@ -142,7 +142,7 @@ def _is_local(channel: Channel) -> bool:
 
 def _delay(channel: Channel, machine: Machine) -> float:
     """From the sender's start on a tile to the receiver's."""
-    sender, way = unit_timing(channel.sender, machine), passage(channel, machine)
+    sender, way = unit_timing(channel.sender, machine), channel_timing(channel, machine)
     if unit_timing(channel.receiver, machine).buffered or channel.buffer:
         return max(sender.cycles, way.cycles) + way.last
     # A solve gives its rows so slowly that whatever follows waits for the last of them.

@@ -5,23 +5,21 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from cosmotron.ir.network import Channel, Network, Process, is_decoupled
+from cosmotron.ir.network import Channel, Process
 from cosmotron.ops import cost
 from cosmotron.ops.operation import (
     Compute,
     Elementwise,
-    Load,
     Matmul,
     MatrixOperation,
     Potrf,
     Reduce,
-    Store,
     Transpose,
     Trsm,
 )
 from cosmotron.ops.stream import Stream
 from cosmotron.performance.machine import Machine
-from cosmotron.poly.affine import ALWAYS
+from cosmotron.plan.channels import plan_channel, queue_capacity
 
 START_CYCLES = 4
 """From the write that starts the kernel to the first step of its loops."""
@@ -29,12 +27,10 @@ START_CYCLES = 4
 FINISH_CYCLES = 5
 """From the last answer of memory to `done`."""
 
-_BITS_FOR_RAM = 64
-
 
 @dataclass(frozen=True)
 class Timing:
-    """A unit, seen from where beats enter its pipeline."""
+    """The cycles that a unit takes for one tile, counted where beats enter its pipeline."""
 
     cycles: float
     """From one tile to the next."""
@@ -58,11 +54,13 @@ def is_matrix_unit(process: Process) -> bool:
 
 def operator_name(process: Process) -> str:
     operation = process.operation
-    named = isinstance(operation, Elementwise)
-    return getattr(operation, "name", "") if named else type(operation).__name__.lower()
+    return (
+        operation.name if isinstance(operation, Elementwise) else type(operation).__name__.lower()
+    )
 
 
 def unit_timing(process: Process, machine: Machine) -> Timing:
+    """As in the RTL, unless the machine gives this operator other cycles."""
     timing = _own_timing(process)
     overrides: dict = machine.operator_cycles
     if isinstance(process.operation, Compute) and (cycles := overrides.get(operator_name(process))):
@@ -100,11 +98,13 @@ def _own_timing(process: Process) -> Timing:
 
 
 @dataclass(frozen=True)
-class Passage:
-    """A channel together with the pipeline of its sender."""
+class ChannelTiming:
+    """The delays and the capacity of a channel, together with the pipeline of its sender."""
 
     beats: int
+    """Of one tile."""
     depth: int
+    """How many beats can be on their way."""
     first: float
     """From the sender's first beat to the receiver's."""
     last: float
@@ -115,51 +115,20 @@ class Passage:
     """From a beat's leaving until its place is free for the sender: a cycle for each queue."""
 
 
-def queue_capacity(depth: int, latency: int) -> int:
-    """A clocked read holds one item more. With a second register, the memory shrinks."""
-    return depth + (latency == 2)
-
-
 def crosses(channel: Channel) -> bool:
     """Whether a channel leaves its sender's PE, feeder or loader."""
     return channel.sender.nest.name != channel.receiver.nest.name or any(channel.offset)
 
 
-def beat_bits(stream: Stream) -> int:
-    tile = stream.tile
-    tags = 1 + (tile.rows - 1).bit_length() + (tile.cols - 1).bit_length()
-    return stream.lanes * tile.format.bits + tags
-
-
-def short_depth(stream: Stream) -> int:
-    return 4 if beat_bits(stream) >= _BITS_FOR_RAM else 2
-
-
-def short_queues(channel: Channel) -> list[Stream]:
-    """Those on a channel's way: at an engine, at a change of width and at a row's entrance."""
-    sender, receiver, stored = channel.sender, channel.receiver, channel.stream
-    sent, taken = channel.beats_at(sending=True), channel.beats_at(sending=False)
-    places = (
-        (sent, isinstance(sender.operation, Load)),
-        (sent, channel.queues_at_repack(sending=True)),
-        (stored, not sender.site and len(receiver.site) == 2),
-        (taken, channel.queues_at_repack(sending=False)),
-        (taken, isinstance(receiver.operation, Store)),
-    )
-    return [tiles for tiles, has_one in places if has_one and is_decoupled(tiles)]
-
-
-def passage(channel: Channel, machine: Machine) -> Passage:
-    sender, stored = unit_timing(channel.sender, machine), channel.stream
-    sent, taken = channel.sender.output, channel.receiver.inputs[channel.port]
-    assert sent is not None
-    delay = sender.latency + channel.latency
-    depth = (
-        queue_capacity(channel.depth, channel.latency) + sender.held * stored.beats // sent.beats
-    )
-    queues = short_queues(channel)
-    delay += len(queues)
-    depth += int(sum(short_depth(tiles) * stored.beats / tiles.beats for tiles in queues))
+def channel_timing(channel: Channel, machine: Machine) -> ChannelTiming:
+    """Adds up the sender's pipeline, the planned stages and, between cells, the machine's link."""
+    sender, plan = unit_timing(channel.sender, machine), plan_channel(channel)
+    sent, stored, taken = plan.sending.stream, plan.storage.stream, plan.receiving.stream
+    queues = plan.short_queues
+    delay = sender.latency + sum(queue.latency for queue in (plan.storage, *queues))
+    depth = queue_capacity(plan.storage.depth, plan.storage.latency)
+    depth += sender.held * stored.beats // sent.beats
+    depth += int(sum(queue.depth * stored.beats / queue.stream.beats for queue in queues))
     cycles = float(sent.beats)
     if crosses(channel):
         if machine.link_bandwidth:
@@ -170,15 +139,4 @@ def passage(channel: Channel, machine: Machine) -> Passage:
     gather = (sent.beats / stored.beats - 1) * (sender.cycles - sender.lead) / sent.beats
     scatter = taken.beats / stored.beats - 1
     release = 1 + (sender.held > 1) + len(queues)
-    return Passage(stored.beats, depth, delay + gather, delay + scatter, cycles, release)
-
-
-def steers_inputs(network: Network, process: Process) -> bool:
-    """Whether a process needs a command from its nest's sequencer before it can start."""
-    ports = (network.incoming(process, port) for port in range(len(process.inputs)))
-    chooses = any(len(channels) > 1 or channels[0].buffer for channels in ports)
-    return chooses or not process.inputs or process.output is None
-
-
-def steers_outputs(network: Network, process: Process) -> bool:
-    return any(c.send != ALWAYS or c.buffer for c in network.outgoing(process))
+    return ChannelTiming(stored.beats, depth, delay + gather, delay + scatter, cycles, release)

@@ -19,6 +19,7 @@ from cosmotron.performance.arithmetic_area import dots, lane
 from cosmotron.performance.machine import Machine
 from cosmotron.performance.paths import Paths
 from cosmotron.performance.timing import is_matrix_unit
+from cosmotron.plan.dma import MOST_CACHE_LINES
 from cosmotron.poly.affine import Affine
 from cosmotron.tuning.probe import Probe
 from cosmotron.tuning.workload import Layer
@@ -30,7 +31,6 @@ WIDTH = ("width", "")
 """The multipliers of each `@` or, in a spec without one, the lanes of each vector operator."""
 
 _LARGEST_GROUP = 32
-_CACHE_ROWS = 256
 _MANY_BLOCKS = 4
 
 
@@ -190,7 +190,7 @@ class _Sketch:
         if self.order[-1] in across:
             down = self._uses(process) - across
             held = rows * _product(self.array[i] * self.block[i] for i in self.order if i in down)
-            beside = np.where(held <= _CACHE_ROWS, line, beside)
+            beside = np.where(held <= MOST_CACHE_LINES, line, beside)
         shared = np.clip(np.minimum(beside, line / cols), 1, None)
         return rows * lines, memory / shared
 

@@ -1,4 +1,4 @@
-"""The SimPy processes: stages that move tiles, and the sequencers that command them."""
+"""The SimPy processes: actors that move tiles, and the sequencers that command them."""
 
 from __future__ import annotations
 
@@ -82,8 +82,12 @@ class Sequencer(Watched):
 
 
 @dataclass
-class Stage:
-    """Takes a tile from each source and gives one to each sink, a beat at a time."""
+class Actor:
+    """Simulates one copy of a process, or the operand buffer or the fetcher ahead of it.
+
+    In each firing it takes a tile from each source and gives one to each sink. Only the times of
+    a tile's first and last beats are worked out.
+    """
 
     name: str
     place: Place
@@ -130,7 +134,7 @@ class Stage:
                 link.take_first(start)
             for link, _ in sinks:
                 link.send_first(start + self.lead)
-                end = max(end, start + link.passage.cycles - 1)
+                end = max(end, start + link.timing.cycles - 1)
             released, served = self.reserve(number, start) if self.reserve else (start, start)
             end = max(end, released - 1)
             for link, _, _ in sources:
