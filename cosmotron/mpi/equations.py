@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+from cosmotron.ir.axes import COLS, ROWS, source_axes
 from cosmotron.ir.system import Equation, Expression, Read, System
 from cosmotron.mpi.spelling import Symbols, fresh_name, number, runtime_name, text
 from cosmotron.ops.operation import (
@@ -25,7 +26,6 @@ from cosmotron.ops.operation import (
 )
 from cosmotron.poly.affine import ALWAYS
 
-_ROWS, _COLS = 0, 1
 _LONGEST_FIELD = 85
 
 
@@ -72,7 +72,7 @@ class EquationText:
         if value in reads and self._is_one_tile(value.operation):
             return
 
-        shape = [self._length(value, axis) for axis in (_ROWS, _COLS)]
+        shape = [self._length(value, axis) for axis in (ROWS, COLS)]
         self.fields["shape"] = _listing(symbols.of_point("(", *self.operands), shape, ")")
         updated = self._updated(value)
         if updated is not None:
@@ -117,8 +117,7 @@ class EquationText:
 
     def _limits(self, part: Expression, axis: int) -> list[str]:
         """Expressions for the valid lengths that can cut this axis of a result short."""
-        length, operands = _shape(part)[axis], part.operands
-        sources: list[tuple[Expression, int]] = []
+        length = _shape(part)[axis]
         match part.operation:
             case _ if length == 1:
                 pass
@@ -126,18 +125,7 @@ class EquationText:
                 return [f"{self._names[part]}.{('rows', 'cols')[axis]}"]
             case Count(start=start, stop=stop) if stop is not None:
                 return [f"np.clip({self._symbols.integer(stop - start)}, 1, {length})"]
-            case Elementwise() | Reduce():
-                sources = [(operand, axis) for operand in operands]
-            case Transpose():
-                sources = [(operands[0], 1 - axis)]
-            case Matmul(transpose_a=turn_a, transpose_b=turn_b):
-                sources = [(operands[axis], axis ^ (turn_a, turn_b)[axis])]
-            case Potrf():
-                sources = [(operands[0], _ROWS), (operands[0], _COLS)]
-            case Trsm():
-                square = [(operands[0], _ROWS), (operands[0], _COLS)] if axis == _ROWS else []
-                sources = [(operands[1], axis), *square]
-        return [limit for source in sources for limit in self._limits(*source)]
+        return [limit for source in source_axes(part, axis) for limit in self._limits(*source)]
 
     def _accumulation(self, part: Expression) -> tuple[Expression, Expression, int] | None:
         """Splits `c + a @ b` or `c - a @ b`, one call of BLAS, into c, the product and the sign."""

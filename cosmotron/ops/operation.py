@@ -120,7 +120,7 @@ class Window:
     is set. Any other window is wholly valid, with the tensor's pad value where it lies outside.
 
     `span` is how many elements the subscript's index has left from this tile on. Only the
-    lowering sets it: `lang.edge_tiles` turns it into operators, and no `System` has one.
+    lowering sets it: `edge_tiles.py` turns it into operators, and no `System` has one.
     """
 
     start: Affine

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from cosmotron.ir.axes import COLS, ROWS, axis_length, source_axes
 from cosmotron.ir.system import Equation, Expression, Read, Tensor
 from cosmotron.lang.equations import index_arithmetic
 from cosmotron.lang.equations.scope import Scope
@@ -20,17 +21,13 @@ from cosmotron.ops.operation import (
     Elementwise,
     Load,
     Matmul,
-    Potrf,
     Reduce,
     Store,
     TileType,
-    Transpose,
-    Trsm,
     Window,
 )
 from cosmotron.poly.affine import Affine
 
-_ROWS, _COLS = -2, -1
 _FIRST_OF_TWO = Elementwise("where", (1.0, None, None))
 """Gives its first operand, with as many valid elements as the shorter of the two has."""
 
@@ -90,7 +87,7 @@ class _Edges:
         pending: list[tuple[Expression, int, _Use]] = []
         for equation in equations:
             if isinstance(store := equation.target, Store):
-                for axis in (_ROWS, _COLS)[-len(store.windows) :]:
+                for axis in (ROWS, COLS)[-len(store.windows) :]:
                     room = frozenset({self.room(store, axis)})
                     pending.append((equation.value, axis, (False, room)))
             else:
@@ -108,12 +105,12 @@ class _Edges:
     def reduced_by(self, part: Expression) -> Iterator[tuple[Expression, int, _Use]]:
         match part.operation:
             case Reduce():
-                yield part.operands[0], _COLS, _REDUCED
+                yield part.operands[0], COLS, _REDUCED
             case Elementwise() if part.type.format.is_scaled:
-                yield part.operands[0], _COLS, _REDUCED  # to a block's scale
-            case Matmul(transpose_a=turn_a, transpose_b=turn_b):
-                a = part.operands[0], _ROWS if turn_a else _COLS
-                b = part.operands[1], _COLS if turn_b else _ROWS
+                yield part.operands[0], COLS, _REDUCED  # to a block's scale
+            case Matmul(transpose_a=transpose_a, transpose_b=transpose_b):
+                a = part.operands[0], ROWS if transpose_a else COLS
+                b = part.operands[1], COLS if transpose_b else ROWS
                 yield *a, (True, self.spans(*b))
                 yield *b, (True, self.spans(*a))
 
@@ -132,16 +129,16 @@ class _Edges:
                 yield from ((value, axis, use) for value in self.values[operation.variable])
         else:
             cuts |= self.spans(part, axis) if reduced else frozenset()
-            yield from ((*source, (reduced, cuts)) for source in _carriers(part, axis))
+            yield from ((*source, (reduced, cuts)) for source in source_axes(part, axis))
 
     def spans(self, part: Expression, axis: int) -> frozenset[Affine]:
         """The valid lengths of the unpadded tiles that limit this axis of the value."""
         load = part.operation
-        if isinstance(load, Load) and _length(part.type, axis) > 1:
+        if isinstance(load, Load) and axis_length(part, axis) > 1:
             window = load.windows[axis]
             if self.scope.tensors[load.tensor].pad is None or self.is_cut_by_tensor(load, axis):
                 return frozenset({self.room(load, axis)} if not window.fill else ())
-        return frozenset().union(*(self.spans(*source) for source in _carriers(part, axis)))
+        return frozenset().union(*(self.spans(*source) for source in source_axes(part, axis)))
 
     def is_cut_by_tensor(self, load: Load, axis: int) -> bool:
         window = load.windows[axis]
@@ -180,7 +177,7 @@ class _Edges:
         wide, at = replace(tile.type, format=self.scope.wide), tile.position
         value = _converted(tile, wide)
         for axis, span in spans.items():
-            line = replace(wide, cols=1) if axis == _ROWS else replace(wide, rows=1)
+            line = replace(wide, cols=1) if axis == ROWS else replace(wide, rows=1)
             ruler = Expression(Count(Affine.of(0), span), (), line, at)
             value = Expression(_FIRST_OF_TWO, (value, ruler), wide, at)
         return _converted(value, tile.type)
@@ -188,28 +185,3 @@ class _Edges:
 
 def _converted(value: Expression, type: TileType) -> Expression:
     return value if value.type == type else Expression(CONVERT, (value,), type, value.position)
-
-
-def _length(type: TileType, axis: int) -> int:
-    return type.rows if axis == _ROWS else type.cols
-
-
-def _carriers(part: Expression, axis: int) -> list[tuple[Expression, int]]:
-    """The operands' axes that this axis of the result runs along."""
-    other = _ROWS + _COLS - axis
-    match part.operation:
-        case Transpose():
-            found = [(part.operands[0], other)]
-        case Matmul(transpose_a=turn_a, transpose_b=turn_b):
-            side, transposed = (0, turn_a) if axis == _ROWS else (1, turn_b)
-            found = [(part.operands[side], other if transposed else axis)]
-        case Reduce() if axis == _COLS:
-            found = []
-        case Trsm() if axis == _COLS:
-            found = [(part.operands[1], _COLS)]
-        case Trsm() | Potrf():
-            square, *sides = part.operands
-            found = [(square, _ROWS), (square, _COLS), *((side, _ROWS) for side in sides)]
-        case _:
-            found = [(operand, axis) for operand in part.operands]
-    return [(operand, along) for operand, along in found if _length(operand.type, along) > 1]
