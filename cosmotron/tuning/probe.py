@@ -1,7 +1,6 @@
-"""Learns, from a few trial schedules, how a spec's costs follow from its mapping.
+"""Schedules a spec once for each choice of space indices, on a small array with small tiles.
 
-Each size that may be tiled gets a prime of its own as its tile. The length of an axis in the
-trial network then tells which size it belongs to.
+The rough model scales the costs of these trial networks to other tiles, arrays and blocks.
 """
 
 from __future__ import annotations
@@ -15,11 +14,11 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.tiling import tile_warnings
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
+from cosmotron.ir.tile_axes import Axes, tile_axes
 from cosmotron.lang.load import system_from_document
 from cosmotron.plan.devices import device_of
 from cosmotron.schedule import build_network
 
-_PRIMES = (3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47)
 _MOST_SPACES = 10
 
 
@@ -28,12 +27,14 @@ class Probe:
     """The trial network for one choice of space indices."""
 
     network: Network
-    tiles: Mapping[str, int]
-    """The prime of each size whose tile may change."""
-    free: tuple[str, ...]
-    """The indices along which no value flows, which may be blocked."""
+    axes: Mapping[str, Axes]
+    """Those of each process's tile."""
+    tunable: tuple[str, ...]
+    """The sizes whose tile may change."""
+    blockable: tuple[str, ...]
+    """The indices that carry no dependence, so that a PE may interleave their tiles."""
     family: str
-    """Of the mapping's device."""
+    """The FPGA family of the mapping's device."""
 
 
 def remapped(system: System, keys: Mapping[str, Any]) -> System:
@@ -46,16 +47,19 @@ def remapped(system: System, keys: Mapping[str, Any]) -> System:
 
 
 def free_tiles(system: System) -> dict[str, int]:
-    """A prime for each size whose tile does not change what the spec computes."""
+    """A small trial tile for each size whose tile does not change what the spec computes.
+
+    Each differs from every other length, so the type checker refuses it if it has to match one.
+    """
     taken = {n for size in system.sizes.values() for n in (size.tile, size.fixed * size.value)}
-    primes = (prime for prime in _PRIMES if prime not in taken)
+    lengths = (length for length in itertools.count(3, 2) if length not in taken)
     tiles: dict[str, int] = {}
     if tile_warnings(system):
         return tiles
-    for size, prime in zip(dict.fromkeys(system.indices.values()), primes, strict=False):
+    for size, length in zip(dict.fromkeys(system.indices.values()), lengths, strict=False):
         try:
-            if not tile_warnings(remapped(system, {"tile": tiles | {size: prime}})):
-                tiles[size] = prime
+            if not tile_warnings(remapped(system, {"tile": tiles | {size: length}})):
+                tiles[size] = length
         except CosmotronError:
             continue  # a leading axis, or one that has to match another
     return tiles
@@ -76,9 +80,10 @@ def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
             "lanes": 1,
         }
         try:
-            unblocked = build_network(remapped(system, keys))
-            free = tuple(index for index in system.indices if index not in unblocked.carried)
-            blocked = remapped(unblocked.system, {"block": dict.fromkeys(free, 2)})
-            yield Probe(build_network(blocked), tiles, free, family)
+            network = build_network(remapped(system, keys))
+            if blockable := tuple(i for i in system.indices if i not in network.carried):
+                blocked = remapped(network.system, {"block": dict.fromkeys(blockable, 2)})
+                network = build_network(blocked)
         except CosmotronError:
             continue
+        yield Probe(network, tile_axes(network), tuple(tiles), blockable, family)

@@ -65,7 +65,12 @@ def _power_of_two(values: Any) -> Any:
 class _Sketch:
     def __init__(self, probe: Probe, genes: Genes, machine: Machine) -> None:
         self.network, self.system, self.machine = probe.network, probe.network.system, machine
-        self.lengths = {prime: genes["tile", size] for size, prime in probe.tiles.items()}
+        self.axes = probe.axes
+        self.lengths = {size: genes["tile", size] for size in probe.tunable}
+        """The tile along each size that is tunable, or that has to match one that is."""
+        for sizes in {sizes for axes in probe.axes.values() for sizes in axes}:
+            for tunable in sizes.intersection(probe.tunable):
+                self.lengths = dict.fromkeys(sizes, self.lengths[tunable]) | self.lengths
         self.width, self.family = genes[WIDTH], probe.family
         self.array = {i: genes.get(("array", i), 1) for i in self.system.indices}
         self.block = {i: genes.get(("block", i), 1) for i in self.system.indices}
@@ -85,31 +90,40 @@ class _Sketch:
             solvers = sum(is_matrix_unit(p) and p not in products for p in self.units)
             self.multipliers = self.pes * (each + solvers)
         else:
-            self.step = _largest(self._beats(_tile(p), self.width) for p in inside)
+            self.step = _largest(self._beats(p, self.width) for p in inside)
             self.multipliers = self.pes * self.width
         # A vector operator takes at most a row in a cycle.
-        self.step = _largest([self.step, *(self._shape(_tile(p))[0] for p in inside)])
+        self.step = _largest([self.step, *(self._shape(p)[0] for p in inside)])
         paths = Paths(self.network, machine)
         self.recurrence = paths.slowest()
         self.hops = [paths.slowest(axis) for axis in range(len(self.network.array))]
 
-    def _shape(self, tile: TileType) -> tuple[Any, Any]:
-        return self.lengths.get(tile.rows, tile.rows), self.lengths.get(tile.cols, tile.cols)
+    def _length(self, size: str) -> Any:
+        return self.lengths.get(size, self.system.sizes[size].tile)
 
-    def _bytes(self, tile: TileType) -> Any:
-        return _product(self._shape(tile)) * tile.format.bits / 8
+    def _shape(self, process: Process) -> list[Any]:
+        """The rows and columns of the tile that a process gives or stores."""
+        tile = _tile(process)
+        axes = zip(self.axes[process.name], (tile.rows, tile.cols), strict=True)
+        return [self._length(min(sizes)) if sizes else length for sizes, length in axes]
 
-    def _beats(self, tile: TileType, lanes: Any) -> Any:
-        rows, cols = self._shape(tile)
+    def _operand(self, process: Process, port: int) -> Process:
+        return self.network.incoming(process, port)[0].sender
+
+    def _bytes(self, process: Process) -> Any:
+        return _product(self._shape(process)) * _tile(process).format.bits / 8
+
+    def _beats(self, process: Process, lanes: Any) -> Any:
+        rows, cols = self._shape(process)
         return rows * np.ceil(cols / lanes)
 
     def _matmul(self, process: Process) -> tuple[Any, Any, Any]:
         """Cycles, group and lanes."""
         assert isinstance(process.operation, Matmul)
-        depth = self._shape(process.inputs[0].tile)[not process.operation.transpose_a]
+        depth = self._shape(self._operand(process, 0))[not process.operation.transpose_a]
         group = np.minimum(np.minimum(_power_of_two(depth), self.width), _LARGEST_GROUP)
-        lanes = np.minimum(self.width / group, _power_of_two(self._shape(_tile(process))[1]))
-        beats, chunks = self._beats(_tile(process), lanes), np.ceil(depth / group)
+        lanes = np.minimum(self.width / group, _power_of_two(self._shape(process)[1]))
+        beats, chunks = self._beats(process, lanes), np.ceil(depth / group)
         return (
             beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2),
             group,
@@ -117,17 +131,15 @@ class _Sketch:
         )
 
     def cycles(self, sizes: Mapping[str, int]) -> Any:
-        tiles = {}
-        for index, name in self.system.indices.items():
-            length = self.system.sizes[name].tile
-            tiles[index] = np.ceil(sizes[name] / self.lengths.get(length, length))
+        """The time for a problem of these sizes."""
+        tiles = {i: np.ceil(sizes[s] / self._length(s)) for i, s in self.system.indices.items()}
         each = {index: np.ceil(count / self.array[index]) for index, count in tiles.items()}
         blocks = {index: np.ceil(count / self.block[index]) for index, count in each.items()}
         points, rounds = _product(each.values()), _product(blocks.values())
         computing = np.maximum(points * self.step, rounds * self._round_latency(each))
         for unit in self.units:
             if is_matrix_unit(unit) and unit not in self.products:
-                rows, cols = self._shape(_tile(unit))
+                rows, cols = self._shape(unit)
                 along = _largest(tiles[index] for index in unit.diagonal)
                 computing = computing + 2 * points / along * rows * (rows * cols / 2 + 30)
 
@@ -178,7 +190,7 @@ class _Sketch:
         """For the engine, and for memory."""
         assert isinstance(process.operation, Load | Store)
         tile, machine, bus = _tile(process), self.machine, self.system.mapping.bus
-        rows, cols = self._shape(tile)
+        rows, cols = self._shape(process)
         line = bus / tile.format.bits
         lines = np.ceil(cols / line) + np.where(_power_of_two(cols) == cols, 0, cols % line / line)
         memory = rows * lines * max(bus / 8, 64) / machine.memory_bandwidth
@@ -197,11 +209,10 @@ class _Sketch:
     def storage(self) -> Any:
         points, total = _product(self.block.values()), 0.0
         probed = math.prod(self.network.block.values())
-        limited = (self.system.sizes[size].tile for size in self.network.limits)
-        finer = _product(length / self.lengths.get(length, length) for length in limited)
+        finer = _product(self.system.sizes[s].tile / self._length(s) for s in self.network.limits)
         for channel in self.network.channels:
             copies = _product(self.array[self.system.mapping.space[a]] for a in channel.site)
-            size, tiles = self._bytes(channel.stream.tile), channel.depth / channel.stream.beats
+            size, tiles = self._bytes(channel.sender), channel.depth / channel.stream.beats
             if self.network.limits and tiles > _MANY_BLOCKS * probed:
                 # What waits here grows with a size's limit, and so shrinks with its tile.
                 held = tiles * len(self.network.places(channel)) * points / probed
@@ -218,7 +229,8 @@ class _Sketch:
                 continue
             total = total + copies * size * np.minimum(tiles, 2 * points)
         for process in self.products:
-            total = total + 2 * self.pes * sum(self._bytes(s.tile) for s in process.inputs)
+            operands = (self._operand(process, port) for port in (0, 1))
+            total = total + 2 * self.pes * sum(map(self._bytes, operands))
         return total + area.ENGINE_BYTES * len(self.transfers) + 16 * self.multipliers
 
     def logic(self) -> tuple[Any, Any]:
@@ -227,7 +239,7 @@ class _Sketch:
             each += dots(process.inputs[0].tile.format, group, lanes)
         for process in self.units:
             if isinstance(process.operation, Elementwise):
-                lanes = _power_of_two(_product(self._shape(_tile(process))) / self.step)
+                lanes = _power_of_two(_product(self._shape(process)) / self.step)
                 formats = process.inputs[0].tile.format, _tile(process).format
                 each.append((lane(process.operation.name, *formats), lanes))
         parts = [(part, self.pes * count) for part, count in each]

@@ -83,12 +83,12 @@ def _scores(costs: Costs, budget: Budget) -> np.ndarray:
 def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], list[int]]:
     options = {("array", index): _ARRAYS for index in probe.network.system.mapping.space}
     options[WIDTH] = _POWERS
-    for size in probe.tiles:
+    for size in probe.tunable:
         values = {layer.sizes[size] for layer in layers}
         most = min(2 * max(values) - 1, _LARGEST_TILE)
         even = (n for n in range(1, most + 1) if all(value % n == 0 for value in values))
         options["tile", size] = sorted({*even, *(n for n in _POWERS if n <= most)})
-    return options | {("block", index): _BLOCKS for index in probe.free}
+    return options | {("block", index): _BLOCKS for index in probe.blockable}
 
 
 def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
@@ -97,7 +97,7 @@ def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
     return {
         "space": list(system.mapping.space),
         "array": [chosen["array", index] for index in system.mapping.space],
-        "tile": {size: chosen["tile", size] for size in probe.tiles},
+        "tile": {size: chosen["tile", size] for size in probe.tunable},
         "block": {index: chosen.get(("block", index), 1) for index in system.indices},
         **({"multipliers": chosen[WIDTH], "lanes": 1} if multiplies else {"lanes": chosen[WIDTH]}),
         "buffers": 2,
