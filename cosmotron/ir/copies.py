@@ -1,4 +1,8 @@
-"""Replaces variables that only hand a memory tile from point to point by reads of that tile."""
+"""Replaces variables that only hand a memory tile from point to point by reads of that tile.
+
+Systolic equations often say `a(i,0,k) = A[i,k]` and `a(i,j,k) = a(i,j-1,k)`. Such a copy chain
+gives `A[i,k]` at every point. Written that way, the scheduler is free to choose its route.
+"""
 
 from __future__ import annotations
 
@@ -105,6 +109,8 @@ def _copy_groups(system: System, excluded: Collection[str] = ()) -> list[list[st
 
 
 class _Resolver:
+    """Proves that chains are reads from memory, and rewrites the equations one chain at a time."""
+
     def __init__(self, system: System) -> None:
         self.universe = Universe(system)
         self.indices = tuple(system.indices)
@@ -146,7 +152,10 @@ class _Resolver:
         )
 
     def chain(self, group: Sequence[str]) -> _Chain | None:
-        """The cases of a group as one read, but for opening ones that nothing copies."""
+        """The cases of these variables as one read from memory, if they are one.
+
+        Leading cases that load another tile are left out, provided that nothing copies them.
+        """
         cases = [self._cases[n] for n in sorted(n for name in group for n in self._writers[name])]
         while (chain := self._common_read(cases)) is None:
             if len(cases) == 1 or load_of(cases[0].equation.value) is None:
@@ -155,7 +164,11 @@ class _Resolver:
         return chain
 
     def _common_read(self, cases: list[_Case]) -> _Chain | None:
-        """The one access that gives all these cases, by induction along their copies."""
+        """The one read from memory that gives all these cases, if there is one.
+
+        The proof is by induction. The subscripts must be those of each case that loads, and must be
+        the same at both ends of each copy.
+        """
         live = [case for case in cases if not case.points.is_empty()]
         bases = [(c, load) for c in live if (load := load_of(c.equation.value))]
         copies = [(c, c.operation) for c in live if isinstance(c.operation, Read)]
@@ -263,6 +276,7 @@ class _Resolver:
         return left == right or bool(points.is_subset(self._where(Condition.equal(left, right))))
 
     def _at(self, value: Affine, read: Read) -> Affine:
+        """An expression in the indices, at the point that a read refers to."""
         return value.substitute(dict(zip(self.indices, read.point, strict=True)))
 
     def _finds(self, points: Set, read: Read, cases: Sequence[_Case]) -> bool:

@@ -8,7 +8,7 @@ from cosmotron.ops.operation import Elementwise, Load, Matmul, Transpose
 
 
 def load_of(value: Expression) -> Load | None:
-    """The read that a value is, or of which it is the transpose."""
+    """The `Load` that an expression is, or of which it is the transpose; otherwise None."""
     *above, bottom = _chain(value)
     is_turned = any(isinstance(part.operation, Transpose) for part in above)
     load = bottom.operation
@@ -16,14 +16,17 @@ def load_of(value: Expression) -> Load | None:
 
 
 def with_load(value: Expression, load: Load) -> Expression:
-    """Such a value, made from another tile."""
+    """An expression for which `load_of` finds a `Load`, with another in its place."""
     if not value.operands:
         return replace(value, operation=load)
     return replace(value, operands=(with_load(value.operands[0], load),))
 
 
 def absorb_transposes(value: Expression) -> Expression:
-    """Has a product take such operands as they lie in memory, as it does where `.T` is written."""
+    """Turns the transposes of a product's operands from memory into flags of the `Matmul`.
+
+    The matrix unit then takes the tiles as they lie in memory. Other expressions are unchanged.
+    """
     if not isinstance(product := value.operation, Matmul):
         return value
     (a, turn_a), (b, turn_b) = map(_unturned, value.operands)
@@ -36,6 +39,7 @@ def absorb_transposes(value: Expression) -> Expression:
 
 
 def _unturned(value: Expression) -> tuple[Expression, bool]:
+    """A transposed tile from memory without its transposes, and whether their number is odd."""
     if load_of(value) is None:
         return value, False
     *above, result = _chain(value)

@@ -27,6 +27,7 @@ def describe(network: Network) -> str:
 
 
 def overview(network: Network) -> str:
+    """The array, the loop order, and a sentence on how each tensor and variable moves."""
     space = network.system.mapping.space
     array = " x ".join(f"{n} along {index}" for index, n in zip(space, network.array, strict=True))
     lines = [
@@ -84,6 +85,7 @@ def movement(network: Network, channel: Channel) -> str | None:
 
 
 def program(network: Network, nest: Nest) -> Iterator[str]:
+    """The lines of one nest: its loops, and what each process receives, computes and sends."""
     where = f"one for each PE along {_axes(network, nest.site)}" if nest.site else "shared"
     yield f"{nest.name} ({where}):"
     for loop in nest.loops:

@@ -1,6 +1,7 @@
-"""Rounds: the recurrences run once for each value of `for_each`, on views into the tensors.
+"""The parts of a spec with `for_each`, whose recurrences run many times on views of its tensors.
 
-The rest of the compiler sees one round, whose tensors are the views. Affine expressions here name
+One such run is a round. Before it, steps look up and check what it needs, such as its sizes. The
+rest of the compiler sees one round, whose tensors are the views. Affine expressions here name
 counters, sizes and the symbols that earlier steps define. Fixed sizes are already numbers.
 """
 
@@ -59,7 +60,10 @@ class Paging:
 
 @dataclass(frozen=True)
 class View:
-    """Element `x` is the tensor's at `offsets + sum(x[n] * steps[n])`."""
+    """A part of a tensor that a round treats as a tensor of its own.
+
+    The view's element `x` is the tensor's element at `offsets + sum(x[n] * steps[n])`.
+    """
 
     tensor: str
     offsets: tuple[Affine, ...]

@@ -28,6 +28,8 @@ def tile_count(size: str) -> str:
 
 @dataclass(frozen=True)
 class Size:
+    """A named extent such as `M`, with its value and its tile length in elements."""
+
     name: str
     value: int
     tile: int
@@ -44,6 +46,8 @@ class Size:
 
 @dataclass(frozen=True)
 class Param:
+    """A scalar that the host sets at run time. `value` is its default."""
+
     name: str
     value: float
     integer: bool
@@ -52,6 +56,8 @@ class Param:
 
 @dataclass(frozen=True)
 class Tensor:
+    """An input or an output. `shape` names the size of each axis."""
+
     name: str
     shape: tuple[str, ...]
     format: Format
@@ -76,6 +82,8 @@ class Read:
 
 @dataclass(frozen=True)
 class Expression:
+    """A node of an equation's right-hand side, with the type of the tile that it gives."""
+
     operation: Compute | Source | Read
     operands: tuple[Expression, ...]
     type: TileType
@@ -143,6 +151,8 @@ class SpaceTime:
 
 @dataclass(frozen=True)
 class System:
+    """Recurrence equations over tiles, with their tensors, sizes and mapping."""
+
     name: str
     sizes: Mapping[str, Size]
     params: Mapping[str, Param]
@@ -215,6 +225,8 @@ class System:
 
 @dataclass(frozen=True)
 class Rounds:
+    """How a spec with `for_each` repeats its recurrences. One repetition is a round."""
+
     counters: Mapping[str, Affine]
     """Each counter and how many values it takes, outermost first."""
     steps: tuple[Step, ...]

@@ -70,6 +70,7 @@ class Universe:
         return f"[{parameters}] -> {{ [{', '.join(f'd{n}' for n in range(len(dims)))}] {rest} }}"
 
     def set(self, condition: Condition, dims: Sequence[str]) -> Set:
+        """The values of `dims` at which a condition holds. Its other symbols are parameters."""
         text = condition.render(self._namer(dims), _FLOOR).replace("==", "=")
         return isl.Set(self._text(condition.symbols, dims, f": {text}"))
 
@@ -85,7 +86,7 @@ class Universe:
         return self.domain.intersect(self.set(condition, self.indices))
 
     def around(self, points: Set) -> Set:
-        """A convex set of points round these, which depends only on the indices' sizes."""
+        """A convex superset of these points, whose only parameters are the indices' sizes."""
         for dim in reversed(range(points.dim(isl.dim_type.param))):
             if self._parameter(points, dim) not in self._extents:
                 points = points.project_out(isl.dim_type.param, dim, 1)
@@ -113,9 +114,10 @@ class Universe:
         return None if others else self._whole(value, dims)
 
     def piecewise(self, function: Map, dims: Sequence[str], value: Affine) -> Piecewise:
-        """`value` at the image of a single-valued map from `dims` to `dims`, on its domain.
+        """An expression in `dims` composed with a function from `dims` to `dims`.
 
-        It substitutes by itself, since isl can take minutes to compose two maps with floors.
+        The result holds on the function's domain. The substitution is done here, since isl can take
+        minutes to compose two maps with floors.
         """
         where: dict[Affine, list[Set]] = {}
         used = [(n, name) for n, name in enumerate(dims) if name in value.symbols]

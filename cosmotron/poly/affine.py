@@ -19,7 +19,10 @@ class Floor:
     divisor: int
 
     def within(self, extents: Mapping[str, int]) -> Affine:
-        """Drops the bounded terms if they can never carry: `(4*a + b) // 8` for `b < 4`."""
+        """The floor simplified, given that each symbol in `extents` is from 0 to below its extent.
+
+        Terms that can never change the quotient go: `(4*a + b) // 8` is `a // 2` for `b < 4`.
+        """
         numerator = self.numerator.within(extents)
         bounded = ((a, c) for a, c in numerator.terms if isinstance(a, str) and a in extents)
         spans = {name: c * (extents[name] - 1) for name, c in bounded}
@@ -89,20 +92,21 @@ class Affine:
 
     @property
     def floors(self) -> tuple[Floor, ...]:
-        """The outermost ones."""
+        """Its floor divisions, without those nested in others."""
         return tuple(atom for atom, _ in self.terms if isinstance(atom, Floor))
 
     @property
     def divided_symbols(self) -> frozenset[str]:
+        """The symbols that stand inside a floor division."""
         return frozenset(symbol for floor in self.floors for symbol in floor.numerator.symbols)
 
     def period(self, symbol: str) -> int:
-        """A step of the symbol that always changes the value by the same amount."""
+        """A step of the symbol that always changes the value by the same amount: 4 in `h // 4`."""
         using = (floor for floor in self.floors if symbol in floor.numerator.symbols)
         return math.lcm(*(floor.divisor * floor.numerator.period(symbol) for floor in using))
 
     def within(self, extents: Mapping[str, int]) -> Affine:
-        """Without the floors that are constant while these symbols run from 0 to their extents."""
+        """The expression with each floor simplified by `Floor.within`."""
         result = Affine.of(self.constant)
         for atom, coefficient in self.terms:
             value = atom.within(extents) if isinstance(atom, Floor) else Affine.of(atom)
@@ -172,7 +176,7 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Condition:
-    """Holds where every constraint of some clause holds."""
+    """An `or` of clauses, each an `and` of constraints: disjunctive normal form."""
 
     clauses: tuple[tuple[Constraint, ...], ...]
 

@@ -1,4 +1,7 @@
-"""Operations on the integer sets of isl."""
+"""Operations on the integer sets of isl.
+
+A set is a union of convex pieces. Its parameters are symbols with a value only at run time.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ def union(parts: Iterable[Any]) -> Any:
 
 
 def hull(parts: Iterable[Set]) -> Set:
-    """One convex set round all these."""
+    """A convex set that contains all these. It need not be the smallest."""
     around = None
     for part in parts:
         if around is None:

@@ -9,13 +9,13 @@ T = TypeVar("T", bound=Hashable)
 
 
 def components(edges: Iterable[tuple[T, T]]) -> dict[T, int]:
-    """A number for each end of an edge. Those that lie on a cycle together have the same."""
+    """Numbers the strongly connected components: nodes on a common cycle get the same number."""
     groups = nx.strongly_connected_components(nx.DiGraph(list(edges)))
     return {member: number for number, group in enumerate(groups) for member in group}
 
 
 def without_cycles(nodes: Iterable[T], edges: Sequence[tuple[T, T]]) -> nx.DiGraph:
-    """The graph of each edge that closes no cycle with those kept before it."""
+    """An acyclic graph of these edges. Each is kept unless it closes a cycle with earlier ones."""
     component = components(edges)
     graph: nx.DiGraph = nx.DiGraph()
     inside: nx.DiGraph = nx.DiGraph()

@@ -1,4 +1,9 @@
-"""Chooses how many tiles of each index a PE works on in turn."""
+"""Chooses the block: how many tiles of each index a PE interleaves.
+
+With a block of 2 along `i` and 3 along `j`, a PE of a matrix product keeps 6 sums and adds to each
+in turn before it goes on to the next `k`. Each operand tile is then used several times for one
+load, and an addition can finish before its sum is needed again.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,10 +13,10 @@ from cosmotron.ops.operation import Load, Matmul, TileType
 from cosmotron.poly.affine import Affine
 from cosmotron.schedule.graph import Operator
 from cosmotron.schedule.order import LoopOrder
-from cosmotron.schedule.pace import Pace
+from cosmotron.schedule.rate_match import RateMatch
 
 # A quarter of the 1 KiB a multiplier that a design should stay within.
-_BYTES_A_MULTIPLIER = 256
+_BYTES_PER_MULTIPLIER = 256
 # Reuse grows until reads keep the bus busy for no more than this share of the time.
 _BUS_SHARE = 0.3
 _MOST_POINTS_FOR_REUSE = 64
@@ -20,10 +25,14 @@ _MOST_POINTS = 256
 Block = dict[str, int]
 
 
-def choose_block(system: System, nodes: list[Operator], order: LoopOrder, pace: Pace) -> Block:
-    """Grows the block for reuse of operands while that helps and fits, then to hide latency.
+def choose_block(
+    system: System, nodes: list[Operator], order: LoopOrder, rates: RateMatch
+) -> Block:
+    """The block for each index. Those that the mapping sets stay, and carried ones get 1.
 
-    Run-time sizes play no part, so that one build suits them all.
+    The others grow in three stages: to cover tiles that share an operand, as `h // 4` makes them;
+    to reuse operands, while the bus is busy and storage allows; and to hide the latency of
+    recurrences. Run-time sizes play no part, so that one build suits them all.
     """
     mapping = system.mapping
     costs = _Costs(system, nodes, order)
@@ -36,8 +45,8 @@ def choose_block(system: System, nodes: list[Operator], order: LoopOrder, pace: 
         if whole * math.prod(block.values()) <= _MOST_POINTS_FOR_REUSE:
             block[index] = whole
 
-    budget = costs.storage(block) + _BYTES_A_MULTIPLIER * costs.multipliers
-    while costs.bus_cycles(block) > _BUS_SHARE * pace.step:
+    budget = costs.storage(block) + _BYTES_PER_MULTIPLIER * costs.multipliers
+    while costs.bus_cycles(block) > _BUS_SHARE * rates.step:
         doubled = (block | {index: block[index] * 2} for index in free)
         fitting = [larger for larger in doubled if costs.storage(larger) <= budget]
         best = min(fitting, key=costs.bus_cycles, default=block)
@@ -47,15 +56,19 @@ def choose_block(system: System, nodes: list[Operator], order: LoopOrder, pace: 
         block = best
 
     hops = max((count for index, count in costs.pes.items() if index in order.carried), default=1)
-    wanted = min(math.ceil(pace.recurrence_cycles(nodes) * hops / pace.step), _MOST_POINTS)
-    turns = [index for index in free if any(not read.moves(index) for read in costs.loads)] or free
-    while turns and math.prod(block.values()) < wanted:
-        block[min(turns, key=block.__getitem__)] *= 2
+    wanted = min(math.ceil(rates.recurrence_cycles(nodes) * hops / rates.step), _MOST_POINTS)
+    growing = [
+        index for index in free if any(not read.moves(index) for read in costs.loads)
+    ] or free
+    while growing and math.prod(block.values()) < wanted:
+        block[min(growing, key=block.__getitem__)] *= 2
     return block
 
 
 @dataclass(frozen=True)
 class _Read:
+    """A load from memory: its tile, and the first element along each axis."""
+
     tile: TileType
     starts: tuple[Affine, ...]
 
@@ -67,7 +80,7 @@ class _Read:
         )
 
     def tiles(self, index: str, count: int) -> int:
-        """How many it takes at that many consecutive values of an index."""
+        """How many different tiles it reads at `count` consecutive values of an index."""
         others = {symbol: 0 for start in self.starts for symbol in start.symbols}
         if not any(index in start.divided_symbols for start in self.starts):
             return count if index in others else 1
@@ -91,9 +104,11 @@ class _Costs:
         ]
         units = [node.operation for node in nodes if isinstance(node.operation, Matmul)]
         self.multipliers = max(sum(unit.group * unit.lanes for unit in units), 1)
-        flowing = sum(_bytes(o.node.type) for n in nodes for o in n.operands() if not o.is_local)
+        carried_bytes = sum(
+            _bytes(o.node.type) for n in nodes for o in n.operands() if not o.is_local
+        )
         # A result that stays in its PE also waits there for the drain.
-        self.point_bytes = flowing * (2 if order.carried.isdisjoint(self.pes) else 1)
+        self.point_bytes = carried_bytes * (2 if order.carried.isdisjoint(self.pes) else 1)
 
     def storage(self, block: Block) -> float:
         """Bytes in each PE."""
@@ -104,7 +119,7 @@ class _Costs:
         return self.point_bytes * math.prod(block.values()) + operands * self.mapping.buffers
 
     def bus_cycles(self, block: Block) -> float:
-        """Lines read in each step, by the reads that move with the innermost loop."""
+        """Bus words read for each point, by the loads that move with the innermost loop."""
         return sum(
             read.tile.rows
             * math.ceil(read.tile.cols * read.tile.format.bits / self.mapping.bus)

@@ -16,20 +16,24 @@ from cosmotron.schedule.blocking import choose_block
 from cosmotron.schedule.depths import Depths, stored
 from cosmotron.schedule.effort import TooIntricate, within_effort
 from cosmotron.schedule.graph import build_graph
-from cosmotron.schedule.loops import Loops, presence
+from cosmotron.schedule.loops import NestBuilder, presence
 from cosmotron.schedule.names import Names
 from cosmotron.schedule.overtaking import let_fast_cases_overtake
-from cosmotron.schedule.pace import Pace
-from cosmotron.schedule.routing import Route, Router, Task
+from cosmotron.schedule.rate_match import RateMatch
+from cosmotron.schedule.routing import Placement, Route, Router
 from cosmotron.schedule.statements import Statements
-from cosmotron.schedule.timeline import Timeline, choose_order, lay_out
+from cosmotron.schedule.timeline import Timeline, choose_order, choose_timeline
 
 # Operands arrive a double buffer ahead of the operator that starts first.
 _STEPS_OF_PREFETCH = 3
 
 
 def build_network(system: System) -> Network:
-    """Schedules a system under its mapping, for all values of its run-time sizes."""
+    """Schedules a system under its mapping, for all values of its run-time sizes.
+
+    The first attempt may compute values that nothing reads, where that keeps the sets of points
+    simple. If it is refused, a second attempt uses the exact sets.
+    """
     with within_effort(system):
         resolved, moves = resolve_copies(system)
         universe = Universe(resolved)
@@ -57,61 +61,72 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
         )
     order = choose_order(statements)
     nodes = let_fast_cases_overtake(build_graph(statements, order))
-    pace = Pace(nodes, system.mapping)
-    timeline = lay_out(statements, order, choose_block(statements.system, nodes, order, pace))
-    router = Router(nodes, timeline, pace, {**moves, **system.mapping.move})
-    assembly = _Assembly(router, timeline, pace)
+    rates = RateMatch(nodes, system.mapping)
+    timeline = choose_timeline(
+        statements, order, choose_block(statements.system, nodes, order, rates)
+    )
+    router = Router(nodes, timeline, rates, {**moves, **system.mapping.move})
+    builder = _NetworkBuilder(router, timeline, rates)
     return Network(
         system=system,
         coordinates=timeline.coordinates,
-        processes=tuple(assembly.processes.values()),
-        channels=tuple(assembly.channels()),
-        limits=assembly.depths.limits,
+        processes=tuple(builder.processes.values()),
+        channels=tuple(builder.channels()),
+        limits=builder.depths.limits,
         order={dimension.name: dimension.index for dimension in timeline.dimensions},
         block=timeline.block,
         carried=tuple(index for index in system.indices if index in order.carried),
-        step_cycles=pace.slowest,
+        step_cycles=rates.slowest,
         downward=tuple(i for i in order.indices if any(i in p.downward for p in order.phases)),
     )
 
 
-class _Assembly:
-    """Writes tasks and routes down in the terms of their nests."""
+class _NetworkBuilder:
+    """Turns placements into processes and routes into channels.
 
-    def __init__(self, router: Router, timeline: Timeline, pace: Pace) -> None:
-        self.routes, self.timeline, self.pace = router.routes, timeline, pace
-        self.depths = Depths(router.routes, timeline, pace)
-        groups: dict[str, list[Task]] = {}
-        for task in sorted(router.tasks, key=self._turn):
-            groups.setdefault(task.group, []).append(task)
+    Their sets of timestamps become conditions on the counters of each one's loop nest.
+    """
+
+    def __init__(self, router: Router, timeline: Timeline, rates: RateMatch) -> None:
+        self.routes, self.timeline, self.rates = router.routes, timeline, rates
+        self.depths = Depths(router.routes, timeline, rates)
+        nests: dict[str, list[Placement]] = {}
+        for placement in sorted(router.placements, key=self._flow_order):
+            nests.setdefault(placement.nest_name, []).append(placement)
         self.loops = {
-            name: Loops(tasks, timeline, self.depths.limits) for name, tasks in groups.items()
+            name: NestBuilder(placements, timeline, self.depths.limits)
+            for name, placements in nests.items()
         }
-        self.processes = {task: self._process(task) for tasks in groups.values() for task in tasks}
+        self.processes = {
+            placement: self._process(placement)
+            for placements in nests.values()
+            for placement in placements
+        }
 
-    def _turn(self, task: Task) -> tuple[bool, int, int]:
-        """Sorts tasks as tiles flow: from memory to the PEs, through them, and to the drain."""
-        return task.node.drain, len(task.site), self.pace.earliest[task.node]
+    def _flow_order(self, placement: Placement) -> tuple[bool, int, int]:
+        """Sorts placements as tiles flow: from memory to the PEs, and on to the drain."""
+        return placement.node.drain, len(placement.site), self.rates.earliest[placement.node]
 
-    def _process(self, task: Task) -> Process:
-        loops, node = self.loops[task.group], task.node
+    def _process(self, placement: Placement) -> Process:
+        loops, node = self.loops[placement.nest_name], placement.node
         point = self.timeline.point(node.phase)
-        behind = self.pace.latest[node] + self.pace.latency[node]
+        behind = self.rates.latest[node] + self.rates.latency[node]
         return Process(
-            name=task.name,
-            operation=map_affines(task.operation, lambda value: value.substitute(loops.known)),
+            name=placement.name,
+            operation=map_affines(placement.operation, lambda value: value.substitute(loops.known)),
             nest=loops.nest,
-            present=presence(self.timeline, task.moments, task.site),
-            domain=loops.guard(task.moments),
-            inputs=task.inputs,
-            output=task.output,
-            lag=math.ceil(behind / self.pace.step) + _STEPS_OF_PREFETCH,
+            present=presence(self.timeline, placement.timestamps, placement.site),
+            domain=loops.guard(placement.timestamps),
+            inputs=placement.inputs,
+            output=placement.output,
+            lag=math.ceil(behind / self.rates.step) + _STEPS_OF_PREFETCH,
             comment=node.comment,
             point=tuple(index.substitute(loops.known) for index in point.values()),
             diagonal=self._tied_indices(node.points) if isinstance(node.operation, Solve) else (),
         )
 
     def _tied_indices(self, points: Set) -> tuple[str, ...]:
+        """The indices in the equalities that hold at all these points."""
         universe = self.timeline.universe
         tied = universe.condition(isl.Set.from_basic_set(points.affine_hull()), universe.indices)
         return tuple(index for index in universe.indices if index in tied.symbols)
@@ -124,10 +139,10 @@ class _Assembly:
         ]
 
     def _channel(self, name: str, route: Route) -> Channel:
-        source = route.traffic.source
-        buffer = None if route.traffic.in_order else self._buffer(route)
+        source = route.tile_order.source
+        buffer = None if route.tile_order.in_order else self._buffer(route)
         stream = stored(route)
-        holder = source.range() if route.traffic.at_sender else source.domain()
+        holder = source.range() if route.tile_order.at_sender else source.domain()
         return Channel(
             name=name,
             sender=self.processes[route.sender],
@@ -140,15 +155,19 @@ class _Assembly:
             stream=stream,
             depth=buffer.slots * stream.beats if buffer else self.depths.beats(route),
             buffer=buffer,
-            carried=not route.traffic.is_immediate,
+            carried=not route.tile_order.is_immediate,
         )
 
-    def _guard(self, task: Task, route: Route, far_end: Map) -> Condition:
-        """When a task uses a channel, and with which of the copies that it meets."""
-        peers = [axis for axis in route.site if axis not in task.site]
+    def _guard(self, placement: Placement, route: Route, far_end: Map) -> Condition:
+        """The condition under which one end of a route uses it.
+
+        `far_end` leads from this end's timestamps to those of the other. Where this end meets many
+        copies of the channel, the condition also picks one by its `peer` coordinates.
+        """
+        peers = [axis for axis in route.site if axis not in placement.site]
         rank = len(self.timeline.names)
         uses: Set = far_end.wrap().flatten().add_dims(isl.dim_type.set, len(peers))
-        given: Set = task.moments.add_dims(isl.dim_type.set, len(peers))
+        given: Set = placement.timestamps.add_dims(isl.dim_type.set, len(peers))
         for n, axis in enumerate(peers):
             far = rank + self.timeline.axes[axis]
             uses = uses.equate(isl.dim_type.set, far, isl.dim_type.set, 2 * rank + n)
@@ -156,14 +175,17 @@ class _Assembly:
             given = given.lower_bound_val(isl.dim_type.set, rank + n, 0)
             given = given.upper_bound_val(isl.dim_type.set, rank + n, last)
         uses = uses.project_out(isl.dim_type.set, rank, rank)
-        return self.loops[task.group].guard(uses, given, peers)
+        return self.loops[placement.nest_name].guard(uses, given, peers)
 
     def _buffer(self, route: Route) -> Buffer:
-        slots, source = self.depths.slots(route), route.traffic.source
-        sending, receiving = self.loops[route.sender.group], self.loops[route.receiver.group]
+        layout, source = self.depths.layout(route), route.tile_order.source
+        sending, receiving = (
+            self.loops[route.sender.nest_name],
+            self.loops[route.receiver.nest_name],
+        )
         return Buffer(
-            slots=slots.count,
-            write_slot=Piecewise(((ALWAYS, slots.address.substitute(sending.known)),)),
-            read_slot=receiving.value(slots.address, source),
-            release=receiving.guard(route.traffic.last_reads, source.domain()),
+            slots=layout.count,
+            write_slot=Piecewise(((ALWAYS, layout.address.substitute(sending.known)),)),
+            read_slot=receiving.value(layout.address, source),
+            release=receiving.guard(route.tile_order.last_reads, source.domain()),
         )

@@ -1,8 +1,9 @@
-"""Splits a long list of cases into a cascade of short ones.
+"""Splits a long list of cases into a cascade of short ones, like a chain of `else if`.
 
-An equation applies where its condition holds and no earlier one does. With independent conditions
-that set doubles in pieces with each equation. In a cascade each variable has a few of the cases
-and otherwise reads the next, which is computed whether or not an earlier case holds.
+An equation applies where its condition holds and no earlier one does. With independent conditions,
+that set has twice as many convex pieces with each further equation. In a cascade, `x` keeps a few
+of the cases and otherwise reads a new variable `x_else`, which has the next few. `x_else` is
+computed whether or not an earlier case holds, so its points stay simple.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,7 +16,7 @@ from cosmotron.poly.affine import ALWAYS, Affine, Condition
 from cosmotron.poly.sets import has_independent_pieces, is_intricate, isl, union
 from cosmotron.schedule.names import Names
 
-_CLAUSES_A_STORE = 3
+_CLAUSES_PER_STORE = 3
 
 
 def cascaded(system: System, universe: Universe) -> System:
@@ -72,7 +73,10 @@ def _zeros(index: str, value: Affine) -> tuple[Affine, Affine]:
 
 
 def _compete_by_point(cases: list[Equation], system: System) -> bool:
-    """Whether one point can stand for each tile that the cases give, as with a variable's."""
+    """Whether the cases can be those of one variable.
+
+    An output's can if they have the same subscripts, with every index that they use in them.
+    """
     target = cases[0].target
     if not isinstance(target, Store):
         return True
@@ -97,6 +101,7 @@ def _grow_intricate(cases: list[Equation], universe: Universe) -> bool:
 def _cascade(
     cases: list[Equation], system: System, universe: Universe, names: Names
 ) -> Iterator[Equation]:
+    """The equations that replace one list of cases. An output's are given to a new variable."""
     here = tuple(map(Affine.of, system.indices))
     first, name = cases[0], cases[0].name
     if isinstance(first.target, Store):
@@ -135,11 +140,12 @@ def _in_parts(condition: Condition, universe: Universe) -> Iterator[Condition]:
     if not has_independent_pieces(universe.where(condition)):
         yield condition
         return
-    for start in range(0, len(condition.clauses), _CLAUSES_A_STORE):
-        yield Condition(condition.clauses[start : start + _CLAUSES_A_STORE])
+    for start in range(0, len(condition.clauses), _CLAUSES_PER_STORE):
+        yield Condition(condition.clauses[start : start + _CLAUSES_PER_STORE])
 
 
 def _giving(like: Equation, operation: Read | Source, guard: Condition = ALWAYS) -> Equation:
+    """An equation with the target of `like`, whose value is a single read or constant."""
     value = Expression(operation, (), like.value.type, like.position)
     return replace(like, guard=guard, value=value)
 

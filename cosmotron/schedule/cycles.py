@@ -18,6 +18,7 @@ _MOST_PIECES = 64
 
 
 def drop_cycles_at_one_point(statements: Statements) -> None:
+    """Drops the points at which statements read each other in a cycle within that point."""
     graph: nx.DiGraph = nx.DiGraph()
     for dependence in statements.dependences:
         points = _fixed(dependence.source)
@@ -53,7 +54,7 @@ def _returning(graph: nx.DiGraph, start: str) -> Set | None:
 
 
 def drop_short_cycles(statements: Statements, reads: Sequence[Dependence]) -> bool:
-    """Tells whether these reads form any."""
+    """Drops the points that a few of these reads lead back to. Returns whether there were any."""
     dropped = False
     for start in dict.fromkeys(read.case.statement for read in reads):
         reached = {start: statements.points[start].identity()}

@@ -1,7 +1,8 @@
-"""Sizes every queue and buffer.
+"""Sizes every FIFO and buffer.
 
-Each holds at least what waits in it under the network's sequential order. Any run can then catch
-up with that order, which excludes deadlock under any timing. Slack for throughput comes on top.
+Each holds at least the tiles that would wait in it under the sequential schedule. The process that
+comes next in that schedule can then always run, so no timing can lead to deadlock. Slack for
+throughput comes on top.
 """
 
 from __future__ import annotations
@@ -17,8 +18,8 @@ from cosmotron.ops.operation import Load
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.poly.affine import ALWAYS, Affine, Condition
 from cosmotron.poly.sets import Set, extreme
-from cosmotron.schedule.pace import HOP_CYCLES, Pace
-from cosmotron.schedule.routing import Route, Task
+from cosmotron.schedule.rate_match import HOP_CYCLES, RateMatch
+from cosmotron.schedule.routing import Placement, Route
 from cosmotron.schedule.timeline import Timeline
 
 MAX_CHANNEL_BYTES = 1 << 26
@@ -28,23 +29,28 @@ _FULL_RATE = 2
 
 
 @dataclass(frozen=True)
-class Slots:
+class BufferLayout:
+    """How many slots a buffer has, and which of them a tile goes to."""
+
     count: int
     address: Affine
-    """In terms of the moment of sending."""
+    """The slot of a tile, in terms of the timestamp at which it is sent."""
 
 
 class Depths:
-    def __init__(self, routes: list[Route], timeline: Timeline, pace: Pace) -> None:
-        self.routes, self.timeline, self.pace = routes, timeline, pace
+    """The capacity of each route, and the `limits` on sizes under which it is enough."""
+
+    def __init__(self, routes: list[Route], timeline: Timeline, rates: RateMatch) -> None:
+        self.routes, self.timeline, self.rates = routes, timeline, rates
         self.system = timeline.system
-        self._from: dict[Task, list[Route]] = {}
+        self._from: dict[Placement, list[Route]] = {}
         for route in routes:
             self._from.setdefault(route.sender, []).append(route)
         self.limits = self._limits()
         self._bounds = self._within(self.limits)
 
     def _within(self, limits: dict[str, int]) -> Set:
+        """The values of the run-time sizes that keep to these limits."""
         holds = ALWAYS
         for name, limit in limits.items():
             size = self.system.sizes[name]
@@ -56,18 +62,18 @@ class Depths:
         sizes = self.system.sizes
         asked = {name: n for name, n in self.system.mapping.limits.items() if not sizes[name].fixed}
         bounds = self._within(asked)
-        growing = [route for route in self.routes if route.traffic.moduli(bounds) is None]
+        growing = [route for route in self.routes if route.tile_order.moduli(bounds) is None]
         free = [n for n in dict.fromkeys(self.system.indices.values()) if not sizes[n].fixed]
         for count in range(len(free) + 1):
             for chosen in itertools.combinations(free, count):
                 limits = {name: min(sizes[name].value, MAX_SIZE) for name in chosen} | asked
                 bounds = self._within(limits)
-                if all(route.traffic.moduli(bounds) for route in growing):
+                if all(route.tile_order.moduli(bounds) for route in growing):
                     return limits
         raise AssertionError("a bounded iteration space needs bounded storage")
 
     def _moduli(self, route: Route) -> list[int]:
-        moduli = route.traffic.moduli(self._bounds)
+        moduli = route.tile_order.moduli(self._bounds)
         assert moduli is not None
         tile = stored(route).tile
         if math.prod(moduli) * tile.rows * tile.cols * tile.format.bits > 8 * MAX_CHANNEL_BYTES:
@@ -79,13 +85,13 @@ class Depths:
             )
         return moduli
 
-    def slots(self, route: Route) -> Slots:
+    def layout(self, route: Route) -> BufferLayout:
         """A buffer's addressing, with room to send the next tiles while these are read."""
-        sent = route.traffic.sent.intersect_params(self._bounds)
+        sent = route.tile_order.sent.intersect_params(self._bounds)
         moduli = self._moduli(route)
         own = {self.timeline.axes[axis] for axis in route.sender.site}
         if isinstance(route.sender.operation, Load):
-            own = set(route.traffic.places)
+            own = set(route.tile_order.places)
         address, count, spare = Affine(), 1, self.system.mapping.buffers
         for dim in reversed(range(len(moduli))):
             low, high = (extreme(sent, dim, largest=largest) for largest in (False, True))
@@ -100,59 +106,59 @@ class Depths:
                 value %= modulus
             address += value * count
             count *= modulus
-        return Slots(count, address)
+        return BufferLayout(count, address)
 
     def beats(self, route: Route) -> int:
-        """The depth of a queue."""
-        sender, receiver, pace = route.sender, route.receiver, self.pace
+        """The depth of a FIFO: the tiles that must wait in it, and slack to run at full rate."""
+        sender, receiver, rates = route.sender, route.receiver, self.rates
         tile = stored(route).beats
         tiles = math.prod(self._moduli(route))
         waits = 2 * HOP_CYCLES
         if isinstance(sender.operation, Load):
             tiles *= self.system.mapping.buffers
-        elif route.traffic.at_sender:
+        elif route.tile_order.at_sender:
             tiles += self._results_at_once() - 1
-        elif route.traffic.is_immediate and sender.group == receiver.group:
-            if self._is_only_taker(route):
+        elif route.tile_order.is_immediate and sender.nest_name == receiver.nest_name:
+            if self._is_only_reader(route):
                 return _FULL_RATE
-            waits += pace.latest[receiver.node] - pace.earliest[sender.node]
-            waits -= pace.latency[sender.node]
-            return max(tile, math.ceil(tile * waits * receiver.node.rate / pace.step)) + _FULL_RATE
-        elif not route.traffic.is_immediate and not any(route.offset):
+            waits += rates.latest[receiver.node] - rates.earliest[sender.node]
+            waits -= rates.latency[sender.node]
+            return max(tile, math.ceil(tile * waits * receiver.node.rate / rates.step)) + _FULL_RATE
+        elif not route.tile_order.is_immediate and not any(route.offset):
             tiles += 1
-        elif any(route.offset) and pace.slowest > pace.step:
+        elif any(route.offset) and rates.slowest > rates.step:
             # A PE falls behind its neighbours while it runs a slow operator on a block.
-            waits += math.prod(self.timeline.block.values()) * pace.slowest
-            waits += pace.longest_latency
-        slack = math.ceil(tile * waits / pace.step)
+            waits += math.prod(self.timeline.block.values()) * rates.slowest
+            waits += rates.longest_latency
+        slack = math.ceil(tile * waits / rates.step)
         # A single beat more would only push the memory past a power of two.
         is_deep = tiles * tile >= cost.SHALLOW_DEPTH
         return tiles * tile + (0 if slack == 1 and is_deep else slack) + _FULL_RATE
 
     def _results_at_once(self) -> int:
         """The tiles that wait in a PE for the drain."""
-        flows, space = self.timeline.order.carried, self.system.mapping.space
+        carried, space = self.timeline.order.carried, self.system.mapping.space
         block = math.prod(self.timeline.block.values())
         # PEs that keep their results, or that drift apart, finish whole blocks at once.
-        if flows and flows.isdisjoint(space):
+        if carried and carried.isdisjoint(space):
             return block
-        if self.pace.slowest > self.pace.step:
+        if self.rates.slowest > self.rates.step:
             return max(block, 2)
         # Otherwise one PE of each chain delivers in every step, and the chains take turns.
-        return 1 if flows.issuperset(space) else 2
+        return 1 if carried.issuperset(space) else 2
 
-    def _is_only_taker(self, route: Route) -> bool:
+    def _is_only_reader(self, route: Route) -> bool:
         """Whether no other channel gets these tiles, apart from a router's link to the next PE.
 
-        The sender can then wait until the receiver takes the tile, within the same moment, without
-        holding up anyone else in that moment. So the tile need not fit in the queue.
+        The sender can then wait until the receiver takes the tile without holding up any other
+        reader of that timestamp. So the FIFO need not hold a whole tile.
         """
         sender = route.sender
         is_router = isinstance(sender.node.operation, Load)
         return all(
             other is route
             or (is_router and other.receiver is sender)
-            or route.traffic.sent.is_disjoint(other.traffic.sent)
+            or route.tile_order.sent.is_disjoint(other.tile_order.sent)
             for other in self._from[sender]
         )
 

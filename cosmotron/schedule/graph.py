@@ -1,4 +1,9 @@
-"""The equations as a graph of tile operators, each evaluated at a set of points."""
+"""Turns the equations into a dataflow graph of operators on tiles.
+
+`c(i,j,k) = c(i,j,k-1) + A[i,k] @ B[k,j]` gives two loads, a product, a sum, and a `Forward` for the
+read of `c`. A variable is a `Forward` too, which merges the results of its cases. Common
+subexpressions become one operator.
+"""
 
 from __future__ import annotations
 
@@ -13,21 +18,17 @@ from cosmotron.ops.operation import (
     Elementwise,
     Forward,
     Load,
-    Matmul,
+    MatrixOperation,
     Operation,
     Parameter,
-    Potrf,
     Reduce,
     Store,
     TileType,
-    Trsm,
 )
 from cosmotron.poly.affine import Affine
 from cosmotron.poly.sets import Map, Set, is_intricate, isl, union
 from cosmotron.schedule.order import LoopOrder
-from cosmotron.schedule.statements import Case, Statements
-
-MATRIX_UNITS = (Matmul, Trsm, Potrf)
+from cosmotron.schedule.statements import EquationCase, Statements
 
 # The drain takes a result from every PE in this many steps. It adds that time to the end of a run.
 _STEPS_TO_DRAIN = 4
@@ -35,14 +36,18 @@ _STEPS_TO_DRAIN = 4
 
 @dataclass(eq=False)
 class Operator:
+    """A node of the graph: one operation, with the sources of its operands."""
+
     name: str
     operation: Operation
     type: TileType
     points: Set
+    """The iterations in which it runs."""
     phase: int
     comment: str
+    """The text of the equations that it comes from."""
     drain: bool = False
-    """Whether it is shared by the array and not copied into each PE."""
+    """Whether it lies in the drain, which collects the PEs' results, and so exists only once."""
     ports: list[list[Operand]] = field(default_factory=list, repr=False)
     """For each operand, its sources. They exclude each other and cover `points`."""
     rate: int = 1
@@ -54,39 +59,42 @@ class Operator:
 
 @dataclass(frozen=True, eq=False)
 class Operand:
+    """An edge of the graph: at some of its points, an operator reads the result of `node`."""
+
     node: Operator
     source: Map
     """From each reading point to the point that it reads."""
 
     @cached_property
     def is_local(self) -> bool:
-        return stays(self.source)
+        """Whether the tile is made at the same point as it is read."""
+        return is_identity(self.source)
 
 
-def stays(source: Map) -> bool:
+def is_identity(source: Map) -> bool:
     """Whether every point reads itself."""
     return bool(source.is_subset(isl.Map.identity(source.get_space())))
 
 
 def build_graph(statements: Statements, order: LoopOrder) -> list[Operator]:
-    nodes = _Builder(statements, order).build()
+    nodes = _GraphBuilder(statements, order).build()
     return _share_matrix_units(_bypass_plain_forwards(nodes))
 
 
-_Where = tuple[Affine, ...]
+_Subscripts = tuple[Affine, ...]
 
 
-class _Alike:
-    """Nodes that differ only in which tile they read or make."""
+class _SimilarOperators:
+    """Operators that differ only in their subscripts, indexed to find common subexpressions."""
 
     def __init__(self) -> None:
-        self._by_terms: dict[Hashable, dict[_Where, Operator]] = {}
+        self._by_terms: dict[Hashable, dict[_Subscripts, Operator]] = {}
 
-    def add(self, where: _Where, node: Operator) -> None:
+    def add(self, where: _Subscripts, node: Operator) -> None:
         self._by_terms.setdefault(tuple(at.terms for at in where), {})[where] = node
 
-    def candidates(self, where: _Where) -> Iterator[tuple[_Where, Operator]]:
-        """Those that may meet this one at some point, as `X[i + 1]` never meets `X[i]`."""
+    def candidates(self, where: _Subscripts) -> Iterator[tuple[_Subscripts, Operator]]:
+        """Those whose subscripts may equal these somewhere: `X[0]` may be `X[i]`, `X[i+1]` not."""
         for terms, nodes in self._by_terms.items():
             if terms != tuple(at.terms for at in where):
                 yield from nodes.items()
@@ -94,14 +102,14 @@ class _Alike:
                 yield where, nodes[where]
 
 
-class _Builder:
+class _GraphBuilder:
     def __init__(self, statements: Statements, order: LoopOrder) -> None:
         self.statements = statements
         self.universe = statements.universe
         self.order = order
         self.nodes: list[Operator] = []
         self.variables: dict[str, Operator] = {}
-        self._known: dict[Hashable, _Alike] = {}
+        self._known: dict[Hashable, _SimilarOperators] = {}
 
     def build(self) -> list[Operator]:
         cases, cases_of = self.statements.cases, self.statements.by_statement()
@@ -123,12 +131,12 @@ class _Builder:
                 store.ports = [[Operand(value, case.points.identity())]]
             else:
                 value = self._expression(case.equation.value, case, drain=False)
-                cases_meet = self.variables[case.statement]
-                cases_meet.ports[0].append(Operand(value, case.points.identity()))
+                variable_node = self.variables[case.statement]
+                variable_node.ports[0].append(Operand(value, case.points.identity()))
         return [*self.variables.values(), *self.nodes]
 
     def _new(
-        self, case: Case, name: str, operation: Operation, tile: TileType, drain: bool
+        self, case: EquationCase, name: str, operation: Operation, tile: TileType, drain: bool
     ) -> Operator:
         phase = self.order.phase_of(case.statement)
         rate = max(self._pes_with_results(case) // _STEPS_TO_DRAIN, 1) if drain else 1
@@ -139,18 +147,23 @@ class _Builder:
         )
         return self.nodes[-1]
 
-    def _pes_with_results(self, case: Case) -> int:
+    def _pes_with_results(self, case: EquationCase) -> int:
+        """How many PEs hold different tiles of an output at one time."""
         mapping = self.statements.system.mapping
         used = {symbol for start in affines(case.equation.target) for symbol in start.symbols}
         return math.prod(n for i, n in zip(mapping.space, mapping.array, strict=True) if i in used)
 
-    def _expression(self, expression: Expression, case: Case, drain: bool) -> Operator:
+    def _expression(self, expression: Expression, case: EquationCase, drain: bool) -> Operator:
+        """The operator that gives an expression's value at the points of a case.
+
+        With `drain`, it lies in the drain. Matrix operations and their operands never do.
+        """
         operation = expression.operation
-        drain = drain and not isinstance(operation, MATRIX_UNITS)
+        drain = drain and not isinstance(operation, MatrixOperation)
         if isinstance(operation, Read):
             for name, source in self.statements.sources(operation, case.points).items():
                 same_phase = self.variables[name].phase == self.order.phase_of(case.statement)
-                if same_phase and stays(source) and case.points <= source.domain():
+                if same_phase and is_identity(source) and case.points <= source.domain():
                     return self.variables[name]
         operands = [self._expression(operand, case, drain) for operand in expression.operands]
         node, where = self._find_or_add(expression, tuple(operands), case, drain)
@@ -161,16 +174,23 @@ class _Builder:
         return node
 
     def _find_or_add(
-        self, expression: Expression, operands: tuple[Operator, ...], case: Case, drain: bool
+        self,
+        expression: Expression,
+        operands: tuple[Operator, ...],
+        case: EquationCase,
+        drain: bool,
     ) -> tuple[Operator, tuple[Affine, ...]]:
-        """The node that already computes this at the case's points, or a new one."""
+        """An operator for this expression, and its subscripts.
+
+        One that exists is extended to the case's points if it would give the same tiles there.
+        """
         operation, indices = expression.operation, self.universe.indices
         where = affines(operation)
         # Its text tells 0.0 from -0.0, which compare equal.
         kind = repr(map_affines(operation, lambda _: Affine()))
         key = (kind, expression.type, operands, self.order.phase_of(case.statement), drain)
         mine = self.universe.map(where, indices).intersect_domain(case.points)
-        for theirs, node in self._known.setdefault(key, _Alike()).candidates(where):
+        for theirs, node in self._known.setdefault(key, _SimilarOperators()).candidates(where):
             if mine.is_subset(self.universe.map(theirs, indices)):
                 points = union([node.points, case.points])
                 if is_intricate(points):
@@ -186,7 +206,8 @@ class _Builder:
         self._known[key].add(where, node)
         return node, where
 
-    def _connect_read(self, node: Operator, read: Read, case: Case) -> None:
+    def _connect_read(self, node: Operator, read: Read, case: EquationCase) -> None:
+        """Connects the `Forward` that stands for a read to the statements that make its values."""
         sources = self.statements.sources(read, node.points)
         port = [Operand(self.variables[name], source) for name, source in sources.items()]
         # No output needs a point whose read finds nothing, so any tile will do there.
@@ -254,7 +275,7 @@ class _Replacements:
 
 
 def _bypass_plain_forwards(nodes: list[Operator]) -> list[Operator]:
-    """A variable with one source needs no process of its own."""
+    """Removes each `Forward` that has one local source. Its readers read that source."""
     bypassed = _Replacements()
     for node in nodes:
         if isinstance(node.operation, Forward):
@@ -265,10 +286,10 @@ def _bypass_plain_forwards(nodes: list[Operator]) -> list[Operator]:
 
 
 def _share_matrix_units(nodes: list[Operator]) -> list[Operator]:
-    """Like matrix operators that never work at the same point become one."""
+    """Merges matrix operators of one kind and shape that never run at the same point."""
     units: dict[Hashable, list[Operator]] = {}
     shared = _Replacements()
-    for node in [node for node in nodes if isinstance(node.operation, MATRIX_UNITS)]:
+    for node in [node for node in nodes if isinstance(node.operation, MatrixOperation)]:
         like = units.setdefault(_signature(node), [])
         unit = next((unit for unit in like if unit.points.is_disjoint(node.points)), None)
         if unit is None:

@@ -1,4 +1,4 @@
-"""Turns a group's moments into a loop nest, and sets of moments into guards within it."""
+"""Code generation: turns sets of timestamps into a loop nest, and into guards within it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from cosmotron.ir.network import Loop, Nest, peer
 from cosmotron.ir.system import MAX_SIZE
 from cosmotron.poly.affine import ALWAYS, Affine, Condition, Piecewise
 from cosmotron.poly.sets import Map, Set, for_any_parameters, hull, isl, keep, union
-from cosmotron.schedule.routing import Task, along
+from cosmotron.schedule.routing import Placement, later_along
 from cosmotron.schedule.timeline import Dimension, Timeline
 
 _SET = isl.dim_type.set
@@ -18,19 +18,24 @@ _MOST_ALTERNATIVES = 3
 _MOST_PIECES_OF_A_NEST = 48
 
 
-class Loops:
-    """The nest of one group of tasks."""
+class NestBuilder:
+    """Makes one loop nest that visits the timestamps of all the given placements.
 
-    def __init__(self, tasks: list[Task], timeline: Timeline, limits: Mapping[str, int]) -> None:
+    The nest may visit more than those. `guard` gives the test that picks out a placement's own.
+    """
+
+    def __init__(
+        self, placements: list[Placement], timeline: Timeline, limits: Mapping[str, int]
+    ) -> None:
         self.timeline, self.universe = timeline, timeline.universe
         self._limits = limits
-        site, phase = tasks[0].site, tasks[0].node.phase
+        site, phase = placements[0].site, placements[0].node.phase
         self._own = [timeline.axes[axis] for axis in site]
-        self._moments = _all_moments(tasks)
-        self._has_gaps = all(_has_gaps(task.node.points) for task in tasks)
+        self._timestamps = _all_timestamps(placements)
+        self._has_gaps = all(_has_gaps(placement.node.points) for placement in placements)
         self._counted: list[int] = []
-        self.known = timeline.turns(phase)
-        """The numbers of a moment that follow from the others, and so need no loop."""
+        self.known = timeline.pass_numbers(phase)
+        """The value of each dimension that follows from the others, and so needs no loop."""
         for dim, name in enumerate(timeline.names):
             if dim in self._own or name in timeline.passes:
                 continue
@@ -39,14 +44,20 @@ class Loops:
             else:
                 self._counted.append(dim)
         self._visited = timeline.ranges(phase, without=tuple(self.known))
-        whole = timeline.moments(self.universe.box, phase)
+        whole = timeline.timestamps(self.universe.box, phase)
         loops = (self._loop(level, whole) for level in range(len(self._counted)))
-        self.nest = Nest(tasks[0].group, site, tuple(loops))
+        self.nest = Nest(placements[0].nest_name, site, tuple(loops))
 
     def _follows(self, dim: int) -> Affine | None:
+        """A dimension as a cheap function of the counters outside it, if it is one.
+
+        Where everything runs at `j == k`, say, the inner of the two needs no loop.
+        """
         names = self.timeline.names
         given = [names[other] for other in self._own + self._counted]
-        projection = self.universe.map(map(Affine.of, given), names).intersect_domain(self._moments)
+        projection = self.universe.map(map(Affine.of, given), names).intersect_domain(
+            self._timestamps
+        )
         function = projection.reverse().apply_range(
             self.universe.map([Affine.of(names[dim])], names)
         )
@@ -56,18 +67,19 @@ class Loops:
         return value if value is not None and _is_cheap(value) else None
 
     def _loop(self, level: int, whole: Set) -> Loop:
+        """The loop at one level. It goes on while a later value of its counter has work."""
         dim = self._counted[level]
         outside = self._own + self._counted[: level + 1]
-        earlier = along(self.timeline, dim).reverse()
+        earlier = later_along(self.timeline, dim).reverse()
 
-        def continues(moments: Set) -> Set:
+        def continues(timestamps: Set) -> Set:
             for other in range(len(self.timeline.names)):
                 if other not in outside:
-                    moments = moments.eliminate(_SET, other, 1)
-            return moments.apply(earlier)
+                    timestamps = timestamps.eliminate(_SET, other, 1)
+            return timestamps.apply(earlier)
 
         # A hull may lose bounds; the problem's box keeps the loop finite.
-        exact = continues(self._moments)
+        exact = continues(self._timestamps)
         more = hull([exact]).intersect(hull([continues(whole)]))
         bound = self.guard(more)
         # Inner loops would otherwise run in full at each outer step that a remainder leaves out.
@@ -94,42 +106,51 @@ class Loops:
         elements = size.value if size.fixed else self._limits.get(size.name, MAX_SIZE)
         return (elements - 1) // size.tile // dimension.stride
 
-    def guard(self, moments: Set, given: Set | None = None, peers: Sequence[int] = ()) -> Condition:
-        """A test for `moments` among `given`. Both may be followed by peers' coordinates."""
+    def guard(
+        self, timestamps: Set, given: Set | None = None, peers: Sequence[int] = ()
+    ) -> Condition:
+        """A condition that tells which of the timestamps `given` are in `timestamps`.
+
+        `given` defaults to those that the nest visits. Both sets may have further dimensions, for
+        the `peer` coordinates along the axes in `peers`.
+        """
         given = self._visited if given is None else given
         for dim, name in enumerate(self.timeline.names):
             if name in self.known:
-                moments, given = moments.eliminate(_SET, dim, 1), given.eliminate(_SET, dim, 1)
-        if given.is_subset(moments):
+                timestamps, given = (
+                    timestamps.eliminate(_SET, dim, 1),
+                    given.eliminate(_SET, dim, 1),
+                )
+        if given.is_subset(timestamps):
             return ALWAYS
         names = [*self.timeline.names, *map(peer, peers)]
-        simple = moments.compute_divs().coalesce().gist(given)
+        simple = timestamps.compute_divs().coalesce().gist(given)
         return self.universe.condition(simple, names).substitute(self.known)
 
     def value(self, value: Affine, source: Map) -> Piecewise:
-        """What an expression is at the moment to which `source` leads."""
+        """What an expression is at the timestamp to which `source` leads."""
         found = self.universe.piecewise(source, self.timeline.names, value)
         pieces = ((c.substitute(self.known), v.substitute(self.known)) for c, v in found.pieces)
         return Piecewise(tuple(pieces))
 
 
-def presence(timeline: Timeline, moments: Set, site: Sequence[int]) -> Condition:
-    """The coordinates at which some of these moments can fall."""
+def presence(timeline: Timeline, timestamps: Set, site: Sequence[int]) -> Condition:
+    """The coordinates at which some of these timestamps can fall."""
     dims = sorted(timeline.axes[axis] for axis in site)
-    places = for_any_parameters(keep(moments, dims))
+    places = for_any_parameters(keep(timestamps, dims))
     array = for_any_parameters(keep(timeline.ranges(0), dims))
     simple = places.compute_divs().coalesce().gist(array)
     return timeline.universe.condition(simple, [timeline.names[dim] for dim in dims])
 
 
-def _all_moments(tasks: list[Task]) -> Set:
-    """The moments of a group; or more, where they lie too scattered to shape the loops."""
-    moments = [task.moments for task in tasks]
-    if sum(part.n_basic_set() for part in moments) > _MOST_PIECES_OF_A_NEST:
-        moments = list({str(part): part for part in moments}.values())
-    if sum(part.n_basic_set() for part in moments) > _MOST_PIECES_OF_A_NEST:
-        return hull(moments)
-    return union(moments)
+def _all_timestamps(placements: list[Placement]) -> Set:
+    """The union of the placements' timestamps, or its hull if it has too many pieces."""
+    timestamps = [placement.timestamps for placement in placements]
+    if sum(part.n_basic_set() for part in timestamps) > _MOST_PIECES_OF_A_NEST:
+        timestamps = list({str(part): part for part in timestamps}.values())
+    if sum(part.n_basic_set() for part in timestamps) > _MOST_PIECES_OF_A_NEST:
+        return hull(timestamps)
+    return union(timestamps)
 
 
 def _has_gaps(points: Set) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class Names:
-    """Hands out names. Some tools and file systems ignore case, so this does."""
+    """Hands out names that differ in more than case, which some tools and file systems ignore."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = {name.lower() for name in taken}

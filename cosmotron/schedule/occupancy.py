@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from cosmotron.poly.sets import Map, Set, extreme, for_any_parameters, isl
-from cosmotron.schedule.graph import stays
+from cosmotron.schedule.graph import is_identity
 
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 
@@ -19,23 +19,24 @@ _MOST_TO_COALESCE = 64
 
 @dataclass(frozen=True, eq=False)
 class TileOrder:
-    """What the copies of one channel carry, under the network's sequential order."""
+    """When the tiles of one channel are sent and read, under the sequential schedule."""
 
     source: Map
-    """From the moment of each read to the moment at which its tile is sent."""
+    """From the timestamp of each read to the timestamp at which its tile is sent."""
     places: tuple[int, ...]
-    """The numbers of a moment that tell the channel's copies apart."""
+    """The dimensions of a timestamp that tell the channel's copies apart."""
     at_sender: bool
-    """Whether those are the sender's numbers or the receiver's."""
+    """Whether those are dimensions of the sender's timestamp, and not of the receiver's."""
 
     @cached_property
     def sent(self) -> Set:
-        """The moments at which a tile is sent."""
+        """The timestamps at which a tile is sent."""
         return self.source.range()
 
     @cached_property
     def is_immediate(self) -> bool:
-        return stays(self.source)
+        """Whether each tile is read at the very timestamp at which it is sent."""
+        return is_identity(self.source)
 
     @cached_property
     def in_order(self) -> bool:
@@ -46,7 +47,10 @@ class TileOrder:
         return bool(overtaking.is_empty())
 
     def queues(self) -> list[TileOrder] | None:
-        """The traffic as one queue, or one for each loop that carries it; None if neither works."""
+        """The channel as one FIFO, or as one for each loop that carries some of its tiles.
+
+        None if neither keeps the tiles in order, so that it needs a buffer.
+        """
         if self.in_order:
             return [self]
         if not self._tile.is_injective():
@@ -60,14 +64,16 @@ class TileOrder:
 
     @cached_property
     def last_reads(self) -> Set:
+        """The timestamps of the reads after which a tile is not needed again."""
         again = self._tile.apply_range(self._tile.reverse()).intersect(isl.Map.lex_lt(self._space))
         return self.source.domain().subtract(again.domain()).coalesce()
 
     def moduli(self, bounds: Set) -> list[int] | None:
-        """Moduli under which no two waiting tiles have the same moment; None if unbounded.
+        """A modulus for each dimension, so that tiles which wait together differ in a remainder.
 
-        Their product bounds the occupancy. Taking each number's largest distance among the pairs
-        that the numbers before it do not tell apart is right in any order, so try both.
+        This is modular array contraction: the remainders can address a buffer, and the product of
+        the moduli bounds the number of waiting tiles. None if that has no bound at the sizes in
+        `bounds`. The dimensions may be taken in any order, so the better of two is used.
         """
         if self.is_immediate:
             return [1] * self._rank
@@ -86,14 +92,14 @@ class TileOrder:
 
     @cached_property
     def _tile(self) -> Map:
-        """From a read to its tile: the moment of sending, then the copy of the channel."""
+        """From a read to its tile: the timestamp of sending, then the copy of the channel."""
         tile = self.source.add_dims(_OUT, len(self.places))
         for n, dim in enumerate(self.places):
             tile = tile.equate(_OUT if self.at_sender else _IN, dim, _OUT, self._rank + n)
         return tile
 
     def _in_one_copy(self, ordering: Callable[[Any], Map]) -> Map:
-        """The pairs of tiles in one copy of the channel whose moments are so ordered."""
+        """The pairs of tiles in one copy of the channel whose timestamps are so ordered."""
         count = len(self.places)
         pairs = ordering(self._space).add_dims(_IN, count).add_dims(_OUT, count)
         for dim in range(self._rank, self._rank + count):
@@ -111,7 +117,7 @@ class TileOrder:
     def _waiting_distances(self) -> Set:
         """From each tile to those sent after it and before a read of it.
 
-        A queue leaves out a tile sent at the very moment of the read, and has one more place.
+        A queue leaves out a tile sent at the very timestamp of the read, and has one more place.
         """
         before = (isl.Map.lex_gt if self.in_order else isl.Map.lex_ge)(self._space)
         pairs = self._tile.reverse().apply_range(before.add_dims(_OUT, len(self.places)))
@@ -121,6 +127,11 @@ class TileOrder:
 
 
 def _successive_moduli(distances: Set, order: Sequence[int]) -> list[int] | None:
+    """Lefebvre and Feautrier's successive moduli; None if a distance has no bound.
+
+    A dimension's modulus exceeds its largest distance among the pairs of tiles that the dimensions
+    before it do not tell apart.
+    """
     distances = for_any_parameters(distances)
     moduli = [1] * len(order)
     for dim in order:

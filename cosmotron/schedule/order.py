@@ -1,4 +1,9 @@
-"""Finds loop order, loop directions and phases under which every value precedes its readers."""
+"""Finds the order and direction of the loops, so that every value is made before it is read.
+
+A read of `x(i-1)` needs the loop over `i` to run up, and a read of `y(i+1)` needs it to run down.
+Where one loop cannot serve all statements, it is split into passes that run one after another (loop
+fission). Statements that are in the same pass of every loop form a phase.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +18,7 @@ from cosmotron.errors import CosmotronError
 from cosmotron.ir.system import System
 from cosmotron.poly.sets import isl
 from cosmotron.schedule.cycles import drop_short_cycles
-from cosmotron.schedule.rings import without_turns
+from cosmotron.schedule.rings import without_rings
 from cosmotron.schedule.statements import Dependence, Statements
 
 # All the orders of five indices.
@@ -25,24 +30,24 @@ class Phase:
     """Statements that share all their loops."""
 
     statements: frozenset[str]
-    turns: tuple[int, ...]
-    """For each loop, outermost first: how many other loops over its index run before it."""
+    pass_numbers: tuple[int, ...]
+    """For each loop, outermost first: how many passes over its index come before it."""
     downward: frozenset[str]
     """The indices that run from their last tile to their first."""
 
 
 @dataclass(frozen=True)
 class LoopOrder:
-    """Loops over `indices`, outermost first.
+    """Loops over `indices`, outermost first, and the phases that run in them.
 
-    Phases share their outer loops as far as their `turns` agree, and inside those run one after
-    another: a second pass over a row can so use what the first found at its end.
+    Two phases share their outer loops as far as their `pass_numbers` agree. Inside those they run
+    one after another, so a second pass over a row can use what the first found at its end.
     """
 
     indices: tuple[str, ...]
     phases: tuple[Phase, ...]
     carried: frozenset[str]
-    """The indices along which values flow from point to point."""
+    """The indices along which some point reads another: those with a loop-carried dependence."""
 
     def phase_of(self, statement: str) -> int:
         return self._phase_numbers[statement]
@@ -53,8 +58,11 @@ class LoopOrder:
 
 
 def order_for_rings(statements: Statements) -> LoopOrder | None:
-    """An order that suits tiles going round the array. It holds only for PEs in lockstep."""
-    if (dependences := without_turns(statements)) is None:
+    """An order that lets tiles rotate through the array; None if none do, or no order fits.
+
+    It is legal only if the PEs run in lockstep, which the caller has to check.
+    """
+    if (dependences := without_rings(statements)) is None:
         return None
     try:
         return _Search(statements, dependences).order()
@@ -63,14 +71,19 @@ def order_for_rings(statements: Statements) -> LoopOrder | None:
 
 
 def find_order(statements: Statements) -> LoopOrder:
-    """Changes the statements, but not their meaning, where that resolves a conflict."""
+    """A legal order, or else an error that names two reads which contradict each other.
+
+    To resolve such a conflict it may split statements or drop points, which changes no output.
+    """
     while True:
         try:
             return _Search(statements, statements.dependences).order()
         except _Conflict as conflict:
             # A pivot row, say, is one case of a variable, and must precede the rows on both sides.
-            torn = list(dict.fromkeys(read.producer for read in conflict.reads))
-            if not statements.set_apart(torn) and not drop_short_cycles(statements, conflict.reads):
+            producers = list(dict.fromkeys(read.producer for read in conflict.reads))
+            if not statements.split_cases(producers) and not drop_short_cycles(
+                statements, conflict.reads
+            ):
                 raise _refusal(conflict, statements.system) from None
 
 
@@ -81,31 +94,35 @@ def dependence_error(dependence: Dependence, cause: str, remedy: str) -> Cosmotr
     )
 
 
-_Open = tuple[Dependence, ...]
+_Unordered = tuple[Dependence, ...]
 """The parts of dependences that the loops outside do not yet put in order."""
 
 
 class _Conflict(Exception):
     """Statements that depend on each other read both ways along an index."""
 
-    def __init__(self, index: str, reads: _Open, ahead: Dependence, behind: Dependence) -> None:
+    def __init__(
+        self, index: str, reads: _Unordered, ahead: Dependence, behind: Dependence
+    ) -> None:
         self.index, self.reads, self.ahead, self.behind = index, reads, ahead, behind
 
 
 class _Search:
+    """Tries orders of the indices until the dependences allow one."""
+
     def __init__(self, statements: Statements, dependences: Sequence[Dependence]) -> None:
         self.dependences = tuple(dependences)
         self.mapping = statements.system.mapping
         self.indices = statements.universe.indices
         self.names = list(dict.fromkeys(case.statement for case in statements.cases))
-        self._goes = cache(self._looks)
-        self._level = cache(self._level_part)
+        self._looks = cache(self._ever_looks)
+        self._same_tile = cache(self._same_tile_part)
 
     def order(self) -> LoopOrder:
         carried = frozenset(
             index
             for index in self.indices
-            if any(self._goes(d, index, up) for d in self.dependences for up in (True, False))
+            if any(self._looks(d, index, up) for d in self.dependences for up in (True, False))
         )
         conflicts = []
         for indices in itertools.islice(self._orders(carried), _MOST_ORDERS):
@@ -118,58 +135,71 @@ class _Search:
         raise conflicts[0]
 
     def _orders(self, carried: frozenset[str]) -> Iterator[tuple[str, ...]]:
-        """The loops that all statements can share go outside; the rest are tried in any order."""
+        """The orders to try, the preferred one first.
+
+        Loops that all statements can share go outside, and the rest are permuted.
+        """
         if self.mapping.order is not None:
             yield self.mapping.order
             return
-        # Flowing values wait least when their loops are innermost.
+        # A value waits least for its reader when the loop that carries it is innermost.
         rest = sorted(
             self.indices, key=lambda i: (i in carried, i in carried and i not in self.mapping.space)
         )
         shared, reads = [], self.dependences
-        while index := next((i for i in rest if not self._is_torn(reads, i)), None):
+        while index := next((i for i in rest if not self._is_bidirectional(reads, i)), None):
             shared.append(index)
             rest.remove(index)
             reads = self._inside(reads, index)
         yield from ((*shared, *inner) for inner in itertools.permutations(rest))
 
-    def _looks(self, dependence: Dependence, index: str, up: bool) -> bool:
+    def _ever_looks(self, dependence: Dependence, index: str, up: bool) -> bool:
         """Whether the read ever looks at a higher (or lower) tile of the index."""
         dim = self.indices.index(index)
         ordered = dependence.source.order_lt if up else dependence.source.order_gt
         return not ordered(isl.dim_type.in_, dim, isl.dim_type.out, dim).is_empty()
 
-    def _level_part(self, dependence: Dependence, index: str) -> Dependence | None:
+    def _same_tile_part(self, dependence: Dependence, index: str) -> Dependence | None:
+        """The part of a dependence whose two ends have the same value of the index, if any."""
         dim = self.indices.index(index)
         source = dependence.source.equate(isl.dim_type.in_, dim, isl.dim_type.out, dim)
         return None if source.is_empty() else replace(dependence, source=source)
 
-    def _is_torn(self, reads: _Open, index: str) -> bool:
-        return len(self._ways(reads, index)) == 2
+    def _is_bidirectional(self, reads: _Unordered, index: str) -> bool:
+        return len(self._directions(reads, index)) == 2
 
-    def _ways(self, reads: Sequence[Dependence], index: str) -> set[bool]:
-        """True if some read looks up along the index, and False if some looks down."""
-        return {up for up in (True, False) if any(self._goes(d, index, up) for d in reads)}
+    def _directions(self, reads: Sequence[Dependence], index: str) -> set[bool]:
+        """Holds True if some read looks up along the index, and False if some looks down."""
+        return {up for up in (True, False) if any(self._looks(d, index, up) for d in reads)}
 
-    def _inside(self, reads: _Open, index: str) -> _Open:
-        return tuple(part for d in reads if (part := self._level(d, index)))
+    def _inside(self, reads: _Unordered, index: str) -> _Unordered:
+        """What a loop over the index leaves for the loops inside it to put in order."""
+        return tuple(part for d in reads if (part := self._same_tile(d, index)))
 
-    def _phases(self, members: frozenset[str], reads: _Open, loops: Sequence[str]) -> list[Phase]:
-        """Runs the outermost loop as few times as will do, and likewise those inside it."""
+    def _phases(
+        self, members: frozenset[str], reads: _Unordered, loops: Sequence[str]
+    ) -> list[Phase]:
+        """Splits the outermost loop into as few passes as will do, and then those inside it."""
         if not loops:
             return [Phase(members, (), frozenset())]
         index, phases = loops[0], []
-        for turn, sharing in enumerate(self._passes(members, reads, index)):
+        for number, sharing in enumerate(self._passes(members, reads, index)):
             own = _among(reads, sharing)
-            down = {index} if any(self._goes(d, index, True) for d in own) else set()
+            down = {index} if any(self._looks(d, index, True) for d in own) else set()
             phases += [
-                Phase(inner.statements, (turn, *inner.turns), inner.downward | down)
+                Phase(inner.statements, (number, *inner.pass_numbers), inner.downward | down)
                 for inner in self._phases(sharing, self._inside(own, index), loops[1:])
             ]
         return phases
 
-    def _passes(self, members: frozenset[str], reads: _Open, index: str) -> list[frozenset[str]]:
-        """Puts each group of mutually dependent statements in the last pass, or in a new one."""
+    def _passes(
+        self, members: frozenset[str], reads: _Unordered, index: str
+    ) -> list[frozenset[str]]:
+        """Divides statements among passes over an index, each of which runs in one direction.
+
+        Statements that depend on each other stay together. Each such group joins the latest pass if
+        their reads agree on a direction, and otherwise starts a new one.
+        """
         graph: nx.DiGraph = nx.DiGraph()
         graph.add_nodes_from(name for name in self.names if name in members)
         graph.add_edges_from((d.producer, d.case.statement) for d in reads)
@@ -178,19 +208,25 @@ class _Search:
         for read in reads:
             into[groups.graph["mapping"][read.case.statement]].append(read)
         passes: list[set[str]] = []
-        ways: set[bool] = set()
+        directions: set[bool] = set()
         for number in nx.topological_sort(groups):
             group = groups.nodes[number]["members"]
-            if self._is_torn(own := tuple(d for d in into[number] if d.producer in group), index):
-                torn = (next(d for d in own if self._goes(d, index, up)) for up in (True, False))
-                raise _Conflict(index, own, *torn)
+            if self._is_bidirectional(
+                own := tuple(d for d in into[number] if d.producer in group), index
+            ):
+                opposed = (
+                    next(d for d in own if self._looks(d, index, up)) for up in (True, False)
+                )
+                raise _Conflict(index, own, *opposed)
             last = passes[-1] if passes else set()
-            ways |= self._ways([*own, *(d for d in into[number] if d.producer in last)], index)
-            if passes and len(ways) < 2:
+            directions |= self._directions(
+                [*own, *(d for d in into[number] if d.producer in last)], index
+            )
+            if passes and len(directions) < 2:
                 last |= group
             else:
                 passes.append(set(group))
-                ways = self._ways(own, index)
+                directions = self._directions(own, index)
         return [frozenset(sharing) for sharing in passes]
 
 
@@ -212,5 +248,5 @@ def _refusal(conflict: _Conflict, system: System) -> CosmotronError:
     )
 
 
-def _among(reads: _Open, members: frozenset[str]) -> _Open:
+def _among(reads: _Unordered, members: frozenset[str]) -> _Unordered:
     return tuple(d for d in reads if {d.producer, d.case.statement} <= members)

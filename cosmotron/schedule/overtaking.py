@@ -8,10 +8,11 @@ from cosmotron.schedule.graph import Operand, Operator
 
 
 def let_fast_cases_overtake(nodes: list[Operator]) -> list[Operator]:
-    """Has later points read such a variable's cases directly, each over a channel of its own.
+    """Where a case of a variable has a solve, connects later points straight to each case.
 
-    The process in which the cases meet works in order. While it waited for a solve, it would keep
-    back the tiles that it only hands on, and with them all the work that could hide the solve.
+    The process that merges a variable's cases works in order. While it waited for a solve, it would
+    keep back the tiles of the other cases, and with them all the work that could hide the solve's
+    latency.
     """
     slow = _slow(nodes)
     for variable in [node for node in nodes if _has_slow_case(node, slow)]:
@@ -32,6 +33,7 @@ def let_fast_cases_overtake(nodes: list[Operator]) -> list[Operator]:
 
 
 def _direct(operand: Operand, variable: Operator) -> list[Operand]:
+    """An operand that reads the variable at another point, as one operand for each case."""
     if operand.node is not variable or operand.is_local:
         return [operand]
     parts = (Operand(o.node, operand.source.apply_range(o.source)) for o in variable.operands())
@@ -45,7 +47,7 @@ def _has_slow_case(node: Operator, slow: set[Operator]) -> bool:
 
 
 def _slow(nodes: list[Operator]) -> set[Operator]:
-    """The operators in whose expression a solve or a factorization lies."""
+    """The solves and factorizations, and the operators that follow them in their equations."""
     operators = [node for node in nodes if not isinstance(node.operation, Forward)]
     graph: nx.DiGraph = nx.DiGraph([(o.node, node) for node in operators for o in node.operands()])
     solves = [node for node in operators if isinstance(node.operation, Solve)]

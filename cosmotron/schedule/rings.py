@@ -1,7 +1,9 @@
-"""Reads that pass a tile round the array, from one step in time to a later one.
+"""Recognises reads that rotate tiles through a ring of PEs, as Cannon's algorithm does.
 
-Such a read looks both ways along a space index, yet never leaves the tiles that the PEs hold
-together. While the PEs run in lockstep, the loop over that index need not order it.
+Most PEs of a ring read their neighbour on one side, and the last reads the PE at the other end. The
+read so looks both ways along a space index, and no direction of that loop would suit it. But it
+stays among the tiles that the array holds at one time, and it reads an earlier step. If the PEs run
+in lockstep, the loops in time therefore put it in order already.
 """
 
 from dataclasses import replace
@@ -13,7 +15,7 @@ from cosmotron.schedule.statements import Dependence, Statements
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 
 
-def without_turns(statements: Statements) -> list[Dependence] | None:
+def without_rings(statements: Statements) -> list[Dependence] | None:
     """The dependences, with each ring as if it stayed in one PE; None if there is no ring."""
     dependences = statements.dependences
     mapping, universe = statements.system.mapping, statements.universe
@@ -21,20 +23,20 @@ def without_turns(statements: Statements) -> list[Dependence] | None:
     for index, pes in zip(mapping.space, mapping.array, strict=True):
         dim = universe.indices.index(index)
         fold = universe.map([Affine.of(index) // pes], universe.indices)
-        together = fold.apply_range(fold.reverse())
-        turning = {
+        same_fold = fold.apply_range(fold.reverse())
+        rings = {
             d
             for d in dependences
-            if not d.source.is_subset(_level(d.source, [dim]))
-            and _level(d.source, in_time).is_empty()
-            and d.source.is_subset(together)
+            if not d.source.is_subset(_unmoved(d.source, [dim]))
+            and _unmoved(d.source, in_time).is_empty()
+            and d.source.is_subset(same_fold)
         }
-        if turning:
-            dependences = [_in_place(d, dim) if d in turning else d for d in dependences]
+        if rings:
+            dependences = [_in_place(d, dim) if d in rings else d for d in dependences]
     return None if dependences is statements.dependences else dependences
 
 
-def _level(source: Map, dims: list[int]) -> Map:
+def _unmoved(source: Map, dims: list[int]) -> Map:
     """The part of a read that keeps these coordinates."""
     for dim in dims:
         source = source.equate(_IN, dim, _OUT, dim)
@@ -42,4 +44,4 @@ def _level(source: Map, dims: list[int]) -> Map:
 
 
 def _in_place(dependence: Dependence, dim: int) -> Dependence:
-    return replace(dependence, source=_level(dependence.source.eliminate(_OUT, dim, 1), [dim]))
+    return replace(dependence, source=_unmoved(dependence.source.eliminate(_OUT, dim, 1), [dim]))

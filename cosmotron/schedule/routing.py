@@ -12,10 +12,10 @@ from cosmotron.ops.operation import Forward, Load, Operation, Store
 from cosmotron.ops.stream import Stream
 from cosmotron.poly.affine import Affine, Condition
 from cosmotron.poly.sets import Map, Set, for_any_parameters, isl, keep
-from cosmotron.schedule.graph import Operator, stays
+from cosmotron.schedule.graph import Operator, is_identity
 from cosmotron.schedule.names import Names
 from cosmotron.schedule.occupancy import TileOrder
-from cosmotron.schedule.pace import Pace
+from cosmotron.schedule.rate_match import RateMatch
 from cosmotron.schedule.timeline import Timeline
 
 # A read that reaches more neighbours than this goes through one shared hub, not a link to each.
@@ -23,29 +23,32 @@ _MOST_LINKS = 4
 
 
 @dataclass(eq=False)
-class Task:
-    """A process in the making."""
+class Placement:
+    """An operator with its site and timestamps. It becomes a `Process`."""
 
     name: str
     operation: Operation
     site: Site
-    group: str
-    """Tasks of one group share a nest."""
-    moments: Set
+    nest_name: str
+    """The name of the loop nest that it will run in."""
+    timestamps: Set
+    """When, and in which PEs, it runs."""
     inputs: tuple[Stream, ...]
     output: Stream | None
     node: Operator
+    """The operator that it is, or whose tiles it moves."""
 
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """A channel in the making."""
+    """A connection from a placement to an input port of another. It becomes a `Channel`."""
 
-    sender: Task
-    receiver: Task
+    sender: Placement
+    receiver: Placement
     port: int
     offset: tuple[int, ...]
-    traffic: TileOrder
+    """The receiver's position in the array minus the sender's."""
+    tile_order: TileOrder
 
     @property
     def site(self) -> Site:
@@ -53,109 +56,133 @@ class Route:
 
 
 class Router:
+    """Makes the `placements` and `routes` of a graph.
+
+    Besides the graph's operators it places what moves their tiles: a loader for each read from
+    memory, feeders at the array's edge, and hubs between PEs that are too far apart for links.
+    """
+
     def __init__(
-        self, nodes: list[Operator], timeline: Timeline, pace: Pace, moves: Mapping[str, str]
+        self, nodes: list[Operator], timeline: Timeline, rates: RateMatch, moves: Mapping[str, str]
     ) -> None:
-        self.timeline, self.pace, self.moves = timeline, pace, moves
+        self.timeline, self.rates, self.moves = timeline, rates, moves
         self.mapping = timeline.system.mapping
         self.everywhere: Site = tuple(range(len(self.mapping.array)))
-        self.tasks: list[Task] = []
+        self.placements: list[Placement] = []
         self.routes: list[Route] = []
         self._names = Names()
         placed = {node: self._place(node) for node in nodes}
-        for node, task in placed.items():
+        for node, placement in placed.items():
             if isinstance(node.operation, Load):
-                self._feed(task, node.operation)
+                self._feed(placement, node.operation)
             for port, operands in enumerate(node.ports):
                 for operand in operands:
                     source = timeline.relation(operand.source, node.phase, operand.node.phase)
-                    self._connect(placed[operand.node], task, port, source)
+                    self._connect(placed[operand.node], placement, port, source)
 
-    def _add(self, task: Task) -> Task:
-        task.name = self._names.fresh(task.name)
-        self.tasks.append(task)
-        return task
+    def _add(self, placement: Placement) -> Placement:
+        placement.name = self._names.fresh(placement.name)
+        self.placements.append(placement)
+        return placement
 
-    def _add_apart(self, task: Task) -> Task:
-        """Adds a task with a nest of its own, so that it can run far ahead."""
-        self._add(task)
-        task.group = f"{task.name}_loops"
-        return task
+    def _add_with_own_nest(self, placement: Placement) -> Placement:
+        """Adds a placement that shares no loops, so that it can run far ahead."""
+        self._add(placement)
+        placement.nest_name = f"{placement.name}_loops"
+        return placement
 
-    def _place(self, node: Operator) -> Task:
-        group = ("drain" if node.drain else "pe") + (f"_{node.phase + 1}" if node.phase else "")
+    def _place(self, node: Operator) -> Placement:
+        nest_name = ("drain" if node.drain else "pe") + (f"_{node.phase + 1}" if node.phase else "")
         return self._add(
-            Task(
+            Placement(
                 node.name,
                 map_affines(
-                    node.operation, lambda value: self.timeline.at_moment(value, node.phase)
+                    node.operation, lambda value: self.timeline.at_timestamp(value, node.phase)
                 ),
                 () if node.drain else self.everywhere,
-                group,
-                self.timeline.moments(node.points, node.phase),
-                self.pace.inputs[node],
-                None if isinstance(node.operation, Store) else self.pace.outputs[node],
+                nest_name,
+                self.timeline.timestamps(node.points, node.phase),
+                self.rates.inputs[node],
+                None if isinstance(node.operation, Store) else self.rates.outputs[node],
                 node,
             )
         )
 
-    def _feed(self, task: Task, load: Load) -> None:
-        """Turns a memory read into a loader, a feeder at the array's edge, and routers."""
-        assert task.output is not None
-        read, last = task.operation, task
+    def _feed(self, placement: Placement, load: Load) -> None:
+        """Turns a memory read into a loader, and a `Forward` in each PE that gets its tiles.
+
+        Along an axis whose PEs all need the same tile, it is loaded once and spread from the edge.
+        """
+        assert placement.output is not None
+        read, last = placement.operation, placement
         uses = {symbol for start in affines(read) for symbol in start.symbols}
-        task.operation, task.inputs = Forward(), (task.output,)
-        for axis in reversed(task.site):
+        placement.operation, placement.inputs = Forward(), (placement.output,)
+        for axis in reversed(placement.site):
             coordinate = self.timeline.coordinates[axis]
             if self.timeline.lockstep and self.mapping.array[axis] > 1 and coordinate not in uses:
                 last = self._spread(last, axis, self.moves.get(load.tensor, "shift"))
 
         first_use = self._first_use(last, affines(read))
-        wide = self.pace.bus_wide(task.output.tile)
+        wide = self.rates.bus_wide(placement.output.tile)
         loader = replace(
             last, name=f"{load.tensor}_load", operation=read, site=(), inputs=(), output=wide
         )
-        loader.moments = first_use.range().coalesce()
-        self._connect(self._add_apart(loader), last, 0, first_use)
+        loader.timestamps = first_use.range().coalesce()
+        self._connect(self._add_with_own_nest(loader), last, 0, first_use)
 
-    def _spread(self, task: Task, axis: int, move: str) -> Task:
-        """Brings one tile to all of a task's copies along an axis; returns the task at the edge."""
+    def _spread(self, placement: Placement, axis: int, move: str) -> Placement:
+        """Shifts or broadcasts one tile to all copies along an axis. Returns the edge's feeder."""
         timeline = self.timeline
         coordinate = timeline.coordinates[axis]
         to_edge = timeline.replacing({coordinate: 0})
         edge = replace(
-            task,
-            name=f"{task.node.name}_feed",
-            site=tuple(other for other in task.site if other != axis),
-            moments=task.moments.apply(to_edge).coalesce(),
+            placement,
+            name=f"{placement.node.name}_feed",
+            site=tuple(other for other in placement.site if other != axis),
+            timestamps=placement.timestamps.apply(to_edge).coalesce(),
         )
-        self._add_apart(edge)
+        self._add_with_own_nest(edge)
         if move == "broadcast":
-            self._connect(edge, task, 0, to_edge.intersect_domain(task.moments))
+            self._connect(edge, placement, 0, to_edge.intersect_domain(placement.timestamps))
             return edge
         # A PE passes on what any PE behind it needs, whether or not it needs the tile itself.
-        before = along(timeline, timeline.axes[axis]).reverse()
-        inside = timeline.ranges(task.node.phase)
-        task.moments = task.moments.union(task.moments.apply(before)).intersect(inside).coalesce()
+        before = later_along(timeline, timeline.axes[axis]).reverse()
+        inside = timeline.ranges(placement.node.phase)
+        placement.timestamps = (
+            placement.timestamps.union(placement.timestamps.apply(before))
+            .intersect(inside)
+            .coalesce()
+        )
         inner = timeline.universe.set(Condition.at_least(Affine.of(coordinate), 1), timeline.names)
         neighbour = timeline.replacing({coordinate: Affine.of(coordinate) - 1})
-        self._connect(edge, task, 0, edge.moments.identity())
-        self._connect(task, task, 0, neighbour.intersect_domain(task.moments.intersect(inner)))
+        self._connect(edge, placement, 0, edge.timestamps.identity())
+        self._connect(
+            placement,
+            placement,
+            0,
+            neighbour.intersect_domain(placement.timestamps.intersect(inner)),
+        )
         return edge
 
-    def _first_use(self, feeder: Task, starts: tuple[Affine, ...]) -> Map:
-        """When each tile is fetched: once for the loops inside the last outer one that moves it."""
+    def _first_use(self, feeder: Placement, starts: tuple[Affine, ...]) -> Map:
+        """The map from each use of a memory tile to the timestamp at which it is loaded.
+
+        A tile is loaded once for all the loops that do not change it and that lie inside the last
+        outer loop that does. `A[i,k]` is so reused across the block of `j`.
+        """
         dimensions = self.timeline.dimensions
         uses = {symbol for start in starts for symbol in start.symbols}
         moving = [n for n, d in enumerate(dimensions) if d.extent is None and d.name in uses]
         fixed = {*uses, *self.timeline.passes, *(self.timeline.coordinates[a] for a in feeder.site)}
         reusing = [d.name for d in dimensions[max(moving, default=-1) + 1 :] if d.name not in fixed]
-        first = self.timeline.replacing(dict.fromkeys(reusing, 0)).intersect_domain(feeder.moments)
+        first = self.timeline.replacing(dict.fromkeys(reusing, 0)).intersect_domain(
+            feeder.timestamps
+        )
         first = self._shared_by_quotient(first, starts)
-        return feeder.moments.identity() if first.is_injective() else first
+        return feeder.timestamps.identity() if first.is_injective() else first
 
     def _shared_by_quotient(self, first: Map, starts: tuple[Affine, ...]) -> Map:
-        """One fetch for the PEs and interleaved points that a division gives the same tile."""
+        """Merges the loads that a division gives the same tile, as in `K[h // 4, j]`."""
         timeline = self.timeline
         divided = {symbol for start in starts for symbol in start.divided_symbols}
         sharing = {d.name for d in timeline.dimensions if d.extent and d.name in divided}
@@ -169,7 +196,12 @@ class Router:
             return first
         return first.apply_range(tile.apply_range(tile.reverse()).lexmin()).coalesce()
 
-    def _connect(self, sender: Task, receiver: Task, port: int, source: Map) -> None:
+    def _connect(self, sender: Placement, receiver: Placement, port: int, source: Map) -> None:
+        """Adds the routes for one read. `source` maps its timestamps to the sender's.
+
+        There is a route for each distance between PEs. It is split further where several FIFOs can
+        do the work of a buffer.
+        """
         if source.is_empty():
             return
         gathers = len(sender.site) > len(receiver.site)
@@ -182,25 +214,28 @@ class Router:
             pieces = whole.queues()
             if pieces is None and gathers:
                 return self._connect_through_hub(sender, receiver, port, source)
-            for traffic in pieces or [whole]:
-                self.routes.append(Route(sender, receiver, port, offset, traffic))
+            for tile_order in pieces or [whole]:
+                self.routes.append(Route(sender, receiver, port, offset, tile_order))
 
-    def _connect_through_hub(self, sender: Task, receiver: Task, port: int, source: Map) -> None:
+    def _connect_through_hub(
+        self, sender: Placement, receiver: Placement, port: int, source: Map
+    ) -> None:
+        """Sends the tiles to one process outside the array, which hands them to their readers."""
         assert sender.output is not None
         hub = replace(
             sender,
             name=f"{sender.name}_hub",
             operation=Forward(),
             site=(),
-            moments=source.range().coalesce(),
+            timestamps=source.range().coalesce(),
             inputs=(sender.output,),
         )
-        self._connect(sender, self._add_apart(hub), 0, hub.moments.identity())
+        self._connect(sender, self._add_with_own_nest(hub), 0, hub.timestamps.identity())
         self._connect(hub, receiver, port, source)
 
     def _by_offset(self, source: Map, site: Site) -> list[tuple[tuple[int, ...], Map]] | None:
         """Splits a read by how far away its sender lies; None if there are too many distances."""
-        if not site or stays(source):
+        if not site or is_identity(source):
             return [((0,) * len(self.everywhere), source)]
         timeline = self.timeline
         dims = sorted(timeline.axes[axis] for axis in site)
@@ -225,8 +260,8 @@ class Router:
         return sorted(parts, key=lambda part: part[0])
 
 
-def along(timeline: Timeline, dim: int) -> Map:
-    """From a moment to those that differ from it only in a larger number at `dim`."""
+def later_along(timeline: Timeline, dim: int) -> Map:
+    """The map from a timestamp to those that are larger in one dimension and otherwise equal."""
     later = isl.Map.universe(timeline.replacing({}).get_space())
     for other in range(len(timeline.names)):
         if other != dim:

@@ -1,4 +1,8 @@
-"""Where each equation applies, and where its value can be needed."""
+"""Finds the points at which each equation is evaluated, and the dependences between them.
+
+A statement is what the scheduler orders as a whole: a variable with all its equations, or one
+output equation. The equations of a variable are its cases.
+"""
 
 from __future__ import annotations
 
@@ -20,11 +24,11 @@ _MOST_CLOSURE_PIECES = 4
 
 
 @dataclass(eq=False)
-class Case:
+class EquationCase:
     """An equation and the points at which the hardware evaluates it."""
 
     statement: str
-    """The variable that it defines. An output equation, or one set apart, has a name of its own."""
+    """The variable that it defines. An output equation, or a split case, has a name of its own."""
     equation: Equation
     points: Set
 
@@ -36,7 +40,9 @@ class Case:
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    case: Case
+    """One read in an equation, as far as it finds values that one statement makes."""
+
+    case: EquationCase
     expression: Expression
     read: Read
     producer: str
@@ -45,6 +51,7 @@ class Dependence:
     """From each reading point to the point that it reads."""
 
     def __str__(self) -> str:
+        """The read as a spec would write it, such as `c(i, j, last)`."""
         counts = {s for at in self.read.point for s in at.symbols if s.endswith(tile_count(""))}
         as_written = dict.fromkeys(counts, Affine.of("last") + 1)
         point = (str(at.substitute(as_written)) for at in self.read.point)
@@ -75,14 +82,14 @@ class Statements:
         self.cases = [case for case in self.cases if not case.points.is_empty()]
         self.dependences = self._dependences()
 
-    def by_statement(self) -> dict[str, list[Case]]:
-        cases: dict[str, list[Case]] = {}
+    def by_statement(self) -> dict[str, list[EquationCase]]:
+        cases: dict[str, list[EquationCase]] = {}
         for case in self.cases:
             cases.setdefault(case.statement, []).append(case)
         return cases
 
     def sources(self, read: Read, points: Set) -> dict[str, Map]:
-        """The parts of a read that find a value, by the statement that makes it."""
+        """For each statement that a read finds values of: the map from reader to value."""
         function = self.universe.map(read.point, self.universe.indices).intersect_domain(points)
         parts = {
             name: function.intersect_range(self.points[name])
@@ -90,10 +97,10 @@ class Statements:
         }
         return {name: part for name, part in parts.items() if not part.is_empty()}
 
-    def set_apart(self, names: Collection[str]) -> bool:
-        """Makes each equation of these statements a statement, which can get loops of its own.
+    def split_cases(self, names: Collection[str]) -> bool:
+        """Makes each case of these statements a statement, which can get loops of its own.
 
-        Tells whether that changed anything.
+        Returns whether that changed anything.
         """
         before, cases_of = len(self.points), self.by_statement()
         for name in names:
@@ -108,7 +115,7 @@ class Statements:
         return len(self.points) > before
 
     def drop(self, points: Mapping[str, Set]) -> bool:
-        """Leaves statements undefined at some points. Tells whether they had any of them."""
+        """Leaves statements undefined at these points. Returns whether that changed anything."""
         lost = {name: at for name, at in points.items() if not self.points[name].is_disjoint(at)}
         if not lost:
             return False
@@ -130,19 +137,24 @@ class Statements:
             for producer, source in self.sources(read, case.points).items()
         ]
 
-    def _case(self, number: int, equation: Equation) -> Case:
+    def _case(self, number: int, equation: Equation) -> EquationCase:
+        """The equation at those points of its guard that no earlier equation has taken."""
         points = self.universe.where(equation.guard)
         target = equation.target
         if isinstance(target, Store):
-            case = Case(f"{target.tensor}[{number}]", equation, points)
-            case.points = self._holding_points(case, target)
+            case = EquationCase(f"{target.tensor}[{number}]", equation, points)
+            case.points = self._store_points(case, target)
             return case
         own = remainder(points, self.points[target], equation).coalesce()
         self.points[target] = union([self.points[target], points])
-        return Case(target, equation, own)
+        return EquationCase(target, equation, own)
 
-    def _holding_points(self, case: Case, store: Store) -> Set:
-        """One point for each tile that an output equation writes: where its value lies."""
+    def _store_points(self, case: EquationCase, store: Store) -> Set:
+        """One point for each tile that an output equation writes.
+
+        It is the point at which the value is made, so that the value need not travel to be stored.
+        For `C[i,j] = c(i,j,last)` these are the points (i, j, last).
+        """
         universe, indices = self.universe, self.universe.indices
         tile = universe.map(affines(store), indices)
         points = case.points
@@ -166,7 +178,11 @@ class Statements:
         return points.apply(latest).intersect(universe.box).coalesce()
 
     def _prune(self) -> None:
-        """One backward pass from the outputs, a group of mutually recursive variables at a time."""
+        """Removes the points whose values no output needs.
+
+        It works backward from the outputs, one group of mutually recursive variables at a time. A
+        group of several variables is kept whole if any of it is needed.
+        """
         graph: nx.DiGraph = nx.DiGraph()
         graph.add_nodes_from(case.statement for case in self.cases)
         graph.add_edges_from(
@@ -174,7 +190,7 @@ class Statements:
         )
         groups = nx.condensation(graph)
         wanted = dict.fromkeys(self.points, self._nowhere)
-        cases_in: dict[int, list[Case]] = {group: [] for group in groups}
+        cases_in: dict[int, list[EquationCase]] = {group: [] for group in groups}
         for case in self.cases:
             cases_in[groups.graph["mapping"][case.statement]].append(case)
         for group in nx.topological_sort(groups):
@@ -198,7 +214,11 @@ class Statements:
         self.widened = True
         return self.universe.around(wanted).intersect(self.points[variable])
 
-    def _closure(self, variable: str, cases: list[Case], wanted: Set) -> Set:
+    def _closure(self, variable: str, cases: list[EquationCase], wanted: Set) -> Set:
+        """The wanted points of a variable, and those that they read, directly or not.
+
+        Where isl cannot give that set exactly and in a few pieces, all its points are kept.
+        """
         steps = [
             source
             for case in cases

@@ -82,6 +82,7 @@ def _check_array(space: list[str], array: list[int], node: Located) -> None:
 
 
 def _origins(mapping: Located) -> dict[str, Position]:
+    """Where each key that the mapping gives was written, for messages that point at it."""
     origins: dict[str, Position] = {}
     for key, node in mapping.value.items():
         if key == "styles" or node.value is None:

@@ -1,4 +1,7 @@
-"""Widths and delays: each operator is made just wide enough to keep up with the matrix units."""
+"""Rate matching: makes each operator just wide enough to keep up with the matrix products.
+
+If the product of 8x8 tiles takes 16 cycles, the sum after it needs 4 lanes for its 64 elements.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +50,13 @@ def _first_products(nodes: list[Operator]) -> set[Operator]:
     return {product for product in products if before[product] <= {product}}
 
 
-class Pace:
+class RateMatch:
+    """The stream at each port of each operator, and the timing that follows from them.
+
+    `latency` is the cycles that an operator adds to a tile's way. `earliest` and `latest` are its
+    start in an as-soon-as-possible and an as-late-as-possible schedule of one point.
+    """
+
     def __init__(self, nodes: list[Operator], mapping: SpaceTime) -> None:
         self.mapping = mapping
         matmuls = [node for node in nodes if isinstance(node.operation, Matmul)]
@@ -76,6 +85,7 @@ class Pace:
         return max(cycles, default=self.step)
 
     def bus_wide(self, tile: TileType) -> Stream:
+        """The stream that carries a bus word in each beat, or a row if that is less."""
         return self._stream(tile, self.mapping.bus // tile.format.bits)
 
     @staticmethod
@@ -89,6 +99,7 @@ class Pace:
         return cost.cycles(node.operation, wide, Stream(node.type, node.operation.lanes))
 
     def _within(self, tile: TileType, cycles: int) -> Stream:
+        """The narrowest stream that carries a tile in so many cycles, at most a row a beat."""
         lanes = self.mapping.lanes
         while lanes < tile.cols and Stream(tile, lanes).beats > cycles:
             lanes *= 2
@@ -119,7 +130,7 @@ class Pace:
         inside = cost.latency(node.operation, self.inputs[node], self.outputs[node])
         if isinstance(node.operation, Elementwise):
             return HOP_CYCLES + inside
-        # These wait for a row or a tile, which comes at the pace of a step, not at full rate.
+        # These wait for a row or a tile, which comes over a whole step, not at full rate.
         waits_for = self.step // node.type.rows if node.type.cols == 1 else self.step
         return (
             HOP_CYCLES + inside + (self.step if isinstance(node.operation, Matmul) else waits_for)
@@ -143,7 +154,7 @@ class Pace:
         return earliest, latest
 
     def recurrence_cycles(self, nodes: list[Operator]) -> int:
-        """An upper bound on the cycles from a flowing value at one point to it at the next.
+        """An upper bound on the latency of the longest cycle of loop-carried dependences.
 
         Solves and factorizations are left out: they lie on a diagonal, not at every point.
         """
