@@ -1,7 +1,10 @@
-"""Cycles and memory traffic from a small sample of each loop, so that size costs no time.
+"""Estimates cycles and memory traffic from a sample of each loop, in a time independent of size.
 
 Every PE, shared unit and direction of memory needs some time for its work. The run takes the
 longest of these, with the time before that resource can start and after it has finished.
+
+A trip is one run of a loop's body. A block step is a trip of the innermost outer loop: in it a PE
+works once on each of the tiles that it interleaves.
 """
 
 from __future__ import annotations
@@ -25,7 +28,7 @@ from cosmotron.performance.traffic import Engine
 from cosmotron.plan.commands import sequencer_intervals
 
 _RECURRENCE = "recurrence latency"
-_PLACES_AN_AXIS = 4
+_PLACES_PER_AXIS = 4
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ def estimate(
 
 
 class _Bound(NamedTuple):
+    """The cycles that one resource needs. The run cannot be shorter."""
+
     name: str
     cycles: float
     stalls: float = 0
@@ -87,10 +92,11 @@ class _Model:
         self.block_cycles = self.block_step_cycles = 0.0
 
     def bounds(self) -> Iterator[_Bound]:
+        """The time that each resource needs, with the pipeline's fill before and drain after."""
         fill = sum(flow.burst for flow in self.loads)
         drain = sum(flow.burst for flow in self.stores)
         array = self._array()
-        # The last results leave while the PEs finish the other tiles of their last round.
+        # The last results leave while the PEs finish the other tiles of their last block step.
         after_first = self.block_step_cycles * (1 - 1 / math.prod(self.network.block.values()))
         tail = max(drain - after_first, 0)
         if self.network.system.mapping.buffers == 1:
@@ -111,6 +117,7 @@ class _Model:
             yield from (_Bound(f"unit {flow.process.name}", flow.engine + extra) for flow in flows)
 
     def _places(self, nest: Nest, most: int) -> Steps:
+        """A sample of about `most` of a nest's copies along each axis."""
         places = Steps.single(self.symbols)
         for axis in nest.site:
             count = np.full(len(places), self.network.array[axis] if most > 1 else 1)
@@ -118,22 +125,28 @@ class _Model:
         return places
 
     def _names(self, nest: Nest) -> list[str]:
-        return [*(f"unit {p.name}" for p in self._by_interest(nest)), f"sequencer {nest.name}"]
+        return [
+            *(f"unit {p.name}" for p in self._matrix_units_first(nest)),
+            f"sequencer {nest.name}",
+        ]
 
-    def _by_interest(self, nest: Nest) -> list[Process]:
-        """Operators first, so that they and not routers are named in a tie."""
+    def _matrix_units_first(self, nest: Nest) -> list[Process]:
+        """A nest's processes, so ordered that a tie names a matrix unit and not a router."""
         return sorted(self.members[nest.name], key=lambda p: not timing.is_matrix_unit(p))
 
     def _work(self, nest: Nest, steps: Steps) -> np.ndarray:
         """The cycles of each process, and of the sequencer, at each step."""
         columns = [
-            steps.of(p.domain & p.present) * (self._cycles(p) + self._bubbles(p, steps))
-            for p in self._by_interest(nest)
+            steps.of(p.domain & p.present) * (self._cycles(p) + self._stalls(p, steps))
+            for p in self._matrix_units_first(nest)
         ]
         return np.column_stack([*columns, np.full(len(steps), self.intervals[nest.name])])
 
-    def _bubbles(self, process: Process, steps: Steps) -> np.ndarray | float:
-        """What a process loses by taking a shortcut for a block and then the long way again."""
+    def _stalls(self, process: Process, steps: Steps) -> np.ndarray | float:
+        """The cycles that a process loses at each step by `Paths.shortcuts`.
+
+        That happens where a block takes the long path after the one before it took the short.
+        """
         lost: np.ndarray | float = 0
         loops = process.nest.loops
         inner = [steps.values[loop.counter] == 0 for loop in loops if loop.role == "inner"]
@@ -150,6 +163,7 @@ class _Model:
         return lost
 
     def _cycles(self, process: Process) -> float:
+        """The time that a process, or its slowest outgoing channel, takes for one tile."""
         links = (
             timing.channel_timing(c, self.machine).cycles for c in self.network.outgoing(process)
         )
@@ -161,7 +175,7 @@ class _Model:
         nests = [nest for nest in network.nests if len(nest.site) == len(network.array)]
         if not nests:
             return _Bound("latency", 0)
-        places = self._places(nests[0], _PLACES_AN_AXIS)
+        places = self._places(nests[0], _PLACES_PER_AXIS)
         times, owns, names = zip(*(self._pe(nest, places) for nest in nests), strict=True)
         total, name = np.sum(times, axis=0), names[int(np.argmax(np.max(times, axis=1)))]
         for axis, coordinate in enumerate(network.coordinates):
@@ -169,17 +183,18 @@ class _Model:
         return _Bound(name, sum(owns), total.max() - sum(owns))
 
     def _pe(self, nest: Nest, places: Steps) -> tuple[np.ndarray, float, str]:
-        """Each sampled PE's time, and the time and the name of what takes longest in any.
+        """The time of each sampled PE in a nest, and the time and name of the busiest resource.
 
-        A PE's units overlap within a block. Outside blocks each trip takes as long as its slowest
-        unit, recurrence or transfer, except that the others go on during a slow unit's last tile.
+        Times are summed from the innermost loop outward. Within a block a PE's units overlap, so
+        the busiest counts. Each trip of an outer loop takes as long as its slowest unit, recurrence
+        or transfer, except that the others go on during a slow unit's last tile.
         """
         most, levels, parents = trips_kept(nest), [places], []
         for loop in nest.loops:
             trips = levels[-1].trips(loop)
             parents.append(np.repeat(np.arange(len(trips)), np.minimum(trips, most)))
             levels.append(levels[-1].repeated(loop.counter, trips, most))
-        work, floors = self._work(nest, levels[-1]), self._floors(nest, levels[-1])
+        work, floors = self._work(nest, levels[-1]), self._recurrence_bounds(nest, levels[-1])
         name = self._names(nest)[_first_longest(levels[-1].weights @ work)]
         live, time, waits = work[:, :-1].any(axis=1), work.max(axis=1), np.zeros(len(work))
         overlap = max(self._cycles(process) for process in self.members[nest.name])
@@ -189,7 +204,7 @@ class _Model:
             counter, steps = loop.counter, levels[level + 1]
             share = steps.weights / levels[level].weights[parents[level]]
             firsts = np.flatnonzero(np.diff(parents[level], prepend=-1))
-            # A trip waits for what the one before it sent round.
+            # A trip waits for what the one before it carries over.
             least = floors.pop(counter, np.zeros(len(steps)))
             least = np.maximum(least, np.roll(least, 1)) * (steps.values[counter] > 0)
             waits, bound = np.maximum(waits, least), np.maximum(time, least)
@@ -218,7 +233,7 @@ class _Model:
         cycles[first] = transfer_cycles([*self.loads, *self.stores], nest, depth, trips[first])
         return cycles
 
-    def _floors(self, nest: Nest, steps: Steps) -> dict[str, np.ndarray]:
+    def _recurrence_bounds(self, nest: Nest, steps: Steps) -> dict[str, np.ndarray]:
         """For each loop that carries a recurrence, the least time of the trip at each step."""
         system = self.network.system
         floors: dict[str, np.ndarray] = {}
@@ -232,22 +247,27 @@ class _Model:
             for chain in self.paths.loops(axis):
                 if chain.nest == nest.name:
                     taken = np.all([steps.of(guard) for guard in chain.guards], axis=0)
-                    cycles = chain.cycles if axis is None else self._lap(chain, axis, tiles)
+                    cycles = (
+                        chain.cycles if axis is None else self._rotation_cycles(chain, axis, tiles)
+                    )
                     least = np.maximum(least, taken * cycles)
             floors |= {loop.counter: least for loop in nest.loops if loop.index == index}
         return floors
 
-    def _lap(self, chain: Chain, axis: int, tiles: np.ndarray) -> np.ndarray:
-        """Round a ring. A PE turns to its neighbour's block only after that of the PE before."""
-        pes, late = self.network.array[axis], (tiles - 1) * chain.pace - chain.cycles
+    def _rotation_cycles(self, chain: Chain, axis: int, tiles: np.ndarray) -> np.ndarray:
+        """The time for a value to go once round a ring of PEs that each interleave `tiles`.
+
+        A PE turns to its neighbour's block only after it has finished that of the PE before.
+        """
+        pes, late = self.network.array[axis], (tiles - 1) * chain.tile_cycles - chain.cycles
         return pes * chain.cycles + (pes > 2) * (pes // 2) * np.maximum(late, 0)
 
     def _flow(self, process: Process) -> Flow:
         engine, nest = Engine(self.network, process, self.machine), process.nest
         slowest = max(map(self._cycles, self.members[nest.name]))
-        return flow_of(engine, self._places(nest, _PLACES_AN_AXIS), slowest)
+        return flow_of(engine, self._places(nest, _PLACES_PER_AXIS), slowest)
 
 
 def _first_longest(cycles: np.ndarray) -> int:
-    """A near tie goes to the first."""
+    """The position of the first entry that is within 2% of the largest."""
     return int(np.argmax(cycles >= 0.98 * cycles.max()))

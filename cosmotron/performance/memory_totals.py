@@ -12,30 +12,34 @@ from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
 from cosmotron.performance.traffic import BusTraffic, Engine
 
-_SAMPLES_A_PLACE = 3000
+_SAMPLES_PER_PLACE = 3000
 _ROWS_IN_WINDOW = 1 << 15
-_TRIPS_IN_A_ROUND = 4
+_TRIPS_IN_A_BLOCK_STEP = 4
 _TILES_REPLAYED = 64
 
 
 class Flow(NamedTuple):
-    """From `bus` on, all are cycles."""
+    """The totals of one loader or storer over a run. From `bus` on, all are cycles."""
 
     process: Process
     tiles: float = 0
-    """Of one copy."""
+    """The tiles that one copy moves."""
     bytes: float = 0
     bus: float = 0
+    """The time that memory's bandwidth needs for the bytes."""
     requests: float = 0
+    """The time that memory's latency and its limit on open requests need."""
     engine: float = 0
+    """The time that one copy of the DMA engine is busy."""
     latency: float = 0
     burst: float = 0
     """What a loader needs before every PE can start, or a storer for one block of results."""
 
 
 def trips_kept(nest: Nest) -> int:
+    """How many trips of each loop to sample, so that a nest's sample stays small."""
     long = sum(loop.maximum > 3 for loop in nest.loops)
-    return min(max(round(_SAMPLES_A_PLACE ** (1 / max(long, 1))), 4), 32)
+    return min(max(round(_SAMPLES_PER_PLACE ** (1 / max(long, 1))), 4), 32)
 
 
 def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
@@ -77,7 +81,7 @@ def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
 
 
 def _bunching(engine: Engine, traffic: BusTraffic) -> float:
-    """The time of the first tiles with memory to themselves, over that of an even flow.
+    """The factor by which uneven traffic slows an engine, from a replay of its first tiles.
 
     Where cache misses come in bunches, a loader waits for one limit and then for another.
     """
@@ -101,7 +105,7 @@ def transfer_cycles(flows: Sequence[Flow], nest: Nest, depth: int, trips: Steps)
             continue
         tiles = trips
         for loop in flow.process.nest.loops[depth:]:
-            tiles = tiles.repeated(loop.counter, tiles.trips(loop), _TRIPS_IN_A_ROUND)
+            tiles = tiles.repeated(loop.counter, tiles.trips(loop), _TRIPS_IN_A_BLOCK_STEP)
         moved = tiles.weights * tiles.of(flow.process.domain) / flow.tiles
         share = np.bincount(tiles.values["trip.number"], moved, len(trips))
         bus = reads if flow.process.output else writes
@@ -112,6 +116,7 @@ def transfer_cycles(flows: Sequence[Flow], nest: Nest, depth: int, trips: Steps)
 
 
 def _shared_loops(one: Nest, other: Nest) -> int:
+    """How many loops, from the outermost down to the block, two nests have in common."""
     pairs = zip(one.loops, other.loops, strict=False)
     same = [a.counter == b.counter and a.role != "inner" for a, b in pairs]
     return [*same, False].index(False)

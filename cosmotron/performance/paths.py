@@ -1,4 +1,4 @@
-"""The latencies along a network's chains of processes, and round its cycles."""
+"""Latencies along the paths of a network, and round its cycles."""
 
 from __future__ import annotations
 
@@ -21,15 +21,20 @@ _MOST_PATHS = 64
 
 
 class Chain(NamedTuple):
+    """A path through the processes of one step, which is part of a cycle of dependences."""
+
     nest: str
     guards: tuple[Condition, ...]
     """All hold at the steps where a tile takes this way."""
     cycles: float
-    pace: float
-    """The cycles a tile of its slowest unit, if later PEs use the result as well as the next."""
+    """Its latency."""
+    tile_cycles: float
+    """Its slowest unit's cycles for each tile; 0 if only the next PE waits for the result."""
 
 
 class Paths:
+    """`delays` has each channel's cycles from the sender's start on a tile to the receiver's."""
+
     def __init__(self, network: Network, machine: Machine) -> None:
         self.network, self.machine = network, machine
         self.delays = {channel.name: _delay(channel, machine) for channel in network.channels}
@@ -44,7 +49,7 @@ class Paths:
 
     @property
     def through(self) -> float:
-        """From a loader through one PE to a storer."""
+        """The longest latency from a loader through one PE to a storer."""
         onward = [
             channel
             for channel in self.network.channels
@@ -68,7 +73,7 @@ class Paths:
             kept_in[self._cycle_of(channel)].append(channel)
         # Where an axis has one PE, that PE is its own neighbour.
         for link in kept if self.network.array[axis] == 1 else links:
-            found += (chain._replace(pace=0) for chain in self._chains(link, link))
+            found += (chain._replace(tile_cycles=0) for chain in self._chains(link, link))
             # A tile from the neighbour may wait for the next step before it is used.
             for channel in kept_in[self._cycle_of(link)]:
                 if channel is not link and any(self._chains(link, channel)):
@@ -82,7 +87,7 @@ class Paths:
         return len(onward) == 2 or self.network.array[axis] == 1
 
     def _cycle_of(self, channel: Channel) -> int | None:
-        """The number of the processes with which a channel lies on cycles, if it lies on any."""
+        """The number of the strongly connected component that holds both ends, if one does."""
         number = self._component[channel.sender.name]
         return number if number == self._component[channel.receiver.name] else None
 
@@ -93,7 +98,7 @@ class Paths:
         return nx.ancestors(circle, end) | {end}
 
     def _chains(self, entry: Channel, exit: Channel) -> Iterator[Chain]:
-        """Within one step, from the end of a channel to the end of another."""
+        """The paths within one step from where `entry` delivers to where `exit` delivers."""
         leading = self._leading_to(exit.sender.name)
         if entry.receiver.name not in leading:
             return
@@ -104,17 +109,18 @@ class Paths:
             inside = [self._local.edges[edge]["channel"] for edge in path]
             taken = [c for each in inside for c in (each.receiver.domain, each.receive)]
             cycles = sum(self.delays[each.name] for each in (*inside, exit))
-            # The last PE of a ring waits for the whole round too, though it sends nothing on.
+            # The last PE of a ring waits for the whole rotation too, though it sends nothing on.
             sent = ALWAYS if any(exit.offset) else exit.send
             guards = entry.receiver.domain, *taken, sent
-            pace = max(unit_timing(each.sender, self.machine).cycles for each in (*inside, exit))
-            yield Chain(exit.sender.nest.name, guards, cycles, pace)
+            slowest = max(unit_timing(each.sender, self.machine).cycles for each in (*inside, exit))
+            yield Chain(exit.sender.nest.name, guards, cycles, slowest)
 
     def shortcuts(self, process: Process) -> Iterator[tuple[Channel, Channel, float]]:
-        """Pairs of a short and a long way from one sender into one port, and the cycles lost.
+        """Pairs of a short and a long path from one sender into one port, and the cycles lost.
 
-        A tile that takes the short way waits for the one before it. That holds the sender up,
-        as far as the queue cannot hide it, and so the long way runs empty.
+        The port takes its tiles in order, so a tile on the short path waits for an earlier one on
+        the long path. Once the short path's FIFO is full the sender stalls, and the long path runs
+        empty.
         """
         others = nx.restricted_view(self._local, [process.name], [])
         for port in range(len(process.inputs)):
@@ -133,6 +139,7 @@ class Paths:
                     yield short, long, max(late + 1 - held, 0)
 
     def slowest(self, axis: int | None = None) -> float:
+        """The latency of the longest recurrence within a PE, or from PE to PE along an axis."""
         return max((chain.cycles for chain in self.loops(axis)), default=0)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.plan.devices import device_reference, read_device
 
-_BYTES_A_MULTIPLIER = 1024
+_BYTES_PER_MULTIPLIER = 1024
 _LEAST_DEFAULT_BYTES = 256 * 1024
 
 _UNITS = {
@@ -81,5 +81,5 @@ def budget_of(device: str | Path | None, multipliers: int | None, on_chip: int |
         )
     if multipliers is None:
         raise CosmotronError("There is no budget.", remedy="Give --device or --multipliers.")
-    usual = max(_BYTES_A_MULTIPLIER * multipliers, _LEAST_DEFAULT_BYTES)
+    usual = max(_BYTES_PER_MULTIPLIER * multipliers, _LEAST_DEFAULT_BYTES)
     return Budget(multipliers, on_chip or usual)

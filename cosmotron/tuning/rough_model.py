@@ -36,6 +36,8 @@ _MANY_BLOCKS = 4
 
 @dataclass(frozen=True)
 class Costs:
+    """Each array has an entry for each candidate."""
+
     cycles: np.ndarray
     multipliers: np.ndarray
     storage_bytes: np.ndarray
@@ -43,8 +45,9 @@ class Costs:
     dsps: np.ndarray
 
 
-def sketch(probe: Probe, genes: Genes, layers: Sequence[Layer], machine: Machine) -> Costs:
-    model = _Sketch(probe, genes, machine)
+def rough_costs(probe: Probe, genes: Genes, layers: Sequence[Layer], machine: Machine) -> Costs:
+    """The costs of all candidates over all layers, for the space indices of one probe."""
+    model = _RoughModel(probe, genes, machine)
     cycles = sum(layer.repeats * model.cycles(layer.sizes) for layer in layers)
     luts, dsps = model.logic()
     return Costs(np.asarray(cycles), model.multipliers, model.storage(), luts, dsps)
@@ -62,7 +65,12 @@ def _power_of_two(values: Any) -> Any:
     return 2 ** np.ceil(np.log2(np.maximum(values, 1)))
 
 
-class _Sketch:
+class _RoughModel:
+    """Scales a probe's network to each candidate's tiles, array, block and width.
+
+    Whatever is typed `Any` is a number, or an array with an entry for each candidate.
+    """
+
     def __init__(self, probe: Probe, genes: Genes, machine: Machine) -> None:
         self.network, self.system, self.machine = probe.network, probe.network.system, machine
         self.axes = probe.axes
@@ -118,7 +126,7 @@ class _Sketch:
         return rows * np.ceil(cols / lanes)
 
     def _matmul(self, process: Process) -> tuple[Any, Any, Any]:
-        """Cycles, group and lanes."""
+        """A product's cycles for one tile, and the `group` and `lanes` that its width gives."""
         assert isinstance(process.operation, Matmul)
         depth = self._shape(self._operand(process, 0))[not process.operation.transpose_a]
         group = np.minimum(np.minimum(_power_of_two(depth), self.width), _LARGEST_GROUP)
@@ -135,8 +143,8 @@ class _Sketch:
         tiles = {i: np.ceil(sizes[s] / self._length(s)) for i, s in self.system.indices.items()}
         each = {index: np.ceil(count / self.array[index]) for index, count in tiles.items()}
         blocks = {index: np.ceil(count / self.block[index]) for index, count in each.items()}
-        points, rounds = _product(each.values()), _product(blocks.values())
-        computing = np.maximum(points * self.step, rounds * self._round_latency(each))
+        points, block_steps = _product(each.values()), _product(blocks.values())
+        computing = np.maximum(points * self.step, block_steps * self._block_step_latency(each))
         for unit in self.units:
             if is_matrix_unit(unit) and unit not in self.products:
                 rows, cols = self._shape(unit)
@@ -158,8 +166,11 @@ class _Sketch:
         busiest = sum(time**8 for time in (computing, reads, writes, slowest)) ** (1 / 8)
         return busiest + edges + self.step * sum(self.array.values()) / 2
 
-    def _round_latency(self, each: Mapping[str, Any]) -> Any:
-        """The least time for a block's points at one step of the recurrences."""
+    def _block_step_latency(self, each: Mapping[str, Any]) -> Any:
+        """The least time that recurrences allow for one step on all tiles of a block.
+
+        `each` has the number of tiles that one PE gets along each index.
+        """
         latency: Any = self.recurrence
         for axis, index in enumerate(self.system.mapping.space):
             if index in self.network.carried and self.order[-1] == index:
@@ -168,6 +179,7 @@ class _Sketch:
         return latency
 
     def _uses(self, process: Process) -> set[str]:
+        """The indices in the subscripts of a load or a store."""
         return self._indices_in(*affines(process.operation))
 
     def _indices_in(self, *values: Affine) -> set[str]:
@@ -177,7 +189,10 @@ class _Sketch:
     def _tiles_moved(
         self, process: Process, tiles: Mapping[str, Any], blocks: Mapping[str, Any]
     ) -> tuple[Any, Any]:
-        """In all, and before the first PEs start or after the last have finished."""
+        """The tiles that a load or a store moves in all, and those that no computing hides.
+
+        The latter move before the first PEs start, or after the last have finished.
+        """
         uses = self._uses(process)
         loops = {loop.index for loop in process.nest.loops if loop.role == "outer"}
         again = (blocks[index] for index in tiles if index in loops and index not in uses)
@@ -187,7 +202,7 @@ class _Sketch:
         return _product([*again, *(tiles[index] for index in used)]), at_once
 
     def _tile_cycles(self, process: Process) -> tuple[Any, Any]:
-        """For the engine, and for memory."""
+        """The cycles for which one tile occupies its DMA engine, and memory."""
         assert isinstance(process.operation, Load | Store)
         tile, machine, bus = _tile(process), self.machine, self.system.mapping.bus
         rows, cols = self._shape(process)
@@ -207,6 +222,7 @@ class _Sketch:
         return rows * lines, memory / shared
 
     def storage(self) -> Any:
+        """The bytes on chip: in channels, operand buffers and DMA engines."""
         points, total = _product(self.block.values()), 0.0
         probed = math.prod(self.network.block.values())
         finer = _product(self.system.sizes[s].tile / self._length(s) for s in self.network.limits)
@@ -234,6 +250,7 @@ class _Sketch:
         return total + area.ENGINE_BYTES * len(self.transfers) + 16 * self.multipliers
 
     def logic(self) -> tuple[Any, Any]:
+        """The LUTs and the DSP blocks."""
         each = [(area.COMMANDS, 4 * len(self.units))]
         for process, (_, group, lanes) in self.products.items():
             each += dots(process.inputs[0].tile.format, group, lanes)

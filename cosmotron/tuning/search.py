@@ -15,7 +15,7 @@ from cosmotron.ops.operation import Matmul
 from cosmotron.performance.machine import Machine
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import Probe
-from cosmotron.tuning.rough_model import WIDTH, Costs, sketch
+from cosmotron.tuning.rough_model import WIDTH, Costs, rough_costs
 from cosmotron.tuning.workload import Layer
 
 _POWERS = [1 << n for n in range(13)]
@@ -31,14 +31,19 @@ _STORAGE_WEIGHT = 0.004
 @dataclass(frozen=True)
 class Candidate:
     keys: dict[str, Any]
-    """Of a mapping."""
+    """Mapping keys, as a mapping file would give them."""
     score: float
+    """About its cycles under the rough model. Less is better."""
 
 
 def candidates(
     probe: Probe, layers: Sequence[Layer], budget: Budget, machine: Machine
 ) -> Iterator[Candidate]:
-    """The best mapping for each array and width among the survivors, the best first."""
+    """Mappings that fit the budget under the rough model, the best first.
+
+    Each generation keeps the best mapping for each pair of array and width, so that the results
+    differ, and breeds the next by moving values to nearby options.
+    """
     options = _options(probe, layers)
     counts = np.array([len(values) for values in options.values()])
     rng = np.random.default_rng(0)
@@ -51,7 +56,7 @@ def candidates(
         genes = {
             key: np.array(v, float)[population[:, n]] for n, (key, v) in enumerate(options.items())
         }
-        scores = _scores(sketch(probe, genes, layers, machine), budget)
+        scores = _scores(rough_costs(probe, genes, layers, machine), budget)
         pes = math.prod(values for key, values in genes.items() if key[0] == "array")
         scores[pes > limits.PES] = np.inf
         ranked = np.argsort(scores, kind="stable")
@@ -81,6 +86,7 @@ def _scores(costs: Costs, budget: Budget) -> np.ndarray:
 
 
 def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], list[int]]:
+    """The values that each gene may take, in rising order."""
     options = {("array", index): _ARRAYS for index in probe.network.system.mapping.space}
     options[WIDTH] = _POWERS
     for size in probe.tunable:

@@ -35,10 +35,11 @@ class TrialRun(NamedTuple):
 def trial_run(
     network: Network, sizes: Mapping[str, int], machine: Machine, allowance: float
 ) -> TrialRun:
-    """Simulates about `allowance` firings, or the smallest part of the problem if that has more.
+    """The cycles of a problem, from a simulation of about `allowance` firings.
 
-    What the estimate misses on a part is taken to grow as a power of the estimate. A second,
-    smaller part gives that power: 0 for a fixed delay, 1 for a steady share.
+    If the problem has more, a smaller one is simulated, and the estimate's error on it is
+    extrapolated. The error is taken to grow as a power of the estimate. A second, still smaller
+    problem gives that power: 0 for a fixed delay, 1 for a steady share.
     """
     part = _cut_down(network, dict(sizes), allowance)
     cost = firings(network, part)
@@ -59,7 +60,7 @@ def trial_run(
 
 
 def firings(network: Network, sizes: Mapping[str, int]) -> int:
-    """The simulator's work, from a sample of each loop's trips."""
+    """The simulator's work: about how many times any process handles a tile."""
     total = 0.0
     for nest in network.nests:
         places = Steps.single(network.system.symbol_values(sizes))
@@ -74,7 +75,10 @@ def firings(network: Network, sizes: Mapping[str, int]) -> int:
 
 
 def _cut_down(network: Network, sizes: dict[str, int], allowance: float) -> dict[str, int]:
-    """Drops whole blocks, so that the ragged ones at the edges stay as they are."""
+    """Smaller sizes that take about `allowance` firings.
+
+    It drops whole blocks, so that the ragged ones at the edges stay as they are.
+    """
     system = network.system
     pes = dict(zip(system.mapping.space, network.array, strict=True))
     spans = {n: s.tile for n, s in system.sizes.items() if not s.fixed and not s.expression}

@@ -24,16 +24,18 @@ from cosmotron.tuning.search import candidates, smallest
 from cosmotron.tuning.trial_run import SOURCES, Source, firings, trial_run
 from cosmotron.tuning.workload import Layer
 
-# Shares of the budget to search under, and how many of the best to schedule for each. The
-# smaller ones fill in the Pareto front, and fit where the rough model was too hopeful.
+# Each is a share of the budget's logic, a share of its storage, and how many mappings to schedule.
+# The smaller shares fill in the Pareto front, and fit where the rough model was too hopeful.
 _SHARES = ((1, 1, 10), (1, 0.6, 4), (1, 0.3, 2), (0.5, 0.5, 2), (0.25, 0.25, 2))
 _LAST_RESORTS = ((0.5, 0.12, 2), (0.12, 0.12, 2), (0.06, 0.06, 2))
-_A_SPACE = 3
+_CANDIDATES_PER_SPACE = 3
 _REFINEMENTS = 12
 _TIE = 0.002
+"""Times within this share of each other count as equal."""
 
-# The simulator's work is counted in firings, not seconds, so that every run finds one winner.
-_FIRINGS_A_FINALIST, _FIRINGS_IN_ALL = 80_000, 520_000
+# A firing is one process handling one tile. The simulator's work is counted in firings, not
+# seconds, so that every run finds the same winner.
+_FIRINGS_PER_FINALIST, _FIRINGS_IN_ALL = 80_000, 520_000
 _FIRINGS_FOR_A_WHOLE_WINNER, _FIRINGS_FOR_A_PART_OF_IT = 450_000, 150_000
 _FINALISTS = 6
 _DOUBT = 2
@@ -64,6 +66,7 @@ class Choice:
 
     @property
     def merits(self) -> tuple[int, int, int]:
+        """The three objectives of the Pareto front. Less is better in each."""
         return self.cycles, self.resources.luts, self.resources.storage_bytes
 
     def mapping_text(self) -> str:
@@ -72,6 +75,8 @@ class Choice:
 
 @dataclass(eq=False)
 class _Trial:
+    """A mapping that was scheduled and fits, with its figures from each model so far."""
+
     network: Network
     estimated: Choice
     simulated: Choice | None = None
@@ -107,6 +112,7 @@ class Trials:
         return [trial.choice for trial in self._fitting]
 
     def search(self, probes: Sequence[Probe]) -> None:
+        """Tries the spec's own mapping and the rough model's best. Raises if none fits."""
         self._attempt({})
         for share in _SHARES:
             self._search_within(probes, *share)
@@ -120,7 +126,7 @@ class Trials:
             raise self._nothing_fits()
 
     def winner(self) -> Choice:
-        """Changes one key of the best finalist at a time, and goes on from whatever wins."""
+        """The best mapping, after a local search that changes one key of the leader at a time."""
         best = self._best_finalist()
         for _ in range(_REFINEMENTS):
             if not any(map(self._attempt, _neighbours(best.choice.mapping))):
@@ -137,7 +143,9 @@ class Trials:
     ) -> None:
         share = self.budget.share(logic, storage)
         found = (list(candidates(probe, self.layers, share, self.machine)) for probe in probes)
-        ranked = sorted((c for each in found for c in each[:_A_SPACE]), key=lambda c: c.score)
+        ranked = sorted(
+            (c for each in found for c in each[:_CANDIDATES_PER_SPACE]), key=lambda c: c.score
+        )
         for candidate in ranked[:count]:
             self._attempt(candidate.keys)
 
@@ -151,7 +159,7 @@ class Trials:
         return CosmotronError(cause, self.system.position, remedy)
 
     def _attempt(self, keys: Mapping[str, Any]) -> bool:
-        """Gives whether the mapping was a new one."""
+        """Schedules a mapping, and keeps it if it fits. Returns whether it was a new one."""
         if (name := repr({k: v for k, v in keys.items() if k != "limits"})) in self.tried:
             return False
         self.tried.add(name)
@@ -184,7 +192,10 @@ class Trials:
         return self._timed(choice, [(each.cycles, "estimated") for each in found])
 
     def _timed(self, choice: Choice, runs: Sequence[tuple[int, Source]]) -> Choice:
-        """With these cycles for one run of each layer. A model may not beat the multipliers."""
+        """The choice with these cycles for one run of each layer.
+
+        A figure that was not simulated is raised to at least what the multipliers need.
+        """
         multipliers = choice.resources.multipliers
         cycles = tuple(
             max(count * layer.repeats, -(-macs // multipliers) if multipliers else 0)
@@ -207,7 +218,7 @@ class Trials:
             trial = _best(waiting)
             if finalists:
                 leader = _best(finalists)
-                # The estimate errs alike on like mappings, so the leader's own is a mark too.
+                # The estimate errs alike on like mappings, so beating the leader's estimate counts too.
                 promising = trial in (
                     _best([leader, trial]),
                     _best([replace(leader, simulated=None), trial]),
@@ -215,13 +226,13 @@ class Trials:
                 near = trial.choice.cycles <= _DOUBT * leader.choice.cycles
                 if not (promising or (near and len(finalists) < _FINALISTS)):
                     break
-            self._simulate(trial, _FIRINGS_A_FINALIST)
+            self._simulate(trial, _FIRINGS_PER_FINALIST)
             waiting.remove(trial)
             finalists.append(trial)
         return _best(finalists)
 
     def _simulate(self, trial: _Trial, allowance: float) -> None:
-        """Each layer gets the share of the firings that it has of the cycles."""
+        """Simulates about `allowance` firings, shared among the layers as their cycles are."""
         announce(f"Simulating: mapping {self._fitting.index(trial) + 1}")
         shares: dict[tuple[int, ...], float] = defaultdict(float)
         for layer, cycles in zip(self.layers, trial.estimated.layer_cycles, strict=True):
@@ -239,13 +250,14 @@ def _shape(layer: Layer) -> tuple[int, ...]:
 
 
 def _best(trials: Sequence[_Trial]) -> _Trial:
-    """The smallest of those that tie with the fastest."""
+    """The fastest trial. Of those that tie, the smallest."""
     fastest = min(trial.choice.cycles for trial in trials)
     ties = (trial for trial in trials if trial.choice.cycles <= fastest * (1 + _TIE))
     return min(ties, key=lambda trial: math.prod(trial.choice.merits))
 
 
 def _own_keys(network: Network) -> dict[str, Any]:
+    """The keys that the tuner would set, with the values that this network was built with."""
     system, mapping = network.system, network.system.mapping
     width = system.document["mapping"].get("multipliers")
     return {
@@ -260,6 +272,7 @@ def _own_keys(network: Network) -> dict[str, Any]:
 
 
 def _neighbours(keys: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Mappings that differ from this one in one key."""
     for axis, count in enumerate(keys["array"]):
         larger = count + max(count // 2, 1)
         yield {**keys, "array": [*keys["array"][:axis], larger, *keys["array"][axis + 1 :]]}

@@ -44,7 +44,10 @@ class TuneResult:
 def tune_system(
     system: System, layers: Sequence[Layer], budget: Budget, machine: Machine
 ) -> tuple[TuneResult, System]:
-    """Also gives the system under the winning mapping. Without layers, tunes for its own sizes."""
+    """The result of the search, and the system under the winning mapping.
+
+    Without layers it tunes for the system's own sizes.
+    """
     problems = [resized(system, layer.sizes) for layer in layers] or [system]
     layers = [
         replace(layer, sizes={name: size.value for name, size in problem.sizes.items()})
@@ -96,6 +99,7 @@ def _given_keys(system: System, budget: Budget) -> dict[str, Any]:
 
 
 def _with_given(tuned: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The tuned keys, and the given ones that they do not replace."""
     keys = dict(tuned)
     for key, value in given.items():
         both_maps = isinstance(value, dict) and isinstance(keys.get(key), dict)
@@ -121,7 +125,7 @@ def _sized_for_all(system: System, layers: Sequence[Layer]) -> System:
 
 
 def _front(choices: Sequence[Choice], winner: Choice) -> list[Choice]:
-    """Leaves out what only a model puts ahead of the winner."""
+    """The Pareto front, less any choice that beats the winner's cycles only by a model."""
     front: list[Choice] = []
     for choice in sorted(choices, key=lambda choice: choice.merits):
         unproven = choice.source != "simulated" and choice.cycles <= winner.cycles

@@ -33,6 +33,8 @@ _SPARSITY = re.compile(r"\d+:\d+")
 
 @dataclass(frozen=True)
 class Layer:
+    """One problem of a workload, which runs `repeats` times."""
+
     name: str
     sizes: Mapping[str, int]
     repeats: int = 1
@@ -51,7 +53,7 @@ class _Row(NamedTuple):
 
 
 def read_workload(path: str | Path, system: System) -> list[Layer]:
-    """A convolution becomes the matrix product of its unrolled windows."""
+    """The layers in a file. A convolution becomes the matrix product of its unrolled windows."""
     rows = list(_rows(Path(path)))
     header = _Row([], 0)
     if rows and not any(_is_numeric(cell) for cell in rows[0].cells):
@@ -99,7 +101,10 @@ def _rows(path: Path) -> Iterator[_Row]:
 
 
 def _split(line: str) -> list[str]:
-    """At the mark that gives most cells. A comma loses a tie, since it may stand in a number."""
+    """A line's cells, split at the delimiter that gives most of them.
+
+    A comma loses a tie, since it may stand in a number.
+    """
 
     def at(mark: str) -> list[str]:
         return [
