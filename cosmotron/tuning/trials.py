@@ -218,7 +218,7 @@ class Trials:
             trial = _best(waiting)
             if finalists:
                 leader = _best(finalists)
-                # The estimate errs alike on like mappings, so beating the leader's estimate counts too.
+                # The estimate errs alike on like mappings, so beating the leader's counts too.
                 promising = trial in (
                     _best([leader, trial]),
                     _best([replace(leader, simulated=None), trial]),
