@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cosmotron.errors import CosmotronError, Position
-from cosmotron.evaluate.written import written_elements
+from cosmotron.evaluate.values import written_elements
 from cosmotron.formats import mx
 from cosmotron.formats.packing import to_bits, to_host
 from cosmotron.ir.rounds import Define, Lookup, Require, View

@@ -1,6 +1,7 @@
 """A system's outputs for given inputs: in float64, or bit for bit as the hardware gives them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -77,3 +78,13 @@ class Values(Traversal):
 
     def write(self, target: Store, tiles: Tiles, symbols: Symbols) -> None:
         meaning.store(target, tiles, symbols, self._outputs)
+
+
+def written_elements(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """A mask of the elements that are written in each output. The rest keep their values."""
+    return {name: marks != 0 for name, marks in _Marks(system, inputs, EXACT).outputs().items()}
+
+
+class _Marks(Values):
+    def write(self, target: Store, tiles: Tiles, symbols: Symbols) -> None:
+        super().write(target, replace(tiles, data=np.ones_like(tiles.data)), symbols)

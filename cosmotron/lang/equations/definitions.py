@@ -1,6 +1,6 @@
 """Functions that the language defines over its own operators."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cosmotron.errors import Position
 from cosmotron.inputs.located import Located
@@ -22,21 +22,13 @@ DEFINITIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Definition:
-    arguments: tuple[str, ...]
-    body: Syntax
-    """Each use of an argument has the kind `argument`."""
-
-
-def definition(name: str, at: Position) -> Definition:
-    """Parses a function's body. Errors in it are reported at `at`, the place of the call."""
+def definition(name: str, at: Position) -> Syntax:
+    """A function's body, with arguments of the kind `argument`. Its errors are reported at `at`."""
     names, text = DEFINITIONS[name]
-    arguments = tuple(names.split())
 
     def bound(syntax: Syntax) -> Syntax:
-        if syntax.kind == "name" and syntax.text in arguments:
+        if syntax.kind == "name" and syntax.text in names.split():
             return replace(syntax, kind="argument")
         return replace(syntax, children=tuple(map(bound, syntax.children)))
 
-    return Definition(arguments, bound(parse_expression(Located(text, at))))
+    return bound(parse_expression(Located(text, at)))

@@ -1,6 +1,5 @@
 """Turns the right side of an equation into the operators that hardware has."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
@@ -21,14 +20,12 @@ from cosmotron.lang.equations.builder import (
 from cosmotron.lang.equations.definitions import DEFINITIONS, definition
 from cosmotron.lang.equations.edge_tiles import span_of
 from cosmotron.lang.equations.mx_axes import Origin
-from cosmotron.lang.equations.scope import FUNCTIONS, INTEGER_FUNCTIONS, Scope
+from cosmotron.lang.equations.scope import CONSTANTS, FUNCTIONS, INTEGER_FUNCTIONS, Scope
 from cosmotron.lang.equations.syntax import Syntax
 from cosmotron.ops.elementwise import COMPARISONS, ELEMENTWISE, INFIX
 from cosmotron.ops.operation import Count, Elementwise, Load, Parameter, Window
 from cosmotron.poly.affine import Affine
 
-_LOG2E = math.log2(math.e)
-_CONSTANTS = {"inf": math.inf, "log2e": _LOG2E}
 _FLOAT_ONLY = [name for name, row in ELEMENTWISE.items() if not row.int32]
 
 
@@ -115,8 +112,8 @@ class Lowering:
         return None
 
     def name(self, syntax: Syntax) -> Value:
-        if syntax.text in _CONSTANTS:
-            return _CONSTANTS[syntax.text]
+        if syntax.text in CONSTANTS:
+            return CONSTANTS[syntax.text]
         if syntax.text in self.scope.params:
             return self.build.make(Parameter(syntax.text), self.build.scalar, syntax.position)
         if syntax.text == "last":
@@ -197,7 +194,8 @@ class Lowering:
             case "exp":
                 if isinstance(first, TileValue):
                     build.require_floats("exp2", at)
-                return build.elementwise("exp2", at, build.elementwise("mul", at, first, _LOG2E))
+                exponent = build.elementwise("mul", at, first, CONSTANTS["log2e"])
+                return build.elementwise("exp2", at, exponent)
             case "floor":
                 ceiling = build.elementwise("ceil", at, build.elementwise("neg", at, first))
                 return build.elementwise("neg", at, ceiling)
@@ -214,13 +212,13 @@ class Lowering:
         return build.elementwise(name, at, *values)
 
     def defined(self, call: Syntax, values: list[Value]) -> Value:
-        function = definition(call.text, call.position)
-        needs_floats = any(part.is_call(*_FLOAT_ONLY) for part in function.body.walk())
+        body = definition(call.text, call.position)
+        needs_floats = any(part.is_call(*_FLOAT_ONLY) for part in body.walk())
         if needs_floats and isinstance(values[0], TileValue):
             self.build.require_floats(call.text, call.position)
         inside = Lowering(self.build, self.variables)
-        inside.arguments = dict(zip(function.arguments, values, strict=True))
-        return inside.value(function.body)
+        inside.arguments = dict(zip(FUNCTIONS[call.text], values, strict=True))
+        return inside.value(body)
 
     def check_call(self, syntax: Syntax) -> None:
         name, count = syntax.text, len(syntax.children)

@@ -1,6 +1,7 @@
 """What a spec declares: sizes with their tiles, parameters, tensors, indices and variables."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cosmotron.errors import CosmotronError, Position, suggest
@@ -26,7 +27,7 @@ FUNCTIONS = {
     **dict.fromkeys(INTEGER_FUNCTIONS, ("x",)),
 }
 """Every function of the language, with the names of its arguments."""
-CONSTANTS = ("inf", "log2e")
+CONSTANTS = {"inf": math.inf, "log2e": math.log2(math.e)}
 
 
 def require_known(keys: Iterable[str], known: Iterable[str], kind: str, node: Located) -> None:
@@ -35,6 +36,12 @@ def require_known(keys: Iterable[str], known: Iterable[str], kind: str, node: Lo
     for key in keys:
         if key not in choices:
             raise CosmotronError(f"unknown {kind} {key!r}", node.at(key).key, suggest(key, choices))
+
+
+def check_rank(access: Syntax, shape: Sequence[str | int]) -> None:
+    if len(shape) != len(access.children):
+        cause = f"{access.text} has rank {len(shape)}, but {len(access.children)} subscripts here"
+        raise access.error(cause, f"Give one for each of [{', '.join(map(str, shape))}].")
 
 
 @dataclass(frozen=True)
@@ -111,10 +118,7 @@ class Scope:
             if name in self.variables:
                 remedy = f"'{name}' is a variable: write {name}(...), with round brackets."
             raise access.error(f"unknown tensor '{name}'", remedy)
-        shape = self.tensors[name].shape
-        if len(shape) != len(access.children):
-            cause = f"{name} has rank {len(shape)}, but {len(access.children)} subscripts here"
-            raise access.error(cause, f"Give one for each of [{', '.join(shape)}].")
+        check_rank(access, shape := self.tensors[name].shape)
         return list(zip(shape, access.children, strict=True))
 
     def indices_in(self, syntax: Syntax, *, remainders: bool = True) -> list[str]:

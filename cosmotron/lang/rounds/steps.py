@@ -1,12 +1,13 @@
 """Turns the integer expressions of a round into affine ones, and the steps that they need."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.inputs import limits
 from cosmotron.inputs.located import Located
 from cosmotron.ir.rounds import Define, Lookup, Require, Step
 from cosmotron.ir.system import MAX_SIZE
+from cosmotron.lang.equations.scope import check_rank
 from cosmotron.lang.equations.sizes import SizeTable
 from cosmotron.lang.equations.syntax import Syntax, parse_expression
 from cosmotron.lang.spec.schema import Spec
@@ -137,7 +138,7 @@ class RoundSteps:
         name, inputs = access.text, self.spec.inputs
         if name not in inputs:
             raise access.error(f"unknown input '{name}'", suggest(name, inputs))
-        check_rank(access, inputs)
+        check_rank(access, inputs[name])
         return self.extents(name)
 
     def require_inside(self, access: Syntax, subscripts: list[Affine]) -> None:
@@ -166,10 +167,3 @@ class RoundSteps:
                 fault = f"{what} is {{value}}, of magnitude past {{high}}"
                 self.require(value, -MAX_SIZE, Affine.of(MAX_SIZE), fault, call.position)
         return Affine.of(self._symbols[term])
-
-
-def check_rank(access: Syntax, shapes: Mapping[str, list[str | int]]) -> None:
-    name, shape = access.text, shapes[access.text]
-    if len(shape) != len(access.children):
-        cause = f"{name} has rank {len(shape)}, but {len(access.children)} subscripts here"
-        raise access.error(cause, f"Give one for each of [{', '.join(map(str, shape))}].")

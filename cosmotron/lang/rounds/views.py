@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from cosmotron.errors import Position, suggest
 from cosmotron.ir.rounds import Paging, View
 from cosmotron.lang.equations.column_major import swapped
+from cosmotron.lang.equations.scope import check_rank
 from cosmotron.lang.equations.syntax import Statement, Syntax
-from cosmotron.lang.rounds.steps import RoundSteps, check_rank
+from cosmotron.lang.rounds.steps import RoundSteps
 from cosmotron.poly.affine import Affine
 
 _FORM = "A view is `A[m < M, k < K] = X[sum_before(M) + m, k]`."
@@ -49,7 +50,7 @@ class _Reader:
         if self.source.text not in tensors:
             cause = f"unknown tensor '{self.source.text}'"
             raise self.source.error(cause, suggest(self.source.text, tensors))
-        check_rank(self.source, tensors)
+        check_rank(self.source, tensors[self.source.text])
         self.is_output = self.source.text in steps.spec.outputs
         self.axes: dict[str, str | int] = {}
         for part in self.target.children:
