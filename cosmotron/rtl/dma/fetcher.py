@@ -117,6 +117,7 @@ class Fetcher(wiring.Component):
         request, most = self.port.request, self.geometry.lines_ahead - self.geometry.burst_lines
         spare, freed = Signal(range(-self.geometry.burst_lines, most + 1), init=most), Signal()
         taken = Mux(fires(request), ~bursts.p.length.as_signed(), 0)
+        taken = Cat(taken, taken[-1].replicate(max(len(spare) - len(taken), 0)))  # sign-extended
         m.d.sync += [freed.eq(used), spare.eq((Cat(1, spare) + Cat(freed, taken))[1:])]
         m.d.comb += [
             request.valid.eq(bursts.valid & ~spare[-1]),

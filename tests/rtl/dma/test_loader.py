@@ -1,8 +1,10 @@
 import random
+from dataclasses import replace
 
 import pytest
 from amaranth.back import rtlil
 
+from cosmotron.plan.dma import MemoryTiming
 from cosmotron.rtl.dma.loader import Loader
 from tests.rtl.dma.bench import SHAPES, Memory, Reading, Tensor, geometry, run
 
@@ -54,6 +56,15 @@ def test_one_beat_a_cycle(shape, tile, lanes, cache_lines, latency):
     run(Memory(latency), reader)
     assert reader.span <= len(reader.cycles) + cut.burst_lines  # early bursts may be short
     assert reader.cycles[0] <= latency + 24
+
+
+@pytest.mark.parametrize(("planned", "keeps_up"), [(124, True), (64, False)])
+def test_a_slow_memory_needs_a_loader_that_is_sized_for_it(planned, keeps_up):
+    tensor, tile = Tensor((16, 128), 16), (8, 32)
+    cut = replace(geometry(tile, 8, 16, 128), memory=MemoryTiming(planned, bursts=32))
+    reader = Reading(cut, tensor, tensor.tiling(tile))
+    assert not run(Memory(latency=124), reader)
+    assert (reader.span <= len(reader.cycles) + cut.burst_lines) == keeps_up
 
 
 def test_an_unaligned_row_costs_one_cycle_more():
