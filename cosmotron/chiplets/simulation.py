@@ -117,7 +117,7 @@ class _Builder:
         )
 
     def _channel(self, channel: net.Channel) -> None:
-        way = timing.channel_timing(channel, self.machine)
+        way = timing.channel_timing(self.network, channel, self.machine)
         reader = self.timings[channel.receiver.name]
         taking = channel.receiver.inputs[channel.port].beats if reader.buffered else reader.cycles
         for link in self.network.links(channel):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cosmotron.formats.format import FP32
-from cosmotron.ir.network import Channel, Network, Process
+from cosmotron.ir.network import Buffer, Network, Process
 from cosmotron.ops import cost
 from cosmotron.ops.operation import (
     Elementwise,
@@ -30,7 +30,7 @@ from cosmotron.performance import rams
 from cosmotron.performance.arithmetic_area import Logic, dots, lane, reducer
 from cosmotron.performance.machine import Machine
 from cosmotron.performance.timing import unit_timing
-from cosmotron.plan.channels import Queue, beat_bits, engine_queue, plan_channel
+from cosmotron.plan.channels import ChannelPlan, Queue, beat_bits, engine_queue, plan_channel
 from cosmotron.plan.commands import (
     CommandQueue,
     CommandQueues,
@@ -122,10 +122,9 @@ def _costs(network: Network) -> _Costs:
         copies = max(len(network.places(p)) for p in network.processes if p.nest.name == nest.name)
         yield _LOOP, copies * len(nest.loops)
     for channel in network.channels:
-        copies = len(network.places(channel))
-        yield from ((part, count * copies) for part, count in _channel(channel))
-        entrance = plan_channel(channel).row_entrance
-        yield from ((part, count * network.array[0]) for part, count in _beat_queue(entrance))
+        copies, plan = len(network.places(channel)), plan_channel(network, channel)
+        yield from ((part, count * copies) for part, count in _channel(plan, channel.buffer))
+        yield from ((part, n * plan.switched_rows) for part, n in _beat_queue(plan.row_entrance))
 
 
 def _choice(ways: float) -> Logic:
@@ -159,11 +158,10 @@ def _commands(queue: CommandQueue, bits: int) -> _Costs:
     yield from [(_control(10, 6), 1), (_FLIP_FLOP, bits * bool(queue.head))]
 
 
-def _channel(channel: Channel) -> _Costs:
+def _channel(plan: ChannelPlan, buffer: Buffer | None) -> _Costs:
     """One copy of a channel, without the queues that it shares with other copies."""
-    plan = plan_channel(channel)
     stream, depth, latency = plan.storage
-    if buffer := channel.buffer:
+    if buffer:
         yield from [(COMMANDS, 1), (_ADDRESS_BIT, depth.bit_length())]
         yield _control(2.5, 1), buffer.slots
         yield _FLIP_FLOP, beat_bits(stream) * (latency > 2)

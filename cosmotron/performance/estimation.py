@@ -164,9 +164,8 @@ class _Model:
 
     def _cycles(self, process: Process) -> float:
         """The time that a process, or its slowest outgoing channel, takes for one tile."""
-        links = (
-            timing.channel_timing(c, self.machine).cycles for c in self.network.outgoing(process)
-        )
+        outgoing = self.network.outgoing(process)
+        links = (timing.channel_timing(self.network, c, self.machine).cycles for c in outgoing)
         return max([timing.unit_timing(process, self.machine).cycles, *links])
 
     def _array(self) -> _Bound:

@@ -37,7 +37,9 @@ class Paths:
 
     def __init__(self, network: Network, machine: Machine) -> None:
         self.network, self.machine = network, machine
-        self.delays = {channel.name: _delay(channel, machine) for channel in network.channels}
+        self.delays = {
+            channel.name: _delay(network, channel, machine) for channel in network.channels
+        }
         self._local: nx.DiGraph = nx.DiGraph()
         self._local.add_nodes_from(process.name for process in network.processes)
         for channel in network.channels:
@@ -129,7 +131,7 @@ class Paths:
                 continue
             for short in local:
                 before = nx.dfs_predecessors(others, short.sender.name)
-                queue = channel_timing(short, self.machine)
+                queue = channel_timing(self.network, short, self.machine)
                 held = queue.depth * unit_timing(short.sender, self.machine).cycles / queue.beats
                 for long in (channel for channel in local if channel.sender.name in before):
                     way = [long]
@@ -147,9 +149,9 @@ def _is_local(channel: Channel) -> bool:
     return not channel.carried and not any(channel.offset)
 
 
-def _delay(channel: Channel, machine: Machine) -> float:
+def _delay(network: Network, channel: Channel, machine: Machine) -> float:
     """From the sender's start on a tile to the receiver's."""
-    sender, way = unit_timing(channel.sender, machine), channel_timing(channel, machine)
+    sender, way = unit_timing(channel.sender, machine), channel_timing(network, channel, machine)
     if unit_timing(channel.receiver, machine).buffered or channel.buffer:
         return max(sender.cycles, way.cycles) + way.last
     # A solve gives its rows so slowly that whatever follows waits for the last of them.

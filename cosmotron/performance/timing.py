@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from cosmotron.ir.network import Channel, Process
+from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ops import cost
 from cosmotron.ops.operation import (
     Compute,
@@ -120,9 +120,9 @@ def crosses(channel: Channel) -> bool:
     return channel.sender.nest.name != channel.receiver.nest.name or any(channel.offset)
 
 
-def channel_timing(channel: Channel, machine: Machine) -> ChannelTiming:
+def channel_timing(network: Network, channel: Channel, machine: Machine) -> ChannelTiming:
     """Adds up the sender's pipeline, the planned stages and, between cells, the machine's link."""
-    sender, plan = unit_timing(channel.sender, machine), plan_channel(channel)
+    sender, plan = unit_timing(channel.sender, machine), plan_channel(network, channel)
     sent, stored, taken = plan.sending.stream, plan.storage.stream, plan.receiving.stream
     queues = plan.short_queues
     delay = sender.latency + sum(queue.latency for queue in (plan.storage, *queues))

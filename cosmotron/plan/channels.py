@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cosmotron.ir.network import Channel, Process
+from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ops.cost import fifo_latency
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.stream import Stream
@@ -60,7 +61,9 @@ class ChannelPlan:
     """One for all the channels of that loader."""
     sending: Adapter
     row_entrance: Queue | None
-    """One for each row, ahead of the switch that passes a shared process's tiles to its PEs."""
+    """Ahead of the switch that passes a shared process's tiles to the PEs of a row."""
+    switched_rows: int
+    """How many rows have such a switch: those in which the channel reaches several PEs."""
     storage: Queue
     receiving: Adapter
     before_storer: Queue | None
@@ -71,11 +74,13 @@ class ChannelPlan:
         return [queue for queue in (*ahead, self.receiving.queue, self.before_storer) if queue]
 
 
-def plan_channel(channel: Channel) -> ChannelPlan:
+def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
     sender, receiver, stored = channel.sender, channel.receiver, channel.stream
     in_ram = channel.buffer is not None or channel.depth > 2
     latency = 2 if channel.buffer else fifo_latency(channel.depth)
     scatters, gathers = _reaches_rows(sender, receiver), _reaches_rows(receiver, sender)
+    reached = Counter(row for row, _ in network.places(channel)) if scatters else Counter()
+    switched_rows = sum(pes > 1 for pes in reached.values())
 
     def adapter(own: Stream, chooses: bool) -> Adapter:
         # A process that chooses a slot or the PEs of a row gets no queue: its choice would move
@@ -86,7 +91,8 @@ def plan_channel(channel: Channel) -> ChannelPlan:
     return ChannelPlan(
         after_loader=engine_queue(sender),
         sending=adapter(sender.output or stored, scatters or channel.buffer is not None),
-        row_entrance=_short_queue(stored) if scatters else None,
+        row_entrance=_short_queue(stored) if switched_rows else None,
+        switched_rows=switched_rows,
         storage=Queue(stored, channel.depth, latency + (in_ram and _hides_registers(stored))),
         receiving=adapter(receiver.inputs[channel.port], gathers),
         before_storer=engine_queue(receiver),

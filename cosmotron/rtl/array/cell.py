@@ -92,11 +92,11 @@ class _Mask(NamedTuple):
 
 class _CellBuilder:
     def __init__(self, cell: Cell) -> None:
-        self.cell, self.cell_class = cell, cell.cell_class
+        self.cell, self.cell_class, self.network = cell, cell.cell_class, cell.cell_class.network
         self.m = m = Module()
         self.symbols = cell.symbols
         nest = self.cell_class.nest
-        interval = sequencer_intervals(self.cell_class.network)[nest.name]
+        interval = sequencer_intervals(self.network)[nest.name]
         self.queues = {p.name: plan_commands(p, interval) for p in self.cell_class.processes}
         self.sequencer = Sequencer(m, nest, self.symbols, interval)
         self.integers = self.sequencer.integers
@@ -132,7 +132,7 @@ class _CellBuilder:
 
     def _storage(self, end: LinkEnd) -> Fifo | SlotBuffer:
         channel = self.cell_class.channel(end)
-        tiles, depth, latency = plan_channel(channel).storage
+        tiles, depth, latency = plan_channel(self.network, channel).storage
         if channel.buffer is None:
             store: Fifo | SlotBuffer = shared(Fifo, beat_layout(tiles).size, depth, latency)
         else:
@@ -167,7 +167,8 @@ class _CellBuilder:
 
     def _repacked(self, end: LinkEnd, link: stream.Interface) -> stream.Interface:
         """A link's stream at the width of the process at this end."""
-        plan, name = plan_channel(self.cell_class.channel(end)), self.cell_class.port_name(end)
+        plan = plan_channel(self.network, self.cell_class.channel(end))
+        name = self.cell_class.port_name(end)
         adapter, stored = plan.sending if end.sending else plan.receiving, plan.storage.stream
         if not adapter.repacks:
             return link

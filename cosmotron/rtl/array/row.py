@@ -83,8 +83,10 @@ class Row(FabricModule):
         elif port.sending:
             select(m, inner, outer, outer.columns, Const(1))
         else:
-            channel = self.row_class.network.channels[port.channel]
-            link = _queued(m, channel, outer) if plan_channel(channel).row_entrance else outer
+            network = self.row_class.network
+            channel = network.channels[port.channel]
+            has_queue = plan_channel(network, channel).row_entrance is not None
+            link = _queued(m, channel, outer) if has_queue else outer
             multicast(m, link, inner, link.columns, Const(1))
             m.d.comb += [each.slot.eq(link.slot) for each in inner if channel.buffer]
 
