@@ -1,4 +1,4 @@
-"""The roofline chart: work a cycle against work for each byte read, on logarithmic axes."""
+"""The roofline chart: work a cycle against work for each byte moved, on logarithmic axes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 58, 520, 24, 280
 
 @dataclass(frozen=True)
 class Run:
-    label: str
+    """One dot of the chart."""
+
+    scope: str
+    """Which problem ran, and on how many PEs."""
     source: str
     """simulated or estimated."""
     macs: int

@@ -12,12 +12,12 @@ from cosmotron.ir.network import Network
 from cosmotron.ir.system import System, affines
 from cosmotron.lang.load import resized, system_from_document
 from cosmotron.schedule import build_network
-from cosmotron.view.flows import in_pes
+from cosmotron.view.dataflows import in_pes
 
 MOST_PES = 8
-"""Along one axis of the picture."""
+"""The most PEs that the picture shows along one axis."""
 MOST_STEPS = 60_000
-"""Of all processes together, in the simulation behind the page."""
+"""The most firings, of all the PEs' processes together, that the page's simulation may have."""
 
 _DEPTH_WEIGHT = 16
 """A short sum leaves the array waiting for its drain, so the indices of outputs are cut first."""
@@ -37,7 +37,7 @@ def drawable(network: Network) -> Network:
 
 
 def playable(network: Network) -> Network | None:
-    """The same hardware on a problem short enough to play; None if no size can make it so."""
+    """The same hardware with a problem short enough to play, or None if there is none."""
     system = network.system
     stuck = {name for name, size in system.sizes.items() if size.fixed}
     while over := _to_shrink(network, system, stuck):
@@ -96,7 +96,7 @@ def _tiles(system: System, name: str) -> int:
 
 
 def _points(system: System) -> int:
-    """Those of the domain or, where they are far too many to play, of the box around it."""
+    """Counts the domain's points. If they are far too many to play, counts its bounding box."""
     extents = [_tiles(system, name) for name in system.indices.values()]
     if math.prod(extents) > _MOST_POINTS_COUNTED:
         return math.prod(extents)

@@ -8,20 +8,20 @@ from cosmotron.ir.system import System
 from cosmotron.results import ViewResult
 from cosmotron.schedule import build_network
 from cosmotron.view.drawing import draw
-from cosmotron.view.layout import Layout
 from cosmotron.view.page import build_page
 from cosmotron.view.sample import drawable
+from cosmotron.view.schematic import Schematic
 
 
 def view_system(system: System, page_file: Path | None, svg_file: Path | None) -> ViewResult:
-    notes = ("The page shows one round, with every size at its largest.",) if system.rounds else ()
-    system = system.one_round
+    one_round, system = system.rounds is not None, system.one_round
     check_demand(system)
     network = build_network(system)
-    layout = Layout(drawable(network))
-    page, svg = build_page(network, layout), str(draw(layout, network, captions=True))
+    schematic = Schematic(drawable(network))
+    page = build_page(network, schematic, one_round=one_round)
+    svg = str(draw(schematic, network, captions=True))
     for path, text in ((page_file, page.html), (svg_file, svg)):
         if path:
             with replacing(path) as scratch:
                 scratch.write_bytes(text.encode())
-    return ViewResult(page.html, svg, (*notes, *page.notes), system.warnings)
+    return ViewResult(page.html, svg, page.notes, system.warnings)

@@ -31,12 +31,12 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(autouse=True)
-def short_films(monkeypatch):
+def short_runs(monkeypatch):
     monkeypatch.setattr(sample, "MOST_STEPS", 4000)
 
 
-def film_in(html):
-    return json.loads(re.search(r'<script id="film"[^>]*>(.*?)</script>', html)[1])
+def playback_in(html):
+    return json.loads(re.search(r'<script id="playback"[^>]*>(.*?)</script>', html)[1])
 
 
 @pytest.mark.parametrize("name", bundled_designs())
@@ -44,7 +44,7 @@ def test_every_bundled_design_gets_a_page_that_loads_nothing(name):
     result = cosmotron.visualize(name)
     assert not Page(result.html).attributes & {"src", "href"}
     assert not re.search(r"@import|url\((?!#)", result.html)
-    assert any(wire["tiles"] for wire in film_in(result.html)["wires"])
+    assert any(wire["tiles"] for wire in playback_in(result.html)["wires"])
     ElementTree.fromstring(result.svg)
 
 
@@ -52,13 +52,13 @@ def test_a_small_problem_is_simulated_whole_and_gives_the_same_bytes():
     result = cosmotron.visualize("gemm", overrides=SMALL)
     assert result == cosmotron.visualize("gemm", overrides=SMALL)
     assert not result.notes
-    assert f"Cycles, simulated{film_in(result.html)['cycles']:,}" in Page(result.html).text
+    assert f"Cycles, simulated{playback_in(result.html)['cycles']:,}" in Page(result.html).text
 
 
 def test_a_large_design_is_cut_down_and_says_so():
     large = ["sizes={M: 4096, N: 4096, K: 4096}", "mapping.array=[32,2]"]
     result = cosmotron.visualize("gemm", overrides=large)
-    pes = film_in(result.html)["pes"]
+    pes = playback_in(result.html)["pes"]
     assert len(pes) == 16 and all(pe["points"] for pe in pes)
     assert sum(len(pe["points"]) for pe in pes) < sample.MOST_STEPS
     array, problem = result.notes

@@ -6,24 +6,26 @@ import pytest
 import cosmotron
 from cosmotron.chiplets import simulate
 from cosmotron.schedule import build_network
-from cosmotron.view.film import Film
-from cosmotron.view.layout import Layout
+from cosmotron.view.playback import Playback
+from cosmotron.view.schematic import Schematic
 
 
-def film_of(name, *overrides, style=None):
+def playback_of(name, *overrides, style=None):
     network = build_network(cosmotron.load(name, style=style, overrides=overrides))
-    return Film(Layout(network), network, simulate(network))
+    return Playback(Schematic(network), network, simulate(network))
 
 
 @pytest.fixture(scope="module")
 def solver():
-    return film_of("trsm", "sizes={N: 28, R: 8}", "mapping.array=[3]", "mapping.tile={N: 4, R: 4}")
+    return playback_of(
+        "trsm", "sizes={N: 28, R: 8}", "mapping.array=[3]", "mapping.tile={N: 4, R: 4}"
+    )
 
 
 def test_the_timeline_adds_up_to_the_simulators_totals(solver):
-    for place, stretches in solver.states.items():
+    for place, intervals in solver.states.items():
         totals = Counter()
-        for start, end, state in stretches:
+        for start, end, state in intervals:
             totals[state.kind] += end - start
         assert totals == Counter(asdict(solver.simulation.pes[place]))
 

@@ -7,7 +7,7 @@ import pytest
 import cosmotron
 from cosmotron.schedule import build_network
 from cosmotron.view.drawing import draw
-from cosmotron.view.layout import Layout
+from cosmotron.view.schematic import Schematic
 
 CASES = [
     ("gemm", "output-stationary", "[3,3]"),
@@ -23,17 +23,17 @@ CASES = [
 
 
 @cache
-def layout_of(name, style, array):
+def schematic_of(name, style, array):
     overrides = [f"mapping.array={array}"]
-    return Layout(build_network(cosmotron.load(name, style=style, overrides=overrides)))
+    return Schematic(build_network(cosmotron.load(name, style=style, overrides=overrides)))
 
 
-def pe_wires(layout, name):
-    pes = {box.cell for box in layout.boxes if box.kind == "pe"}
+def pe_wires(schematic, name):
+    pes = {box.spot for box in schematic.boxes if box.kind == "pe"}
     return {
         (wire.kind, wire.sender, wire.receiver)
-        for wire in layout.wires.values()
-        if wire.flow.name == name and {wire.sender, wire.receiver} <= pes
+        for wire in schematic.wires.values()
+        if wire.dataflow.name == name and {wire.sender, wire.receiver} <= pes
     }
 
 
@@ -41,11 +41,13 @@ def pe_wires(layout, name):
     ("case", "staying"), [(CASES[0], {"c"}), (CASES[1], {"A"}), (CASES[6], {"K", "V"})]
 )
 def test_the_style_decides_what_stays(case, staying):
-    assert {flow.name for flow in layout_of(*case).flows if flow.stays} == staying
+    assert {
+        dataflow.name for dataflow in schematic_of(*case).dataflows if dataflow.stays
+    } == staying
 
 
 def test_a_sum_along_space_moves_right_and_wraps_round():
-    assert pe_wires(layout_of(*CASES[6]), "o") == {
+    assert pe_wires(schematic_of(*CASES[6]), "o") == {
         ("link", (0, 0), (0, 1)),
         ("link", (0, 1), (0, 2)),
         ("wrap", (0, 2), (0, 0)),
@@ -53,30 +55,30 @@ def test_a_sum_along_space_moves_right_and_wraps_round():
 
 
 def test_a_broadcast_operand_has_no_link_between_pes():
-    assert len(pe_wires(layout_of(*CASES[0]), "A")) == 6
-    assert not pe_wires(layout_of(*CASES[5]), "A")
+    assert len(pe_wires(schematic_of(*CASES[0]), "A")) == 6
+    assert not pe_wires(schematic_of(*CASES[5]), "A")
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_wires_join_their_boxes_and_cross_no_other(case):
-    layout = layout_of(*case)
-    boxes = {box.cell: box for box in layout.boxes}
-    for wire in layout.wires.values():
-        for cell, (x, y) in ((wire.sender, wire.points[0]), (wire.receiver, wire.points[-1])):
-            box = boxes[cell]
+    schematic = schematic_of(*case)
+    boxes = {box.spot: box for box in schematic.boxes}
+    for wire in schematic.wires.values():
+        for spot, (x, y) in ((wire.sender, wire.corners[0]), (wire.receiver, wire.corners[-1])):
+            box = boxes[spot]
             assert box.y <= y <= box.y + box.height
-            assert cell.column is None or box.x <= x <= box.x + box.width
-        for start, end in itertools.pairwise(wire.points):
+            assert spot.column is None or box.x <= x <= box.x + box.width
+        for start, end in itertools.pairwise(wire.corners):
             (left, right), (top, bottom) = map(sorted, zip(start, end, strict=True))
-            assert 0 <= left <= right <= layout.width and 0 <= top <= bottom <= layout.height
-            for box in layout.boxes:
+            assert 0 <= left <= right <= schematic.width and 0 <= top <= bottom <= schematic.height
+            for box in schematic.boxes:
                 across = left < box.x + box.width and box.x < right
                 assert not (across and top < box.y + box.height and box.y < bottom), (wire, box)
 
 
 def test_the_picture_is_xml_that_needs_no_script_and_has_both_colour_schemes():
-    layout = layout_of(*CASES[6])
-    text = draw(layout, layout.network, captions=True)
+    schematic = schematic_of(*CASES[6])
+    text = draw(schematic, schematic.network, captions=True)
     root = ElementTree.fromstring(text)
     tags = {element.tag.partition("}")[2] for element in root.iter()}
     assert not tags & {"script", "foreignObject", "image"}

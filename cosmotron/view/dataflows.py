@@ -7,39 +7,53 @@ from dataclasses import dataclass
 from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ir.network_text import movement
 from cosmotron.ops.operation import Forward, Load
+from cosmotron.view.labels import abbreviate
 
 
 @dataclass(frozen=True)
-class Flow:
+class Dataflow:
+    """The channels that carry one tensor or variable between boxes, or keep it in a PE."""
+
     name: str
+    label: str
+    """The name as the picture shows it."""
     number: int
+    """Which colour it has."""
     channels: tuple[Channel, ...]
-    story: tuple[str, ...]
+    description: tuple[str, ...]
     """What happens to its tiles, as phrases that follow its name."""
     stays: bool
     """Whether a PE keeps its tiles from one point to another."""
 
 
-def flows(network: Network) -> list[Flow]:
-    """Whatever leaves a PE, enters one or is kept in one; inputs first."""
+def dataflows(network: Network) -> list[Dataflow]:
+    """One for each name whose tiles enter, leave or stay in a PE. Inputs come first."""
     grouped: dict[str, list[Channel]] = {tensor.name: [] for tensor in network.system.inputs}
     for channel in network.channels:
         if not _is_local(network, channel) or _is_kept(network, channel):
-            grouped.setdefault(subject(network, channel.sender), []).append(channel)
+            grouped.setdefault(tile_name(network, channel.sender), []).append(channel)
     used = [(name, channels) for name, channels in grouped.items() if channels]
+    label = labels(network)
     return [
-        Flow(
+        Dataflow(
             name,
+            label[name],
             number,
             tuple(channels),
-            _story(network, channels),
+            _description(network, channels),
             any(_is_kept(network, channel) for channel in channels),
         )
         for number, (name, channels) in enumerate(used)
     ]
 
 
-def subject(network: Network, process: Process) -> str:
+def labels(network: Network) -> dict[str, str]:
+    """A short, distinct label for every tensor and for whatever a process computes."""
+    computed = (tile_name(network, process) for process in network.processes)
+    return abbreviate([*network.system.tensors, *computed])
+
+
+def tile_name(network: Network, process: Process) -> str:
     """The spec's name for the tiles that a process gives."""
     if isinstance(process.operation, Load):
         return process.operation.tensor
@@ -48,7 +62,7 @@ def subject(network: Network, process: Process) -> str:
     if isinstance(process.operation, Forward):
         senders = [c.sender for c in network.incoming(process, 0) if c.sender is not process]
         if len(senders) == 1:
-            return subject(network, senders[0])
+            return tile_name(network, senders[0])
     # An operator is named after its equation's target, as in `o_add`.
     names = [*network.system.variables, *network.system.tensors]
     owners = [name for name in names if process.name.startswith(f"{name}_")]
@@ -70,8 +84,8 @@ def _is_kept(network: Network, channel: Channel) -> bool:
     return channel.carried and _is_local(network, channel)
 
 
-def _story(network: Network, channels: list[Channel]) -> tuple[str, ...]:
-    """Tells a tile's way in order: from memory, through the PEs, round the fold and out."""
+def _description(network: Network, channels: list[Channel]) -> tuple[str, ...]:
+    """Follows a tile from memory, through the PEs, back to the first PE, and out."""
 
     def stage(channel: Channel) -> tuple[bool, bool, bool]:
         sender, receiver = channel.sender, channel.receiver
