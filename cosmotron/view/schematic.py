@@ -288,9 +288,9 @@ class Schematic:
     def _edge_pin(self, dataflow: Dataflow, feeder: GridSpot) -> float:
         held = self._members[feeder]
         names = [f.name for f in self.dataflows if any(c.receiver in held for c in f.channels)]
-        share = (
-            (names.index(dataflow.name) + 1) / (len(names) + 1) if dataflow.name in names else 0.5
-        )
+        share = 0.5
+        if dataflow.name in names:
+            share = (names.index(dataflow.name) + 1) / (len(names) + 1)
         return self._x.start(EDGE) + self._x.size(EDGE) * share
 
 

@@ -255,7 +255,7 @@ def test_every_name_has_a_label_and_a_colour_of_its_own(visit, scheme):
 def test_pes_name_their_operators_and_the_header_only_the_specs_sizes(visit):
     page = visit("alignment")
     assert page.inner_text("header p").endswith("M = 8, N = 8")
-    shown = " ".join(texts(page, ".pe:first-of-type .unit:visible"))
+    shown = " ".join(page.locator(".pe").first.locator(".unit:visible").all_text_contents())
     assert set(shown.split(", ")) == {"2 convert", "5 max", "eq", "sub", "where", "add"}
 
 

@@ -31,7 +31,7 @@ def test_the_timeline_adds_up_to_the_simulators_totals(solver):
 
 
 def test_a_solver_waits_for_its_solved_tiles(solver):
-    assert dict(solver.shares())["starved", "waits for x"] > 0.05
+    assert dict(solver.shares())["starved", "waits for", "x"] > 0.05
 
 
 def test_each_pe_shows_the_points_that_fold_onto_it(solver):
