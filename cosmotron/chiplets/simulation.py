@@ -16,7 +16,7 @@ from cosmotron.chiplets.actors import Actor, Firing, Sequencer
 from cosmotron.chiplets.links import Link, Queue, Slots
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
 from cosmotron.errors import CosmotronError
-from cosmotron.evaluate.interpreter import Evaluator, NetworkError
+from cosmotron.evaluate.firing import Evaluator, NetworkError
 from cosmotron.ir import network as net
 from cosmotron.ir.network import Network, Place, Process
 from cosmotron.ops.number_systems import arithmetic_of

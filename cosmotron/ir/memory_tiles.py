@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from cosmotron.formats.format import FP32, FP64, INT32
 from cosmotron.ir.system import Expression
 from cosmotron.ops.operation import Elementwise, Load, Matmul, Transpose
 
@@ -56,7 +55,7 @@ def _unturned(value: Expression) -> tuple[Expression, bool]:
 
 
 def _undoes_widening(conversion: Expression, value: Expression) -> bool:
-    if not value.operands or value.type.format not in (FP32, FP64, INT32):
+    if not value.operands or value.type.format != value.type.format.wide:
         return False
     narrow = value.operands[0].type.format
     return narrow == conversion.type.format and narrow.bits < value.type.format.bits

@@ -142,3 +142,8 @@ def test_the_command_times_without_tensors(tmp_path, capsys):
     assert len(found["pe_cycles"]) == 4 and 0 < found["utilization"] < 1
     assert json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert main([*words, "--on", "model"]) == 2
+
+
+def test_an_element_wider_than_the_bus_is_refused():
+    with pytest.raises(cosmotron.CosmotronError, match="wider than the 32-bit bus"):
+        cosmotron.run("gemm", None, on="chiplets", format="fp64", overrides=["mapping.bus=32"])

@@ -12,12 +12,12 @@ import yaml
 import cosmotron
 from cosmotron import CosmotronError, Quantized, dequantize, quantize
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.evaluate.interpreter import interpret
 from cosmotron.lang.load import resized, system_from_document
 from cosmotron.running.image import dense_image
 from cosmotron.schedule import build_network
 from tests import number_samples as samples
 from tests.oracles import ORACLES
+from tests.schedule.interpreter import interpret
 
 long = pytest.mark.long
 TARGETS = ["model", "hls", "rtl"]

@@ -10,8 +10,8 @@ from cosmotron import CosmotronError
 from cosmotron.evaluate import model, reference
 from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.inputs import random_inputs
-from cosmotron.evaluate.interpreter import interpret
 from cosmotron.lang.load import load_system, resized
+from tests.schedule.interpreter import interpret
 
 SPECS = {path.stem: path for path in sorted((Path(__file__).parent / "specs").glob("*.yaml"))}
 

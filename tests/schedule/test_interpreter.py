@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from cosmotron.evaluate.interpreter import NetworkError
+from cosmotron.evaluate.firing import NetworkError
 from cosmotron.poly.affine import ALWAYS, NEVER
 from cosmotron.schedule import build_network
 from tests.schedule.agreement import assert_interprets, load

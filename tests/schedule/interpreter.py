@@ -9,15 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cosmotron.evaluate.firing import Evaluator, NetworkError
 from cosmotron.ir.network import Link, Network, Place, Process
-from cosmotron.ops import meaning
 from cosmotron.ops.meaning import Tiles
-from cosmotron.ops.number_systems import EXACT, Arithmetic, arithmetic_of, for_host
-from cosmotron.ops.operation import Compute, Forward, Store
-
-
-class NetworkError(RuntimeError):
-    """The network deadlocked, or lost or left a tile. It is a fault of the scheduler."""
+from cosmotron.ops.number_systems import EXACT, arithmetic_of
 
 
 def interpret(
@@ -83,53 +78,6 @@ _Copy = tuple[str, Place]
 class _Wait:
     store: _Store
     other: _Copy
-
-
-class Evaluator:
-    """The tensors of one run, and what each firing makes of its operands."""
-
-    def __init__(
-        self,
-        network: Network,
-        inputs: Mapping[str, np.ndarray],
-        arithmetic: Arithmetic,
-        sizes: Mapping[str, int],
-    ) -> None:
-        self.network, self.arithmetic = network, arithmetic
-        system = network.system
-        self.symbols = system.symbol_values(sizes)
-        self.params = {name: param.value for name, param in system.params.items()}
-        self.pads = {name: tensor.pad for name, tensor in system.tensors.items()}
-        self.tensors = {}
-        for tensor in system.inputs:
-            held = arithmetic.convert(inputs[tensor.name], tensor.format, tensor.blocked_axis)
-            self.tensors[tensor.name] = held
-        for tensor in system.outputs:
-            shape = [self.symbols[size] for size in tensor.shape]
-            self.tensors[tensor.name] = np.zeros(shape, arithmetic.dtype)
-
-    def outputs(self) -> dict[str, np.ndarray]:
-        outputs = self.network.system.outputs
-        if self.arithmetic is EXACT:
-            return {t.name: self.tensors[t.name] for t in outputs}
-        return {t.name: for_host(self.tensors[t.name], t.format) for t in outputs}
-
-    def fire(
-        self, process: Process, operands: list[Tiles], values: Mapping[str, int]
-    ) -> Tiles | None:
-        operation = process.operation
-        if isinstance(operation, Store):
-            meaning.store(operation, operands[0], values, self.tensors)
-            return None
-        if isinstance(operation, Forward):
-            return operands[0]
-        assert process.output is not None
-        tile = process.output.tile
-        if isinstance(operation, Compute):
-            return meaning.compute(operation, operands, tile, self.arithmetic)
-        return meaning.produce(
-            operation, tile, values, self.params, self.tensors, self.pads, self.arithmetic
-        )
 
 
 class _Run:
