@@ -1,11 +1,12 @@
 """Uses the page in headless Chromium, with real keys and a real pointer."""
 
 import re
+import shutil
 from functools import cache
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 import cosmotron
 
@@ -32,8 +33,14 @@ def page_file(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_page()
+def tab():
+    """One browser tab serves every test."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--disable-smooth-scrolling"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
 
 
 @pytest.fixture
