@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmotron.errors import CosmotronError
 from cosmotron.formats.format import INT8, MX_BLOCK
 from cosmotron.formats.packing import to_bits
 from cosmotron.ir.network import Nest, Network, Process
@@ -217,10 +216,6 @@ def plan_dma(network: Network, process: Process) -> Dma:
     operation, system = process.operation, network.system
     assert isinstance(operation, Load | Store)
     tensor, bus = system.tensors[operation.tensor], system.mapping.bus
-    if tensor.format.stored_bits > bus:
-        cause = f"an element of {tensor.name} is {tensor.format}, wider than the {bus}-bit bus"
-        place = system.mapping.origins.get("bus", tensor.position)
-        raise CosmotronError(cause, place, f"Set mapping.bus={tensor.format.stored_bits}.")
     stream, loads = process.output or process.inputs[0], isinstance(operation, Load)
     windows, pages = operation.windows, None
     if paging := paging_of(system, operation.tensor):

@@ -34,6 +34,7 @@ def build_network(system: System) -> Network:
     The first attempt may compute values that nothing reads, where that keeps the sets of points
     simple. If it is refused, a second attempt uses the exact sets.
     """
+    _check_bus(system)
     with within_effort(system):
         resolved, moves = resolve_copies(system)
         universe = Universe(resolved)
@@ -50,6 +51,15 @@ def build_network(system: System) -> Network:
             return _network(system, Statements(resolved, universe), moves)
     except TooIntricate:
         raise refusal from None
+
+
+def _check_bus(system: System) -> None:
+    bus = system.mapping.bus
+    for tensor in system.tensors.values():
+        if tensor.format.bits > bus:
+            cause = f"an element of {tensor.name} is {tensor.format}, wider than the {bus}-bit bus"
+            place = system.mapping.origins.get("bus", tensor.position)
+            raise CosmotronError(cause, place, f"Set mapping.bus={tensor.format.bits}.")
 
 
 def _network(system: System, statements: Statements, moves: dict[str, str]) -> Network:
