@@ -99,6 +99,8 @@ class Process:
     """How many of its steps the nest's first process may run ahead of it, at full speed."""
     comment: str
     """The equation that it comes from."""
+    subject: str
+    """The variable or tensor whose tiles it computes or moves."""
     point: tuple[Affine, ...] = ()
     """The tile that a step works on, along each of the system's indices. Only for display."""
     diagonal: tuple[str, ...] = ()

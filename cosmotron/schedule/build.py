@@ -131,6 +131,7 @@ class _NetworkBuilder:
             output=placement.output,
             lag=math.ceil(behind / self.rates.step) + _STEPS_OF_PREFETCH,
             comment=node.comment,
+            subject=node.subject,
             point=tuple(index.substitute(loops.known) for index in point.values()),
             diagonal=self._tied_indices(node.points) if isinstance(node.operation, Solve) else (),
         )

@@ -46,6 +46,8 @@ class Operator:
     phase: int
     comment: str
     """The text of the equations that it comes from."""
+    subject: str
+    """The variable or tensor whose tiles it computes or moves."""
     drain: bool = False
     """Whether it lies in the drain, which collects the PEs' results, and so exists only once."""
     ports: list[list[Operand]] = field(default_factory=list, repr=False)
@@ -118,7 +120,7 @@ class _GraphBuilder:
                 variable, texts = own[0].name, "; ".join(equation.text for equation in own)
                 tile, phase = self.statements.system.variables[variable], self.order.phase_of(name)
                 self.variables[name] = Operator(
-                    variable, Forward(), tile, points, phase, texts, ports=[[]]
+                    variable, Forward(), tile, points, phase, texts, variable, ports=[[]]
                 )
         # General cases go first, so that `V[h,0,:]` at j = 0 finds `V[h,j,:]` and shares its unit.
         for case in sorted(cases, key=lambda case: _equalities(case.points)):
@@ -140,10 +142,10 @@ class _GraphBuilder:
     ) -> Operator:
         phase = self.order.phase_of(case.statement)
         rate = max(self._pes_with_results(case) // _STEPS_TO_DRAIN, 1) if drain else 1
+        subject = operation.tensor if isinstance(operation, Load) else case.equation.name
+        text = case.equation.text
         self.nodes.append(
-            Operator(
-                name, operation, tile, case.points, phase, case.equation.text, drain, rate=rate
-            )
+            Operator(name, operation, tile, case.points, phase, text, subject, drain, rate=rate)
         )
         return self.nodes[-1]
 

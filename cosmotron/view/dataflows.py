@@ -55,18 +55,11 @@ def labels(network: Network) -> dict[str, str]:
 
 def tile_name(network: Network, process: Process) -> str:
     """The spec's name for the tiles that a process gives."""
-    if isinstance(process.operation, Load):
-        return process.operation.tensor
-    if process.name in network.system.variables:
-        return process.name
-    if isinstance(process.operation, Forward):
+    if isinstance(process.operation, Forward) and process.name != process.subject:
         senders = [c.sender for c in network.incoming(process, 0) if c.sender is not process]
         if len(senders) == 1:
             return tile_name(network, senders[0])
-    # An operator is named after its equation's target, as in `o_add`.
-    names = [*network.system.variables, *network.system.tensors]
-    owners = [name for name in names if process.name.startswith(f"{name}_")]
-    return max(owners, key=len, default=process.name)
+    return process.subject
 
 
 def in_pes(network: Network, process: Process) -> bool:
