@@ -8,7 +8,7 @@ from benchmarks import common
 
 TOPICS = (
     *("attention", "cluster", "explore", "footprint", "fpga", "gemm", "mxfp8", "operators"),
-    *("rounds", "scale", "solvers", "speed", "units"),
+    *("readability", "rounds", "scale", "solvers", "speed", "units"),
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import gc
 import re
-from collections.abc import Callable, Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ from amaranth import ClockSignal, Instance, Module, ResetSignal, Value
 from amaranth.hdl import ClockDomain
 from amaranth.lib import wiring
 
+from cosmotron.rtl.verilog.datasheet import Datasheet, Described, distinct_names
 from cosmotron.rtl.verilog.loops import combinational_paths
 from cosmotron.rtl.verilog.netlist import Netlist
+from cosmotron.rtl.verilog.printer import print_module
 
-ComponentT = TypeVar("ComponentT", bound=wiring.Component)
+ComponentT = TypeVar("ComponentT", bound=Described)
 
 _active: ContextVar[Library | None] = ContextVar("library", default=None)
 
@@ -48,7 +51,8 @@ def ports(component: wiring.Component) -> Iterator[tuple[str, bool, Value]]:
 
 @dataclass(frozen=True)
 class _Module:
-    name: str
+    key: str
+    """Stands for its name until all modules are known."""
     component: wiring.Component
 
 
@@ -67,7 +71,9 @@ class _Placed(wiring.Component):
         assert self._module is not None
         wires = [("i" if is_input else "o", name, value) for name, is_input, value in ports(self)]
         clock = [("i", "clk", ClockSignal()), ("i", "rst", ResetSignal())]
-        return Instance(self._module.name, *clock, *wires)
+        for _, _, signal in wires:
+            signal.name = ""  # The printer names what drives a pin after the instance.
+        return Instance(self._module.key, *clock, *wires)
 
 
 class Library:
@@ -76,7 +82,7 @@ class Library:
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self.netlists: dict[str, Netlist] = {}
-        self.components: dict[str, wiring.Component] = {}
+        self._sheets: dict[str, Datasheet] = {}
         self._modules: dict[Hashable, _Module] = {}
 
     @contextmanager
@@ -96,21 +102,34 @@ class Library:
         key = (factory, args, tuple(sorted(options.items())))
         if key not in self._modules:
             component = factory(*args, **options)
-            module = self._modules[key] = _Module(self._fresh_name(component), component)
-            self.components[module.name] = component
+            module = self._modules[key] = _Module(f"module{len(self._modules)}", component)
             domain = ClockDomain("sync")
             clock = {"clk": domain.clk, "rst": domain.rst}
-            self.netlists[module.name] = netlist_of(
-                component, component.elaborate(None), domain, clock
-            )
+            body = component.elaborate(None)
+            self.netlists[module.key] = netlist_of(component, body, domain, clock)
+            self._sheets[module.key] = getattr(component, "datasheet", None) or Datasheet(getattr(component, "module_name", type(component).__name__), "", [])  # TEMP
         return self._modules[key]
 
-    def _fresh_name(self, component: wiring.Component) -> str:
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(component).__name__).lower()
-        stem = f"{self.prefix}_{getattr(component, 'module_name', words)}"
-        taken = {name.lower() for name in self.components}
-        names = (f"{stem}_{n}" if n else stem for n in range(len(taken) + 1))
-        return next(name for name in names if name.lower() not in taken)
+    def names(self) -> dict[str, str]:
+        """The Verilog name for each key of `netlists`. Modules that read the same share one."""
+        alike: dict[str, list[str]] = defaultdict(list)
+        original: dict[str, str] = {}
+        for key, sheet in self._sheets.items():
+            others = alike[repr(sheet)]
+            text = others and print_module("", self.netlists[key], original)
+            same = (o for o in others if print_module("", self.netlists[o], original) == text)
+            original[key] = next(same, key)
+            if original[key] == key:
+                others.append(key)
+        names = distinct_names({key: self._sheets[key] for key in original.values()})
+        return {key: f"{self.prefix}_{names[first]}" for key, first in original.items()}
+
+    def files(self, names: Mapping[str, str]) -> dict[str, str]:
+        """The text of each module, by the name of its file."""
+        return {
+            f"{name}.v": self._sheets[key].header() + print_module(name, self.netlists[key], names)
+            for name, key in {name: key for key, name in names.items()}.items()
+        }
 
 
 def netlist_of(
@@ -123,5 +142,8 @@ def netlist_of(
     wires = {name: (signal, True) for name, signal in clock.items()}
     wires |= {name: (value, is_input) for name, is_input, value in ports(component)}
     netlist, library = Netlist(body, wires), _active.get()
-    netlist.paths = combinational_paths(netlist, library.netlists if library else {})
+    placed = library.netlists if library else {}
+    netlist.paths = combinational_paths(netlist, placed)
+    for instance in netlist.instances.values():
+        instance.pins = {port: instance.pins[port] for port in placed[instance.module].ports}
     return netlist
