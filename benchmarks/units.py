@@ -14,7 +14,6 @@ from cosmotron.results import SynthesisResult
 from cosmotron.rtl.arith.lane import Lane
 from cosmotron.rtl.units.build import unit
 from cosmotron.rtl.verilog.library import Library
-from cosmotron.rtl.verilog.printer import print_module
 from cosmotron.schedule import build_network
 from cosmotron.synthesis import synthesize_verilog
 
@@ -43,9 +42,9 @@ def _operators(spec: str, format: str = "fp16", style: str | None = None) -> dic
 def _synthesize(family: str, factory: Any, *arguments: Any) -> SynthesisResult:
     library = Library("unit")
     with library.collecting():
-        top = library.module(factory, arguments, {}).name
-    files = {f"{name}.v": print_module(name, net) for name, net in library.netlists.items()}
-    return synthesize_verilog(files, top, family)
+        top = library.module(factory, arguments, {})
+    names = library.names()
+    return synthesize_verilog(library.files(names), names[top.key], family)
 
 
 def _unit(family: str, process: Process) -> SynthesisResult:

@@ -47,7 +47,7 @@ def fifo_latency(depth: int) -> int:
     return 1 if depth <= SHALLOW_DEPTH else 2
 
 
-def outlet_depth(pipeline: int, interval: int = 1, burst: int = 1) -> int:
+def result_depth(pipeline: int, interval: int = 1, burst: int = 1) -> int:
     """The beats of FIFO that keep a pipeline of that latency from ever waiting for a credit.
 
     Beats leave one every `interval` cycles. They enter at that rate too, but `burst` at a time.
@@ -162,14 +162,14 @@ class MatmulPlan:
         return self.products + (self.adder if self.chunks > 1 else 0)
 
     @property
-    def outlet_depth(self) -> int:
-        return outlet_depth(self.pipeline, self.chunks, self.longest_band)
+    def result_depth(self) -> int:
+        return result_depth(self.pipeline, self.chunks, self.longest_band)
 
     @property
     def latency(self) -> int:
         """Cycles from the last beat of both operands to the first beat of the result."""
         chunk = self.band_rows * self.output.row_beats + self.idle
-        return (self.chunks - 1) * chunk + self.pipeline + fifo_latency(self.outlet_depth)
+        return (self.chunks - 1) * chunk + self.pipeline + fifo_latency(self.result_depth)
 
 
 @dataclass(frozen=True)
@@ -214,23 +214,23 @@ class EliminationPlan:
         )
 
     @property
-    def outlet_depth(self) -> int:
+    def result_depth(self) -> int:
         if isinstance(self.operation, Trsm):
-            return outlet_depth(self.divide_loop - 1)
+            return result_depth(self.divide_loop - 1)
         if is_scalar(self.output):
-            return outlet_depth(self.root_loop - 1)
+            return result_depth(self.root_loop - 1)
         # One column waits while the zeros above the next one's diagonal are sent.
         return 2 * self.output.tile.rows
 
     @property
     def latency(self) -> int:
         """Cycles from the last beat of the operands to the first beat of the result."""
-        outlet = fifo_latency(self.outlet_depth)
+        result_fifo = fifo_latency(self.result_depth)
         if isinstance(self.operation, Trsm):
             gather = min(self.output.lanes, self.output.tile.cols) - 1
-            return self.divide_loop - 1 + outlet + gather
+            return self.divide_loop - 1 + result_fifo + gather
         turn = 0 if is_scalar(self.output) else 2
-        return self.cycles - 1 + self.root_loop - 1 + outlet + turn
+        return self.cycles - 1 + self.root_loop - 1 + result_fifo + turn
 
 
 def cycles(operation: Operation, inputs: tuple[Stream, ...], output: Stream | None) -> int:
@@ -254,11 +254,11 @@ def latency(operation: Operation, inputs: tuple[Stream, ...], output: Stream | N
     match operation:
         case Elementwise():
             pipeline = elementwise_pipeline(operation, inputs, output)
-            return pipeline + fifo_latency(outlet_depth(pipeline))
+            return pipeline + fifo_latency(result_depth(pipeline))
         case Reduce():
             row_beats = inputs[0].row_beats
             pipeline = reduce_pipeline(operation, inputs[0])
-            return row_beats - 1 + pipeline + fifo_latency(outlet_depth(pipeline, row_beats))
+            return row_beats - 1 + pipeline + fifo_latency(result_depth(pipeline, row_beats))
         case Transpose():
             return loading + 1
         case Matmul():

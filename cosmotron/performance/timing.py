@@ -78,12 +78,12 @@ def _own_timing(process: Process) -> Timing:
     match operation:
         case Matmul():
             product = cost.MatmulPlan(operation, inputs[0], output)
-            tail = product.pipeline + cost.fifo_latency(product.outlet_depth)
+            tail = product.pipeline + cost.fifo_latency(product.result_depth)
             lead = product.latency - tail
-            return Timing(product.cycles, lead, tail, product.outlet_depth, buffered)
+            return Timing(product.cycles, lead, tail, product.result_depth, buffered)
         case Trsm():
             solve = cost.EliminationPlan(operation, output)
-            held = max(solve.outlet_depth // output.lanes, 1)
+            held = max(solve.result_depth // output.lanes, 1)
             return Timing(solve.cycles, 0, solve.latency, held, buffered)
         case Potrf():
             factor = cost.EliminationPlan(operation, output)
@@ -93,8 +93,8 @@ def _own_timing(process: Process) -> Timing:
             return Timing(output.beats, 0, 1, 1, buffered)
         case Reduce():
             lead = inputs[0].row_beats - 1
-            return Timing(cycles, lead, latency - lead, cost.outlet_depth(latency - lead, lead + 1))
-    return Timing(cycles, 0, latency, cost.outlet_depth(latency - 1))
+            return Timing(cycles, lead, latency - lead, cost.result_depth(latency - lead, lead + 1))
+    return Timing(cycles, 0, latency, cost.result_depth(latency - 1))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,6 +39,7 @@ class CellClass:
     nest: Nest
     processes: tuple[Process, ...]
     ends: tuple[LinkEnd, ...]
+    places: list[Place] = field(default_factory=list)
 
     def channel(self, end: LinkEnd) -> Channel:
         return self.network.channels[end.channel]
@@ -47,10 +48,6 @@ class CellClass:
         """Whether a link's storage is here. The receiver has it, unless it has many senders."""
         channel = self.channel(end)
         return end.sending == (len(channel.sender.site) > len(channel.receiver.site))
-
-    def port_name(self, end: LinkEnd) -> str:
-        peers = "".join(f"_{at}" for _, at in end.peers)
-        return f"{'tx' if end.sending else 'rx'}{end.channel}_{self.channel(end).name}{peers}"
 
     @cached_property
     def ports(self) -> list[LinkEnd]:
@@ -98,15 +95,8 @@ class RowClass:
     wires: tuple[tuple[Pin, Pin], ...]
     """Each link between two of its cells: the sender, then the receiver."""
     row_ports: tuple[tuple[RowPort, tuple[Pin, ...]], ...]
-
-    @cached_property
-    def ports(self) -> list[LinkEnd]:
-        """An end for each link that leads out of the row."""
-        return [
-            end
-            for row_port, pins in self.row_ports
-            for _, end in (pins[:1] if row_port.switched else pins)
-        ]
+    numbers: list[int] = field(default_factory=list)
+    """The rows of this class."""
 
     @cached_property
     def symbols(self) -> frozenset[str]:
@@ -164,6 +154,7 @@ class Floorplan:
             )
             key = tuple(cells), tuple(self._wires[row]), row_ports
             self.rows[row] = row_classes.setdefault(key, RowClass(network, *key))
+            self.rows[row].numbers.append(row)
 
     def _classes(self) -> Iterator[tuple[Copy, CellClass]]:
         network = self._network
@@ -177,6 +168,7 @@ class Floorplan:
             if (key := (tuple(numbers), own)) not in classes:
                 members = tuple(network.processes[number] for number in numbers)
                 classes[key] = CellClass(network, members[0].nest, members, own)
+            classes[key].places.append(copy[1])
             yield copy, classes[key]
 
     def _lay(self, number: int, channel: Channel) -> None:

@@ -34,6 +34,7 @@ def project_files(
         "device": device,
         "amd_part": (device if device.family == "xilinx" else usual_device("xilinx")).part,
         "verilog": sorted(verilog),
+        "equations": [" ".join(equation.text.split()) for equation in system.equations],
     }
     constraints = _filled(resources.CONSTRAINTS, "*.j2", "constraints/", values)
     return constraints | _filled(resources.TEMPLATES / "project", "**/*.j2", "", values)

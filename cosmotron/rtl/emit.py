@@ -57,7 +57,9 @@ def _top_netlist(network: Network) -> Netlist:
     m.d.comb += domain.rst.eq(~reset_n)
     netlist = netlist_of(accelerator, m, domain, {"ap_clk": domain.clk, "ap_rst_n": reset_n})
     # Users may connect the top's ports by position: inputs come first.
-    netlist.ports = dict(sorted(netlist.ports.items(), key=lambda port: port[1].kind is Kind.OUTPUT))
+    netlist.ports = dict(
+        sorted(netlist.ports.items(), key=lambda port: port[1].kind is Kind.OUTPUT)
+    )
     return netlist
 
 

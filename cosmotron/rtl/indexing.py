@@ -57,6 +57,7 @@ def smallest(*values: Value) -> Value:
 def valid_lanes(m: Module, beat: Value, lanes: int, last: Value) -> Value:
     """A bit for each lane of that beat of a row: whether its position is at most `last`."""
     bits = lanes.bit_length() - 1
-    whole, partial = Signal(), Signal()
+    whole = Signal()
+    partial = Signal()
     m.d.comb += whole.eq(beat < last[bits:]), partial.eq(beat == last[bits:])
     return Cat(whole | partial & (last[:bits] >= lane) for lane in range(lanes))

@@ -5,9 +5,12 @@ from collections.abc import Hashable, Iterator, Mapping
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from cosmotron.poly.affine import Affine, Condition, Constraint, Floor, Piecewise
+from cosmotron.rtl.verilog.library import identifier
 
 Part = tuple[Value, int]
 """A value, and how far it is shifted to the left."""
+
+_LONGEST_NAME = 72
 
 
 class Integers:
@@ -25,8 +28,11 @@ class Integers:
         self._registered = registered
         self._built: dict[Hashable, Value] = {}
 
-    def _named(self, kind: str, key: Hashable, value: Value, *, stage: bool = False) -> Value:
-        name = f"{kind}{len(self._built)}"
+    def _named(
+        self, kind: str, key: Hashable, words: str, value: Value, *, stage: bool = False
+    ) -> Value:
+        """A signal whose name is `words`. If those are too many, it is named for its reader."""
+        name = identifier(words) if len(words) <= _LONGEST_NAME else ""
         self._built[kind, key] = signal = Signal(value.shape(), name=name, reset_less=True)
         self._m.d["sync" if stage and self._registered else "comb"] += signal.eq(value)
         return signal
@@ -51,7 +57,7 @@ class Integers:
             total += part
         for part in subtracted:
             total -= part
-        return self._named("sum", key, total, stage=stage)
+        return self._named("sum", key, _in_words(expression), total, stage=stage)
 
     def _terms(self, expression: Affine) -> Iterator[tuple[Value, int]]:
         """Values and their factors. A remainder by a power of two is a slice, and costs nothing."""
@@ -78,20 +84,24 @@ class Integers:
         if atom.divisor.bit_count() == 1:
             return numerator.shift_right(atom.divisor.bit_length() - 1)
         if not numerator.shape().signed:
-            return self._named("floor", atom, numerator // atom.divisor)
+            return self._named("floor", atom, _atom_in_words(atom), numerator // atom.divisor)
         # For a negative n, n // d is ~(~n // d).
         sign = numerator[-1].replicate(len(numerator))
         quotient = (numerator.as_unsigned() ^ sign) // atom.divisor
-        return self._named("floor", atom, (quotient ^ sign).as_signed())
+        return self._named("floor", atom, _atom_in_words(atom), (quotient ^ sign).as_signed())
 
-    def holds(self, condition: Condition) -> Value:
+    def holds(self, condition: Condition, meaning: str = "") -> Value:
+        """`meaning` names the signal, where the condition is too long to."""
         if not condition.symbols:
             return Const(bool(condition.evaluate({})), 1)
         key = frozenset(map(frozenset, condition.clauses))
         if ("condition", key) in self._built:
             return self._built["condition", key]
         clauses = (Cat(map(self._constraint, clause)).all() for clause in condition.clauses)
-        return self._named("condition", key, Cat(clauses).any(), stage=True)
+        words = "_or_".join("_and_".join(map(_test_in_words, c)) for c in condition.clauses)
+        words = f"when_{words}"
+        name = meaning if len(words) > _LONGEST_NAME else words
+        return self._named("condition", key, name, Cat(clauses).any(), stage=True)
 
     def _constraint(self, constraint: Constraint) -> Value:
         """Constraints that differ only in their constants, or in sign, share one sum."""
@@ -104,7 +114,7 @@ class Integers:
             test = total == bound
         else:
             test = _at_least(total, bound) if sign > 0 else ~_at_least(total, bound + 1)
-        return self._named("constraint", constraint, test, stage=True)
+        return self._named("constraint", constraint, _test_in_words(constraint), test, stage=True)
 
     def piecewise(self, function: Piecewise) -> Value:
         *guarded, (_, otherwise) = function.pieces
@@ -112,6 +122,33 @@ class Integers:
         for condition, value in reversed(guarded):
             result = Mux(self.holds(condition), self.value(value), result)
         return result
+
+
+def _in_words(expression: Affine) -> str:
+    """An expression as a name, such as `i_outer_x4_plus_i_pe_minus_1`."""
+    terms = [
+        (factor, _atom_in_words(atom) + f"_x{abs(factor)}" * (abs(factor) > 1))
+        for atom, factor in expression.terms
+    ]
+    terms += [(expression.constant, str(abs(expression.constant)))] * bool(expression.constant)
+    terms.sort(key=lambda term: term[0] < 0)
+    words = "_".join(f"{'plus' if factor > 0 else 'minus'}_{text}" for factor, text in terms)
+    return words.removeprefix("plus_") or "0"
+
+
+def _atom_in_words(atom: str | Floor) -> str:
+    if isinstance(atom, str):
+        return atom
+    ending = "_all" * (len(atom.numerator.terms) + bool(atom.numerator.constant) > 1)
+    return f"{_in_words(atom.numerator)}{ending}_over_{atom.divisor}"
+
+
+def _test_in_words(constraint: Constraint) -> str:
+    left, right = constraint.sides()
+    verbs = ("is", "is") if constraint.equality else ("ge", "le")
+    if left.terms:
+        return f"{_in_words(left)}_{verbs[0]}_{_in_words(right)}"
+    return f"{_in_words(right)}_{verbs[1]}_{_in_words(left)}"
 
 
 def _packed(parts: list[Part]) -> list[Value]:

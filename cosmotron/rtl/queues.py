@@ -1,7 +1,5 @@
 """What holds and reshapes beats between the tile units."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Shape, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
@@ -11,8 +9,9 @@ from amaranth.lib.wiring import In, Out
 from cosmotron.ops.cost import fifo_latency
 from cosmotron.ops.operation import TileType
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.beats import beat_layout, beat_stream
+from cosmotron.rtl.beats import beat_layout, beat_stream, describe_beats, tile_shape
 from cosmotron.rtl.indexing import counter, flat_index, select
+from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 
 
 def _ram(width: int, words: int) -> Memory:
@@ -52,23 +51,39 @@ class Fifo(wiring.Component):
 
     def __init__(self, shape: ShapeLike, depth: int, latency: int | None = None) -> None:
         self.width = Shape.cast(shape).width
+        self.depth = depth
         self.latency = latency or fifo_latency(depth)
         # Once three items wait in memory, those ahead of them fill the output's two registers.
         self.words = max(depth - 2 * (self.latency > 2), min(depth, 3), 1)
         items = stream.Signature(shape)
         super().__init__({"i": In(items), "o": Out(items), "empty": Out(1)})
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        items = f"of {counted(self.width, 'bit')}" if self.width else "that carry no data"
+        rate = "an item a cycle" if self.words > 1 else "an item every other cycle"
+        lines = [
+            f"A FIFO for {counted(self.depth, 'item')} {items}.",
+            f"Latency {counted(self.latency, 'cycle')}; {rate}.",
+            "i_ready and o_valid come straight from registers.",
+        ]
+        return Datasheet("fifo", f"{self.width}x{self.depth}", lines, [f"latency{self.latency}"])
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        push, pop = Signal(), Signal()
+        push = Signal()
+        pop = Signal()
         level = Signal(range(self.words + 1))
-        has_room, has_item = Signal(init=1), Signal()
+        has_room = Signal(init=1)
+        has_item = Signal()
         m.d.comb += self.i.ready.eq(has_room), push.eq(self.i.valid & has_room)
         if self.words <= 2:
             is_last, is_filling = has_room | (self.words == 1), has_item | (self.words == 1)
         else:
             is_last, is_filling = level == 1, level == self.words - 1
-        with m.If(push != pop):
+        level_changes = Signal()
+        m.d.comb += level_changes.eq(push != pop)
+        with m.If(level_changes):
             m.d.sync += [
                 level.eq(Mux(push, level + 1, level - 1)),
                 has_item.eq(push | ~is_last),
@@ -139,7 +154,21 @@ class SlotBuffer(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        tiles = self.tiles
+        lines = [
+            f"{counted(self.slots, 'slot')} of one tile each, which are read any number of times.",
+            f"The RAM has {self.slots * tiles.beats} words of {beat_layout(tiles).size} bits.",
+            f"A tile starts on o {self.latency} cycles after it ended on i; a beat a cycle.",
+            describe_beats("i and o", tiles),
+        ]
+        shape = f"{self.slots}_of_{tile_shape(tiles.tile)}"
+        return Datasheet(
+            "slot_buffer", shape, lines, [f"by{tiles.lanes}", f"latency{self.latency}"]
+        )
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         beats, command = self.tiles.beats, self.read.payload
         width = beat_layout(self.tiles).size
@@ -160,7 +189,8 @@ class SlotBuffer(wiring.Component):
             self.empty.eq(~full.any() & ~in_transit),
         ]
 
-        filled, freed = Signal(self.slots), Signal(self.slots)
+        filled = Signal(self.slots)
+        freed = Signal(self.slots)
         m.d.comb += [
             filled.eq((write.en & write_ends) << self.write_slot),
             freed.eq((self.read.ready & command.release) << command.slot),
@@ -179,7 +209,19 @@ class Repack(wiring.Component):
         self.target = Stream(tile, to_lanes)
         super().__init__({"i": In(beat_stream(self.source)), "o": Out(beat_stream(self.target))})
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        source, target = self.source, self.target
+        lines = [
+            "Gives the same tiles in beats of another width. Latency 0; a narrow beat a cycle.",
+            describe_beats("i", source),
+            describe_beats("o", target),
+        ]
+        return Datasheet(
+            "repack", f"{tile_shape(source.tile)}_{source.lanes}to{target.lanes}", lines
+        )
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         if self.source == self.target:
             wiring.connect(m, wiring.flipped(self.i), wiring.flipped(self.o))

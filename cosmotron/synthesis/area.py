@@ -46,10 +46,11 @@ def area_of(primitives: Mapping[str, int]) -> Area:
     return Area(luts=luts, **total)
 
 
-def census(cells: Cells, top: str) -> tuple[dict[str, int], list[Part]]:
+def census(cells: Cells, top: str, kinds: Mapping[str, str]) -> tuple[dict[str, int], list[Part]]:
     """The design's primitives, and its parts, each before those within it and the largest first.
 
-    Modules that differ only in their closing number, as the classes of PE do, make one part.
+    Modules of one kind make one part, as all FIFOs do. One that is not in `kinds` goes by its name,
+    without the design's prefix or a closing number.
     """
     affixes = rf"^{re.escape(top)}_([0-9a-f]{{6}}_)?|_\d+$"
 
@@ -63,13 +64,13 @@ def census(cells: Cells, top: str) -> tuple[dict[str, int], list[Part]]:
 
     def parts(path: str, copies: Counter[str]) -> list[Part]:
         total: Counter[str] = Counter()
-        kinds: dict[str, Counter[str]] = defaultdict(Counter)
+        by_kind: dict[str, Counter[str]] = defaultdict(Counter)
         for module, count in copies.items():
             total.update({name: count * each for name, each in primitives(module).items()})
             for cell, each in cells[module].items():
                 if cell in cells:
-                    kinds[re.sub(affixes, "", cell)][cell] += count * each
-        inner = [parts(f"{path}/{kind}", modules) for kind, modules in kinds.items()]
+                    by_kind[kinds.get(cell) or re.sub(affixes, "", cell)][cell] += count * each
+        inner = [parts(f"{path}/{kind}", modules) for kind, modules in by_kind.items()]
         inner.sort(key=lambda group: (-group[0].area.luts, group[0].path))
         return [Part(path, copies.total(), area_of(total)), *(p for group in inner for p in group)]
 

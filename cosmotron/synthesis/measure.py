@@ -6,6 +6,7 @@ from dataclasses import replace
 from cosmotron.plan.devices import Device, usual_device
 from cosmotron.project.design import Design
 from cosmotron.results import SynthesisResult
+from cosmotron.rtl.verilog.datasheet import module_kinds
 from cosmotron.synthesis.area import capacity, census
 from cosmotron.synthesis.nextpnr import TIMING, part_options, place_and_route, read_timing
 from cosmotron.synthesis.yosys import map_cells, read_cells
@@ -47,7 +48,8 @@ def synthesize_verilog(
         part_options(device)
     sources = {n: text.encode() if isinstance(text, str) else text for n, text in files.items()}
     mapped = map_cells(yosys, sources, top, device, flatten)
-    primitives, parts = census(read_cells(mapped), top)
+    kinds = dict(pair for text in sources.values() for pair in module_kinds(text))
+    primitives, parts = census(read_cells(mapped), top, kinds)
     result = SynthesisResult(
         target=device.family,
         part=device.part,

@@ -4,7 +4,6 @@ import pytest
 import cosmotron
 from cosmotron.hls.wiring import copy_classes
 from cosmotron.plan.classes import Floorplan
-from cosmotron.rtl.array import modules
 from cosmotron.schedule import build_network
 
 
@@ -46,14 +45,10 @@ mapping: {format: fp32, space: [i, j], array: [3, 3], row_port: 32}
 """
 
 
-@pytest.mark.parametrize("link_bits", [None, pytest.param(100, marks=pytest.mark.long)])
-def test_a_shared_process_reaches_any_pe_through_its_row(tmp_path, monkeypatch, link_bits):
-    if link_bits:
-        monkeypatch.setattr(modules, "_MOST_LINK_BITS", link_bits)
-        monkeypatch.setenv("COSMOTRON_CACHE", str(tmp_path / "cache"))
+def test_a_shared_process_reaches_any_pe_through_its_row(tmp_path):
     (tmp_path / "spec.yaml").write_text(HUBS)
     design = cosmotron.generate(tmp_path / "spec.yaml", tmp_path / "design").directory
-    assert any(design.glob("rtl/*_row.v")) == (link_bits is None)
+    assert any(design.glob("rtl/*_row*.v"))
     a = np.random.default_rng(0).random((5, 5), np.float32)
     above = np.triu(np.ones((5, 5), bool), 1)
     expected = np.where(above, np.maximum(a, a.T), np.minimum(a, a[:, -1]))

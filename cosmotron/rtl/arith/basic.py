@@ -26,8 +26,9 @@ def add(pipe: Pipeline, a: Fields, b: Fields) -> None:
     swap = pipe.wire("swap", a.magnitude < b.magnitude)
     opposed = pipe.wire("opposed", a.sign ^ b.sign)
     cancelled = opposed & (a.magnitude == b.magnitude)
-    a_exponent, b_exponent = pipe.wire("a", a.exponent), pipe.wire("b", b.exponent)
-    a_significand, b_significand = pipe.wire("a", a.significand), pipe.wire("b", b.significand)
+    a_exponent = pipe.wire("a_exponent", a.exponent)
+    b_exponent = pipe.wire("b_exponent", b.exponent)
+    a_significand, b_significand = a.significand, b.significand
     pipe.advance(
         larger=Mux(swap, b_significand, a_significand),
         smaller=Mux(swap, a_significand, b_significand),

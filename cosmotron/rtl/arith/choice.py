@@ -1,7 +1,5 @@
 """Picks the pipeline that does a job in a given number format."""
 
-from typing import Any
-
 from cosmotron.formats.format import Format
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.convert import Convert
@@ -14,17 +12,17 @@ from cosmotron.rtl.arith.row_sum import RowSum
 from cosmotron.rtl.verilog.library import shared
 
 
-def lane_for(name: str, format: Format) -> Any:
+def lane_for(name: str, format: Format) -> IntegerLane | Lane:
     return shared(IntegerLane, name) if format.is_integer else shared(Lane, name)
 
 
-def dot_for(format: Format, terms: int) -> Any:
+def dot_for(format: Format, terms: int) -> IntegerDot | Dot:
     if format.is_integer:
         return shared(IntegerDot, format, terms)
     return shared(Dot, format, terms)
 
 
-def converter_for(source: Format, target: Format) -> Any:
+def converter_for(source: Format, target: Format) -> Decode | Saturate | Convert:
     if source.is_scaled:
         return shared(Decode, source)
     if source.is_integer:
@@ -32,7 +30,7 @@ def converter_for(source: Format, target: Format) -> Any:
     return shared(Convert, source, target)
 
 
-def reducer_for(name: str, tiles: Stream) -> Any:
+def reducer_for(name: str, tiles: Stream) -> IntegerRows | RowMax | RowSum:
     if tiles.tile.format.is_integer:
         return shared(IntegerRows, name, tiles.lanes)
     if name == "max":

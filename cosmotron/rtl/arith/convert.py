@@ -1,7 +1,5 @@
 """Conversions between number formats."""
 
-from typing import Any
-
 from amaranth import C, Module, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -18,6 +16,7 @@ from cosmotron.rtl.arith.floats import (
     unpack,
 )
 from cosmotron.rtl.arith.pipeline import Pipeline
+from cosmotron.rtl.verilog.datasheet import pipelined
 
 
 class Convert(wiring.Component):
@@ -29,11 +28,15 @@ class Convert(wiring.Component):
     def __init__(self, source: Format, target: Format) -> None:
         self.source = source
         self.target = target
-        self.module_name = f"{source}_to_{target}"
         self.latency = elementwise_latency("convert")
+        self.datasheet = pipelined(
+            f"{source}_to_{target}",
+            f"result = the {source} operand, rounded to {target}.",
+            self.latency,
+        )
         super().__init__({"operand": In(source.bits), "result": Out(target.bits)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         if self.source == self.target:
@@ -58,11 +61,15 @@ class FromInteger(wiring.Component):
 
     def __init__(self, bits: int) -> None:
         self.bits = bits
-        self.module_name = f"int{bits}_to_fp32"
         self.latency = FROM_INTEGER_LATENCY
+        self.datasheet = pipelined(
+            f"int{bits}_to_fp32",
+            f"result = the signed {bits}-bit operand, rounded to FP32.",
+            self.latency,
+        )
         super().__init__({"operand": In(signed(bits)), "result": Out(32)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         pipe.advance(sign=self.operand[-1], significand=abs(self.operand))

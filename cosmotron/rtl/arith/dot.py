@@ -1,7 +1,5 @@
 """The fused dot product at the heart of a matrix unit."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -12,11 +10,13 @@ from cosmotron.ops.latency import dot_latency, has_tiny_products, sums_exactly
 from cosmotron.rtl.arith import exact, fused
 from cosmotron.rtl.arith.floats import Fields, as_exponent, fit_range, normalize, round_and_pack
 from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.verilog.library import identifier
+from cosmotron.rtl.verilog.datasheet import pipelined
 
 
 class Dot(wiring.Component):
-    """`arithmetic.dot(a, b, format)` as FP32: `latency` cycles, one result a cycle.
+    """The dot product of `a` and `b`, as FP32. Latency `latency`; one result a cycle.
+
+    Its bits are those of `arithmetic.dot`.
 
     It has one multiplier for each term. For an MX format it is `arithmetic.mx_dot`: the elements
     are multiplied and summed as they are, and the two scales only move the sum's exponent.
@@ -26,12 +26,16 @@ class Dot(wiring.Component):
         self.format = format
         self.element = format.element
         self.terms = terms
-        self.module_name = f"dot{terms}_{identifier(format.name)}"
         self.latency = dot_latency(format, terms)
+        self.datasheet = pipelined(
+            f"dot{terms}_{format}",
+            f"result = the sum of a[n] * b[n] for n < {terms}, from {format} to FP32.",
+            self.latency,
+        )
         operand = In(format.bits).array(terms)
         super().__init__({"a": operand, "b": operand, "result": Out(32)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         fraction_bits = DOT_FRACTION_BITS[self.element]
@@ -89,10 +93,12 @@ def _unpack(pipe: Pipeline, left: list[Fields], right: list[Fields]) -> None:
     """One stage: each term's significands, exponent and sign."""
     flags = []
     for i, (a, b) in enumerate(zip(left, right, strict=True)):
-        zero = pipe.wire("zero", a.zero | b.zero)
-        negative = pipe.wire("negative", a.sign ^ b.sign)
-        special = pipe.wire("special", a.special | b.special)
-        flags.append(fused.infinities(special, pipe.wire("nan", a.nan | b.nan | zero), negative))
+        zero = pipe.wire(f"zero{i}", a.zero | b.zero)
+        negative = pipe.wire(f"negative{i}", a.sign ^ b.sign)
+        special = pipe.wire(f"special{i}", a.special | b.special)
+        flags.append(
+            fused.infinities(special, pipe.wire(f"nan{i}", a.nan | b.nan | zero), negative)
+        )
         pipe.let(**{f"a{i}": a.significand, f"b{i}": b.significand, f"negative{i}": negative})
         pipe.brief(**{f"scale{i}": Mux(zero, 0, a.exponent + b.exponent)})
     fused.compare_signs(pipe, range(len(left)))

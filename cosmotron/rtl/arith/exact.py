@@ -57,7 +57,7 @@ def _product(pipe: Pipeline, i: int) -> Value:
     rows = [*(Mux(bit, a, 0) for bit in b[1:-1]), a * b[-1]]
     for place, row in enumerate(rows, start=1):
         upper = fused.add_or_subtract(total[place:], row[: len(a)], C(0, 1))[: len(a) + 1]
-        total = pipe.wire("rows", Cat(total[:place], upper))
+        total = Cat(total[:place], pipe.wire(f"product{i}_row{place}", upper))
     return total
 
 
@@ -65,9 +65,9 @@ def _placed(pipe: Pipeline, i: int, width: int) -> Value:
     """Term `i` in fixed point. The stage before this one shifts it within a byte."""
     with pipe.at(pipe.stage - 1):
         scale = pipe[f"scale{i}"]
-        near = shift_left(pipe, Cat(pipe[f"product{i}"], C(0, 3)), scale[:2])
+        near = shift_left(pipe, f"product{i}", Cat(pipe[f"product{i}"], C(0, 3)), scale[:2])
         low, high = Mux(scale[2], 0, near[:4]), Mux(scale[2], near[-4:], 0)
         middle = Mux(scale[2], near[:-4], near[4:])
         pipe.let(**{f"shifted{i}": Cat(low, middle, high), f"byte{i}": scale[3:]})
     placed = pipe[f"shifted{i}"] << Cat(C(0, 3), pipe[f"byte{i}"])
-    return pipe.wire("placed", placed[_LEAST_SCALE : _LEAST_SCALE + width])
+    return pipe.wire(f"placed{i}", placed[_LEAST_SCALE : _LEAST_SCALE + width])

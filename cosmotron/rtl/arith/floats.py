@@ -124,7 +124,7 @@ def shift_out_zeros(pipe: Pipeline, *prefixes: str) -> None:
     for prefix in prefixes or ("",):
         significand, zeros = pipe[f"{prefix}significand"], pipe[f"{prefix}zeros"]
         shifted = {
-            f"{prefix}significand": shift_left(pipe, significand, zeros),
+            f"{prefix}significand": shift_left(pipe, f"{prefix}significand", significand, zeros),
             f"{prefix}exponent": as_exponent(pipe[f"{prefix}exponent"] - zeros),
         }
         pipe.let(**shifted)

@@ -25,19 +25,22 @@ def infinities(special: Value, nan: Value, negative: Value) -> tuple[Value, Valu
 def largest(pipe: Pipeline, name: str, values: Sequence[Value], *, ways: int) -> None:
     """Names the largest of `values`. Each stage keeps one out of that many `ways`."""
     while len(values) > 1:
-        groups = (values[first : first + ways] for first in range(0, len(values), ways))
-        kept = {f"{name}{pipe.stage}_{i}": _largest_of(pipe, g) for i, g in enumerate(groups)}
+        kept = {
+            f"{name}{pipe.stage}_group{n // ways}": _largest_of(pipe, values[n : n + ways], n)
+            for n in range(0, len(values), ways)
+        }
         pipe.advance(**kept)
         values = [pipe[each] for each in kept]
     pipe.let(**{name: values[0]})
 
 
-def _largest_of(pipe: Pipeline, values: Sequence[Value]) -> Value:
+def _largest_of(pipe: Pipeline, values: Sequence[Value], first: int) -> Value:
     if len(values) == 1:
         return values[0]
     middle = len(values) // 2
-    a, b = (_largest_of(pipe, half) for half in (values[:middle], values[middle:]))
-    return pipe.wire("larger", Mux(a < b, b, a))
+    a = _largest_of(pipe, values[:middle], first)
+    b = _largest_of(pipe, values[middle:], first + middle)
+    return pipe.wire(f"largest_of{first}to{first + len(values) - 1}", Mux(a < b, b, a))
 
 
 def align_and_add(pipe: Pipeline, terms: int, width: int) -> None:
@@ -50,8 +53,8 @@ def align_and_add(pipe: Pipeline, terms: int, width: int) -> None:
 
     for i in range(terms):
         gap, term = pipe[f"gap{i}"], pad_below(pipe[f"magnitude{i}"], width)[-width:]
-        shifted = shift_right(pipe, term, gap[:last_step])
-        far, half = pipe.wire("far", gap[last_step + 1 :].any()), gap[last_step]
+        shifted = shift_right(pipe, f"term{i}", term, gap[:last_step])
+        far, half = pipe.wire(f"far{i}", gap[last_step + 1 :].any()), gap[last_step]
         if i % 2:
             pipe.let(**{f"sum{i}": Mux(far, 0, shifted), f"half{i}": half})
         else:

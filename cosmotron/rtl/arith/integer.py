@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 from amaranth import Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
@@ -13,6 +12,7 @@ from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.latency import dot_latency, elementwise_latency
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
+from cosmotron.rtl.verilog.datasheet import pipelined
 
 _Operator = Callable[..., Value]
 
@@ -52,11 +52,13 @@ class IntegerLane(wiring.Component):
 
     def __init__(self, name: str) -> None:
         arity, self._apply = len(ELEMENTWISE[name].arguments), INT32_LOGIC[name]
-        self.module_name = f"int32_{name}"
         self.latency = elementwise_latency(name, INT32)
+        self.datasheet = pipelined(
+            f"int32_{name}", f"result = {name}(operands), in INT32.", self.latency
+        )
         super().__init__({"operands": In(signed(32)).array(arity), "result": Out(32)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         pipe.let(result=_wrapped(self._apply(*self.operands)))
@@ -71,11 +73,15 @@ class Saturate(wiring.Component):
 
     def __init__(self, source: Format, target: Format) -> None:
         self.target = target
-        self.module_name = f"{source}_to_{target}"
         self.latency = elementwise_latency("convert", target)
+        self.datasheet = pipelined(
+            f"{source}_to_{target}",
+            f"result = the {target} value nearest the {source} operand.",
+            self.latency,
+        )
         super().__init__({"operand": In(signed(source.bits)), "result": Out(target.bits)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe, value, most = Pipeline(m), self.operand, int(self.target.largest)
         if len(value) > self.target.bits:
@@ -90,12 +96,16 @@ class IntegerDot(wiring.Component):
 
     def __init__(self, format: Format, terms: int) -> None:
         self.terms = terms
-        self.module_name = f"dot{terms}_{format}"
         self.latency = dot_latency(format, terms)
+        self.datasheet = pipelined(
+            f"dot{terms}_{format}",
+            f"result = the exact sum of a[n] * b[n] for n < {terms}, from {format} to INT32.",
+            self.latency,
+        )
         operand = In(signed(format.bits)).array(terms)
         super().__init__({"a": operand, "b": operand, "result": Out(32)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         pipe.advance(**{f"term{i}": self.a[i] * self.b[i] for i in range(self.terms)})
@@ -110,11 +120,15 @@ class IntegerRows(wiring.Component):
     def __init__(self, name: str, lanes: int) -> None:
         self._combine = INT32_LOGIC["max" if name == "max" else "add"]
         self._neutral = -(1 << 31) if name == "max" else 0
-        self.module_name = f"int32_row_{name}{lanes}"
         self.latency = (lanes - 1).bit_length() + 2
+        self.datasheet = pipelined(
+            f"int32_row_{name}{lanes}",
+            f"The INT32 {name} of each row, which comes in beats of {lanes}.",
+            self.latency,
+        )
         super().__init__(row_members(lanes))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         start_rows(pipe, self)

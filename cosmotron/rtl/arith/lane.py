@@ -1,7 +1,6 @@
 """One FP32 operator on one element a cycle."""
 
 from collections.abc import Callable
-from typing import Any
 
 from amaranth import Module
 from amaranth.lib import wiring
@@ -12,6 +11,7 @@ from cosmotron.ops.latency import elementwise_latency
 from cosmotron.rtl.arith import basic, powers, recurrence, selection
 from cosmotron.rtl.arith.floats import Fields
 from cosmotron.rtl.arith.pipeline import Pipeline
+from cosmotron.rtl.verilog.datasheet import pipelined
 
 # For each row of `ops.elementwise`, the function that builds its pipeline stages.
 FP32_STAGES: dict[str, Callable[..., None]] = {
@@ -36,15 +36,20 @@ FP32_STAGES: dict[str, Callable[..., None]] = {
 
 
 class Lane(wiring.Component):
-    """`arithmetic.ELEMENTWISE[name]` on FP32 bit patterns: `latency` cycles, one result a cycle."""
+    """Applies one element-wise operator to FP32 `operands`.
+
+    The `result` follows `latency` cycles later, one a cycle.
+    """
 
     def __init__(self, name: str) -> None:
         arity, self._build = len(ELEMENTWISE[name].arguments), FP32_STAGES[name]
-        self.module_name = f"fp32_{name}"
         self.latency = elementwise_latency(name)
+        self.datasheet = pipelined(
+            f"fp32_{name}", f"result = {name}(operands), in FP32.", self.latency
+        )
         super().__init__({"operands": In(32).array(arity), "result": Out(32)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         self._build(pipe, *map(Fields, self.operands))

@@ -1,7 +1,5 @@
 """The pipelines between FP32 and the words of an MX format."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -22,7 +20,7 @@ from cosmotron.rtl.arith.floats import (
 )
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
-from cosmotron.rtl.verilog.library import identifier
+from cosmotron.rtl.verilog.datasheet import pipelined
 
 _THREE_QUARTERS = 3 << FP32.fraction_bits - 2
 """The FP32 fraction of an MX format's largest element."""
@@ -36,11 +34,15 @@ class BlockScale(wiring.Component):
 
     def __init__(self, format: Format, lanes: int) -> None:
         self.format = format
-        self.module_name = f"{identifier(format.name)}_scale{lanes}"
         self.latency = mx_scale_latency(lanes)
+        self.datasheet = pipelined(
+            f"{format}_scale{lanes}",
+            f"The 8-bit {format} scale of each block of FP32 numbers, in beats of {lanes}.",
+            self.latency,
+        )
         super().__init__(row_members(lanes) | {"result": Out(8)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         start_rows(pipe, self)
@@ -67,11 +69,15 @@ class Encode(wiring.Component):
 
     def __init__(self, format: Format) -> None:
         self.format = format
-        self.module_name = f"fp32_to_{identifier(format.name)}"
         self.latency = MX_ENCODE_LATENCY
+        self.datasheet = pipelined(
+            f"fp32_to_{format}",
+            f"result = the FP32 operand under the 8-bit scale, as {format}.",
+            self.latency,
+        )
         super().__init__({"operand": In(32), "scale": In(8), "result": Out(format.bits)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe, format, x = Pipeline(m), self.format, Fields(self.operand)
         exponent = as_exponent(x.exponent + format.bias - self.scale)
@@ -94,11 +100,15 @@ class Decode(wiring.Component):
 
     def __init__(self, format: Format) -> None:
         self.format = format
-        self.module_name = f"{identifier(format.name)}_to_fp32"
         self.latency = elementwise_latency("convert")
+        self.datasheet = pipelined(
+            f"{format}_to_fp32",
+            f"result = the {format} operand times its scale, as FP32.",
+            self.latency,
+        )
         super().__init__({"operand": In(format.bits), "result": Out(32)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe, scale = Pipeline(m), self.operand[8:]
         unpack(pipe, Fields(self.operand[:8], self.format.element))

@@ -14,7 +14,8 @@ class Pipeline:
     """Named values that move one stage a cycle.
 
     `advance` ends a stage. `pipe[name]` is the newest value of that name, delayed to the stage
-    being built, so a value costs registers only as far as it is read.
+    being built, so a value costs registers only as far as it is read. In the Verilog,
+    `x_s3` is the register that holds `x` in stage 3, and `x_w3` a wire of that stage.
     """
 
     def __init__(self, m: Module) -> None:

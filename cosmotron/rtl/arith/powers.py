@@ -82,4 +82,6 @@ def _place_point(pipe: Pipeline, x: Fields, whole_bits: int, fraction_bits: int)
 def _fixed_magnitude(pipe: Pipeline) -> Value:
     """|x| in fixed point, truncated; the largest such number if it does not fit."""
     digits = pipe["digits"]
-    return Mux(pipe["huge"], 2 ** len(digits) - 1, shift_right(pipe, digits, pipe["places"]))
+    return Mux(
+        pipe["huge"], 2 ** len(digits) - 1, shift_right(pipe, "digits", digits, pipe["places"])
+    )

@@ -1,7 +1,5 @@
 """The maximum of each row of a stream of beats."""
 
-from typing import Any
-
 from amaranth import C, Module, Mux, Signal
 from amaranth.lib import wiring
 
@@ -13,22 +11,27 @@ from cosmotron.rtl.arith.fused import largest
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
 from cosmotron.rtl.arith.selection import from_rank, rank
+from cosmotron.rtl.verilog.datasheet import pipelined
 
 _MINUS_INFINITY = C(1 << 31 | infinity_bits(FP32), 32)
 
 
 class RowMax(wiring.Component):
-    """`arithmetic.row_max` of each row: `latency` cycles after its last beat, one beat a cycle.
+    """The largest element of each row, `latency` cycles after its last beat. One beat a cycle.
 
     Elements whose `mask` bit is clear count as minus infinity.
     """
 
     def __init__(self, lanes: int) -> None:
-        self.module_name = f"row_max{lanes}"
         self.latency = reduce_latency("max", lanes, 1)
+        self.datasheet = pipelined(
+            f"row_max{lanes}",
+            f"The FP32 maximum of each row, which comes in beats of {lanes}.",
+            self.latency,
+        )
         super().__init__(row_members(lanes))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         start_rows(pipe, self)
@@ -37,7 +40,7 @@ class RowMax(wiring.Component):
         ranks = {}
         for i, bits in enumerate(self.data):
             kept = Mux(self.mask[i], or_nan(Fields(bits).nan, bits), _MINUS_INFINITY)
-            ranks[f"rank{i}"] = rank(Fields(pipe.wire("kept", kept)))
+            ranks[f"rank{i}"] = rank(Fields(pipe.wire(f"kept{i}", kept)))
         pipe.advance(**ranks)
         largest(pipe, "top", [pipe[name] for name in ranks], ways=2)
 

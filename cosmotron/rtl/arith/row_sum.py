@@ -1,7 +1,5 @@
 """The fused sum of each row of a stream of beats."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import memory, wiring
 
@@ -12,10 +10,11 @@ from cosmotron.rtl.arith import fused
 from cosmotron.rtl.arith.floats import Fields, fit_range, round_and_pack
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
+from cosmotron.rtl.verilog.datasheet import pipelined
 
 
 class RowSum(wiring.Component):
-    """`arithmetic.fused_sum` of each row: `latency` cycles after its last beat, one beat a cycle.
+    """The sum of each row, rounded once, `latency` cycles after its last beat. One beat a cycle.
 
     A row has `row_beats` beats; a shorter one may finish sooner. Elements whose `mask` bit is clear
     count as zero. A first pass finds the row's largest exponent while its beats wait in a queue,
@@ -25,11 +24,15 @@ class RowSum(wiring.Component):
     def __init__(self, lanes: int, row_beats: int) -> None:
         self.lanes = lanes
         self.row_beats = row_beats
-        self.module_name = f"row_sum{lanes}x{row_beats}"
         self.latency = reduce_latency("sum", lanes, row_beats)
+        self.datasheet = pipelined(
+            f"row_sum{lanes}x{row_beats}",
+            f"The FP32 sum of each row of {row_beats} x {lanes} elements, rounded once.",
+            self.latency,
+        )
         super().__init__(row_members(lanes))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
         start_rows(pipe, self)
@@ -87,7 +90,8 @@ class RowSum(wiring.Component):
         m.d.sync += replay_valid.eq(replaying)
         replay_ends = pipe.wire("replay_ends", replay_valid & ended)
 
-        rows_in, rows_out = Signal(range(depth)), Signal(range(depth))
+        rows_in = Signal(range(depth))
+        rows_out = Signal(range(depth))
         m.d.sync += [rows_in.eq(rows_in + pipe["row_ends"]), rows_out.eq(rows_out + replay_ends)]
         row_top = _store(m, "row_tops", top, pipe["row_ends"], rows_in, rows_out, domain="comb")
 

@@ -26,17 +26,18 @@ def _from(value: Value, place: int) -> Value:
     return value[place:] if place < len(value) else C(0)
 
 
-def shift_left(pipe: Pipeline, value: Value, distance: Value) -> Value:
+def shift_left(pipe: Pipeline, name: str, value: Value, distance: Value) -> Value:
     """`value << distance`, in the width of `value`."""
     for digit, places in reversed(_digits(distance)):
         choices = [value.shift_left(place)[: len(value)] for place in places]
-        value = pipe.wire("shifted", one_of(digit, choices))
+        value = pipe.wire(f"{name}_left_by{places.step}s", one_of(digit, choices))
     return value
 
 
-def shift_right(pipe: Pipeline, value: Value, distance: Value) -> Value:
+def shift_right(pipe: Pipeline, name: str, value: Value, distance: Value) -> Value:
     for digit, places in _digits(distance):
-        value = pipe.wire("shifted", one_of(digit, [_from(value, place) for place in places]))
+        choices = [_from(value, place) for place in places]
+        value = pipe.wire(f"{name}_right_by{places.step}s", one_of(digit, choices))
     return value
 
 
@@ -45,7 +46,8 @@ def shift_right_sticky(pipe: Pipeline, value: Value, distance: Value) -> Value:
     value, lost = pipe.wire("unshifted", value), []
     for digit, places in reversed(_digits(distance)):
         lost.append(one_of(digit, [value[:place].any() for place in places]))
-        value = pipe.wire("shifted", one_of(digit, [_from(value, place) for place in places]))
+        choices = [_from(value, place) for place in places]
+        value = pipe.wire(f"right_by{places.step}s", one_of(digit, choices))
     return Cat(value[0] | Cat(lost).any(), value[1:])
 
 

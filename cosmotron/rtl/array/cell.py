@@ -29,7 +29,13 @@ from cosmotron.plan.classes import CellClass, LinkEnd
 from cosmotron.plan.commands import plan_commands, sequencer_intervals, steers_outputs
 from cosmotron.plan.dma import Dma, plan_dma
 from cosmotron.poly.affine import ALWAYS, Condition
-from cosmotron.rtl.array.modules import FabricModule, LinkPort, Symbols, link_signature
+from cosmotron.rtl.array.modules import (
+    FabricModule,
+    LinkPort,
+    Symbols,
+    describe_places,
+    link_signature,
+)
 from cosmotron.rtl.array.sequencer import Sequencer
 from cosmotron.rtl.array.switches import behind, join, multicast, number_of, select
 from cosmotron.rtl.beats import beat_layout, beat_stream
@@ -37,7 +43,9 @@ from cosmotron.rtl.dma import engines
 from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
 from cosmotron.rtl.units.build import unit
 from cosmotron.rtl.units.fill import Fill
+from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 from cosmotron.rtl.verilog.library import shared
+from cosmotron.rtl.verilog.naming import free_name
 
 
 class Cell(FabricModule):
@@ -45,11 +53,11 @@ class Cell(FabricModule):
 
     def __init__(self, cell_class: CellClass, symbols: Symbols) -> None:
         self.cell_class = cell_class
-        self.module_name = cell_class.nest.name.removesuffix("_loops")
-        self.header = [f"{process.name}: {process.comment}" for process in cell_class.processes]
+        taken: set[str] = set()
+        self.end_names = {e: free_name(_end_name(cell_class, e), taken) for e in cell_class.ends}
         self.held = [end for end in cell_class.ends if cell_class.holds(end)]
         members = {
-            cell_class.port_name(end): (Out if end.sending else In)(
+            self.end_names[end]: (Out if end.sending else In)(
                 link_signature(cell_class.channel(end), columns=len(end.columns))
             )
             for end in cell_class.ports
@@ -59,8 +67,35 @@ class Cell(FabricModule):
             members[f"dma_{process.name}"] = Out(engines.memory_signature(dma))
         super().__init__(symbols, [end.channel for end in self.held], members)
 
+    @property
+    def datasheet(self) -> Datasheet:
+        cell_class = self.cell_class
+        nest, places = cell_class.nest, cell_class.places
+        where = describe_places(cell_class.network, nest.site, places)
+        interval = sequencer_intervals(cell_class.network)[nest.name]
+        loops = ", ".join(loop.counter for loop in nest.loops)
+        work: dict[str, list[str]] = defaultdict(list)
+        for process in cell_class.processes:
+            work[process.comment].append(process.name)
+        lines = [
+            f"{counted(len(places), 'instance')}{': ' * bool(where)}{' '.join(where)}.",
+            f"It steps through the loops ({loops}), at most once in {counted(interval, 'cycle')}.",
+            "Its processes all work at once. They are listed below what they compute or move:",
+        ]
+        for comment, names in work.items():
+            lines += [f"  {comment}", f"    [{', '.join(names)}]"]
+        first = "first_at" + "x".join(map(str, min(places)))
+        return Datasheet(nest.name.removesuffix("_loops"), "", lines, [*where, first])
+
     def elaborate(self, platform: object) -> Module:
         return _CellBuilder(self).m
+
+
+def _end_name(cell_class: CellClass, end: LinkEnd) -> str:
+    """`tx` or `rx`, the channel, and which PE is meant where the channel leads to several."""
+    peer_place = "x".join(str(at) for _, at in end.peers)
+    name = f"{'tx' if end.sending else 'rx'}_{cell_class.channel(end).name}"
+    return f"{name}_pe{peer_place}" if peer_place else name
 
 
 class EnginePorts(NamedTuple):
@@ -77,7 +112,7 @@ def engine_ports(cell: Cell, process: Process) -> EnginePorts:
 
 
 def link_port(cell: Cell, end: LinkEnd) -> LinkPort:
-    return getattr(cell, cell.cell_class.port_name(end))
+    return getattr(cell, cell.end_names[end])
 
 
 _UnitPorts = tuple[list[stream.Interface], stream.Interface | None]
@@ -142,7 +177,9 @@ class _CellBuilder:
             )
             self.m.d.comb += [
                 command.slot.eq(self.integers.piecewise(channel.buffer.read_slot)),
-                command.release.eq(self.integers.holds(channel.buffer.release)),
+                command.release.eq(
+                    self.integers.holds(channel.buffer.release, f"frees_{channel.name}")
+                ),
             ]
             join(self.m, commands, store.read)
         self.m.submodules[f"queue_{channel.name}"] = store
@@ -168,7 +205,7 @@ class _CellBuilder:
     def _repacked(self, end: LinkEnd, link: stream.Interface) -> stream.Interface:
         """A link's stream at the width of the process at this end."""
         plan = plan_channel(self.network, self.cell_class.channel(end))
-        name = self.cell_class.port_name(end)
+        name = self.cell.end_names[end]
         adapter, stored = plan.sending if end.sending else plan.receiving, plan.storage.stream
         if not adapter.repacks:
             return link
@@ -197,7 +234,7 @@ class _CellBuilder:
             return [through], through
         if isinstance(operation, Compute):
             self.m.submodules[name] = made = shared(unit, operation, process.inputs, process.output)
-            return [getattr(made, f"i{port}") for port in range(len(process.inputs))], made.o
+            return made.operands, made.o
         self.m.submodules[name] = fill = shared(Fill, process.output, isinstance(operation, Count))
         self._command_fill(process, fill.command)
         return [], fill.o
@@ -299,7 +336,7 @@ class _CellBuilder:
     def _guard(self, end: LinkEnd) -> Value:
         """Whether a step uses this end."""
         row, columns = self._conditions(end)
-        holds = self.integers.holds(row)
+        holds = self.integers.holds(row, f"uses_{self.cell.end_names[end]}")
         return holds & self._mask(columns, end.columns).some if end.columns else holds
 
     def _conditions(self, end: LinkEnd) -> tuple[Condition, Condition]:

@@ -10,16 +10,15 @@ from amaranth import Cat, Module, Shape, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.ir.network import Channel
-from cosmotron.plan.classes import CellClass, LinkEnd, RowClass
+from cosmotron.ir.network import Channel, Network, Place
+from cosmotron.plan.classes import CellClass, RowClass
 from cosmotron.rtl.beats import beat_layout
-from cosmotron.rtl.verilog.library import identifier, shared
+from cosmotron.rtl.verilog.datasheet import Datasheet
+from cosmotron.rtl.verilog.library import shared
+from cosmotron.rtl.verilog.naming import free_name
 
 Symbols = tuple[tuple[str, Shape], ...]
 """The run-time values and coordinates that a module is given."""
-
-# Amaranth allows a module 65,535 input bits, and as many outputs. Links leave some to other ports.
-_MOST_LINK_BITS = 48_000
 
 
 class FabricModule(wiring.Component):
@@ -29,13 +28,16 @@ class FabricModule(wiring.Component):
     `full` and `empty` have a bit for each of `watched`, the channels whose storage it holds.
     """
 
+    @property
+    def datasheet(self) -> Datasheet:
+        raise NotImplementedError
+
     def __init__(
         self, symbols: Symbols, watched: Sequence[int], members: Mapping[str, wiring.Member]
     ) -> None:
         self.watched = watched
-        self.symbol_ports = {
-            name: f"arg{number}_{identifier(name)}" for number, (name, _) in enumerate(symbols)
-        }
+        taken: set[str] = set()
+        self.symbol_ports = {name: free_name(f"arg_{name}", taken) for name, _ in symbols}
         arguments = {self.symbol_ports[name]: In(shape) for name, shape in symbols}
         count = len(watched)
         status = {"idle": Out(1), "moving": Out(1), "full": Out(count), "empty": Out(count)}
@@ -86,10 +88,7 @@ def place_module(
     symbols: Mapping[str, Value],
     coordinates: Mapping[int, int],
 ) -> ModuleT:
-    """Instantiates a cell or a row, and drives its symbols and its coordinates along some axes.
-
-    One with too many wires for a module of its own becomes part of `m`.
-    """
+    """Instantiates a cell or a row, and drives its symbols and its coordinates along some axes."""
     network = plan.network
     values: dict[str, Value | int] = {**symbols}
     shapes = {symbol: signal.shape() for symbol, signal in symbols.items()}
@@ -97,17 +96,19 @@ def place_module(
         coordinate = network.coordinates[axis]
         values[coordinate], shapes[coordinate] = at, Shape.cast(range(network.array[axis]))
     used = tuple(item for item in shapes.items() if item[0] in plan.symbols)
-    fits = (
-        sum(_link_bits(network.channels[end.channel], end) for end in plan.ports) <= _MOST_LINK_BITS
-    )
-    module = shared(factory, plan, used) if fits else factory(plan, used)
+    module = shared(factory, plan, used)
     m.d.comb += [getattr(module, port).eq(values[s]) for s, port in module.symbol_ports.items()]
     return module
 
 
-def _link_bits(channel: Channel, end: LinkEnd) -> int:
-    slot = channel.buffer.slots.bit_length() if channel.buffer else 0
-    return beat_layout(channel.stream).size + 2 + slot + len(end.columns)
+def describe_places(network: Network, axes: Sequence[int], places: Sequence[Place]) -> list[str]:
+    """Where the copies of a module lie: a word for each axis, such as `row0` or `col1to6`."""
+    words = []
+    for axis, along in zip(axes, zip(*places, strict=True), strict=True):
+        label = ("row", "col")[axis] if len(network.array) == 2 else "at"
+        low, high = min(along), max(along)
+        words.append(f"{label}{low}" + f"to{high}" * (high > low))
+    return words
 
 
 def channel_flags(modules: Collection[FabricModule], channels: Sequence[int]) -> list[Value]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.ir.network import Channel, Network
+from cosmotron.ir.network import Channel
 from cosmotron.plan.channels import plan_channel, short_depth
 from cosmotron.plan.classes import Copy, Pin, RowClass, RowPort
 from cosmotron.rtl.array.cell import Cell, link_port
@@ -17,17 +18,16 @@ from cosmotron.rtl.array.modules import (
     LinkPort,
     Symbols,
     channel_flags,
+    describe_places,
     link_signature,
     place_module,
     wire_up,
 )
 from cosmotron.rtl.array.switches import multicast, select
 from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 from cosmotron.rtl.verilog.library import shared
-
-
-def _port_name(network: Network, port: RowPort) -> str:
-    return f"{'tx' if port.sending else 'rx'}{port.channel}_{network.channels[port.channel].name}"
+from cosmotron.rtl.verilog.naming import free_name
 
 
 def cell_name(copy: Copy) -> str:
@@ -40,16 +40,34 @@ class Row(FabricModule):
 
     def __init__(self, row_class: RowClass, symbols: Symbols) -> None:
         self.row_class, network = row_class, row_class.network
+        self.port_names: dict[RowPort, str] = {}
+        taken: set[str] = set()
         members = {}
         for port, pins in row_class.row_ports:
             sizes = {"columns" if port.switched else "count": len(pins)}
-            signature = link_signature(network.channels[port.channel], **sizes)
-            members[_port_name(network, port)] = (Out if port.sending else In)(signature)
+            channel = network.channels[port.channel]
+            signature = link_signature(channel, **sizes)
+            name = free_name(f"{'tx' if port.sending else 'rx'}_{channel.name}", taken)
+            self.port_names[port] = name
+            members[name] = (Out if port.sending else In)(signature)
         cells = {cell_class for _, cell_class in row_class.cells}
         held = {
             end.channel for cell_class in cells for end in cell_class.ends if cell_class.holds(end)
         }
         super().__init__(symbols, sorted(held), members)
+
+    @property
+    def datasheet(self) -> Datasheet:
+        row_class = self.row_class
+        [where] = describe_places(row_class.network, [0], [(row,) for row in row_class.numbers])
+        cells = Counter(name.removesuffix("_loops") for (name, _), _ in row_class.cells)
+        lines = [
+            f"A row of the array. {counted(len(row_class.numbers), 'instance')}: {where}.",
+            f"It holds {', '.join(f'{count} x {name}' for name, count in cells.items())}.",
+            "Each port carries the links of one channel side by side.",
+        ]
+        traits = [where.replace("row", "at"), f"first_at{min(row_class.numbers)}"]
+        return Datasheet("row", "", lines, traits)
 
     def elaborate(self, platform: object) -> Module:
         m, row_class = Module(), self.row_class
@@ -92,7 +110,7 @@ class Row(FabricModule):
 
 
 def row_link_port(row: Row, port: RowPort) -> LinkPort:
-    return getattr(row, _port_name(row.row_class.network, port))
+    return getattr(row, row.port_names[port])
 
 
 def _queued(m: Module, channel: Channel, link: LinkPort) -> LinkPort:

@@ -40,7 +40,7 @@ class Sequencer:
         """A command for each step at which `when` holds: the signal to drive, and the stream."""
         m = self._m
         m.submodules[name] = queue = last = shared(Fifo, shape, plan.depth)
-        m.d.comb += queue.i.valid.eq(self.stepping & self.integers.holds(when))
+        m.d.comb += queue.i.valid.eq(self.stepping & self.integers.holds(when, f"{name}_is_due"))
         if plan.head:
             m.submodules[f"{name}_head"] = last = shared(Fifo, shape, plan.head)
             join(m, queue.o, last.i)
@@ -57,7 +57,9 @@ class Sequencer:
         for loop in reversed(self._nest.loops):
             counter, more = self._counters[loop.counter], more | loop.more
             wraps = Signal(name=f"{counter.name}_wraps")
-            m.d.comb += wraps.eq(self.stepping & ~self.integers.holds(more))
+            m.d.comb += wraps.eq(
+                self.stepping & ~self.integers.holds(more, f"{counter.name}_goes_on")
+            )
             with m.If(carry):
                 m.d.sync += counter.eq(counter + 1)
             with m.If(wraps):

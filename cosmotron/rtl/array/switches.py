@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Value
 from amaranth.lib import stream
 
 from cosmotron.plan.channels import Queue
@@ -63,11 +63,8 @@ def multicast(
 
     No sink's `ready` may depend on its `valid`.
     """
-    moves = Signal()
-    m.d.comb += [
-        source.ready.eq(enable & (~chosen | Cat(sink.ready for sink in sinks)).all()),
-        moves.eq(source.valid & source.ready),
-    ]
+    m.d.comb += source.ready.eq(enable & (~chosen | Cat(sink.ready for sink in sinks)).all())
+    moves = source.valid & source.ready
     for number, sink in enumerate(sinks):
         m.d.comb += sink.valid.eq(moves & chosen[number])
         m.d.comb += Value.cast(sink.payload).eq(source.payload)

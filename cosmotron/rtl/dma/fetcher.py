@@ -115,7 +115,8 @@ class Fetcher(wiring.Component):
     def _request(self, m: Module, bursts: stream.Interface, used: Value) -> None:
         """Asks for each burst once there is room for the longest."""
         request, most = self.port.request, self.geometry.lines_ahead - self.geometry.burst_lines
-        spare, freed = Signal(range(-self.geometry.burst_lines, most + 1), init=most), Signal()
+        spare = Signal(range(-self.geometry.burst_lines, most + 1), init=most)
+        freed = Signal()
         taken = Mux(fires(request), ~bursts.p.length.as_signed(), 0)
         taken = Cat(taken, taken[-1].replicate(max(len(spare) - len(taken), 0)))  # sign-extended
         m.d.sync += [freed.eq(used), spare.eq((Cat(1, spare) + Cat(freed, taken))[1:])]
@@ -146,7 +147,8 @@ class Fetcher(wiring.Component):
         turn, lap_ends = counter(m, "turn", turns, misses)
         lapped = Signal()
         m.d.sync += lapped.eq(lapped | misses & lap_ends)
-        kept, free = Signal(range(self.places)), Signal(range(self.places))
+        kept = Signal(range(self.places))
+        free = Signal(range(self.places))
         of_slot = _exchange(m, "kept_places", slots, slot, free, misses & keep)
         of_turn = _exchange(m, "free_places", turns, turn, Mux(keep, kept, free), misses)
         m.d.comb += kept.eq(Mux(filled, of_slot, slot)), free.eq(Mux(lapped, of_turn, slots + turn))

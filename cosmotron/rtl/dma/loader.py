@@ -8,6 +8,7 @@ from amaranth.utils import exact_log2
 from cosmotron.plan.dma import Geometry
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
+from cosmotron.rtl.dma.datasheets import engine_datasheet
 from cosmotron.rtl.dma.fetcher import Fetcher
 from cosmotron.rtl.dma.pipeline import PipelineStage, fires, lowest, named, none_pending
 from cosmotron.rtl.dma.ports import array_members
@@ -15,6 +16,7 @@ from cosmotron.rtl.dma.rows import Rows, span_layout
 from cosmotron.rtl.dma.slices import Slicer, rotate, split
 from cosmotron.rtl.indexing import select
 from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.verilog.datasheet import Datasheet
 
 _TILES_IN_STAGES = 16
 """More than the registers and short queues after `Rows` can hold."""
@@ -37,6 +39,19 @@ class Loader(wiring.Component):
                 "idle": Out(1),
                 "port": Out(read_port(geometry.bus)),
             }
+        )
+
+    @property
+    def datasheet(self) -> Datasheet:
+        geometry = self.geometry
+        return engine_datasheet(
+            "loader",
+            "o",
+            geometry,
+            "Reads a tile for each command, which gives the index of its first element.",
+            f"It asks for up to {geometry.lines_ahead} lines ahead, to hide a memory latency of "
+            f"{geometry.memory.latency} cycles, and caches {geometry.cache_lines}.",
+            f"Elements outside the array read as 'h{geometry.pad_bits:x}.",
         )
 
     def elaborate(self, platform: object) -> Module:

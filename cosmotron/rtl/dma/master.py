@@ -19,6 +19,7 @@ from cosmotron.rtl.dma.bus import (
 from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
 from cosmotron.rtl.indexing import select
 from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 
 INCREMENTING = 0b01
 BUFFERABLE_AND_MODIFIABLE = 0b0011
@@ -43,6 +44,18 @@ class Master(wiring.Component):
                 "write_error": Out(1),
             }
         )
+
+    @property
+    def datasheet(self) -> Datasheet:
+        readers, writers = (
+            counted(len(self.readers), "reader"),
+            counted(len(self.writers), "writer"),
+        )
+        lines = [
+            f"Serves {readers} and {writers} in turn, on one AXI4 port of {self.bus} bits.",
+            "Latency 1 cycle each way, and 1 more to get a turn; a line a cycle each way.",
+        ]
+        return Datasheet("master", "", lines)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -10,10 +10,12 @@ from amaranth.utils import exact_log2
 from cosmotron.plan.dma import START_BITS, Dma
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
+from cosmotron.rtl.dma.datasheets import compound_datasheet
 from cosmotron.rtl.dma.loader import Loader
 from cosmotron.rtl.dma.ports import array_ports, tensor_members
 from cosmotron.rtl.dma.scaled import ScaledLoader
 from cosmotron.rtl.dma.word import WORD_BITS, WordReader
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
 
@@ -34,6 +36,12 @@ class PagedLoader(wiring.Component):
         ports = {"o": Out(beat_stream(dma.stream)), "idle": Out(1), "fault": Out(1)}
         ports |= dict.fromkeys(buses, Out(read_port(dma.bus)))
         super().__init__(tensor_members(dma) | ports)
+
+    @property
+    def datasheet(self) -> Datasheet:
+        work = "Looks up the page of each command's tile in a table, and then reads the tile."
+        fault = "A page outside the tensor reads as the pad value, and sets fault."
+        return compound_datasheet("paged_loader", "o", self.dma, work, fault)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

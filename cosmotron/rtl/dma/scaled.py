@@ -12,14 +12,16 @@ from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.plan.dma import Dma
 from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.dma.bus import read_port, write_port
+from cosmotron.rtl.dma.datasheets import compound_datasheet
 from cosmotron.rtl.dma.loader import Loader
 from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
 from cosmotron.rtl.dma.ports import tensor_members
 from cosmotron.rtl.dma.storer import Storer
 from cosmotron.rtl.queues import Fifo
-from cosmotron.rtl.units.base import Sweep
+from cosmotron.rtl.units.base import BeatCounter
 from cosmotron.rtl.units.tile_buffer import TileBuffer
 from cosmotron.rtl.units.transpose import TransposeUnit
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
 _BLOCK_BITS = exact_log2(MX_BLOCK)
@@ -68,6 +70,11 @@ class ScaledLoader(wiring.Component):
         ports = {"o": Out(beat_stream(dma.stream)), "idle": Out(1)}
         super().__init__(tensor_members(dma) | ports | {"port": bus, "scale_port": bus})
 
+    @property
+    def datasheet(self) -> Datasheet:
+        work = "Reads the elements and the scales of a tile for each command, and joins them."
+        return compound_datasheet("scaled_loader", "o", self.dma, work)
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         dma, lanes = self.dma, self.dma.stream.lanes
@@ -80,13 +87,13 @@ class ScaledLoader(wiring.Component):
         window = (dma.beat_blocks, 1) if along_rows else (1, lanes)
         m.submodules.held = held = shared(TileBuffer, dma.scales.stream, *window)
         wiring.connect(m, scales.o, held.i)
-        sweep = Sweep(m, dma.stream, held.read)
+        place = BeatCounter(m, dma.stream, held.read)
         if along_rows:
-            block = sweep.beat[exact_log2(max(MX_BLOCK // lanes, 1)) :]
-            m.d.comb += held.row.eq(block), held.col.eq(sweep.row)
+            block = place.beat[exact_log2(max(MX_BLOCK // lanes, 1)) :]
+            m.d.comb += held.row.eq(block), held.col.eq(place.row)
             lane_scales = [held.window[lane // MX_BLOCK][0] for lane in range(lanes)]
         else:
-            m.d.comb += held.row.eq(sweep.row[_BLOCK_BITS:]), held.col.eq(sweep.beat)
+            m.d.comb += held.row.eq(place.row[_BLOCK_BITS:]), held.col.eq(place.beat)
             lane_scales = list(held.window[0])
 
         advance = named(m, "advance", ~self.o.valid | self.o.ready)
@@ -96,7 +103,7 @@ class ScaledLoader(wiring.Component):
         m.d.comb += [
             elements.o.ready.eq(advance & held.valid),
             held.read.eq(fires(elements.o)),
-            held.release.eq(held.read & sweep.tile_ends),
+            held.release.eq(held.read & place.tile_ends),
             self.o.valid.eq(out.valid),
             self.o.p.data.eq(Cat(words)),
             _tags(self.o.p).eq(out.hold("tags", _tags(elements.o.p))),
@@ -118,6 +125,11 @@ class ScaledStorer(wiring.Component):
         ports = {"i": In(beat_stream(dma.stream)), "idle": Out(1)}
         super().__init__(tensor_members(dma) | ports | {"port": bus, "scale_port": bus})
 
+    @property
+    def datasheet(self) -> Datasheet:
+        work = "Writes the elements of a tile for each command, and then its scales."
+        return compound_datasheet("scaled_storer", "i", self.dma, work)
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         dma, tiles, given = self.dma, self.dma.stream, self.i.p
@@ -135,11 +147,11 @@ class ScaledStorer(wiring.Component):
         wiring.connect(m, turn.o, scales.i)
 
         # A block's last beat may hold no valid element, but every word has the block's scale.
-        sweep, closes = Sweep(m, tiles, fires(self.i)), Signal()
-        within_block = sweep.beat[: exact_log2(max(MX_BLOCK // tiles.lanes, 1))]
+        place, closes = BeatCounter(m, tiles, fires(self.i)), Signal()
+        within_block = place.beat[: exact_log2(max(MX_BLOCK // tiles.lanes, 1))]
         has_room = named(m, "has_room", picked.i.ready | ~closes)
         m.d.comb += [
-            closes.eq(sweep.row_ends | within_block.all()),
+            closes.eq(place.row_ends | within_block.all()),
             self.i.ready.eq(elements.i.ready & has_room),
             elements.i.valid.eq(self.i.valid & has_room),
             elements.i.p.data.eq(Cat(word[:8] for word in given.data)),

@@ -15,6 +15,7 @@ from amaranth.utils import exact_log2
 from cosmotron.plan.dma import Geometry
 from cosmotron.rtl.dma.pipeline import PipelineStage, lowest, named
 from cosmotron.rtl.indexing import counter
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
 
@@ -74,6 +75,12 @@ class Rotator(wiring.Component):
     def __init__(self, width: int, step: int, levels: int) -> None:
         self.step = step
         super().__init__({"i": In(width), "amount": In(levels), "o": Out(width)})
+
+    @property
+    def datasheet(self) -> Datasheet:
+        width, ways = len(self.i), 1 << len(self.amount)
+        work = f"o = the {width} bits of i, rotated left by {self.step} * amount. Latency 0."
+        return Datasheet("rotator", f"{width}_by{self.step}s", [work], [f"{ways}way"])
 
     def elaborate(self, platform: object) -> Module:
         m, value = Module(), self.i

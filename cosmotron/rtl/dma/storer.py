@@ -11,12 +11,14 @@ from cosmotron.plan.dma import LEVELS_A_STAGE, Geometry
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bursts import Bursts
 from cosmotron.rtl.dma.bus import WRITES_IN_FLIGHT, write_port
+from cosmotron.rtl.dma.datasheets import engine_datasheet
 from cosmotron.rtl.dma.pipeline import PipelineStage, fires, lowest, named, none_pending
 from cosmotron.rtl.dma.ports import array_members
 from cosmotron.rtl.dma.rows import Rows
 from cosmotron.rtl.dma.slices import Slicer, rotate, split
 from cosmotron.rtl.indexing import valid_lanes
 from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.verilog.datasheet import Datasheet
 
 _TILES_IN_STAGES = 8
 """More than the registers and short queues after `Rows` can hold."""
@@ -61,6 +63,16 @@ class Storer(wiring.Component):
             }
         )
 
+    @property
+    def datasheet(self) -> Datasheet:
+        return engine_datasheet(
+            "storer",
+            "i",
+            self.geometry,
+            "Writes a tile for each command, which gives the index of its first element.",
+            f"It gathers whole bursts in a RAM of {self.geometry.storer_lines} lines.",
+        )
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry = self.geometry
@@ -71,7 +83,8 @@ class Storer(wiring.Component):
         wiring.connect(m, rows.o, next_rows.i)
         wiring.connect(m, bursts.o, wiring.flipped(self.port.request))
 
-        advance, number = Signal(), Signal(geometry.line_bits, reset_less=True)
+        advance = Signal()
+        number = Signal(geometry.line_bits, reset_less=True)
         beat, tile_ends = self._turn(
             m, next_rows.o, advance, number, fires(bursts.i) & bursts.i.p.wanted
         )
@@ -152,7 +165,9 @@ class Storer(wiring.Component):
         step = named(m, "step", beat.valid & masks.i.ready & places.ready)
 
         # `used` marks what earlier beats gave of the open line.
-        used, begun, flushing = Signal(geometry.line_elements), Signal(), Signal()
+        used = Signal(geometry.line_elements)
+        begun = Signal()
+        flushing = Signal()
         spilled = named(m, "spilled", Mux(beat.in_low, beat.wraps, 0), len(used))
         present = named(m, "present", used | Mux(flushing, 0, beat.written & ~spilled))
         spills = named(m, "spills", beat.in_low & beat.in_high & ~flushing)
@@ -173,7 +188,8 @@ class Storer(wiring.Component):
             m.d.sync += used.eq(Mux(closes, Mux(flushing, 0, spilled), present))
 
         # Beyond the closed lines lie the open one and the next, so a beat that waits may write too.
-        head, tail = Signal(range(depth)), Signal(range(depth))
+        head = Signal(range(depth))
+        tail = Signal(range(depth))
         following = Signal.like(tail, name="following", init=1)
         with m.If(fires(masks.o)):
             m.d.sync += head.eq(head + 1)

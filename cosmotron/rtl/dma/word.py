@@ -7,6 +7,7 @@ from amaranth.utils import exact_log2
 
 from cosmotron.plan.dma import ADDRESS_BITS
 from cosmotron.rtl.dma.bus import read_port
+from cosmotron.rtl.verilog.datasheet import Datasheet
 
 WORD_BITS = 32
 
@@ -22,11 +23,21 @@ class WordReader(wiring.Component):
         ports = {"address": In(ADDRESS_BITS), "wanted": In(1), "found": Out(1)}
         super().__init__(ports | {"value": Out(signed(WORD_BITS)), "port": Out(read_port(bus))})
 
+    @property
+    def datasheet(self) -> Datasheet:
+        lines = [
+            f"Reads the {WORD_BITS}-bit integer at an address, from lines of {self.bus} bits.",
+            "Latency 3 cycles within the last line that it read, and else memory's more.",
+        ]
+        return Datasheet("word_reader", "", lines)
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         byte_bits, request = exact_log2(self.bus // 8), self.port.request
         number = Signal(ADDRESS_BITS - byte_bits, reset_less=True)
-        line, has_line, hit = Signal(self.bus, reset_less=True), Signal(), Signal()
+        line = Signal(self.bus, reset_less=True)
+        has_line = Signal()
+        hit = Signal()
         place = self.address[exact_log2(WORD_BITS // 8) : byte_bits]
         m.d.comb += request.p.address.eq(number << byte_bits)
         with m.FSM():

@@ -67,7 +67,8 @@ class Control(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        start, ending = Signal(), Signal()
+        start = Signal()
+        ending = Signal()
         self._sequence(m, start, ending)
         self._accept_writes(m)
         words = self._handshake(m, start, ending) | self._interrupts(m, ending)
@@ -112,7 +113,8 @@ class Control(wiring.Component):
     def _handshake(self, m: Module, start: Signal, ending: Value) -> dict[int, Value]:
         """The control register. `start` stays set until the run ends; reading clears `done`."""
         axi = self.axi
-        done, auto_restart = Signal(), Signal()
+        done = Signal()
+        auto_restart = Signal()
         with m.If(axi.arvalid & axi.arready & (axi.araddr[2:] == registers.CONTROL // 4)):
             m.d.sync += done.eq(0)
         with m.If(self._writes(registers.CONTROL)):
@@ -128,7 +130,9 @@ class Control(wiring.Component):
     def _interrupts(self, m: Module, ending: Value) -> dict[int, Value]:
         """Bit 0 is for `done` and bit 1 for `ready`. Writing 1 toggles a status bit."""
         data = self.axi.wdata
-        global_enable, enabled, pending = Signal(), Signal(2), Signal(2)
+        global_enable = Signal()
+        enabled = Signal(2)
+        pending = Signal(2)
         with m.If(self._writes(registers.GLOBAL_INTERRUPT_ENABLE)):
             m.d.sync += global_enable.eq(data[0])
         with m.If(self._writes(registers.INTERRUPT_ENABLE)):
@@ -147,10 +151,13 @@ class Control(wiring.Component):
         status = self._values[self.register_map.status][: max(Status).bit_length()]
         cycles = self._values[self.register_map.cycles]
         sizes = {name: self._values[r] for name, r in self.register_map.sizes.items()}
-        zero, past = Signal(len(sizes)), Signal(len(sizes))
+        zero = Signal(len(sizes))
+        past = Signal(len(sizes))
         m.d.sync += zero.eq(Cat(size == 0 for size in sizes.values()))
         m.d.sync += past.eq(Cat(size > self._counts.limits[n] for n, size in sizes.items()))
-        waiting, dividing, steps = Signal(), Signal(), self._counts.steps
+        waiting = Signal()
+        dividing = Signal()
+        steps = self._counts.steps
         self._counts.build(m, sizes, load=waiting, step=dividing)
         timer = Signal(range(max(steps, SETTLE_CYCLES) + 1))
         with m.If(timer != 0):

@@ -145,7 +145,8 @@ class _Builder:
     def _multiplier(self) -> None:
         """Adds `factor * stride` to `total`, a bit a cycle: it is needed once a round."""
         m = self.m
-        self.total, self.stride = Signal(ADDRESS_BITS), Signal(ADDRESS_BITS)
+        self.total = Signal(ADDRESS_BITS)
+        self.stride = Signal(ADDRESS_BITS)
         self.factor = Signal(EXTENT_BITS)
         self.multiplied = self.factor == 0
         m.d.sync += [self.factor.eq(self.factor >> 1), self.stride.eq(self.stride << 1)]

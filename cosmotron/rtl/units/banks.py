@@ -44,8 +44,8 @@ def windows(
     bank_bits, skew_bits = exact_log2(height), exact_log2(spread)
     piece_bits, window_bits = exact_log2(word // piece), exact_log2(word // width)
 
-    def address(slot: Value, down: Value, across: Value) -> Value:
-        flat = Signal(range(depth), name=f"{name}_address")
+    def address(port: str, slot: Value, down: Value, across: Value) -> Value:
+        flat = Signal(range(depth), name=f"{port}_address")
         m.d.comb += flat.eq(Cat(slot, flat_index(down, across, words_across)))
         return flat
 
@@ -54,13 +54,14 @@ def windows(
     pieces = _exchanged(m, f"{name}_in", pieces, skew)
     write_at = [
         address(
+            f"{name}{n}_write",
             write.slot,
             write.down[bank_bits:],
             Cat((skew ^ n)[:skew_bits], write.across[piece_bits:]),
         )
         for n in range(spread)
     ]
-    read_at = address(read.slot, read.down, read.across[window_bits:])
+    read_at = address(f"{name}_read", read.slot, read.down, read.across[window_bits:])
     fetched = Signal(window_bits + skew_bits, name=f"{name}_fetched", reset_less=True)
     with m.If(read.enable):
         m.d.sync += fetched.eq(read.across)
@@ -104,7 +105,7 @@ def _exchanged(m: Module, name: str, words: list[Value], key: Value) -> list[Val
     for bit in range(0, len(key), 2):
         digit, moved = key[bit : bit + 2], []
         for n in range(len(words)):
-            moved.append(Signal(len(words[n]), name=f"{name}{bit}_{n}"))
+            moved.append(Signal(len(words[n]), name=f"{name}_word{n}_by{1 << bit}s"))
             choices = [words[n ^ value << bit] for value in range(1 << len(digit))]
             m.d.comb += moved[-1].eq(one_of(digit, choices))
         words = list(moved)

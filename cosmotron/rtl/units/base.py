@@ -1,22 +1,30 @@
-"""What the tile units have in common: their ports, and the queue behind their pipelines."""
+"""What the tile units have in common: their ports, and the FIFO behind their pipelines."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.ops.cost import SHALLOW_DEPTH
+from cosmotron.ops.cost import SHALLOW_DEPTH, fifo_latency, latency
+from cosmotron.ops.operation import Compute
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.beats import beat_layout, beat_stream
+from cosmotron.rtl.beats import beat_layout, beat_stream, describe_beats, tile_shape
 from cosmotron.rtl.indexing import counter, delayed
+from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 
 
 class Unit(wiring.Component):
-    """Takes one tile on each of `i0`, `i1`, ... for each tile that it gives on `o`."""
+    """Computes `operation`: a tile on `o` for each tile on all of `operands`.
 
-    def __init__(self, inputs: tuple[Stream, ...], output: Stream) -> None:
+    `ops.cost.latency` gives its latency. In the Verilog the operands are `i0`, `i1` and so on.
+    """
+
+    o: stream.Interface
+
+    def __init__(self, operation: Compute, inputs: tuple[Stream, ...], output: Stream) -> None:
+        self._latency = latency(operation, inputs, output)
         self.inputs = inputs
         self.output = output
         operands = {f"i{port}": In(beat_stream(tiles)) for port, tiles in enumerate(inputs)}
@@ -26,9 +34,35 @@ class Unit(wiring.Component):
     def operands(self) -> list[stream.Interface]:
         return [getattr(self, f"i{port}") for port in range(len(self.inputs))]
 
+    @property
+    def datasheet(self) -> Datasheet:
+        raise NotImplementedError
 
-class Sweep:
-    """A position among the beats of a tile, which moves on in each cycle where `step` holds."""
+    def _described(
+        self, kind: str, work: str, traits: Sequence[str] = (), shape: str = ""
+    ) -> Datasheet:
+        """The shape is that of the result, unless another is given."""
+        lines = [
+            work,
+            f"Latency {counted(self._latency, 'cycle')}, from the first beat in to the first out.",
+            *(describe_beats(f"i{port}", tiles) for port, tiles in enumerate(self.inputs)),
+            describe_beats("o", self.output),
+        ]
+        common = [
+            f"by{self.output.lanes}",
+            "_".join(["of", *(f"{s.tile.rows}x{s.tile.cols}" for s in self.inputs)]),
+            "_".join(["from", *(str(tiles.tile.format) for tiles in self.inputs)]),
+            "_".join(["fed", *(f"by{tiles.lanes}" for tiles in self.inputs)]),
+            f"latency{self._latency}",
+        ]
+        return Datasheet(kind, shape or tile_shape(self.output.tile), lines, [*traits, *common])
+
+
+class BeatCounter:
+    """Counts through the beats of a tile, one in each cycle where `step` holds.
+
+    `row` and `beat` are the position. `row_ends` and `tile_ends` hold at the last beat of each.
+    """
 
     def __init__(self, m: Module, tiles: Stream, step: Value) -> None:
         self.beat, self.row_ends = counter(m, "beat", tiles.row_beats, step)
@@ -47,7 +81,7 @@ class _Pointer:
             m.d.sync += self.next.eq(Mux(self.next == length - 1, 0, self.next + 1))
 
 
-class Outlet(wiring.Component):
+class ResultFifo(wiring.Component):
     """Queues the results of a pipeline that cannot stall. Latency and throughput of a `Fifo`.
 
     A beat claims its place, and leaves its tags, on `claim` as it enters the pipeline. Its data
@@ -56,6 +90,7 @@ class Outlet(wiring.Component):
     """
 
     def __init__(self, tiles: Stream, depth: int, tags_late: int = 0) -> None:
+        self.tiles = tiles
         self.depth = depth
         self.tags_late = tags_late
         fields = {name: field.shape for name, field in beat_layout(tiles)}
@@ -70,10 +105,25 @@ class Outlet(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        width = beat_layout(self.tiles).size
+        lines = [
+            f"A FIFO for {self.depth} beats of {width} bits, behind a pipeline that cannot stall.",
+            "A beat claims its place as it enters the pipeline, and its data follows on result.",
+            f"Its tags come {counted(self.tags_late, 'cycle')} after its claim.",
+            f"Latency {counted(fifo_latency(self.depth), 'cycle')}; a beat a cycle.",
+            describe_beats("o", self.tiles),
+        ]
+        traits = ["late_tags" * bool(self.tags_late), tile_shape(self.tiles.tile)]
+        return Datasheet("result_fifo", f"{width}x{self.depth}", lines, traits)
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
-        claim, pop = Signal(), Signal()
-        has_room, has_result = Signal(init=1), Signal()
+        claim = Signal()
+        pop = Signal()
+        has_room = Signal(init=1)
+        has_result = Signal()
         claimed = _Pointer(m, "claimed", self.depth, claim)
         filled = _Pointer(m, "filled", self.depth, self.result_valid)
         head = _Pointer(m, "head", self.depth, pop)

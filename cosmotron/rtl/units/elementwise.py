@@ -1,25 +1,24 @@
 """The unit for operators that apply by element."""
 
-from typing import Any
-
 import numpy as np
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 
 from cosmotron.formats.packing import to_bits
-from cosmotron.ops.cost import INTAKE_LATENCY, elementwise_pipeline, outlet_depth
+from cosmotron.ops.cost import INTAKE_LATENCY, elementwise_pipeline, result_depth
 from cosmotron.ops.operation import Elementwise
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import converter_for, lane_for
 from cosmotron.rtl.beats import beat_layout
 from cosmotron.rtl.indexing import delayed, smallest
-from cosmotron.rtl.units.base import Outlet, Sweep, Unit
+from cosmotron.rtl.units.base import BeatCounter, ResultFifo, Unit
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
 
 class ElementwiseUnit(Unit):
-    """An operator by element, with broadcasting. Its pipeline's latency plus 1; a beat a cycle.
+    """Applies an operator to each element, with broadcasting. It gives a beat a cycle.
 
     An operand has the output's lanes, or one column. One with a single row is taken during the
     output's first row, and replayed for the others.
@@ -30,40 +29,53 @@ class ElementwiseUnit(Unit):
             if tiles.tile.cols > 1 and tiles.lanes != output.lanes:
                 raise ValueError(f"An operand needs the lanes of the output {output}, not {tiles}")
         self.operation = operation
-        self.module_name = f"{operation.name}_unit"
-        super().__init__(inputs, output)
+        super().__init__(operation, inputs, output)
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        name, immediates = self.operation.name, self.operation.immediates
+        ports = (f"i{port}" for port in range(len(self.inputs)))
+        arguments = [next(ports) if value is None else f"{value:.9g}" for value in immediates]
+        work = f"o = {name}({', '.join(arguments)}) for each element; a beat a cycle."
+        spelled = "_".join(arguments).replace("-", "m").replace("+", "").replace(".", "p")
+        has_constants = len(arguments) > len(self.inputs)
+        return self._described(f"{name}_unit", work, [spelled if has_constants else ""])
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         tile = self.output.tile
         pipeline = elementwise_pipeline(self.operation, self.inputs, self.output)
-        depth = outlet_depth(pipeline)
-        m.submodules.outlet = outlet = shared(Outlet, self.output, depth, INTAKE_LATENCY)
+        depth = result_depth(pipeline)
+        m.submodules.result_fifo = result_fifo = shared(
+            ResultFifo, self.output, depth, INTAKE_LATENCY
+        )
         issue = Signal()
-        m.d.comb += issue.eq(outlet.claim.valid & outlet.claim.ready)
-        sweep = Sweep(m, self.output, issue)
+        m.d.comb += issue.eq(result_fifo.claim.valid & result_fifo.claim.ready)
+        position = BeatCounter(m, self.output, issue)
 
         first_row = Signal(init=1)
-        with m.If(issue & sweep.row_ends):
-            m.d.sync += first_row.eq(sweep.tile_ends)
+        with m.If(issue & position.row_ends):
+            m.d.sync += first_row.eq(position.tile_ends)
 
         beats, present = [], []
         for index, (tiles, port) in enumerate(zip(self.inputs, self.operands, strict=True)):
             replays = tiles.tile.rows < tile.rows
             fresh = first_row if replays else Const(1)
-            used_up = sweep.row_ends if tiles.tile.cols == 1 else Const(1)
+            used_up = position.row_ends if tiles.tile.cols == 1 else Const(1)
             m.d.comb += port.ready.eq(issue & fresh & used_up)
             present.append(port.valid | ~fresh)
-            beats.append(self._intake(m, index, fresh if replays else None, sweep.beat))
+            beats.append(self._intake(m, index, fresh if replays else None, position.beat))
 
         rows = [b.last_row for b, s in zip(beats, self.inputs, strict=True) if s.tile.rows > 1]
         cols = [b.last_col for b, s in zip(beats, self.inputs, strict=True) if s.tile.cols > 1]
         m.d.comb += [
-            outlet.claim.valid.eq(Cat(present).all()),
-            outlet.claim.payload.last_row.eq(smallest(*rows) if rows else tile.rows - 1),
-            outlet.claim.payload.last_col.eq(smallest(*cols) if cols else tile.cols - 1),
-            outlet.claim.payload.last.eq(delayed(m, sweep.tile_ends, INTAKE_LATENCY, "ends")),
-            outlet.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True)),
+            result_fifo.claim.valid.eq(Cat(present).all()),
+            result_fifo.claim.payload.last_row.eq(smallest(*rows) if rows else tile.rows - 1),
+            result_fifo.claim.payload.last_col.eq(smallest(*cols) if cols else tile.cols - 1),
+            result_fifo.claim.payload.last.eq(
+                delayed(m, position.tile_ends, INTAKE_LATENCY, "ends")
+            ),
+            result_fifo.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True)),
         ]
 
         # Lanes past the tile's edge need no arithmetic, and lanes with equal operands share it.
@@ -73,8 +85,10 @@ class ElementwiseUnit(Unit):
             for lane in range(distinct)
         ]
         staged = delayed(m, Cat(results), self.operation.stages, "results")
-        m.d.comb += outlet.result.eq(staged.replicate(self.output.lanes if distinct == 1 else 1))
-        wiring.connect(m, outlet.o, wiring.flipped(self.o))
+        m.d.comb += result_fifo.result.eq(
+            staged.replicate(self.output.lanes if distinct == 1 else 1)
+        )
+        wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
         return m
 
     def _intake(self, m: Module, index: int, fresh: Value | None, beat: Value) -> data.View:

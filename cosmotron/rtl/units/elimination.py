@@ -5,8 +5,6 @@ line with the pivot are divided by it, and the others lose a product of two fact
 is visited, but an invalid one only ever feeds other invalid ones.
 """
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
@@ -17,9 +15,10 @@ from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.lane import Lane
 from cosmotron.rtl.indexing import delayed, flat_index, smallest
 from cosmotron.rtl.queues import Repack
-from cosmotron.rtl.units.base import Outlet, Sweep, Unit
+from cosmotron.rtl.units.base import BeatCounter, ResultFifo, Unit
 from cosmotron.rtl.units.tile_buffer import TileBuffer
 from cosmotron.rtl.units.transpose import TransposeUnit
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
 
@@ -27,7 +26,7 @@ class _Elimination(Unit):
     """The sequencing and the update pipeline of an `EliminationPlan`."""
 
     def __init__(self, operation: Solve, inputs: tuple[Stream, ...], output: Stream) -> None:
-        super().__init__(inputs, output)
+        super().__init__(operation, inputs, output)
         self.plan = EliminationPlan(operation, output)
         self._rows, self._cols = output.tile.rows, output.tile.cols
         self._elements = Stream(output.tile, 1)
@@ -49,20 +48,22 @@ class _Elimination(Unit):
         ]
         return buffer
 
-    def _pace(self, m: Module, loaded: Value, final: Value, loop: Value, ends: Value) -> Outlet:
+    def _pace(self, m: Module, loaded: Value, final: Value, loop: Value, ends: Value) -> ResultFifo:
         """Issues a phase, which `ends`, no sooner than `loop` cycles after the one before began.
 
-        An element that becomes `final` needs a place in the outlet. Cycles spent waiting for one
-        do not count, so that the later elements of a phase keep their distance too.
+        An element that becomes `final` needs a place in the result FIFO. Cycles spent waiting for
+        one do not count, so that the later elements of a phase keep their distance too.
         """
-        m.submodules.outlet = outlet = shared(Outlet, self._elements, self.plan.outlet_depth)
+        m.submodules.result_fifo = result_fifo = shared(
+            ResultFifo, self._elements, self.plan.result_depth
+        )
         wait = Signal(len(loop))
         begins = Signal(init=1)
         due = loaded & ~(begins & (wait != 0))
         m.d.comb += [
-            self._issue.eq(due & (outlet.claim.ready | ~final)),
-            outlet.claim.valid.eq(due & final),
-            outlet.claim.payload.last.eq(self._tile_ends),
+            self._issue.eq(due & (result_fifo.claim.ready | ~final)),
+            result_fifo.claim.valid.eq(due & final),
+            result_fifo.claim.payload.last.eq(self._tile_ends),
         ]
         with m.If(self._issue):
             m.d.sync += begins.eq(ends)
@@ -72,7 +73,7 @@ class _Elimination(Unit):
             m.d.sync += wait.eq(loop - 1)
         with m.Elif((self._issue | begins) & (wait != 0)):
             m.d.sync += wait.eq(wait - 1)
-        return outlet
+        return result_fifo
 
     def _finish(self, m: Module, name: str, when: Value, *operands: Value) -> tuple[Value, Value]:
         """Whether an element issued while `when` held now leaves that pipeline, and as what."""
@@ -108,14 +109,16 @@ class _Elimination(Unit):
         ]
         return element
 
-    def _solved(self, m: Module, outlet: Outlet, written_at: Value, *read_at: Value) -> list[Value]:
+    def _solved(
+        self, m: Module, result_fifo: ResultFifo, written_at: Value, *read_at: Value
+    ) -> list[Value]:
         """Keeps the current pivot's line of final elements, and fetches some of them."""
         m.submodules.solved = solved = Memory(shape=32, depth=self._cols, init=[])
         write = solved.write_port()
         m.d.comb += [
             write.addr.eq(written_at),
-            write.data.eq(outlet.result),
-            write.en.eq(outlet.result_valid),
+            write.data.eq(result_fifo.result),
+            write.en.eq(result_fifo.result_valid),
         ]
         fetched = []
         for index, address in enumerate(read_at):
@@ -126,12 +129,16 @@ class _Elimination(Unit):
 
 
 class TrsmUnit(_Elimination):
-    """Solves `l x = b`. `ops.cost.latency`; at best one division or one product a cycle."""
+    """Solves `l x = b` for a lower triangular `l`, with at most a quotient or product a cycle."""
 
     def __init__(self, operation: Trsm, inputs: tuple[Stream, ...], output: Stream) -> None:
         super().__init__(operation, inputs, output)
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        return self._described("trsm_unit", "o solves i0 @ o = i1, from the lower triangle of i0.")
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         plan, k, i, j = self.plan, self._k, self._i, self._j
         lower, right = self._buffer(m, 0, k), self._buffer(m, 1, j)
@@ -146,34 +153,40 @@ class TrsmUnit(_Elimination):
 
         loop = Mux(divides, plan.divide_loop, plan.update_loop)
         phase_ends = row_ends & (divides | last_row)
-        outlet = self._pace(m, lower.valid & right.valid, divides, loop, phase_ends)
+        result_fifo = self._pace(m, lower.valid & right.valid, divides, loop, phase_ends)
         coefficient = delayed(m, lower.window.as_value(), 1, "coefficient")
         factors = [coefficient]
         if self._rows > 1:
-            factors += self._solved(m, outlet, delayed(m, j, plan.divide_loop - 1, "column"), j)
+            factors += self._solved(
+                m, result_fifo, delayed(m, j, plan.divide_loop - 1, "column"), j
+            )
         element = self._current(m, right, ~divides, factors)
         divided, quotient = self._finish(m, "div", divides, element, coefficient)
-        tags = outlet.claim.payload
+        tags = result_fifo.claim.payload
         m.d.comb += [
             tags.last_row.eq(smallest(lower.last_row, lower.last_col, right.last_row)),
             tags.last_col.eq(right.last_col),
-            outlet.result_valid.eq(divided),
-            outlet.result.eq(quotient),
+            result_fifo.result_valid.eq(divided),
+            result_fifo.result.eq(quotient),
         ]
 
         m.submodules.repack = repack = shared(Repack, self.output.tile, 1, self.output.lanes)
-        wiring.connect(m, outlet.o, repack.i)
+        wiring.connect(m, result_fifo.o, repack.i)
         wiring.connect(m, repack.o, wiring.flipped(self.o))
         return m
 
 
 class PotrfUnit(_Elimination):
-    """The lower Cholesky factor. `ops.cost.latency`; at best one quotient or product a cycle."""
+    """Computes the lower Cholesky factor, with at most one quotient or product a cycle."""
 
     def __init__(self, operation: Potrf, operand: Stream, output: Stream) -> None:
         super().__init__(operation, (operand,), output)
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        return self._described("potrf_unit", "o is the lower triangle for which o @ o.T = i0.")
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         plan, k, i, j, last = self.plan, self._k, self._i, self._j, self._rows - 1
         matrix = self._buffer(m, 0, j)
@@ -188,35 +201,38 @@ class PotrfUnit(_Elimination):
 
         loop = Mux(roots, plan.root_loop, Mux(in_line, plan.divide_loop, plan.update_loop))
         phase_ends = roots | (column_ends & in_line) | (j == last)
-        outlet = self._pace(m, matrix.valid, in_line, loop, phase_ends)
+        result_fifo = self._pace(m, matrix.valid, in_line, loop, phase_ends)
         size = smallest(matrix.last_row, matrix.last_col)
-        m.d.comb += outlet.claim.payload.last_row.eq(size), outlet.claim.payload.last_col.eq(size)
+        m.d.comb += (
+            result_fifo.claim.payload.last_row.eq(size),
+            result_fifo.claim.payload.last_col.eq(size),
+        )
 
         solved_row = Signal.like(i)
-        factors = self._solved(m, outlet, solved_row, i, j) if last else []
+        factors = self._solved(m, result_fifo, solved_row, i, j) if last else []
         element = self._current(m, matrix, ~in_line, factors)
         rooted, root = self._finish(m, "sqrt", roots, element)
         if not last:
-            m.d.comb += outlet.result_valid.eq(rooted), outlet.result.eq(root)
-            wiring.connect(m, outlet.o, wiring.flipped(self.o))
+            m.d.comb += result_fifo.result_valid.eq(rooted), result_fifo.result.eq(root)
+            wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
             return m
 
         divided, quotient = self._finish(m, "div", in_line & ~roots, element, factors[1])
         root_row = delayed(m, i, plan.root_loop - 1, "root_row")
         quotient_row = delayed(m, i, plan.divide_loop - 1, "quotient_row")
         m.d.comb += [
-            outlet.result_valid.eq(rooted | divided),
-            outlet.result.eq(Mux(rooted, root, quotient)),
+            result_fifo.result_valid.eq(rooted | divided),
+            result_fifo.result.eq(Mux(rooted, root, quotient)),
             solved_row.eq(Mux(rooted, root_row, quotient_row)),
         ]
-        self._emit_rows(m, outlet.o)
+        self._emit_rows(m, result_fifo.o)
         return m
 
     def _emit_rows(self, m: Module, columns: stream.Interface) -> None:
         """Puts zeros above each column's diagonal element, and turns the columns into rows."""
         m.submodules.turn = turn = shared(TransposeUnit, self._elements, self.output)
-        sweep = Sweep(m, self._elements, turn.i0.valid & turn.i0.ready)
-        above = sweep.beat < sweep.row
+        position = BeatCounter(m, self._elements, turn.i0.valid & turn.i0.ready)
+        above = position.beat < position.row
         given, sent = columns.payload, turn.i0.payload
         m.d.comb += [
             turn.i0.valid.eq(above | columns.valid),
@@ -224,6 +240,6 @@ class PotrfUnit(_Elimination):
             sent.data.eq(Mux(above, 0, given.data)),
             # A tile buffer keeps the tags of the last beat, which is never one of the zeros.
             Cat(sent.last_row, sent.last_col).eq(Cat(given.last_row, given.last_col)),
-            sent.last.eq(sweep.tile_ends),
+            sent.last.eq(position.tile_ends),
         ]
         wiring.connect(m, turn.o, wiring.flipped(self.o))

@@ -1,18 +1,17 @@
 """The unit that makes tiles out of one number: constants, parameters and positions."""
 
-from typing import Any
-
 from amaranth import Const, Module, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.format import FP32, INT32
-from cosmotron.ops.cost import outlet_depth
+from cosmotron.ops.cost import result_depth
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.convert import Convert, FromInteger
-from cosmotron.rtl.beats import beat_stream
+from cosmotron.rtl.beats import beat_stream, describe_beats, tile_shape
 from cosmotron.rtl.indexing import delayed, flat_index
-from cosmotron.rtl.units.base import Outlet, Sweep
+from cosmotron.rtl.units.base import BeatCounter, ResultFifo
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
 
@@ -32,12 +31,23 @@ class Fill(wiring.Component):
         )
         super().__init__({"command": In(stream.Signature(command)), "o": Out(beat_stream(tiles))})
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        elements = "count up from" if self.counting else "all equal"
+        lines = [
+            f"A tile for each command, whose elements {elements} the command's 32-bit value.",
+            "It gives a beat a cycle, and takes the command with the last.",
+            describe_beats("o", self.tiles),
+        ]
+        traits = ["counting" * self.counting, f"by{self.tiles.lanes}"]
+        return Datasheet("fill", tile_shape(self.tiles.tile), lines, traits)
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         command, lanes, format = self.command.payload, self.tiles.lanes, self.tiles.tile.format
         issue = Signal()
-        sweep = Sweep(m, self.tiles, issue)
-        values, pipeline = self._count(m, sweep) if self.counting else ([command.value], 0)
+        place = BeatCounter(m, self.tiles, issue)
+        values, pipeline = self._count(m, place) if self.counting else ([command.value], 0)
         if format not in (FP32, INT32):
             for lane, value in enumerate(values):
                 m.submodules[f"convert{lane}"] = convert = shared(Convert, FP32, format)
@@ -46,28 +56,32 @@ class Fill(wiring.Component):
             pipeline += convert.latency
 
         if pipeline:
-            m.submodules.outlet = outlet = shared(Outlet, self.tiles, outlet_depth(pipeline))
-            m.d.comb += outlet.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True))
-            wiring.connect(m, outlet.o, wiring.flipped(self.o))
-            target, elements = outlet.claim, outlet.result
+            m.submodules.result_fifo = result_fifo = shared(
+                ResultFifo, self.tiles, result_depth(pipeline)
+            )
+            m.d.comb += result_fifo.result_valid.eq(
+                delayed(m, issue, pipeline, "issued", control=True)
+            )
+            wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
+            target, elements = result_fifo.claim, result_fifo.result
         else:
             target, elements = self.o, self.o.payload.data
         m.d.comb += [
             target.valid.eq(self.command.valid),
             target.payload.last_row.eq(command.last_row),
             target.payload.last_col.eq(command.last_col),
-            target.payload.last.eq(sweep.tile_ends),
+            target.payload.last.eq(place.tile_ends),
             issue.eq(target.valid & target.ready),
-            self.command.ready.eq(issue & sweep.tile_ends),
+            self.command.ready.eq(issue & place.tile_ends),
             *(elements[lane].eq(values[lane % len(values)]) for lane in range(lanes)),
         ]
         return m
 
-    def _count(self, m: Module, sweep: Sweep) -> tuple[list[Value], int]:
+    def _count(self, m: Module, place: BeatCounter) -> tuple[list[Value], int]:
         """Each lane's position as a number, and the latency of that."""
         lanes, cols = self.tiles.lanes, self.tiles.tile.cols
         first = Signal(signed(32), reset_less=True)
-        offset = sweep.row if cols == 1 else flat_index(sweep.beat, Const(0, 0), lanes)
+        offset = place.row if cols == 1 else flat_index(place.beat, Const(0, 0), lanes)
         m.d.sync += first.eq(self.command.payload.value + offset)
         positions: list[Value] = []
         for lane in range(min(lanes, cols)):

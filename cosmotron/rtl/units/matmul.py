@@ -1,6 +1,6 @@
 """The unit for `@`."""
 
-from typing import Any
+from typing import TypeVar
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
@@ -12,9 +12,12 @@ from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import dot_for, lane_for
 from cosmotron.rtl.indexing import counter, delayed, smallest, valid_lanes
 from cosmotron.rtl.queues import Fifo
-from cosmotron.rtl.units.base import Outlet, Unit
+from cosmotron.rtl.units.base import ResultFifo, Unit
 from cosmotron.rtl.units.tile_buffer import TileBuffer
+from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 from cosmotron.rtl.verilog.library import shared
+
+T = TypeVar("T")
 
 
 class _Loops:
@@ -49,7 +52,7 @@ class _Loops:
 
 
 class MatmulUnit(Unit):
-    """A matrix product. `ops.cost.latency`; `group * lanes` products a cycle.
+    """Multiplies two tiles as matrices, with `group * lanes` products a cycle.
 
     Each cycle multiplies a chunk of one row of `a` into `lanes` columns of `b`. The chunks of a
     beat are added in order, while the other beats of its band keep the adders busy.
@@ -62,9 +65,22 @@ class MatmulUnit(Unit):
             )
         self.operation = operation
         self.plan = MatmulPlan(operation, inputs[0], output)
-        super().__init__(inputs, output)
+        super().__init__(operation, inputs, output)
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        operation, tile = self.operation, self.output.tile
+        a, b = f"i0{'.T' * operation.transpose_a}", f"i1{'.T' * operation.transpose_b}"
+        work = (
+            f"o = {a} @ {b}, on {counted(operation.lanes, 'dot product')} of "
+            f"{counted(operation.group, 'multiplier')}."
+        )
+        shape = f"{tile.rows}x{self.plan.contracted}x{tile.cols}_{self.inputs[0].tile.format}"
+        transposed = "at" * operation.transpose_a + "bt" * operation.transpose_b
+        traits = [transposed, f"dot{operation.group}"]
+        return self._described("matmul_unit", work, traits, shape)
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         operation, plan = self.operation, self.plan
         group, lanes = operation.group, operation.lanes
@@ -72,7 +88,7 @@ class MatmulUnit(Unit):
         loops = _Loops(m, plan, issue)
         a = _Operand(m, "a", self.inputs[0], 1, group, by_rows=not operation.transpose_a)
         b = _Operand(m, "b", self.inputs[1], lanes, group, by_rows=operation.transpose_b)
-        for operand, port, line in ((a, self.i0, loops.row), (b, self.i1, loops.beat)):
+        for operand, port, line in zip((a, b), self.operands, (loops.row, loops.beat), strict=True):
             wiring.connect(m, wiring.flipped(port), operand.buffer.i)
             m.d.comb += [
                 operand.buffer.read.eq(1),
@@ -81,17 +97,19 @@ class MatmulUnit(Unit):
                 operand.buffer.release.eq(issue & loops.tile_ends),
             ]
 
-        m.submodules.outlet = outlet = shared(Outlet, self.output, plan.outlet_depth)
-        wiring.connect(m, outlet.o, wiring.flipped(self.o))
+        m.submodules.result_fifo = result_fifo = shared(ResultFifo, self.output, plan.result_depth)
+        wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
         can_issue = a.buffer.valid & b.buffer.valid & self._adder_ready(m, issue, loops)
         finishing = issue & loops.last_chunk
         m.d.comb += [
-            issue.eq(can_issue & (outlet.claim.ready | ~loops.last_chunk)),
-            outlet.claim.valid.eq(can_issue & loops.last_chunk),
-            outlet.claim.payload.last_row.eq(a.last_line),
-            outlet.claim.payload.last_col.eq(b.last_line),
-            outlet.claim.payload.last.eq(loops.tile_ends),
-            outlet.result_valid.eq(delayed(m, finishing, plan.pipeline, "final", control=True)),
+            issue.eq(can_issue & (result_fifo.claim.ready | ~loops.last_chunk)),
+            result_fifo.claim.valid.eq(can_issue & loops.last_chunk),
+            result_fifo.claim.payload.last_row.eq(a.last_line),
+            result_fifo.claim.payload.last_col.eq(b.last_line),
+            result_fifo.claim.payload.last.eq(loops.tile_ends),
+            result_fifo.result_valid.eq(
+                delayed(m, finishing, plan.pipeline, "final", control=True)
+            ),
         ]
 
         last_term = Signal(range(plan.contracted))
@@ -107,7 +125,7 @@ class MatmulUnit(Unit):
             sums.append(delayed(m, dot.result, operation.stages, f"sum{lane}"))
         if plan.chunks > 1:
             sums = self._accumulate(m, sums, issue, loops)
-        m.d.comb += outlet.result.eq(Cat(sums))
+        m.d.comb += result_fifo.result.eq(Cat(sums))
         return m
 
     def _adder_ready(self, m: Module, issue: Value, loops: _Loops) -> Value:
@@ -161,7 +179,7 @@ class _Operand:
     def __init__(
         self, m: Module, name: str, tiles: Stream, lines: int, group: int, *, by_rows: bool
     ) -> None:
-        def oriented(first: Any, second: Any) -> tuple[Any, Any]:
+        def oriented(first: T, second: T) -> tuple[T, T]:
             return (first, second) if by_rows else (second, first)
 
         self._format = tiles.tile.format

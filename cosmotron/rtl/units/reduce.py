@@ -1,50 +1,57 @@
 """The unit for `rowmax` and `rowsum`."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 
-from cosmotron.ops.cost import INTAKE_LATENCY, outlet_depth, reduce_pipeline
+from cosmotron.ops.cost import INTAKE_LATENCY, reduce_pipeline, result_depth
 from cosmotron.ops.operation import Reduce
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import reducer_for
+from cosmotron.rtl.beats import tile_shape
 from cosmotron.rtl.indexing import counter, delayed, valid_lanes
-from cosmotron.rtl.units.base import Outlet, Unit
+from cosmotron.rtl.units.base import ResultFifo, Unit
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
 
 class ReduceUnit(Unit):
-    """One value from each row's valid columns. `ops.cost.latency`; one beat in a cycle."""
+    """The maximum or the sum of each row's valid columns. It takes a beat a cycle."""
 
     def __init__(self, operation: Reduce, inputs: tuple[Stream, ...], output: Stream) -> None:
         self.operation = operation
-        self.module_name = f"row{operation.name}_unit"
-        super().__init__(inputs, output)
+        super().__init__(operation, inputs, output)
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        name = self.operation.name
+        work = f"o = the {name} of each row of i0, over its valid columns; a beat in a cycle."
+        return self._described(f"row{name}_unit", work, shape=tile_shape(self.inputs[0].tile))
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         lanes, row_beats = self.inputs[0].lanes, self.inputs[0].row_beats
-        depth = outlet_depth(reduce_pipeline(self.operation, self.inputs[0]), row_beats)
-        m.submodules.outlet = outlet = shared(Outlet, self.output, depth)
+        depth = result_depth(reduce_pipeline(self.operation, self.inputs[0]), row_beats)
+        m.submodules.result_fifo = result_fifo = shared(ResultFifo, self.output, depth)
         m.submodules.rows = rows = reducer_for(self.operation.name, self.inputs[0])
-        taken = Signal()
+        [operand], taken = self.operands, Signal()
         beat, row_ends = counter(m, "beat", row_beats, taken)
-        given, stages = self.i0.payload, self.operation.stages
+        given, stages = operand.payload, self.operation.stages
         mask = valid_lanes(m, beat, lanes, given.last_col)
         elements = delayed(m, given.data.as_value(), INTAKE_LATENCY, "elements")
         m.d.comb += [
-            self.i0.ready.eq(outlet.claim.ready | ~row_ends),
-            taken.eq(self.i0.valid & self.i0.ready),
-            outlet.claim.valid.eq(self.i0.valid & row_ends),
-            outlet.claim.payload.last_row.eq(given.last_row),
-            outlet.claim.payload.last.eq(given.last),
+            operand.ready.eq(result_fifo.claim.ready | ~row_ends),
+            taken.eq(operand.valid & operand.ready),
+            result_fifo.claim.valid.eq(operand.valid & row_ends),
+            result_fifo.claim.payload.last_row.eq(given.last_row),
+            result_fifo.claim.payload.last.eq(given.last),
             rows.valid.eq(delayed(m, taken, INTAKE_LATENCY, "taken", control=True)),
             rows.last.eq(delayed(m, row_ends, INTAKE_LATENCY, "row_ends")),
             rows.mask.eq(delayed(m, mask, INTAKE_LATENCY, "mask")),
             Cat(rows.data).eq(elements),
-            outlet.result_valid.eq(delayed(m, rows.result_valid, stages, "reduced", control=True)),
-            outlet.result.eq(delayed(m, rows.result, stages, "result")),
+            result_fifo.result_valid.eq(
+                delayed(m, rows.result_valid, stages, "reduced", control=True)
+            ),
+            result_fifo.result.eq(delayed(m, rows.result, stages, "result")),
         ]
-        wiring.connect(m, outlet.o, wiring.flipped(self.o))
+        wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
         return m

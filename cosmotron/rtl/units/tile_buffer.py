@@ -1,6 +1,6 @@
 """The double buffer in front of a unit that does not read its operand in the order it comes."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
@@ -9,10 +9,11 @@ from amaranth.utils import exact_log2
 
 from cosmotron.ops.cost import is_scalar
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.beats import beat_stream
+from cosmotron.rtl.beats import beat_stream, describe_beats, tile_shape
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.banks import Place, windows
-from cosmotron.rtl.units.base import Sweep
+from cosmotron.rtl.units.base import BeatCounter
+from cosmotron.rtl.verilog.datasheet import Datasheet
 
 _CODE_BITS = 8
 """An MX word is an element's code, and above it a scale."""
@@ -54,21 +55,35 @@ class TileBuffer(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def datasheet(self) -> Datasheet:
+        window = f"{self.height}x{self.width}"
+        holds = "The input is read in place." if is_scalar(self.tiles) else "It is a double buffer."
+        lines = [
+            f"Gives the {window} window of a tile at row and col, which count windows. {holds}",
+            "Latency 1 cycle from read to window; a window a cycle. release drops the tile.",
+            describe_beats("i", self.tiles),
+        ]
+        shape = f"{tile_shape(self.tiles.tile)}_window{window}"
+        traits = [f"by{self.tiles.lanes}", f"blocks_in_{self.blocks}" if self.blocks else ""]
+        return Datasheet("tile_buffer", shape, lines, traits)
+
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         if is_scalar(self.tiles):
             self._read_in_place(m)
             return m
         taken = Signal()
         m.d.comb += taken.eq(self.i.valid & self.i.ready)
-        sweep = Sweep(m, self.tiles, taken)
+        place = BeatCounter(m, self.tiles, taken)
         tags = Cat(self.i.payload.last_row, self.i.payload.last_col)
         m.submodules.whole = whole = Fifo(len(tags), 2)
-        write_slot, read_slot = Signal(), Signal()
-        m.d.sync += write_slot.eq(write_slot ^ (taken & sweep.tile_ends))
+        write_slot = Signal()
+        read_slot = Signal()
+        m.d.sync += write_slot.eq(write_slot ^ (taken & place.tile_ends))
         m.d.sync += read_slot.eq(read_slot ^ self.release)
         m.d.comb += [
-            whole.i.valid.eq(self.i.valid & sweep.tile_ends),
+            whole.i.valid.eq(self.i.valid & place.tile_ends),
             whole.i.payload.eq(tags),
             self.i.ready.eq(whole.i.ready),
             self.valid.eq(whole.o.valid),
@@ -76,8 +91,8 @@ class TileBuffer(wiring.Component):
             whole.o.ready.eq(self.release),
         ]
 
-        # What is written without `valid` is written again, since the sweep has not moved.
-        write = Place(self.i.ready, write_slot, sweep.row, sweep.beat)
+        # What is written without `valid` is written again, since the counter has not moved.
+        write = Place(self.i.ready, write_slot, place.row, place.beat)
         read = Place(self.read, read_slot, self.row, self.col)
         words, extent = list(self.i.payload.data), (self.tiles.tile.rows, self.tiles.row_beats)
         kept = [word[:_CODE_BITS] for word in words] if self.blocks else words

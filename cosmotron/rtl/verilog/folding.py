@@ -115,7 +115,7 @@ def _reduction(graph: Graph, symbol: str, a: Nets) -> Nets | None:
     neutral = int(symbol == "r&")
     if 1 - neutral in a:
         return (1 - neutral,)
-    bits = tuple(net for net in dict.fromkeys(a) if net != neutral)
+    bits = tuple(net for net in sorted(set(a)) if net != neutral)
     if len(bits) < 2:
         return bits or (neutral,)
     if bits == a and symbol != "b":

@@ -65,9 +65,13 @@ class _Placed(wiring.Component):
     def __getattr__(self, name: str) -> Any:
         if self._module is None or name.startswith("_"):
             raise AttributeError(name)
+        # A property may gather ports, which must be this copy's.
+        defined = getattr(type(self._module.component), name, None)
+        if isinstance(defined, property):
+            return defined.__get__(self)
         return getattr(self._module.component, name)
 
-    def elaborate(self, platform: Any) -> Instance:
+    def elaborate(self, platform: object) -> Instance:
         assert self._module is not None
         wires = [("i" if is_input else "o", name, value) for name, is_input, value in ports(self)]
         clock = [("i", "clk", ClockSignal()), ("i", "rst", ResetSignal())]
@@ -107,7 +111,7 @@ class Library:
             clock = {"clk": domain.clk, "rst": domain.rst}
             body = component.elaborate(None)
             self.netlists[module.key] = netlist_of(component, body, domain, clock)
-            self._sheets[module.key] = getattr(component, "datasheet", None) or Datasheet(getattr(component, "module_name", type(component).__name__), "", [])  # TEMP
+            self._sheets[module.key] = component.datasheet
         return self._modules[key]
 
     def names(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ A word takes the first of these names that is free:
 
 1. that of a signal in the Amaranth source that holds just it, unless other words have it too;
 2. that of the port or the pin that it drives;
-3. what it computes, as `count_is_zero` or `command_fires`;
+3. what it computes, as `count_is_zero` or `command_fires`; or `x_uncut` if `x` is a slice of it;
 4. what it is for, as `count_next` or `exponent_s3_sum`.
 
 Only a word for which all of these are taken gets a number.
@@ -41,7 +41,17 @@ _MEMORY_PINS = {
 
 def verilog_name(name: str) -> str:
     safe = re.sub(r"[\W_]{2,}|\W", "_", name)
+    safe = f"value_{safe}" if safe[0].isdigit() else safe
     return f"{safe}_" if safe in RESERVED else safe
+
+
+def free_name(wish: str, taken: set[str]) -> str:
+    """Takes that name, or else that name with a number."""
+    stem = verilog_name(wish)
+    numbered = (f"{stem.rstrip('_')}_{number}" for number in itertools.count(2))
+    name = next(n for n in itertools.chain([stem], numbered) if n not in taken)
+    taken.add(name)
+    return name
 
 
 class Names:
@@ -58,7 +68,9 @@ class Names:
             if word.kind is Kind.PIN_OUT:
                 self.words[word] = self.fresh(f"{self.instances[word.instance]}_{word.label}")
 
-        inner = [word for word in netlist.words if word not in self.words and word.kind not in SINKS]
+        inner = [
+            word for word in netlist.words if word not in self.words and word.kind not in SINKS
+        ]
         self._holders = Counter(name for word in inner for name in set(word.signals))
         declared = [word for word in inner if not self._stands_in_place(word)]
         declared += _chain_breaks(inner, set(declared))
@@ -74,12 +86,7 @@ class Names:
                 self.words[word] = self.fresh(next(self._purposes(word), _noun(word)))
 
     def fresh(self, wish: str) -> str:
-        """That name, or else that name with a number."""
-        stem = verilog_name(wish)
-        numbered = (f"{stem.rstrip('_')}_{number}" for number in itertools.count(2))
-        name = next(n for n in itertools.chain([stem], numbered) if n not in self._taken)
-        self._taken.add(name)
-        return name
+        return free_name(wish, self._taken)
 
     def _own_signals(self, word: Word) -> list[str]:
         """Amaranth names the members of an interface, as `o__ready`, without saying whose it is."""
@@ -148,6 +155,7 @@ class Names:
                     yield self._pin(use) or use.reader.label
 
     def _computed(self, word: Word) -> Iterator[str]:
+        yield from (f"{name}_uncut" for name in word.slices)
         if (phrase := self._phrase(word, depth=2)) and len(phrase) <= _LONGEST_DERIVED:
             yield phrase
 
@@ -176,7 +184,11 @@ class Names:
         if length >= word.needed:
             return self.words[word]
         top = start + length - 1
-        return f"{self.words[word]}_bit{start}" if length == 1 else f"{self.words[word]}_{top}to{start}"
+        return (
+            f"{self.words[word]}_bit{start}"
+            if length == 1
+            else f"{self.words[word]}_{top}to{start}"
+        )
 
     def _purposes(self, word: Word) -> Iterator[str]:
         """Names after the nearest readers that have one."""

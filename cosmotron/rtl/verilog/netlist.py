@@ -65,7 +65,7 @@ class Netlist(Graph):
         super().__init__(len(self._nir.cells) << _CELL_SHIFT)
         self.copies.update(self._nir.connections)
 
-        self.ports: dict[str, Word] = dict.fromkeys(ports)  # type: ignore[arg-type]
+        self.ports: dict[str, Word] = {}
         self.memories: dict[str, Memory] = {}
         self.instances: dict[str, Instance] = {}
         self.paths: Mapping[str, frozenset[str]] = {}
@@ -77,6 +77,7 @@ class Netlist(Graph):
         }
         for number, cell in enumerate(self._nir.cells):
             self._add_cell(number, cell)
+        self.ports = {name: self.ports[name] for name in ports}
         for signal, nets in self._nir.signals.items():
             if PROBE in signal.attrs:
                 self.add(Word(Kind.PROBE, signal.name, 0, [tuple(nets)]))
@@ -134,7 +135,9 @@ class Netlist(Graph):
             case _nir.FlipFlop() if not cell.arst:
                 listed = self._assignments_of(cell)
                 updates = [(0, 1, listed.default if listed else cell.data)]
-                updates += [(a.start, a.cond, a.value) for a in listed.assignments] if listed else []
+                updates += (
+                    [(a.start, a.cond, a.value) for a in listed.assignments] if listed else []
+                )
                 word = add(Kind.REGISTER, "", len(cell.data), [cell.clk])
                 word.init = cell.init % (1 << word.width)
                 for start, condition, value in updates:
@@ -170,14 +173,19 @@ class Netlist(Graph):
             case _nir.PriorityMatch():
                 branches: Nets = ()
                 remains: Nets = (cell.en,)
-                for test in cell.inputs:
-                    branches += self.operator("&", 1, remains, (test,))
+                exclusive = self._exclusive_tests(cell.inputs)
+                for position, test in enumerate(cell.inputs):
+                    enable = (cell.en,) if position < exclusive else remains
+                    branches += self.operator("&", 1, enable, (test,))
                     remains = self.operator("&", 1, remains, self.operator("~", 1, (test,)))
                 return branches
             case _nir.AssignmentList():
                 bits = list(cell.default)
                 for update in cell.assignments:
-                    span, value = slice(update.start, update.start + len(update.value)), update.value
+                    span, value = (
+                        slice(update.start, update.start + len(update.value)),
+                        update.value,
+                    )
                     choices = tuple(value), tuple(bits[span])
                     bits[span] = self.operator("m", len(value), (update.cond,), *choices)
                 return tuple(bits)
@@ -196,8 +204,20 @@ class Netlist(Graph):
                 return self.operator("u>>", len(value), value, distance)[: cell.width]
         raise NotImplementedError(f"No Verilog is written for {cell!r}")
 
+    def _exclusive_tests(self, tests: Sequence[int]) -> int:
+        """How many of a switch's first cases need no priority, since each has values of its own."""
+        values: set[str] = set()
+        cases = [self._nir.cells[test >> _CELL_SHIFT] for test in tests]
+        for count, case in enumerate(cases):
+            if not isinstance(case, _nir.Matches) or case.value != cases[0].value:
+                return count
+            if any("-" in pattern or pattern in values for pattern in case.patterns):
+                return count
+            values.update(case.patterns)
+        return len(cases)
+
     def _note_signals(self, ports: set[int]) -> None:
-        """Tells each word which signals hold just it. A signal is named for its innermost module."""
+        """Tells each word which signals hold it. A signal is named for its innermost module."""
         names = {
             id(signal): (self._nir.signals[signal], self._within(number, signal.name))
             for number, module in sorted(enumerate(self._nir.modules), key=lambda m: len(m[1].name))
@@ -216,5 +236,7 @@ class Netlist(Graph):
                     net, distance = self.copies[net], distance + 1
                 if not any(bits[word.width :]):
                     found.append((distance, word, name))
+            elif "__" not in name and len(list(self.runs(bits))) == 1:
+                word.slices.append(name)
         for _, word, name in sorted(found, key=lambda entry: entry[0]):
             word.signals.append(name)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from cosmotron.rtl.verilog.naming import Names, verilog_name
+from cosmotron.rtl.verilog.naming import Names, free_name
 from cosmotron.rtl.verilog.netlist import Instance, Netlist
 from cosmotron.rtl.verilog.terms import Term, concatenation, conditional, infix, number, prefix
 from cosmotron.rtl.verilog.words import CLOCKED, SINKS, Kind, Nets, Word, value_of
@@ -105,6 +105,8 @@ class _Printer:
 
     def _operator(self, symbol: str, operands: list[Nets]) -> Term:
         first, *rest = map(self.term, operands)
+        if symbol == "~" and first.opening == "(" and list(first.joints) == [" == "]:
+            return infix(first.parts[0], "!=", first.parts[1])
         if not rest:
             return prefix(symbol.removeprefix("r"), first)
         if symbol == "m":
@@ -201,6 +203,7 @@ class _Printer:
 
     def _instance(self, label: str, instance: Instance) -> Iterator[str]:
         yield f"  {self.module_names[instance.module]} {self.names.instances[label]} ("
+        taken: set[str] = set()
         for position, (port, pin) in enumerate(instance.pins.items(), 1):
             if pin.kind is Kind.PIN_IN:
                 wire = self.term(pin.inputs[0]).bare
@@ -208,5 +211,5 @@ class _Printer:
                 wire = Term(self.names.words[pin])
                 self.wires.append(f"wire {_bits(pin.width)}{wire.text};")
             closing = ")," if position < len(instance.pins) else ")"
-            yield from wire.within(f".{verilog_name(port)}(", closing).lines(4)
+            yield from wire.within(f".{free_name(port, taken)}(", closing).lines(4)
         yield "  );"

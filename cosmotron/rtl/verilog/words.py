@@ -10,7 +10,7 @@ Nets = tuple[int, ...]
 """Bits, lowest first. 0 and 1 are constants; any other is a bit of some `Word`."""
 
 # The low bits of these results depend only on the low bits of the operands at these positions.
-_TRUNCATED = dict.fromkeys(("+", "-", "*", "&", "|", "^"), (0, 1))
+_TRUNCATED: dict[str, tuple[int, ...]] = dict.fromkeys(("+", "-", "*", "&", "|", "^"), (0, 1))
 _TRUNCATED |= {"~": (0,), "<<": (0,), "m": (1, 2)}
 
 
@@ -61,6 +61,8 @@ class Word:
     """The words that its operands come from."""
     signals: list[str] = field(default_factory=list)
     """The names of the signals that hold just it, nearest first."""
+    slices: list[str] = field(default_factory=list)
+    """Those of the signals that hold some of its bits, and nothing else."""
 
     @property
     def nets(self) -> Nets:

@@ -24,7 +24,7 @@ CASES = {
     "too few beats for the adder": product((1, 3, 2), Matmul(1, 2, False, True), (2, 1), FP32),
     "an outer product": product((2, 1, 3), Matmul(1, 2), (1, 4)),
     "more stages": product((5, 5, 2), Matmul(2, 1, stages=3, adder_stages=2), (2, 2)),
-    "a deep outlet": product((2, 2, 2), Matmul(2, 1, stages=30), (2, 2)),
+    "a deep result FIFO": product((2, 2, 2), Matmul(2, 1, stages=30), (2, 2)),
     "beats of eight windows": product((2, 8, 7), Matmul(8, 1), (2, 8)),
     "a scalar times a row": product((1, 1, 3), Matmul(1, 1), (1, 2)),
 }

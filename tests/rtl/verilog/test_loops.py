@@ -7,14 +7,15 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import Library, shared
-from cosmotron.rtl.verilog.netlist import CombinationalCycle
-from cosmotron.rtl.verilog.printer import print_module
+from cosmotron.rtl.verilog.words import CombinationalCycle
 
 
 class Block(wiring.Component):
     def __init__(self, body, width=4):
         self.body = body
+        self.datasheet = Datasheet("block", "", [])
         super().__init__({"i": In(width), "o": Out(width)})
 
     def elaborate(self, platform):
@@ -27,7 +28,7 @@ def verilog(body, width=4):
     library = Library("test")
     with library.collecting():
         shared(Block, body, width)
-    return "".join(print_module(name, net) for name, net in library.netlists.items())
+    return "".join(library.files(library.names()).values())
 
 
 def adder_ring(m, i, o):

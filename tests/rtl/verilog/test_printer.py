@@ -110,7 +110,7 @@ def test_verilator_agrees_with_amaranth(tmp_path):
     component, domain = Everything(), ClockDomain("sync")
     clock = {"clk": domain.clk, "rst": domain.rst}
     netlist = netlist_of(component, component.elaborate(None), domain, clock)
-    (tmp_path / "everything.v").write_text(print_module("everything", netlist))
+    (tmp_path / "everything.v").write_text(print_module("everything", netlist, {}))
     assert "(* keep *)" in (tmp_path / "everything.v").read_text()
     (tmp_path / "bench.cpp").write_text(BENCH)
     verilator = find_verilator()
