@@ -41,7 +41,7 @@ recurrences: |
   a(i,j) = abs(A[i,j])
   S[i,j] = max(a(i,j), a(j,i)) if i < j
   S[i,j] = min(a(i,j), a(j,last))
-mapping: {format: fp32, space: [i, j], array: [3, 3], row_port: 32}
+mapping: {format: fp32, space: [i, j], array: [3, 3], bus: 32}
 """
 
 

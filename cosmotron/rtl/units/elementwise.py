@@ -46,11 +46,9 @@ class ElementwiseUnit(Unit):
         tile = self.output.tile
         pipeline = elementwise_pipeline(self.operation, self.inputs, self.output)
         depth = result_depth(pipeline)
-        m.submodules.result_fifo = result_fifo = shared(
-            ResultFifo, self.output, depth, INTAKE_LATENCY
-        )
+        m.submodules.result_fifo = fifo = shared(ResultFifo, self.output, depth, INTAKE_LATENCY)
         issue = Signal()
-        m.d.comb += issue.eq(result_fifo.claim.valid & result_fifo.claim.ready)
+        m.d.comb += issue.eq(fifo.claim.valid & fifo.claim.ready)
         position = BeatCounter(m, self.output, issue)
 
         first_row = Signal(init=1)
@@ -69,13 +67,11 @@ class ElementwiseUnit(Unit):
         rows = [b.last_row for b, s in zip(beats, self.inputs, strict=True) if s.tile.rows > 1]
         cols = [b.last_col for b, s in zip(beats, self.inputs, strict=True) if s.tile.cols > 1]
         m.d.comb += [
-            result_fifo.claim.valid.eq(Cat(present).all()),
-            result_fifo.claim.payload.last_row.eq(smallest(*rows) if rows else tile.rows - 1),
-            result_fifo.claim.payload.last_col.eq(smallest(*cols) if cols else tile.cols - 1),
-            result_fifo.claim.payload.last.eq(
-                delayed(m, position.tile_ends, INTAKE_LATENCY, "ends")
-            ),
-            result_fifo.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True)),
+            fifo.claim.valid.eq(Cat(present).all()),
+            fifo.claim.payload.last_row.eq(smallest(*rows) if rows else tile.rows - 1),
+            fifo.claim.payload.last_col.eq(smallest(*cols) if cols else tile.cols - 1),
+            fifo.claim.payload.last.eq(delayed(m, position.tile_ends, INTAKE_LATENCY, "ends")),
+            fifo.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True)),
         ]
 
         # Lanes past the tile's edge need no arithmetic, and lanes with equal operands share it.
@@ -85,10 +81,8 @@ class ElementwiseUnit(Unit):
             for lane in range(distinct)
         ]
         staged = delayed(m, Cat(results), self.operation.stages, "results")
-        m.d.comb += result_fifo.result.eq(
-            staged.replicate(self.output.lanes if distinct == 1 else 1)
-        )
-        wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
+        m.d.comb += fifo.result.eq(staged.replicate(self.output.lanes if distinct == 1 else 1))
+        wiring.connect(m, fifo.o, wiring.flipped(self.o))
         return m
 
     def _intake(self, m: Module, index: int, fresh: Value | None, beat: Value) -> data.View:

@@ -54,16 +54,14 @@ class _Elimination(Unit):
         An element that becomes `final` needs a place in the result FIFO. Cycles spent waiting for
         one do not count, so that the later elements of a phase keep their distance too.
         """
-        m.submodules.result_fifo = result_fifo = shared(
-            ResultFifo, self._elements, self.plan.result_depth
-        )
+        m.submodules.result_fifo = fifo = shared(ResultFifo, self._elements, self.plan.result_depth)
         wait = Signal(len(loop))
         begins = Signal(init=1)
         due = loaded & ~(begins & (wait != 0))
         m.d.comb += [
-            self._issue.eq(due & (result_fifo.claim.ready | ~final)),
-            result_fifo.claim.valid.eq(due & final),
-            result_fifo.claim.payload.last.eq(self._tile_ends),
+            self._issue.eq(due & (fifo.claim.ready | ~final)),
+            fifo.claim.valid.eq(due & final),
+            fifo.claim.payload.last.eq(self._tile_ends),
         ]
         with m.If(self._issue):
             m.d.sync += begins.eq(ends)
@@ -73,7 +71,7 @@ class _Elimination(Unit):
             m.d.sync += wait.eq(loop - 1)
         with m.Elif((self._issue | begins) & (wait != 0)):
             m.d.sync += wait.eq(wait - 1)
-        return result_fifo
+        return fifo
 
     def _finish(self, m: Module, name: str, when: Value, *operands: Value) -> tuple[Value, Value]:
         """Whether an element issued while `when` held now leaves that pipeline, and as what."""
@@ -110,15 +108,15 @@ class _Elimination(Unit):
         return element
 
     def _solved(
-        self, m: Module, result_fifo: ResultFifo, written_at: Value, *read_at: Value
+        self, m: Module, fifo: ResultFifo, written_at: Value, *read_at: Value
     ) -> list[Value]:
         """Keeps the current pivot's line of final elements, and fetches some of them."""
         m.submodules.solved = solved = Memory(shape=32, depth=self._cols, init=[])
         write = solved.write_port()
         m.d.comb += [
             write.addr.eq(written_at),
-            write.data.eq(result_fifo.result),
-            write.en.eq(result_fifo.result_valid),
+            write.data.eq(fifo.result),
+            write.en.eq(fifo.result_valid),
         ]
         fetched = []
         for index, address in enumerate(read_at):
@@ -153,25 +151,23 @@ class TrsmUnit(_Elimination):
 
         loop = Mux(divides, plan.divide_loop, plan.update_loop)
         phase_ends = row_ends & (divides | last_row)
-        result_fifo = self._pace(m, lower.valid & right.valid, divides, loop, phase_ends)
+        fifo = self._pace(m, lower.valid & right.valid, divides, loop, phase_ends)
         coefficient = delayed(m, lower.window.as_value(), 1, "coefficient")
         factors = [coefficient]
         if self._rows > 1:
-            factors += self._solved(
-                m, result_fifo, delayed(m, j, plan.divide_loop - 1, "column"), j
-            )
+            factors += self._solved(m, fifo, delayed(m, j, plan.divide_loop - 1, "column"), j)
         element = self._current(m, right, ~divides, factors)
         divided, quotient = self._finish(m, "div", divides, element, coefficient)
-        tags = result_fifo.claim.payload
+        tags = fifo.claim.payload
         m.d.comb += [
             tags.last_row.eq(smallest(lower.last_row, lower.last_col, right.last_row)),
             tags.last_col.eq(right.last_col),
-            result_fifo.result_valid.eq(divided),
-            result_fifo.result.eq(quotient),
+            fifo.result_valid.eq(divided),
+            fifo.result.eq(quotient),
         ]
 
         m.submodules.repack = repack = shared(Repack, self.output.tile, 1, self.output.lanes)
-        wiring.connect(m, result_fifo.o, repack.i)
+        wiring.connect(m, fifo.o, repack.i)
         wiring.connect(m, repack.o, wiring.flipped(self.o))
         return m
 
@@ -201,31 +197,31 @@ class PotrfUnit(_Elimination):
 
         loop = Mux(roots, plan.root_loop, Mux(in_line, plan.divide_loop, plan.update_loop))
         phase_ends = roots | (column_ends & in_line) | (j == last)
-        result_fifo = self._pace(m, matrix.valid, in_line, loop, phase_ends)
+        fifo = self._pace(m, matrix.valid, in_line, loop, phase_ends)
         size = smallest(matrix.last_row, matrix.last_col)
         m.d.comb += (
-            result_fifo.claim.payload.last_row.eq(size),
-            result_fifo.claim.payload.last_col.eq(size),
+            fifo.claim.payload.last_row.eq(size),
+            fifo.claim.payload.last_col.eq(size),
         )
 
         solved_row = Signal.like(i)
-        factors = self._solved(m, result_fifo, solved_row, i, j) if last else []
+        factors = self._solved(m, fifo, solved_row, i, j) if last else []
         element = self._current(m, matrix, ~in_line, factors)
         rooted, root = self._finish(m, "sqrt", roots, element)
         if not last:
-            m.d.comb += result_fifo.result_valid.eq(rooted), result_fifo.result.eq(root)
-            wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
+            m.d.comb += fifo.result_valid.eq(rooted), fifo.result.eq(root)
+            wiring.connect(m, fifo.o, wiring.flipped(self.o))
             return m
 
         divided, quotient = self._finish(m, "div", in_line & ~roots, element, factors[1])
         root_row = delayed(m, i, plan.root_loop - 1, "root_row")
         quotient_row = delayed(m, i, plan.divide_loop - 1, "quotient_row")
         m.d.comb += [
-            result_fifo.result_valid.eq(rooted | divided),
-            result_fifo.result.eq(Mux(rooted, root, quotient)),
+            fifo.result_valid.eq(rooted | divided),
+            fifo.result.eq(Mux(rooted, root, quotient)),
             solved_row.eq(Mux(rooted, root_row, quotient_row)),
         ]
-        self._emit_rows(m, result_fifo.o)
+        self._emit_rows(m, fifo.o)
         return m
 
     def _emit_rows(self, m: Module, columns: stream.Interface) -> None:

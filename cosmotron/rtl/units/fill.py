@@ -56,14 +56,10 @@ class Fill(wiring.Component):
             pipeline += convert.latency
 
         if pipeline:
-            m.submodules.result_fifo = result_fifo = shared(
-                ResultFifo, self.tiles, result_depth(pipeline)
-            )
-            m.d.comb += result_fifo.result_valid.eq(
-                delayed(m, issue, pipeline, "issued", control=True)
-            )
-            wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
-            target, elements = result_fifo.claim, result_fifo.result
+            m.submodules.result_fifo = fifo = shared(ResultFifo, self.tiles, result_depth(pipeline))
+            m.d.comb += fifo.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True))
+            wiring.connect(m, fifo.o, wiring.flipped(self.o))
+            target, elements = fifo.claim, fifo.result
         else:
             target, elements = self.o, self.o.payload.data
         m.d.comb += [

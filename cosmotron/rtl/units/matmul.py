@@ -97,19 +97,17 @@ class MatmulUnit(Unit):
                 operand.buffer.release.eq(issue & loops.tile_ends),
             ]
 
-        m.submodules.result_fifo = result_fifo = shared(ResultFifo, self.output, plan.result_depth)
-        wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
+        m.submodules.result_fifo = fifo = shared(ResultFifo, self.output, plan.result_depth)
+        wiring.connect(m, fifo.o, wiring.flipped(self.o))
         can_issue = a.buffer.valid & b.buffer.valid & self._adder_ready(m, issue, loops)
         finishing = issue & loops.last_chunk
         m.d.comb += [
-            issue.eq(can_issue & (result_fifo.claim.ready | ~loops.last_chunk)),
-            result_fifo.claim.valid.eq(can_issue & loops.last_chunk),
-            result_fifo.claim.payload.last_row.eq(a.last_line),
-            result_fifo.claim.payload.last_col.eq(b.last_line),
-            result_fifo.claim.payload.last.eq(loops.tile_ends),
-            result_fifo.result_valid.eq(
-                delayed(m, finishing, plan.pipeline, "final", control=True)
-            ),
+            issue.eq(can_issue & (fifo.claim.ready | ~loops.last_chunk)),
+            fifo.claim.valid.eq(can_issue & loops.last_chunk),
+            fifo.claim.payload.last_row.eq(a.last_line),
+            fifo.claim.payload.last_col.eq(b.last_line),
+            fifo.claim.payload.last.eq(loops.tile_ends),
+            fifo.result_valid.eq(delayed(m, finishing, plan.pipeline, "final", control=True)),
         ]
 
         last_term = Signal(range(plan.contracted))
@@ -125,7 +123,7 @@ class MatmulUnit(Unit):
             sums.append(delayed(m, dot.result, operation.stages, f"sum{lane}"))
         if plan.chunks > 1:
             sums = self._accumulate(m, sums, issue, loops)
-        m.d.comb += result_fifo.result.eq(Cat(sums))
+        m.d.comb += fifo.result.eq(Cat(sums))
         return m
 
     def _adder_ready(self, m: Module, issue: Value, loops: _Loops) -> Value:

@@ -40,18 +40,16 @@ class QuantizeUnit(Unit):
         tiles, given, format = self.output, operand.payload, self.output.tile.format
         wait, stages = quantizer_wait(tiles), self.operation.stages
         encoding = MX_ENCODE_LATENCY + stages
-        m.submodules.result_fifo = result_fifo = shared(
-            ResultFifo, tiles, result_depth(wait + encoding)
-        )
-        wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
+        m.submodules.result_fifo = fifo = shared(ResultFifo, tiles, result_depth(wait + encoding))
+        wiring.connect(m, fifo.o, wiring.flipped(self.o))
         taken = Signal()
         closes = Signal()
         beat, row_ends = counter(m, "beat", tiles.row_beats, taken)
         within_block = beat[: power_of_two(block_beats(tiles)).bit_length() - 1]
         m.d.comb += [
-            operand.ready.eq(result_fifo.claim.ready),
-            result_fifo.claim.valid.eq(operand.valid),
-            *(result_fifo.claim.p[tag].eq(given[tag]) for tag in ("last_row", "last_col", "last")),
+            operand.ready.eq(fifo.claim.ready),
+            fifo.claim.valid.eq(operand.valid),
+            *(fifo.claim.p[tag].eq(given[tag]) for tag in ("last_row", "last_col", "last")),
             taken.eq(operand.valid & operand.ready),
             closes.eq(row_ends | within_block.all()),
         ]
@@ -67,7 +65,7 @@ class QuantizeUnit(Unit):
             issue.eq(waiting.o.valid & scales.o.valid),
             waiting.o.ready.eq(scales.o.valid),
             scales.o.ready.eq(waiting.o.valid & waiting.o.payload[-1]),
-            result_fifo.result_valid.eq(delayed(m, issue, encoding, "issued", control=True)),
+            fifo.result_valid.eq(delayed(m, issue, encoding, "issued", control=True)),
         ]
 
         mask = valid_lanes(m, beat, tiles.lanes, given.last_col)
@@ -84,7 +82,7 @@ class QuantizeUnit(Unit):
                     finder.data[lane - block.start].eq(given.data[lane]),
                     encode.operand.eq(waiting.o.payload[32 * lane : 32 * (lane + 1)]),
                     encode.scale.eq(scales.o.payload[8 * number : 8 * (number + 1)]),
-                    result_fifo.result[lane].eq(delayed(m, encode.result, stages, f"word{lane}")),
+                    fifo.result[lane].eq(delayed(m, encode.result, stages, f"word{lane}")),
                 ]
         m.d.comb += scales.i.valid.eq(finders[0].result_valid)
         m.d.comb += scales.i.payload.eq(Cat(finder.result for finder in finders))

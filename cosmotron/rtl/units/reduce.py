@@ -31,27 +31,26 @@ class ReduceUnit(Unit):
         m = Module()
         lanes, row_beats = self.inputs[0].lanes, self.inputs[0].row_beats
         depth = result_depth(reduce_pipeline(self.operation, self.inputs[0]), row_beats)
-        m.submodules.result_fifo = result_fifo = shared(ResultFifo, self.output, depth)
+        m.submodules.result_fifo = fifo = shared(ResultFifo, self.output, depth)
         m.submodules.rows = rows = reducer_for(self.operation.name, self.inputs[0])
-        [operand], taken = self.operands, Signal()
+        [operand] = self.operands
+        taken = Signal()
         beat, row_ends = counter(m, "beat", row_beats, taken)
         given, stages = operand.payload, self.operation.stages
         mask = valid_lanes(m, beat, lanes, given.last_col)
         elements = delayed(m, given.data.as_value(), INTAKE_LATENCY, "elements")
         m.d.comb += [
-            operand.ready.eq(result_fifo.claim.ready | ~row_ends),
+            operand.ready.eq(fifo.claim.ready | ~row_ends),
             taken.eq(operand.valid & operand.ready),
-            result_fifo.claim.valid.eq(operand.valid & row_ends),
-            result_fifo.claim.payload.last_row.eq(given.last_row),
-            result_fifo.claim.payload.last.eq(given.last),
+            fifo.claim.valid.eq(operand.valid & row_ends),
+            fifo.claim.payload.last_row.eq(given.last_row),
+            fifo.claim.payload.last.eq(given.last),
             rows.valid.eq(delayed(m, taken, INTAKE_LATENCY, "taken", control=True)),
             rows.last.eq(delayed(m, row_ends, INTAKE_LATENCY, "row_ends")),
             rows.mask.eq(delayed(m, mask, INTAKE_LATENCY, "mask")),
             Cat(rows.data).eq(elements),
-            result_fifo.result_valid.eq(
-                delayed(m, rows.result_valid, stages, "reduced", control=True)
-            ),
-            result_fifo.result.eq(delayed(m, rows.result, stages, "result")),
+            fifo.result_valid.eq(delayed(m, rows.result_valid, stages, "reduced", control=True)),
+            fifo.result.eq(delayed(m, rows.result, stages, "result")),
         ]
-        wiring.connect(m, result_fifo.o, wiring.flipped(self.o))
+        wiring.connect(m, fifo.o, wiring.flipped(self.o))
         return m
