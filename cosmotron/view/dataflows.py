@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ir.network_text import movement
-from cosmotron.ops.operation import Forward, Load
+from cosmotron.ops.operation import Forward, Load, Parameter
 from cosmotron.view.labels import abbreviate
 
 
@@ -57,8 +57,10 @@ def tile_name(network: Network, process: Process) -> str:
     """The spec's name for the tiles that a process gives."""
     if isinstance(process.operation, Forward) and process.name != process.subject:
         senders = [c.sender for c in network.incoming(process, 0) if c.sender is not process]
-        if len(senders) == 1:
+        if len({sender.subject for sender in senders}) == 1:
             return tile_name(network, senders[0])
+    if isinstance(process.operation, Parameter):
+        return process.operation.name
     return process.subject
 
 
