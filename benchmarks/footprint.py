@@ -20,6 +20,7 @@ DESIGNS = {
         ("flashattn", "{}"),
     ],
     "held_out": [
+        *(("gemm", f"{{format: {f}, array: [1, 1], bus: 128}}") for f in ("fp16", "bf16", "fp32")),
         ("gemm", "{format: mxfp8-e5m2, array: [2, 2], multipliers: 8, bus: 128}"),
         (
             "flashattn",
