@@ -13,7 +13,7 @@ from cosmotron.ir.expression_text import text_of
 from cosmotron.ir.system import Expression, System
 from cosmotron.ops.meaning import Symbols, Tiles
 from cosmotron.ops.number_systems import EXACT
-from cosmotron.ops.operation import Elementwise, Source
+from cosmotron.ops.operation import Constant, Elementwise, Source
 
 _UNNOTICEABLE: dict[str, Any] = {"rtol": 2.0**-30, "atol": 2.0**-100, "equal_nan": True}
 """An output that moves by less has not changed, as `1 / (1 + exp(200))` has not."""
@@ -48,7 +48,7 @@ class _LimitedValues(Values):
         """Each expression that passed its range, with the first value that did."""
 
     def apply(self, expression: Expression, operands: Sequence[Tiles], symbols: Symbols) -> Tiles:
-        tiles = super().apply(expression, operands, symbols)
+        tiles = super().apply(self._with_limited_constants(expression), operands, symbols)
         data, format = tiles.data, expression.type.format
         if np.abs(data).max(initial=0) <= format.largest:
             return tiles
@@ -60,6 +60,18 @@ class _LimitedValues(Values):
         if passed.any():
             self.excesses.setdefault(id(expression), (expression, float(data[passed][0])))
         return replace(tiles, data=limited)
+
+    def _with_limited_constants(self, expression: Expression) -> Expression:
+        operation, format = expression.operation, expression.type.format
+        if not isinstance(operation, Elementwise):
+            return expression
+        immediates = list(operation.immediates)
+        for place, value in enumerate(immediates):
+            if value is not None and format.largest < abs(value) < np.inf:
+                immediates[place] = float(_limited(np.array([value]), format, wraps=False)[0])
+                constant = replace(expression, operation=Constant(value), operands=())
+                self.excesses.setdefault(id(expression), (constant, value))
+        return replace(expression, operation=replace(operation, immediates=tuple(immediates)))
 
 
 def _wraps(expression: Expression) -> bool:

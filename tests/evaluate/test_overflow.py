@@ -52,6 +52,7 @@ def test_values_that_fit_and_the_reference_give_no_warning():
         (f"{PLAIN} * 1000000", "int8", {}, 100, "reaches 1e+10 and wraps round in int32"),
         (PLAIN, "fp16", {"output_format": "fp16"}, 300, "reaches 90000 and overflows fp16"),
         ("1 / sum(k, (A[i,k] * 1000) @ B[k,j])", "fp16", {}, 100, "`A * 1000` reaches 100000"),
+        (f"{PLAIN} / 1e39 * 1e38", "fp32", {}, 100, "`1e+39` reaches 1e+39 and overflows fp32"),
         (f"1e30 / ({PLAIN} * 1e36)", "fp32", {}, 100, "reaches 1e+40 and overflows fp32"),
     ],
 )
