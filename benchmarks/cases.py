@@ -126,14 +126,14 @@ def _sizes(system: System, rng: random.Random) -> dict[str, int]:
     raise cosmotron.CosmotronError("No sizes were found.")
 
 
-def measure(build: Build) -> Iterator[Measured]:
+def measure(build: Build, machine: str = "reference") -> Iterator[Measured]:
     """Runs each case on one RTL build."""
     network = build_network(build.system)
     with tempfile.TemporaryDirectory() as folder:
         design = cosmotron.generate(build.system, Path(folder) / "design")
         for case in build.cases:
             inputs = random_inputs(resized(build.system, case), np.random.default_rng(0))
-            run = cosmotron.run(design.directory, inputs, on="rtl")
+            run = cosmotron.run(design.directory, inputs, on="rtl", machine=machine)
             assert run.cycles
             label = " ".join([build.system.name, *(f"{n}={value}" for n, value in case.items())])
             moved = run.bytes_read, run.bytes_written

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -37,6 +38,13 @@ def at_least(work: str, share: float, target: float, detail: str = "") -> Figure
 
 def at_most(work: str, value: float, target: float, style: str = ".1e", unit: str = "") -> Figure:
     return Figure(work, f"{value:{style}}{unit}", f"<= {target:{style}}{unit}", value <= target)
+
+
+def spread(work: str, errors: Sequence[float], most: float) -> Figure:
+    within = sum(abs(error) <= most for error in errors)
+    text = f"{within} of {len(errors)} within {most:.0%}; median {median(map(abs, errors)):.1%}, "
+    text += f"from {min(errors):+.1%} to {max(errors):+.1%}"
+    return Figure(work, text, f"all within {most:.0%}", within == len(errors))
 
 
 def report(figures: Iterable[Figure]) -> bool:

@@ -12,7 +12,6 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import median
 
 import cosmotron
 from benchmarks import common
@@ -21,7 +20,7 @@ from benchmarks.common import Figure
 from cosmotron.chiplets import simulate
 from cosmotron.ir.network import Network
 from cosmotron.performance.estimation import estimate
-from cosmotron.performance.machine import Machine
+from cosmotron.plan.machine import Machine
 from cosmotron.schedule import build_network
 from cosmotron.tuning.workload import read_workload
 
@@ -85,16 +84,9 @@ def accuracy() -> Iterator[Figure]:
             estimated.append(estimate(case.network, case.sizes).cycles / case.cycles - 1)
             errors = f"simulator {simulated[-1]:+.1%}, estimate {estimated[-1]:+.1%}"
             yield Figure(case.label, f"{case.cycles:,} cycles in RTL; {errors}")
-    yield _spread(f"Simulator against RTL, seed {seed}", simulated, 0.03)
-    yield _spread(f"Estimate against RTL, seed {seed}", estimated, 0.10)
+    yield common.spread(f"Simulator against RTL, seed {seed}", simulated, 0.03)
+    yield common.spread(f"Estimate against RTL, seed {seed}", estimated, 0.10)
     yield Figure("Simulator's bytes read and written", f"those of RTL in {same_bytes} cases")
-
-
-def _spread(work: str, errors: Sequence[float], most: float) -> Figure:
-    within = sum(abs(error) <= most for error in errors)
-    text = f"{within} of {len(errors)} within {most:.0%}; median {median(map(abs, errors)):.1%}, "
-    text += f"from {min(errors):+.1%} to {max(errors):+.1%}"
-    return Figure(work, text, f"all within {most:.0%}", within == len(errors))
 
 
 def speed() -> Iterator[Figure]:

@@ -124,7 +124,8 @@ def run(
     """Runs a spec or a generated folder on `reference`, `model`, `rtl`, `hls`, `chiplets` or `mpi`.
 
     The sizes come from the tensors. `out` has arrays, or views into larger ones, to write outputs
-    into. `chiplets` takes a `machine` file, and with None for `inputs` times the spec's own sizes.
+    into. `rtl` and `chiplets` take a `machine`: `reference`, `ddr4`, `far` or a file. With None for
+    `inputs`, `chiplets` times the spec's own sizes.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.running.dispatch import run_system
@@ -214,10 +215,10 @@ def tune(
 ) -> TuneResult:
     """Searches mappings within a budget, for the spec's sizes or for a workload's layers.
 
-    With `confirm`, it runs the winner on every layer in RTL.
+    With `confirm`, it runs the winner on every layer in RTL, with the memory of `machine`.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
-    from cosmotron.running.chiplets import machine_of
+    from cosmotron.plan.machine import read_machine
     from cosmotron.running.cycles import rtl_cycles
     from cosmotron.tuning.budget import budget_of
     from cosmotron.tuning.tuner import tune_system
@@ -225,9 +226,10 @@ def tune(
 
     system, budget = load(spec, **options).one_round, budget_of(device, multipliers, on_chip_bytes)
     layers = [] if workload is None else read_workload(workload, system)
-    result, tuned = tune_system(system, layers, budget, machine_of(machine))
+    timing = read_machine(machine, in_rtl=confirm)
+    result, tuned = tune_system(system, layers, budget, timing)
     if confirm:
-        once = rtl_cycles(tuned, [layer.sizes for layer in result.layers])
+        once = rtl_cycles(tuned, [layer.sizes for layer in result.layers], timing)
         repeated = (n * layer.repeats for n, layer in zip(once, result.layers, strict=True))
         result = replace(result, rtl_cycles=tuple(repeated))
     return with_spec_warnings(result, system)

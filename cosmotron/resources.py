@@ -8,4 +8,5 @@ _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 CONSTRAINTS = _ROOT / "constraints"
 DESIGNS = _ROOT / "designs"
 SIM = _ROOT / "sim"
+MACHINES = SIM / "machines"
 TEMPLATES = _ROOT / "templates"

@@ -65,6 +65,9 @@ class RunResult:
     """The elements and scales of each output in an MX format. `outputs` has their values."""
     simulation: Simulation | None = None
     """Each firing, each PE's time and the traffic on each link, from `chiplets`."""
+    read_bursts: int | None = None
+    write_bursts: int | None = None
+    """The requests on all memory ports, on `rtl`."""
 
     @property
     def utilization(self) -> float | None:

@@ -1,13 +1,14 @@
-// Runs one job on a Verilated design, through its host driver and against the reference memory.
+// Runs one job on a Verilated design, through its host driver and against a timed memory.
 //
 //   harness job.txt memory.bin
 //
 // memory.bin is a flat image, updated in place. job.txt has these lines, in decimal:
 //   register OFFSET VALUE   one word of the arguments
+//   memory KEY VALUE        `memory_KEY` of a machine file; latency, bandwidth and requests are needed
 //   patience CYCLES         how long nothing may move before the run is ended
-// It prints `cycles N`, from the start write to done, `bytes_read N`, `bytes_written N` and
-// `status N`. If the design is stuck, it prints the numbers of the `blocked` and the `starved`
-// channels instead, and exits with 1.
+// It prints `cycles N`, from the start write to done, `bytes_read N`, `bytes_written N`,
+// `read_bursts N`, `write_bursts N` and `status N`. If the design is stuck, it prints the numbers of
+// the `blocked` and the `starved` channels instead, and exits with 1.
 #include <cinttypes>
 #include <cstdio>
 #include <fstream>
@@ -17,7 +18,7 @@
 
 #include "Vtop.h"
 #include "driver.h"
-#include "reference_memory.h"
+#include "ports.h"
 #include "verilated.h"
 #include "verilated_syms.h"
 
@@ -28,6 +29,7 @@ constexpr uint64_t kReportEvery = 100000;
 
 struct Job {
   std::map<uint32_t, uint32_t> words;
+  MemorySettings memory;
   uint64_t patience = 100000;
 };
 
@@ -40,6 +42,9 @@ Job read_job(const char* path) {
       uint32_t offset = 0;
       file >> offset;
       file >> job.words[offset];
+    } else if (word == "memory") {
+      file >> word;
+      file >> job.memory[word];
     } else if (word == "patience") {
       file >> job.patience;
     } else {
@@ -79,7 +84,7 @@ class Probe {
 
 class Host {
  public:
-  Host(const Job& job, std::vector<uint8_t>& bytes) : job_(job), memory_(top_, bytes) {}
+  Host(const Job& job, std::vector<uint8_t>& bytes) : job_(job), memory_(top_, job.memory, bytes) {}
 
   bool run() {
     const driver::Bus bus{
@@ -99,8 +104,10 @@ class Host {
     }
     if (!started_ || !done_) throw std::runtime_error("the driver returned before a run had ended");
     std::printf("cycles %" PRIu64 "\n", *done_ - *started_);
-    std::printf("bytes_read %" PRIu64 "\n", memory_.bytes_read);
-    std::printf("bytes_written %" PRIu64 "\n", memory_.bytes_written);
+    std::printf("bytes_read %" PRIu64 "\n", memory_.traffic.bytes_read);
+    std::printf("bytes_written %" PRIu64 "\n", memory_.traffic.bytes_written);
+    std::printf("read_bursts %" PRIu64 "\n", memory_.traffic.read_bursts);
+    std::printf("write_bursts %" PRIu64 "\n", memory_.traffic.write_bursts);
     std::printf("status %d\n", status);
     return true;
   }
@@ -186,7 +193,7 @@ class Host {
   const Job& job_;
   VerilatedContext context_;
   Vtop top_{&context_};
-  ReferenceMemory<Vtop> memory_;
+  Memories memory_;
   Probe progress_{context_, "progress"};
   Probe interrupt_{context_, "interrupt"};  // As a port, Verilator renames it.
   uint64_t cycle_ = 0, last_progress_ = 0;

@@ -2,6 +2,6 @@
 
 from cosmotron.chiplets.record import Simulation
 from cosmotron.chiplets.simulation import simulate
-from cosmotron.performance.machine import Machine, read_machine
+from cosmotron.plan.machine import Machine, read_machine
 
 __all__ = ["Machine", "Simulation", "read_machine", "simulate"]

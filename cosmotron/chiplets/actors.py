@@ -99,9 +99,15 @@ class Actor:
     """Gives the value of a firing from its operands. By default it is the first of them."""
     reserve: Callable[[int, float], tuple[float, float]] | None = None
     """Books a firing's share of memory from a time on: see `Memory.port`."""
+    transfer: (
+        Callable[[int, float, float], Generator[simpy.Event, None, tuple[float, float]]] | None
+    ) = None
+    """Moves a firing's tile to or from a DRAM between two times: see `Dram.transfer`."""
     renames: bool = False
     """Whether the sink takes the source's name, as an operand's buffer does."""
     end: float = -1
+    served: float = 0
+    """When memory has taken all of the last tile."""
     finished: bool = False
 
     def run(self, env: simpy.Environment) -> Events:
@@ -147,6 +153,10 @@ class Actor:
                     yield link.changed()
                 if time > end:
                     end, blocked_on = time, link.name
+            if self.transfer:
+                asked, moved = yield from self.transfer(number, start, end)
+                end, served = max(end, asked - 1), max(served, moved)
+            self.served = served
 
             # The last beat's time is announced as soon as it is certain.
             operands = [link.take_last(end, slot, release) for link, slot, release in sources]

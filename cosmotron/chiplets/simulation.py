@@ -8,11 +8,13 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import simpy
 
 from cosmotron.chiplets.actors import Actor, Firing, Sequencer
+from cosmotron.chiplets.dram import Dram
 from cosmotron.chiplets.links import Link, Queue, Slots
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
 from cosmotron.errors import CosmotronError
@@ -22,7 +24,6 @@ from cosmotron.ir.network import Network, Place, Process
 from cosmotron.ops.number_systems import arithmetic_of
 from cosmotron.ops.operation import Load, Store
 from cosmotron.performance import timing
-from cosmotron.performance.machine import Machine
 from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
 from cosmotron.performance.timing import ChannelTiming, Timing
@@ -34,6 +35,7 @@ from cosmotron.plan.commands import (
     steers_outputs,
 )
 from cosmotron.plan.dma import plan_dma
+from cosmotron.plan.machine import Machine
 
 MOST_FIRINGS = 10_000_000
 
@@ -74,6 +76,7 @@ class _Builder:
         self.evaluator = None if inputs is None else Evaluator(network, inputs, arithmetic, sizes)
         self.env = simpy.Environment()
         self.memory, self.write_latency = Memory(machine), 0
+        self.dram = Dram(self.env, machine) if machine.is_dram else None
         self.actors: list[Actor] = []
         self.spans: list[Span] = []
         self.sequencers: list[Sequencer] = []
@@ -101,7 +104,7 @@ class _Builder:
         self.env.run()
         if stuck := [f"{s.name}{list(s.place)}" for s in self.actors if not s.finished]:
             raise NetworkError(f"deadlock: {', '.join(stuck[:8])} never finished")
-        stored = max(actor.end for actor in self.actors) + self.write_latency
+        stored = max(max(actor.end, actor.served - 1) for actor in self.actors) + self.write_latency
         stepped = max(sequencer.times[-1] for sequencer in self.sequencers)
         cycles = math.ceil(max(stored, stepped)) + timing.FINISH_CYCLES
         self.spans.sort(key=lambda span: span.start)
@@ -175,7 +178,9 @@ class _Builder:
                 ports = [itertools.repeat((lines, 0, True))]
             else:
                 self.write_latency = max(self.write_latency, engine.latency(traffic))
-            commanded.reserve = self.memory.port(engine, traffic)
+            commanded.reserve = self.memory.port(engine, traffic, shares=not self.dram)
+            if self.dram:
+                commanded.transfer = partial(self.dram.transfer, engine, traffic)
         if evaluator := self.evaluator:
             count = len(process.inputs)
             actor.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))

@@ -24,7 +24,7 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=YAML", help="Change a key, as in sizes.N=66. Repeatable."),
 ]
 MachineFile = Annotated[
-    Path | None, typer.Option("--machine", help="A file of link, memory and operator timing.")
+    str | None, typer.Option("--machine", help="The timing: reference, ddr4, far, or a file.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 TensorArchive = Annotated[

@@ -14,7 +14,6 @@ from cosmotron.ops.latency import (
 )
 from cosmotron.ops.operation import (
     Elementwise,
-    Load,
     Matmul,
     Operation,
     Potrf,
@@ -33,14 +32,6 @@ FETCH_LATENCY = 2
 
 INTAKE_LATENCY = 1
 """The register between a queue, which may be a slow block RAM, and the arithmetic."""
-
-LOAD_LATENCY = 64 + 40
-"""Cycles from a loader's command to its tile, when it runs as far ahead as it can."""
-
-
-def tiles_in_flight(operation: Operation, output: Stream | None) -> int:
-    """The tiles that a loader has asked for and not yet delivered, at full rate."""
-    return _ceil(LOAD_LATENCY, output.beats) if output and isinstance(operation, Load) else 0
 
 
 def fifo_latency(depth: int) -> int:

@@ -28,7 +28,6 @@ from cosmotron.ops.operation import (
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.performance import rams
 from cosmotron.performance.arithmetic_area import Logic, dots, lane, reducer
-from cosmotron.performance.machine import Machine
 from cosmotron.performance.timing import unit_timing
 from cosmotron.plan.channels import ChannelPlan, Queue, beat_bits, engine_queue, plan_channel
 from cosmotron.plan.commands import (
@@ -40,6 +39,7 @@ from cosmotron.plan.commands import (
 )
 from cosmotron.plan.devices import device_of
 from cosmotron.plan.dma import START_BITS, Dma, Geometry, plan_dma
+from cosmotron.plan.machine import Machine
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,12 @@ from cosmotron.ir.network import Nest, Network, Process
 from cosmotron.ops.operation import Load, Store
 from cosmotron.performance import timing
 from cosmotron.performance.area import Resources, resources
-from cosmotron.performance.machine import Machine
 from cosmotron.performance.memory_totals import Flow, flow_of, transfer_cycles, trips_kept
 from cosmotron.performance.paths import Chain, Paths
 from cosmotron.performance.steps import Steps, sample
 from cosmotron.performance.traffic import Engine
 from cosmotron.plan.commands import sequencer_intervals
+from cosmotron.plan.machine import Machine
 
 _RECURRENCE = "recurrence latency"
 _PLACES_PER_AXIS = 4
@@ -115,6 +115,9 @@ class _Model:
             yield _Bound(f"memory {side}", sum(flow.bus for flow in flows) + extra)
             yield _Bound("memory requests", sum(flow.requests for flow in flows) + extra)
             yield from (_Bound(f"unit {flow.process.name}", flow.engine + extra) for flow in flows)
+        if self.machine.memory_turnaround is not None:
+            both = sum(flow.bus for flow in (*self.loads, *self.stores))
+            yield _Bound("memory reads and writes", both + self.block_step_cycles)
 
     def _places(self, nest: Nest, most: int) -> Steps:
         """A sample of about `most` of a nest's copies along each axis."""

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cosmotron.performance.machine import Machine
 from cosmotron.performance.traffic import BusTraffic, Engine
+from cosmotron.plan.machine import Machine
 
 _REQUESTS_QUEUED = 3
 """Those that can wait between a loader and memory while the loader goes on."""
@@ -22,11 +22,12 @@ class Memory:
         self.bytes_read = self.bytes_written = 0
 
     def port(
-        self, engine: Engine, traffic: BusTraffic
+        self, engine: Engine, traffic: BusTraffic, shares: bool = True
     ) -> Callable[[int, float], tuple[float, float]]:
         """Counts an engine's bytes, and gives a function that books a tile from its start on.
 
         That answers when the engine may go on, and when memory has taken all of the tile.
+        Without `shares` it books only the engine's own places, and leaves the rest to the caller.
         """
         moved = int(traffic.lines.sum()) * engine.line_bytes
         self.bytes_read += moved * engine.loads
@@ -37,6 +38,8 @@ class Memory:
         requests = (traffic.requests * engine.loads).astype(int).tolist()
 
         def reserve(tile: int, start: float) -> tuple[float, float]:
+            if not shares:
+                return (room.reserve(start, room_cycles[tile]),) * 2
             served = max(
                 bus.reserve(start, bus_cycles[tile]), room.reserve(start, room_cycles[tile])
             )

@@ -12,8 +12,8 @@ import networkx as nx
 
 from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ops.operation import Trsm
-from cosmotron.performance.machine import Machine
 from cosmotron.performance.timing import channel_timing, unit_timing
+from cosmotron.plan.machine import Machine
 from cosmotron.poly.affine import ALWAYS, Condition
 from cosmotron.schedule.acyclic import components, without_cycles
 

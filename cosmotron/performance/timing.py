@@ -18,8 +18,8 @@ from cosmotron.ops.operation import (
     Trsm,
 )
 from cosmotron.ops.stream import Stream
-from cosmotron.performance.machine import Machine
 from cosmotron.plan.channels import plan_channel, queue_capacity
+from cosmotron.plan.machine import Machine
 
 START_CYCLES = 4
 """From the write that starts the kernel to the first step of its loops."""

@@ -1,6 +1,6 @@
 """Counts the lines, requests and cycles that each tile costs a DMA engine.
 
-It takes every tensor to be dense and to start at a page of memory.
+It takes every tensor to be dense and to start at the page of memory after the one before it.
 """
 
 from __future__ import annotations
@@ -8,18 +8,22 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from cosmotron.ir.network import Network, Process
+from cosmotron.ir.system import Tensor
 from cosmotron.ops.operation import Load, Store, Window
 from cosmotron.ops.scales import blocks, in_scale_order, scale_windows
-from cosmotron.performance.machine import Machine
 from cosmotron.performance.steps import Steps
 from cosmotron.plan.dma import Geometry, plan_dma
+from cosmotron.plan.machine import Machine
 
 _LEAST_ACCESS_BYTES = 64
 """Memory moves this much even for a line of a narrower bus."""
+
+_PAGE_BYTES = 4096
 
 _READ_CYCLES = 11
 """What the bus, and the stages that every loader has, add to the latency of memory."""
@@ -41,6 +45,18 @@ class BusTraffic:
     """That the engine takes, if it never waits for memory."""
     window: np.ndarray
     """The share of time for which its lines hold the places that a loader reserves for them."""
+    dram_rows: list[list[int]]
+    """The row in which each request starts. Empty unless the memory is a DRAM."""
+
+
+class _Moves(NamedTuple):
+    """How the tiles of one array move. All but `totals` have a number for each row of a tile."""
+
+    totals: list[np.ndarray]
+    """The lines, the requests and the cycles of each tile."""
+    tiles: np.ndarray
+    first_lines: np.ndarray
+    requests: np.ndarray
 
 
 class Engine:
@@ -51,6 +67,7 @@ class Engine:
         assert isinstance(operation, Load | Store)
         self.process, self.machine = process, machine
         self.tensor, self._windows = network.system.tensors[operation.tensor], operation.windows
+        self._tensors = list(network.system.memory.values())
         self.dma = dma = plan_dma(network, process)
         self.stream, self.loads = dma.stream, dma.loads
         self.line_bytes = max(dma.bus // 8, _LEAST_ACCESS_BYTES)
@@ -63,7 +80,7 @@ class Engine:
         return (reading if self.loads else _WRITE_CYCLES) + max(burst - 1, 0) + scales
 
     def bus_cycles(self, lines: np.ndarray | float) -> np.ndarray | float:
-        return lines * self.line_bytes / self.machine.memory_bandwidth
+        return lines * self.line_bytes / self.machine.sustained_bandwidth
 
     def request_cycles(self, requests: np.ndarray | float) -> np.ndarray | float:
         """The share of time for which reads hold the places for outstanding requests."""
@@ -78,12 +95,28 @@ class Engine:
     def traffic(self, tiles: Steps) -> BusTraffic:
         """The cost of each of `tiles`, which are in the order in which they move."""
         parts = zip(self.dma.arrays, self._arrays(tiles.values), strict=True)
-        moves = np.array([_moves(geometry, tiles, *array) for geometry, array in parts])
-        lines, requests, cycles = moves.swapaxes(0, 1)
+        moves = [_moves(geometry, tiles, *array) for geometry, array in parts]
+        lines, requests, cycles = np.array([each.totals for each in moves]).swapaxes(0, 1)
         held = self.machine.memory_latency + _RESERVED_CYCLES if self.loads else 0
         places = np.array([[each.lines_ahead - each.burst_lines] for each in self.dma.arrays])
         window = (lines * held / places).max(axis=0)
-        return BusTraffic(lines.sum(axis=0), requests.sum(axis=0), cycles.max(axis=0), window)
+        rows = self._dram_rows(tiles, moves) if self.machine.is_dram else []
+        return BusTraffic(lines.sum(axis=0), requests.sum(axis=0), cycles.max(axis=0), window, rows)
+
+    def _dram_rows(self, tiles: Steps, moves: Sequence[_Moves]) -> list[list[int]]:
+        def span(tensor: Tensor) -> int:
+            elements = math.prod(int(tiles.values[size]) for size in tensor.shape)
+            return -(-elements * tensor.format.stored_bytes // _PAGE_BYTES) * _PAGE_BYTES
+
+        base = sum(map(span, self._tensors[: self._tensors.index(self.tensor)]))
+        rows: list[list[int]] = [[] for _ in range(len(tiles))]
+        for address, array in zip((base, base + span(self.tensor)), moves, strict=False):
+            starts = address + array.first_lines * (self.dma.bus // 8)
+            numbers = np.repeat(starts // self.machine.memory_row_bytes, array.requests)
+            owners = np.repeat(array.tiles, array.requests)
+            for tile, row in zip(owners.tolist(), numbers.tolist(), strict=True):
+                rows[tile].append(row)
+        return rows
 
     def _arrays(self, values: Mapping[str, int]) -> list[tuple[Sequence[Window], list[int]]]:
         """The windows and the shape of the elements, and of the scales if there are any."""
@@ -108,8 +141,7 @@ def _cuts(
 
 def _moves(
     geometry: Geometry, tiles: Steps, windows: Sequence[Window], shape: Sequence[int]
-) -> list[np.ndarray]:
-    """The lines, the requests and the cycles of each tile of one array, worked out row by row."""
+) -> _Moves:
     cuts, per_line = _cuts(tiles, windows, shape), geometry.line_elements
     corner = sum(first * math.prod(shape[axis + 1 :]) for axis, (first, _) in enumerate(cuts))
     width = cuts[-1][1] - cuts[-1][0]
@@ -137,7 +169,6 @@ def _moves(
     before -= np.maximum.accumulate(np.where(joins, 0, before))
     requests = -(-(before + lines) // geometry.burst_lines) + before // -geometry.burst_lines
 
-    lines, requests, straddles = (
-        np.bincount(tile, each, len(tiles)) for each in (lines, requests, straddles)
-    )
-    return [lines, requests, geometry.stream.beats + straddles]
+    totals = [np.bincount(tile, each, len(tiles)) for each in (lines, requests, straddles)]
+    totals[-1] += geometry.stream.beats
+    return _Moves(totals, tile, first, requests)

@@ -9,6 +9,7 @@ from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ops import cost
 from cosmotron.ops.operation import Solve
 from cosmotron.plan.channels import queue_capacity
+from cosmotron.plan.dma import tiles_in_flight
 from cosmotron.poly.affine import ALWAYS
 
 _PIPELINED_INTERVAL = 4
@@ -56,7 +57,7 @@ class CommandQueues(NamedTuple):
 
 def plan_commands(process: Process, interval: int) -> CommandQueues:
     lag, pipelined = process.lag, interval > 1
-    in_flight = cost.tiles_in_flight(process.operation, process.output)
+    in_flight = tiles_in_flight(process)
     return CommandQueues(
         operands=CommandQueue(lag, 2 * pipelined),
         addresses=CommandQueue(lag, 1 * pipelined),

@@ -20,6 +20,7 @@ from cosmotron.ops.operation import Load, Store, TileType, Window
 from cosmotron.ops.scales import scale_windows
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.plan.addressing import paging_of
+from cosmotron.plan.machine import REFERENCE
 from cosmotron.poly.affine import Affine
 
 ADDRESS_BITS = 64
@@ -35,6 +36,9 @@ LEVELS_A_STAGE = 4
 _CYCLES_ON_THE_WAY, _BURSTS_ON_THE_WAY = 20, 8
 """What the way from a loader to memory and back adds to a `MemoryTiming`."""
 
+_CYCLES_IN_A_LOADER = 40
+"""What a loader that runs as far ahead as it can adds to memory's latency, from command to tile."""
+
 
 class MemoryTiming(NamedTuple):
     """The memory that a loader is sized for."""
@@ -45,7 +49,7 @@ class MemoryTiming(NamedTuple):
     """How many may be unanswered at once."""
 
 
-REFERENCE_MEMORY = MemoryTiming(latency=64, bursts=32)
+REFERENCE_MEMORY = MemoryTiming(REFERENCE.memory_latency, REFERENCE.memory_requests)
 
 
 @dataclass(frozen=True)
@@ -235,6 +239,13 @@ def plan_dma(network: Network, process: Process) -> Dma:
     # Successive tiles of one MX block find their scales in the cache.
     scales = geometry(tiles, windows, cached=power_of_two(rows + 1))
     return Dma(loads, stream, elements, scales, tensor.blocked_axis, pages)
+
+
+def tiles_in_flight(process: Process) -> int:
+    """The tiles that a loader has asked for and not yet delivered, at full rate."""
+    if not (process.output and isinstance(process.operation, Load)):
+        return 0
+    return -(-(REFERENCE_MEMORY.latency + _CYCLES_IN_A_LOADER) // process.output.beats)
 
 
 def _cache_lines(nest: Nest, windows: tuple[Window, ...], line_elements: int) -> int:

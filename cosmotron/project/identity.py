@@ -11,6 +11,7 @@ from cosmotron import resources
 from cosmotron.errors import Position
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
+from cosmotron.plan.machine import REFERENCE
 from cosmotron.tools.cache import digest
 
 _NOT_IN_THE_HARDWARE = ("clock", "device")
@@ -30,7 +31,8 @@ def verilog_key(hardware: Network, prefix: str) -> str:
     package = Path(resources.__file__).parent
     compiler = {str(path.relative_to(package)): path.read_bytes() for path in package.rglob("*.py")}
     libraries = map(version, ("amaranth", "numpy", "ml_dtypes"))
-    return digest(_fingerprint(hardware), prefix, compiler, sys.version, *libraries)
+    sized_for = repr(REFERENCE.memory)
+    return digest(_fingerprint(hardware), prefix, compiler, sized_for, sys.version, *libraries)
 
 
 def module_prefix(network: Network) -> str:

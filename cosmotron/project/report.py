@@ -6,6 +6,7 @@ from typing import Any
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import Tensor
 from cosmotron.performance.estimation import estimate
+from cosmotron.plan.ports import plan_ports
 from cosmotron.plan.registers import register_map
 
 REPORT_FORMAT = 1
@@ -27,6 +28,9 @@ def network_report(network: Network) -> dict[str, Any]:
         "tensors": {name: _tensor_report(tensor) for name, tensor in system.memory.items()},
         "registers": register_map(network).to_json(),
         "bus_bits": system.mapping.bus,
+        "memory_ports": [
+            {"name": port.name, "tensors": list(port.tensors)} for port in plan_ports(network)
+        ],
         "array": list(network.array),
         "pes": network.pes,
         "multipliers": network.multipliers,

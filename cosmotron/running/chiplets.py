@@ -2,33 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cosmotron.chiplets import simulate
 from cosmotron.ir.system import System
-from cosmotron.performance.machine import Machine, read_machine
+from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.schedule import build_network
-
-
-def machine_of(path: str | Path | None) -> Machine:
-    return Machine() if path is None else read_machine(path)
 
 
 def run_chiplets(
     system: System,
     built: System,
     inputs: Mapping[str, np.ndarray] | None,
-    machine: str | Path | None,
+    machine: Machine,
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Simulates the sizes of `system` on the network that was scheduled for `built`."""
-    timing = machine_of(machine)
     network = replace(build_network(built), system=system)
     announce("Simulating the chiplets")
-    simulation = simulate(network, inputs, timing)
+    simulation = simulate(network, inputs, machine)
     return dict(simulation.outputs), {
         "cycles": simulation.cycles,
         "multipliers": network.multipliers,

@@ -14,6 +14,7 @@ from cosmotron.evaluate.rounds import OutOfRange, rounds_of, run_rounds, written
 from cosmotron.formats.mx import Quantized
 from cosmotron.ir.system import System
 from cosmotron.ops.operation import Potrf
+from cosmotron.plan.machine import read_machine
 from cosmotron.project.design import Design
 from cosmotron.results import RunResult
 from cosmotron.running import binding
@@ -31,7 +32,8 @@ def run_system(
     """Runs `design` or, if it is None, one that is built for the sizes of the tensors."""
     target = target_named(on)
     if machine:
-        require(on, "takes_machine", "takes no machine file")
+        require(on, "takes_machine", "takes no machine")
+    timing = read_machine(machine or None, in_rtl=isinstance(target.runner, Hardware))
     if inputs is None:
         require(on, "times_alone", "needs inputs")
     if inputs is None and system.rounds:
@@ -47,7 +49,7 @@ def run_system(
         binding.check_range(system, arrays, tables_only=target.exact)
 
     strided = binding.as_in_memory(system, inputs or {}) | destinations
-    request = RunRequest(system, design, None if inputs is None else arrays, strided, machine)
+    request = RunRequest(system, design, None if inputs is None else arrays, strided, timing)
     try:
         rounds = rounds_of(system, arrays)
     except OutOfRange as error:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmotron.errors import SimulationError
+from cosmotron.errors import CosmotronError, Position, SimulationError
+from cosmotron.plan.machine import REFERENCE, Machine
 from cosmotron.plan.registers import Status
 from cosmotron.progress import announce
 from cosmotron.project.design import Design, write_files
@@ -18,6 +19,7 @@ from cosmotron.tools.programs import compiler_settings, find_compiler
 
 _HLS_OPTIONS = ("-std=c++17", "-O1", "-Ihls/include", "-Ihls/csim")
 _NAMED_CHANNELS = 12
+_FIGURES = ("cycles", "bytes_read", "bytes_written", "read_bursts", "write_bursts")
 
 
 def stall_limit(design: Design) -> int:
@@ -46,20 +48,37 @@ def status_text(code: int) -> str:
     return f"{code} ({names.get(code, 'unknown')})"
 
 
-def run_rtl(design: Design, image: Image) -> tuple[dict[str, np.ndarray], dict[str, int]]:
-    """The outputs, and the `cycles`, `bytes_read` and `bytes_written` from start to done."""
+def run_rtl(
+    design: Design, image: Image, machine: Machine = REFERENCE
+) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """The outputs, and the cycles and the traffic from start to done on the machine's memory."""
+    settings = {"patience": 10 * stall_limit(design), **_memory_settings(design, machine)}
     harness = build_simulators(design) / "harness"
     announce("Simulating the RTL")
-    finished, memory = _run_job(harness, design, image, {"patience": 10 * stall_limit(design)})
+    finished, memory = _run_job(harness, design, image, settings)
     reported = _reported(finished)
     if "blocked" in reported:
         raise SimulationError(stall_message(design, reported["blocked"], reported["starved"]))
     _check_ended_well("RTL", finished)
-    figures = {key: reported[key][0] for key in ("cycles", "bytes_read", "bytes_written")}
-    return image.outputs(memory), figures
+    return image.outputs(memory), {key: reported[key][0] for key in _FIGURES if key in reported}
 
 
-def run_hls(design: Design, image: Image) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+def _memory_settings(design: Design, machine: Machine) -> dict[str, float]:
+    if "sim/memory_timing.h" in design.files:
+        return {f"memory {key}": value for key, value in machine.memory.items()}
+    if machine.memory != REFERENCE.memory:
+        raise CosmotronError(
+            "This folder is from an earlier version, whose harness has only the reference memory.",
+            Position("--machine"),
+            "Run `cosmotron gen` again, or name the spec in place of the folder.",
+        )
+    return {}
+
+
+def run_hls(
+    design: Design, image: Image, machine: Machine = REFERENCE
+) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """The C simulation is not timed, so `machine` has no effect."""
     program = _build_hls(design)
     announce("Running the HLS code")
     finished, memory = _run_job(program, design, image, {})
@@ -83,7 +102,7 @@ def _build_hls(design: Design) -> Path:
 
 
 def _run_job(
-    program: Path, design: Design, image: Image, settings: Mapping[str, int]
+    program: Path, design: Design, image: Image, settings: Mapping[str, float]
 ) -> tuple[Finished, np.ndarray]:
     def on_line(line: str) -> None:
         if line.startswith("reached "):

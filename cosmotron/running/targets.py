@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from cosmotron import evaluate
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.evaluate.rounds import Arrays, Round, run_rounds
 from cosmotron.ir.system import System
+from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.project.design import Design, build_design
 from cosmotron.running.binding import check_fits
@@ -40,7 +40,7 @@ class RunRequest:
     """As numbers, with their axes as they lie in memory. None for a run of timing only."""
     strided: Mapping[str, Any]
     """The user's own arrays, whose strides the hardware is given."""
-    machine: str | Path | None
+    machine: Machine
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ class Hardware:
 
     back_end: str
     find_tools: Callable[[], object]
-    simulate: Callable[[Design, Image], OutputsAndFigures]
+    simulate: Callable[[Design, Image, Machine], OutputsAndFigures]
 
     def run(self, request: RunRequest) -> OutputsAndFigures:
         self.find_tools()  # A missing tool should show before the time is spent on generating.
         design = request.design or build_design(request.system, [self.back_end])
         check_fits(design, request.system)
         image = dense_image(request.system, request.inputs or {}, request.strided)
-        outputs, figures = self.simulate(design, image)
+        outputs, figures = self.simulate(design, image, request.machine)
         return outputs, {key: design.report[key] for key in ("multipliers", "pes")} | figures
 
 
@@ -114,7 +114,7 @@ def _on_mpi(request: RunRequest, system: System, inputs: Arrays) -> OutputsAndFi
 TARGETS = {
     "reference": Target(_on_reference, exact=True),
     "model": Target(_on_model),
-    "rtl": Target(Hardware("rtl", find_verilator, run_rtl)),
+    "rtl": Target(Hardware("rtl", find_verilator, run_rtl), takes_machine=True),
     "hls": Target(Hardware("hls", find_compiler, run_hls)),
     "chiplets": Target(_on_chiplets, takes_machine=True, times_alone=True),
     "mpi": Target(_on_mpi, exact=True, runs_programs=True),

@@ -16,10 +16,10 @@ from cosmotron.ops.latency import elementwise_latency
 from cosmotron.ops.operation import Compute, Elementwise, Load, Matmul, Store, TileType
 from cosmotron.performance import area
 from cosmotron.performance.arithmetic_area import dots, lane
-from cosmotron.performance.machine import Machine
 from cosmotron.performance.paths import Paths
 from cosmotron.performance.timing import is_matrix_unit
 from cosmotron.plan.dma import MOST_CACHE_LINES
+from cosmotron.plan.machine import Machine
 from cosmotron.poly.affine import Affine
 from cosmotron.tuning.probe import Probe
 from cosmotron.tuning.workload import Layer
@@ -208,7 +208,7 @@ class _RoughModel:
         rows, cols = self._shape(process)
         line = bus / tile.format.bits
         lines = np.ceil(cols / line) + np.where(_power_of_two(cols) == cols, 0, cols % line / line)
-        memory = rows * lines * max(bus / 8, 64) / machine.memory_bandwidth
+        memory = rows * lines * max(bus / 8, 64) / machine.sustained_bandwidth
         if isinstance(process.operation, Store):
             return rows * lines, memory
         memory = np.maximum(memory, rows * machine.memory_latency / machine.memory_requests)

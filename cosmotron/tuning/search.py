@@ -12,7 +12,7 @@ import numpy as np
 
 from cosmotron.inputs import limits
 from cosmotron.ops.operation import Matmul
-from cosmotron.performance.machine import Machine
+from cosmotron.plan.machine import Machine
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import Probe
 from cosmotron.tuning.rough_model import WIDTH, Costs, rough_costs

@@ -13,8 +13,8 @@ from cosmotron.errors import CosmotronError
 from cosmotron.ir.network import Network
 from cosmotron.lang.load import resized
 from cosmotron.performance.estimation import estimate
-from cosmotron.performance.machine import Machine
 from cosmotron.performance.steps import Steps, sample
+from cosmotron.plan.machine import Machine
 
 Source = Literal["simulated", "extrapolated", "estimated"]
 SOURCES: tuple[Source, ...] = ("simulated", "extrapolated", "estimated")

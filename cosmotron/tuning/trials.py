@@ -15,7 +15,7 @@ from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.performance.area import Resources, resources
 from cosmotron.performance.estimation import estimate
-from cosmotron.performance.machine import Machine
+from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget

@@ -12,8 +12,8 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.demand import check_demand, useful_macs
 from cosmotron.ir.system import System
 from cosmotron.lang.load import resized
-from cosmotron.performance.machine import Machine
 from cosmotron.plan.devices import device_reference
+from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import free_tiles, probes, remapped

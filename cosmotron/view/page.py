@@ -13,7 +13,7 @@ from cosmotron.ir.copies import resolve_copies
 from cosmotron.ir.network import Network, Place
 from cosmotron.ir.network_text import overview
 from cosmotron.performance.estimation import Estimate, estimate
-from cosmotron.performance.machine import Machine
+from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.view import drawing
 from cosmotron.view.listings import listings, pe_listings

@@ -13,8 +13,8 @@ from cosmotron.chiplets.trace import trace_text
 from cosmotron.cli import main
 from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.performance.estimation import estimate
-from cosmotron.performance.machine import Machine, read_machine
 from cosmotron.performance.steps import Steps, first_steps
+from cosmotron.plan.machine import Machine, read_machine
 from cosmotron.schedule import build_network
 
 SMALL = {

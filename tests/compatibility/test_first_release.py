@@ -66,6 +66,12 @@ def test_the_spec_and_the_folder_give_the_same_bits(stored, source, target):
     assert cosmotron.run(source, inputs, on=target).outputs["C"].tobytes() == expected.tobytes()
 
 
+def test_the_folder_has_only_the_reference_memory(stored):
+    assert cosmotron.run("design", stored[0], on="rtl", machine="reference").read_bursts is None
+    with pytest.raises(cosmotron.CosmotronError, match="has only the reference memory"):
+        cosmotron.run("design", stored[0], on="rtl", machine="far")
+
+
 def test_the_folder_verifies(stored):
     assert cosmotron.verify("design", runs=2, inputs=[stored[0]]).passed
 

@@ -8,8 +8,9 @@ import pytest
 import cosmotron
 from cosmotron.evaluate.random_tables import random_problem
 from cosmotron.lang.load import resized
+from cosmotron.plan.machine import REFERENCE
 from cosmotron.project.directory import read_design
-from cosmotron.running.hardware import _reported, _run_job, run_hls, run_rtl
+from cosmotron.running.hardware import _memory_settings, _reported, _run_job, run_hls, run_rtl
 from cosmotron.running.image import dense_image
 from cosmotron.running.verilator import build_simulators
 
@@ -66,7 +67,8 @@ def test_a_page_out_of_range_ends_the_run(decode, batch, page, run):
 def test_nothing_is_read_for_a_page_out_of_range(decode, batch, page):
     def bytes_read():
         design, image = in_memory(decode, batch)
-        finished, _ = _run_job(build_simulators(design) / "harness", design, image, {})
+        settings = _memory_settings(design, REFERENCE)
+        finished, _ = _run_job(build_simulators(design) / "harness", design, image, settings)
         return _reported(finished)["bytes_read"][0]
 
     batch["lengths"][2] = PAGE

@@ -16,7 +16,7 @@ from cosmotron.mpi.runtime import operators as mpi_operators
 from cosmotron.mpi.spelling import runtime_name
 from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.operation import Constant, Elementwise
-from cosmotron.performance.machine import Machine
+from cosmotron.plan.machine import Machine
 from cosmotron.resources import TEMPLATES
 from cosmotron.rtl.arith.integer import INT32_LOGIC
 from cosmotron.rtl.arith.lane import FP32_STAGES

@@ -5,7 +5,7 @@ import pytest
 import cosmotron
 from cosmotron.chiplets import simulate
 from cosmotron.performance.estimation import estimate
-from cosmotron.performance.machine import Machine
+from cosmotron.plan.machine import Machine
 from cosmotron.schedule import build_network
 
 

@@ -6,8 +6,8 @@ import pytest
 import cosmotron
 from cosmotron.chiplets import simulate
 from cosmotron.cli import main
-from cosmotron.performance.machine import Machine
 from cosmotron.plan.devices import device_of
+from cosmotron.plan.machine import Machine
 from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import budget_of
 from cosmotron.tuning.probe import free_tiles

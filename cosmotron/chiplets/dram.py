@@ -1,0 +1,66 @@
+"""The bus, the banks and the refresh of a DRAM, by the rules of `sim/memory_timing.h`."""
+
+from collections import deque
+from collections.abc import Generator
+
+import simpy
+
+from cosmotron.performance.traffic import BusTraffic, Engine
+from cosmotron.plan.machine import Machine
+
+
+class Dram:
+    """Serves bursts in the order in which they come.
+
+    How those of different engines interleave decides the turns of the bus and the misses of rows,
+    so each burst is an event of its own.
+    """
+
+    def __init__(self, env: simpy.Environment, machine: Machine) -> None:
+        self._env, self._machine = env, machine
+        self._places = [deque([0.0], machine.memory_requests) for _ in range(2)]
+        """When each of the latest reads, and of the latest writes, is answered."""
+        self._bus_free = [0.0, 0.0]
+        self._last_wrote = False
+        self._banks: list[tuple[int | None, float]] = [(None, 0)] * machine.memory_banks
+        """The open row of each, and when it may open another."""
+
+    def transfer(
+        self, engine: Engine, traffic: BusTraffic, tile: int, start: float, end: float
+    ) -> Generator[simpy.Event, None, tuple[float, float]]:
+        """Makes a tile's requests, evenly from `start` to `end` unless memory holds them up.
+
+        Gives when the last one is made, and when it has been served.
+        """
+        rows, writes, env = traffic.dram_rows[tile], not engine.loads, self._env
+        if not rows:
+            return start, start
+        cycles = float(traffic.lines[tile]) * engine.line_bytes / self._machine.memory_bandwidth
+        places, pace = self._places[writes], (end + 1 - start) / len(rows)
+        time = start - 1
+        for number, row in enumerate(rows):
+            time = max(time + 1, start + number * pace)
+            while (time := max(time, places[0] * (len(places) == places.maxlen))) > env.now:
+                yield env.timeout(time - env.now)
+                time = min(time, env.now)  # Rounding may leave the clock just short of it.
+            served = self._book(time, row, cycles / len(rows), writes)
+            places.append(served + (1 if writes else self._machine.memory_latency))
+        return time + 1, served
+
+    def _book(self, time: float, row: int, cycles: float, writes: bool) -> float:
+        """When a burst that comes at `time`, and takes the bus for `cycles`, has ended."""
+        machine, banks = self._machine, self._banks
+        bus = writes and machine.memory_turnaround is None
+        turn = (machine.memory_turnaround or 0) * (writes != self._last_wrote)
+        start = max(time, self._bus_free[bus] + turn)
+        if banks and (bank := banks[row % len(banks)])[0] != row:
+            opens = self._after_refresh(max(start, bank[1]))
+            banks[row % len(banks)] = row, opens + machine.memory_row_cycle
+            start = opens + machine.memory_row_miss
+        end = self._after_refresh(start) + cycles
+        self._bus_free[bus], self._last_wrote = end, writes
+        return end
+
+    def _after_refresh(self, time: float) -> float:
+        left = self._machine.memory_refresh_interval - time % self._machine.memory_refresh_interval
+        return time + left if left <= self._machine.memory_refresh else time

@@ -1,0 +1,3 @@
+# A card's memory behind an interconnect.
+memory_latency: 256
+memory_requests: 16
