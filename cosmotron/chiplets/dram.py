@@ -20,6 +20,8 @@ class Dram:
         self._env, self._machine = env, machine
         self._places = [deque([0.0], machine.memory_requests) for _ in range(2)]
         """When each of the latest reads, and of the latest writes, is answered."""
+        self._turns = [simpy.Resource(env) for _ in range(2)]
+        """Engines that wait for a place take turns, as they do at the master."""
         self._bus_free = [0.0, 0.0]
         self._last_wrote = False
         self._banks: list[tuple[int | None, float]] = [(None, 0)] * machine.memory_banks
@@ -40,11 +42,14 @@ class Dram:
         time = start - 1
         for number, row in enumerate(rows):
             time = max(time + 1, start + number * pace)
-            while (time := max(time, places[0] * (len(places) == places.maxlen))) > env.now:
+            if time > env.now:
                 yield env.timeout(time - env.now)
-                time = min(time, env.now)  # Rounding may leave the clock just short of it.
-            served = self._book(time, row, cycles / len(rows), writes)
-            places.append(served + (1 if writes else self._machine.memory_latency))
+            with self._turns[writes].request() as turn:
+                yield turn
+                if len(places) == places.maxlen and (time := max(time, places[0])) > env.now:
+                    yield env.timeout(time - env.now)
+                served = self._book(time, row, cycles / len(rows), writes)
+                places.append(served + (1 if writes else self._machine.memory_latency))
         return time + 1, served
 
     def _book(self, time: float, row: int, cycles: float, writes: bool) -> float:
