@@ -27,6 +27,11 @@ def stall_limit(design: Design) -> int:
     return 10_000 + 4 * int(design.report["step_cycles"])
 
 
+def patience(design: Design) -> int:
+    """The same for a user's job, where a false alarm costs more than a late one."""
+    return 10 * stall_limit(design)
+
+
 def stall_message(design: Design, blocked: Iterable[int], starved: Iterable[int]) -> str:
     """Names the full and the empty channels of a stuck design, given their numbers."""
     channels = design.report["channels"]
@@ -52,15 +57,21 @@ def run_rtl(
     design: Design, image: Image, machine: Machine = REFERENCE
 ) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     """The outputs, and the cycles and the traffic from start to done on the machine's memory."""
-    settings = {"patience": 10 * stall_limit(design), **_memory_settings(design, machine)}
+    settings = {"patience": patience(design), **_memory_settings(design, machine)}
     harness = build_simulators(design) / "harness"
     announce("Simulating the RTL")
     finished, memory = _run_job(harness, design, image, settings)
+    figures = checked_figures("RTL", design, finished)
+    return image.outputs(memory), figures
+
+
+def checked_figures(target: str, design: Design, finished: Finished) -> dict[str, int]:
+    """What a simulation of the Verilog measured. A hang or an error status is raised."""
     reported = _reported(finished)
     if "blocked" in reported:
         raise SimulationError(stall_message(design, reported["blocked"], reported["starved"]))
-    _check_ended_well("RTL", finished)
-    return image.outputs(memory), {key: reported[key][0] for key in _FIGURES if key in reported}
+    _check_ended_well(target, finished)
+    return {key: reported[key][0] for key in _FIGURES if key in reported}
 
 
 def _memory_settings(design: Design, machine: Machine) -> dict[str, float]:

@@ -16,6 +16,7 @@ from cosmotron.running.chiplets import run_chiplets
 from cosmotron.running.hardware import run_hls, run_rtl
 from cosmotron.running.image import Image, dense_image
 from cosmotron.running.mpi import run_mpi
+from cosmotron.running.soc import find_simulation_tools, run_soc
 from cosmotron.tools.programs import find_compiler, find_verilator
 
 OutputsAndFigures = tuple[dict[str, Any], dict[str, Any]]
@@ -116,6 +117,7 @@ TARGETS = {
     "model": Target(_on_model),
     "rtl": Target(Hardware("rtl", find_verilator, run_rtl), takes_machine=True),
     "hls": Target(Hardware("hls", find_compiler, run_hls)),
+    "soc": Target(Hardware("rtl", find_simulation_tools, run_soc)),
     "chiplets": Target(_on_chiplets, takes_machine=True, times_alone=True),
     "mpi": Target(_on_mpi, exact=True, runs_programs=True),
 }

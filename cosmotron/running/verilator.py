@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -27,11 +27,26 @@ _UNIT_BYTES = 1 << 21
 
 def build_simulators(design: Design, waves: bool = False) -> Path:
     """Gives the cached folder of the programs `harness` and `bench`, compiling them if need be."""
-    verilator = find_verilator()
-    options = [*_OPTIONS, *(["--trace"] if waves else [])]
     top = design.report["top"]
     files = design.under("rtl/", "sim/", f"host/{top}_driver.")
     sources = {name: text for name, text in files.items() if not name.endswith((".py", ".pyc"))}
+    return build_programs(sources, top, ["harness", "bench"], top, waves=waves)
+
+
+def build_programs(
+    sources: Mapping[str, bytes],
+    kernel: str,
+    programs: Sequence[str],
+    top: str,
+    around_kernel: Sequence[str] = (),
+    waves: bool = False,
+) -> Path:
+    """Gives the cached folder of some targets of sim/simulators.mk.
+
+    The module `kernel` is under rtl/. `around_kernel` names the other Verilog that `top` needs.
+    """
+    verilator = find_verilator()
+    options = [*_OPTIONS, *(["--trace"] if waves else [])]
     recipe = digest(Path(__file__).read_bytes(), sources["sim/simulators.mk"])
     toolchain = digest(str(verilator), compiler_settings(), recipe, *options)
     cocotb = f"{cocotb_tools.config.libs_dir} {version('cocotb')}"
@@ -44,13 +59,14 @@ def build_simulators(design: Design, waves: bool = False) -> Path:
             announce("Translating the Verilog with Verilator")
             verilog = [n for n in sources if n.startswith("rtl/") and n.endswith((".v", ".sv"))]
             texts = (sources[name].decode(errors="replace") for name in verilog)
-            (folder / "inputs.vlt").write_text(_keep_inputs(texts, top))
+            (folder / "inputs.vlt").write_text(_keep_inputs(texts, kernel))
+            verilog += around_kernel
             settings = ["sim/expose.vlt", "inputs.vlt"]
             command = [str(verilator.path), *options, "--top-module", top, *settings, *verilog]
             build_step("Verilator", command, folder, verilator.environment())
             announce("Compiling the simulator (once for each design)")
-            _compile(verilator, folder / "obj", toolchain)
-            for program in ("harness", "bench"):
+            _compile(verilator, folder / "obj", toolchain, programs)
+            for program in programs:
                 shutil.move(folder / "obj" / program, entry / program)
 
     return cached("simulators", digest(sources, top, toolchain, cocotb), fill)
@@ -71,7 +87,7 @@ def _keep_inputs(verilog: Iterable[str], top: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
+def _compile(verilator: Tool, objects: Path, toolchain: str, programs: Sequence[str]) -> None:
     _group_sources(objects)
     # Verilator's run-time library is the same for every design, and make skips fresh copies.
     if runtime := find_entry("runtime", toolchain):
@@ -82,7 +98,7 @@ def _compile(verilator: Tool, objects: Path, toolchain: str) -> None:
     main = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
     shutil.copyfile(main, objects / "cocotb_main.cpp")
     environment = verilator.environment() | {"COCOTB_LIBS": str(cocotb_tools.config.libs_dir)}
-    command = ["make", f"-j{usable_cores()}", "-f", "../sim/simulators.mk", "simulators"]
+    command = ["make", f"-j{usable_cores()}", "-f", "../sim/simulators.mk", *programs]
     build_step("Compiling the simulator", command, objects, environment)
 
     def keep_runtime(entry: Path) -> None:

@@ -18,7 +18,9 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.progress import announce
 
-Kind = Literal["rtl", "simulators", "runtime", "hls", "icarus", "synthesis", "routing"]
+Kind = Literal[
+    "rtl", "simulators", "runtime", "hls", "icarus", "synthesis", "routing", "gateware", "firmware"
+]
 
 _DEFAULT_LIMIT = "5GB"
 _KEY_DIGITS = 32

@@ -71,7 +71,7 @@ class MissingTool(CosmotronError):
     package: Package
 
 
-def _probe(path: Path, option: str = "--version") -> Tool | None:
+def probe(path: Path, option: str = "--version") -> Tool | None:
     try:
         answer = subprocess.run(
             [path, option], env=Tool(path, "").environment(), capture_output=True, text=True
@@ -93,7 +93,7 @@ def find(package: Package) -> Tool:
         found = shutil.which(package.program, path=folder) if folder else None
         if not found:
             continue
-        tool = _probe(Path(found).resolve(), package.version_option)
+        tool = probe(Path(found).resolve(), package.version_option)
         if tool is None:
             problem = f"{found} does not run."
         elif _numbers(tool.version) < _numbers(package.oldest):
@@ -115,7 +115,7 @@ def find_verilator() -> Tool:
 
 def find_nextpnr() -> Tool:
     """nextpnr-ecp5 on the PATH, or else the WebAssembly build that pip installs with Cosmotron."""
-    if (found := shutil.which("nextpnr-ecp5")) and (tool := _probe(Path(found).absolute())):
+    if (found := shutil.which("nextpnr-ecp5")) and (tool := probe(Path(found).absolute())):
         return tool
     folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     with suppress(metadata.PackageNotFoundError):
@@ -133,7 +133,7 @@ def find_compiler() -> Tool:
     if programs := VERILATOR.installed:
         candidates += map(str, sorted(programs.glob("*-*++")))
     for candidate in candidates:
-        if candidate and (tool := _probe(Path(candidate))):
+        if candidate and (tool := probe(Path(candidate))):
             return tool
     raise CosmotronError(
         "No C++ compiler is installed.", remedy=f"{_INSTALL} --force, or put g++ on the PATH."

@@ -1,0 +1,6 @@
+// All of the C library that the driver needs. A bare RISC-V compiler comes without one.
+#pragma once
+
+#include <stddef.h>
+
+void *memcpy(void *to, const void *from, size_t bytes);
