@@ -121,8 +121,9 @@ def run(
     machine: str | Path | None = None,
     **options: Unpack[SpecOptions],
 ) -> RunResult:
-    """Runs a spec or a generated folder on `reference`, `model`, `rtl`, `hls`, `chiplets` or `mpi`.
+    """Runs a spec or a generated folder on one target.
 
+    `on` is `reference`, `model`, `rtl`, `hls`, `soc`, `chiplets` or `mpi`.
     The sizes come from the tensors. `out` has arrays, or views into larger ones, to write outputs
     into. `rtl` and `chiplets` take a `machine`: `reference`, `ddr4`, `far` or a file. With None for
     `inputs`, `chiplets` times the spec's own sizes.

@@ -106,7 +106,9 @@ def run(
     spec: options.SpecOrDirectory,
     on: Annotated[
         str,
-        typer.Option("--on", metavar="TARGET", help="reference, model, rtl, hls, chiplets or mpi."),
+        typer.Option(
+            "--on", metavar="TARGET", help="reference, model, rtl, hls, soc, chiplets or mpi."
+        ),
     ] = "model",
     archive: options.TensorArchive = None,
     named: options.TensorFiles = None,
