@@ -10,10 +10,10 @@ from typing import Any
 from cosmotron.hls.emit import emit_hls
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
-from cosmotron.plan.devices import device_of
+from cosmotron.plan.devices import Device, device_of
 from cosmotron.plan.registers import RegisterMap
 from cosmotron.progress import announce
-from cosmotron.project.identity import hardware_of, module_prefix, verilog_key
+from cosmotron.project.identity import available_on, hardware_of, module_prefix, verilog_key
 from cosmotron.project.report import network_report
 from cosmotron.project.templates import project_files, simulation_files
 from cosmotron.rtl.emit import emit_rtl
@@ -59,7 +59,7 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls", "pr
     report = network_report(network) | {"device": device.model_dump()}
     texts: dict[str, str] = {}
     if "rtl" in back_ends:
-        rtl = _emit_rtl(network)
+        rtl = _emit_rtl(network, device)
         verilog = rtl.pop("files")
         report |= rtl
         texts |= {f"rtl/{name}": text for name, text in verilog.items()}
@@ -73,14 +73,14 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls", "pr
     return Design(system, report, files)
 
 
-def _emit_rtl(network: Network) -> dict[str, Any]:
-    hardware, prefix = hardware_of(network), module_prefix(network)
+def _emit_rtl(network: Network, device: Device) -> dict[str, Any]:
+    hardware, prefix, available = hardware_of(network), module_prefix(network), available_on(device)
 
     def fill(folder: Path) -> None:
         announce("Writing Verilog")
-        rtl = emit_rtl(hardware, prefix)
+        rtl = emit_rtl(hardware, prefix, available)
         fields = ("top", "other_multipliers", "storage_bytes", "channels", "files")
         (folder / "rtl.json").write_text(json.dumps({name: getattr(rtl, name) for name in fields}))
 
-    entry = cached("rtl", verilog_key(hardware, prefix), fill)
+    entry = cached("rtl", verilog_key(hardware, prefix, available), fill)
     return {"module_prefix": prefix, **json.loads((entry / "rtl.json").read_text())}

@@ -11,11 +11,13 @@ from cosmotron import resources
 from cosmotron.errors import Position
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
+from cosmotron.plan.devices import Device
 from cosmotron.plan.machine import REFERENCE
+from cosmotron.rtl.verilog.attributes import Available
 from cosmotron.tools.cache import digest
 
 _NOT_IN_THE_HARDWARE = ("clock", "device")
-"""Mapping keys that only constraints and reports read."""
+"""Mapping keys that change no logic. `available_on` is all that the Verilog knows of a device."""
 
 
 def hardware_of(network: Network) -> Network:
@@ -27,11 +29,18 @@ def hardware_of(network: Network) -> Network:
     return replace(network, system=_without_run_time_values(network.system))
 
 
-def verilog_key(hardware: Network, prefix: str) -> str:
+def available_on(device: Device) -> Available:
+    """The primitives that the Verilog may ask Vivado for."""
+    if device.family != "xilinx":
+        return Available()
+    return Available(device.dsps, int(device.ultra_rams * device.usable))
+
+
+def verilog_key(hardware: Network, prefix: str, available: Available) -> str:
     package = Path(resources.__file__).parent
     compiler = {str(path.relative_to(package)): path.read_bytes() for path in package.rglob("*.py")}
     libraries = map(version, ("amaranth", "numpy", "ml_dtypes"))
-    sized_for = repr(REFERENCE.memory)
+    sized_for = repr((REFERENCE.memory, available))
     return digest(_fingerprint(hardware), prefix, compiler, sized_for, sys.version, *libraries)
 
 

@@ -11,10 +11,10 @@ from amaranth import ClockDomain, Signal
 
 from cosmotron.ir.network import Network
 from cosmotron.rtl.shell.top import Accelerator
+from cosmotron.rtl.verilog.attributes import Available
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 from cosmotron.rtl.verilog.library import Library, netlist_of
 from cosmotron.rtl.verilog.netlist import Netlist
-from cosmotron.rtl.verilog.printer import print_module
 from cosmotron.rtl.verilog.words import CLOCKED, Kind
 
 
@@ -31,15 +31,18 @@ class Rtl:
     """The channel of each bit of the top's `blocked` and `starved`."""
 
 
-def emit_rtl(network: Network, prefix: str | None = None) -> Rtl:
-    """Inner modules' names start with `prefix`, or else with the design's."""
+def emit_rtl(
+    network: Network, prefix: str | None = None, available: Available | None = None
+) -> Rtl:
+    """Inner modules' names start with `prefix`, or else with the design's.
+
+    Attributes ask Vivado for as many of the `available` primitives as suit the design.
+    """
     top = network.system.name
     library = Library(prefix or top)
     with library.collecting():
         netlist = _top_netlist(network)
-        names = library.names()
-        text = _datasheet(network).header() + print_module(top, netlist, names)
-        files = {f"{top}.v": text} | library.files(names)
+        files = library.files(top, netlist, _datasheet(network), available or Available())
     counts = _census(netlist, library.netlists)
     return Rtl(
         files=files,

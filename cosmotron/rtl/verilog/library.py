@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from amaranth import ClockSignal, Instance, Module, ResetSignal, Value
 from amaranth.hdl import ClockDomain
 from amaranth.lib import wiring
 
+from cosmotron.rtl.verilog.attributes import Available, choose_requests
 from cosmotron.rtl.verilog.datasheet import Datasheet, Described, distinct_names
 from cosmotron.rtl.verilog.loops import combinational_paths
 from cosmotron.rtl.verilog.netlist import Netlist
@@ -128,11 +129,17 @@ class Library:
         names = distinct_names({key: self._sheets[key] for key in original.values()})
         return {key: f"{self.prefix}_{names[first]}" for key, first in original.items()}
 
-    def files(self, names: Mapping[str, str]) -> dict[str, str]:
-        """The text of each module, by the name of its file."""
+    def files(
+        self, top: str, netlist: Netlist, sheet: Datasheet, available: Available
+    ) -> dict[str, str]:
+        """The text of the top module and of each that it holds, by the name of its file."""
+        names = self.names()
+        sheets = {top: sheet} | {name: self._sheets[key] for key, name in names.items()}
+        modules = {top: netlist} | {name: self.netlists[key] for key, name in names.items()}
+        requests = choose_requests(top, modules, names, available)
         return {
-            f"{name}.v": self._sheets[key].header() + print_module(name, self.netlists[key], names)
-            for name, key in {name: key for key, name in names.items()}.items()
+            f"{name}.v": sheets[name].header() + print_module(name, module, names, requests[name])
+            for name, module in modules.items()
         }
 
 

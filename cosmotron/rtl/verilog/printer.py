@@ -10,19 +10,23 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from cosmotron.rtl.verilog.attributes import Requests
 from cosmotron.rtl.verilog.naming import Names, free_name
 from cosmotron.rtl.verilog.netlist import Instance, Netlist
 from cosmotron.rtl.verilog.terms import Term, concatenation, conditional, infix, number, prefix
 from cosmotron.rtl.verilog.words import CLOCKED, SINKS, Kind, Nets, Word, value_of
 
-# Vivado may take a RAM whose read address comes from a register for a block RAM, and then loses a
-# write to the address being read. Yosys gets that right, and is left free to choose.
-_DISTRIBUTED = ("`ifndef YOSYS", '(* ram_style = "distributed" *)', "`endif")
 
-
-def print_module(name: str, netlist: Netlist, module_names: Mapping[str, str]) -> str:
+def print_module(
+    name: str, netlist: Netlist, module_names: Mapping[str, str], requests: Requests | None = None
+) -> str:
     """`module_names` gives the Verilog name of each module that this one places."""
-    return _Printer(netlist, module_names).module(name)
+    return _Printer(netlist, module_names, requests or Requests()).module(name)
+
+
+def _for_vivado(attribute: str, value: str) -> list[str]:
+    """Yosys is left free to choose, and simulators ignore attributes."""
+    return ["`ifndef YOSYS", f'(* {attribute} = "{value}" *)', "`endif"]
 
 
 def _bits(width: int) -> str:
@@ -60,9 +64,13 @@ def _in_order_of_use(netlist: Netlist) -> Iterator[Word]:
 
 
 class _Printer:
-    def __init__(self, netlist: Netlist, module_names: Mapping[str, str]) -> None:
+    def __init__(
+        self, netlist: Netlist, module_names: Mapping[str, str], requests: Requests
+    ) -> None:
         self.netlist, self.module_names = netlist, module_names
         self.names = Names(netlist)
+        self.ultra_rams = requests.ultra_rams
+        self.in_dsps = {holder for product in requests.dsps for holder in self._holders(product)}
         self.port_names = {self.names.words[port] for port in netlist.ports.values()}
         self.registers: list[str] = []
         self.wires: list[str] = []
@@ -98,6 +106,17 @@ class _Printer:
         ]
         return parts[0] if len(parts) == 1 else concatenation(parts)
 
+    def _holders(self, word: Word) -> Iterator[Word]:
+        """The wires and registers in whose values a word is written out."""
+        if word in self.names.words or word.kind is not Kind.OPERATOR:
+            yield word
+        else:
+            for use in word.uses:
+                yield from self._holders(use.reader)
+
+    def _attributes(self, word: Word) -> list[str]:
+        return _for_vivado("use_dsp", "yes") if word in self.in_dsps else []
+
     def _reference(self, word: Word, start: int, length: int) -> Term:
         if name := self.names.words.get(word):
             return Term(name + _range(start, length, _width(word)))
@@ -129,6 +148,7 @@ class _Printer:
             self._update(clock, enable, self._element(word, address).text + bits, self.term(data))
         elif name and word.kind in CLOCKED:
             init = number(word.init, word.width).text
+            self.registers += self._attributes(word)
             self.registers.append(f"reg {_bits(word.width)}{name} = {init};")
             if word.kind is Kind.REGISTER:
                 self._register(word, name)
@@ -137,7 +157,7 @@ class _Printer:
                 self._update(clock, enable, name, self._element(word, address))
         elif name:
             if name not in self.port_names:
-                self.wires.append(f"wire {_bits(_width(word))}{name};")
+                self.wires += [*self._attributes(word), f"wire {_bits(_width(word))}{name};"]
             if (value := self._value(word)).text != name:
                 self.assignments += value.bare.within(f"assign {name} = ", ";").lines(2)
 
@@ -188,7 +208,11 @@ class _Printer:
         depth = len(memory.init)
         yield from (f"(* {flag} *)" for flag in memory.flags)
         if {Kind.WRITE, Kind.READ} <= ports:
-            yield from _DISTRIBUTED
+            # Vivado may take a RAM whose read address comes from a register for a block RAM, and
+            # then loses a write to the address being read.
+            yield from _for_vivado("ram_style", "distributed")
+        elif label in self.ultra_rams:
+            yield from _for_vivado("ram_style", "ultra")
         yield f"reg {_bits(memory.width)}{name} [0:{depth - 1}];"
         if any(memory.init):
             yield "initial begin"
