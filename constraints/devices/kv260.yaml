@@ -8,3 +8,4 @@ dsps: 1248
 block_rams: 288  # of 18 Kbit
 ultra_rams: 64
 ram_bytes: 2686976  # 2 KiB a block RAM and 32 KiB an UltraRAM, without parity
+board_part: xilinx.com:kv260_som:part0

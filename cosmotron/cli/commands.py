@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from cosmotron import api
-from cosmotron.cli import chiplets, options, output, synthesis, tuning
+from cosmotron.cli import chiplets, host_files, options, output, synthesis, tuning
 from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import VerifyResult
@@ -233,6 +233,7 @@ def verify(
     raise typer.Exit(0 if result.passed else 1)
 
 
+app.command()(host_files.pack)
 app.command()(synthesis.synth)
 app.command()(tuning.tune)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     Field,
@@ -26,6 +26,9 @@ USUAL_DEVICES = {"xilinx": "u250", "ecp5": "ecp5-85f"}
 
 _BUNDLED = CONSTRAINTS / "devices"
 _BLOCK_RAM_BYTES, _ULTRA_RAM_BYTES = 2 * 1024, 32 * 1024
+_NAMES = ("title", "part", "board_part", "platform")
+
+_LinkerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_./:\[\]-]+$")]
 
 
 class Device(Description):
@@ -46,10 +49,16 @@ class Device(Description):
     """Older files have it. It has no effect, since each family's own LUTs are counted."""
     usable: float = Field(0.8, gt=0, le=1)
     """The share that a design may fill and still be routed."""
+    board_part: str | None = Field(None, pattern=r"^[ -~]+$")
+    """Vivado's name for a Zynq UltraScale+ board, for which `gen` then writes a PYNQ overlay."""
+    platform: _LinkerName | None = None
+    """A Vitis platform, for which `gen` then writes a link configuration."""
+    banks: dict[_LinkerName, _LinkerName] = Field(default_factory=dict)
+    """The platform's memory banks in the order in which ports take them, each with its SLR."""
 
     @property
     def bytes_without_ultra_ram(self) -> int:
-        """No memory asks for UltraRAM, so a design cannot count on it."""
+        """Only deep memories can use UltraRAM, so a budget cannot count on it."""
         if self.block_rams and self.ultra_rams:
             return min(self.ram_bytes, self.block_rams * _BLOCK_RAM_BYTES)
         return max(self.ram_bytes - self.ultra_rams * _ULTRA_RAM_BYTES, 0)
@@ -65,7 +74,7 @@ class Device(Description):
     @classmethod
     def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
         """Data sheets give `Xilinx`, `117,120` and `200 MHz`."""
-        if not isinstance(value, str) or info.field_name in ("title", "part"):
+        if not isinstance(value, str) or info.field_name in _NAMES:
             return value
         text = value.strip().lower()
         if info.field_name == "clock":

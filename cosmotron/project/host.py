@@ -58,6 +58,10 @@ class HostArray:
     strides: list[str]
     """These two hold the identifiers of the array's registers."""
 
+    @property
+    def tensor(self) -> str:
+        return self.name.partition(".")[0]
+
 
 def host_arrays(report: Mapping[str, Any], registers: RegisterMap) -> Iterator[HostArray]:
     def extent(name: str) -> Extent:
@@ -102,7 +106,7 @@ def host_register(system: System, register: Register) -> HostRegister:
         value = system.params[name].value
         meaning = f"The parameter {name}, as {'FP32' if kind == 'real' else 'a signed integer'}"
         return HostRegister(
-            f"param_{name}", register, meaning, value if kind == "real" else int(value)
+            f"param_{name}", register, meaning, float(value) if kind == "real" else int(value)
         )
     meanings = {"status": "How the last run ended", "cycles": "The cycles that it took"}
     return HostRegister(name, register, f"{meanings[kind]}; read-only")

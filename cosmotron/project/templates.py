@@ -11,6 +11,7 @@ from cosmotron.ir.system import System
 from cosmotron.plan import registers
 from cosmotron.plan.devices import Device, usual_device
 from cosmotron.plan.registers import RegisterMap, Status
+from cosmotron.project import boards
 from cosmotron.project.host import host_arrays, host_register
 
 
@@ -28,9 +29,16 @@ def simulation_files(
 def project_files(
     system: System, report: Mapping[str, Any], verilog: Iterable[str]
 ) -> dict[str, str]:
-    """The constraints, the Vivado script, the FuseSoC core, the examples and the README."""
+    """The constraints, the vendor scripts, the FuseSoC core, the examples and the README."""
     device = Device.model_validate(report["device"])
-    values = _values(system, report) | {
+    ports, values = report["memory_ports"], _values(system, report)
+    values |= {
+        "ports": ports,
+        "port_of": boards.port_of_addresses(ports, values["arrays"]),
+        "bus_parameters": boards.bus_parameters(report["bus_bits"]),
+        "zynq_ports": boards.zynq_ports(ports),
+        "zynq_port_bits": boards.ZYNQ_PORT_BITS,
+        "banks": boards.memory_banks(ports, device),
         "device": device,
         "amd_part": (device if device.family == "xilinx" else usual_device("xilinx")).part,
         "verilog": sorted(verilog),
@@ -61,7 +69,10 @@ def _values(system: System, report: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _filled(folder: Path, pattern: str, into: str, values: Mapping[str, Any]) -> dict[str, str]:
-    """A folder's files with its templates filled in. NAME in a file's name is the design's."""
+    """A folder's files with its templates filled in. NAME in a file's name is the design's.
+
+    A template that comes out empty does not apply to this design, and gives no file.
+    """
     filters = {"remark": _remark, "tcl": _tcl_word, "c_number": _c_number}
     environment = templating.environment(folder, filters)
     texts = {}
@@ -69,7 +80,8 @@ def _filled(folder: Path, pattern: str, into: str, values: Mapping[str, Any]) ->
         text = path.read_text(encoding="utf-8")
         name = path.relative_to(folder).as_posix().removesuffix(".j2")
         filled = environment.from_string(text).render(values) if path.suffix == ".j2" else text
-        texts[into + name.replace("NAME", values["top"])] = filled
+        if filled:
+            texts[into + name.replace("NAME", values["top"])] = filled
     return texts
 
 

@@ -1,6 +1,6 @@
 """Fits a system to a user's tensors, and refuses tensors that do not fit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from cosmotron.lang.load import resized
 from cosmotron.ops.scales import elements_name, scales_name
 from cosmotron.project.design import Design
 
-_OUT = Position("out")
+_OUT, _SIZES = Position("out"), Position("--sizes")
 
 
 def input_arrays(system: System, given: Mapping[str, ArrayLike]) -> dict[str, Any]:
@@ -121,6 +121,16 @@ def _as_numbers(tensor: Tensor, array: np.ndarray) -> np.ndarray:
     else:
         return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
     raise CosmotronError(f"The tensor '{tensor.name}' {cause}.", tensor.position, remedy)
+
+
+def check_free_sizes(system: System, names: Iterable[str]) -> None:
+    """Refuses a size that the spec lacks, or that follows from others."""
+    for name in names:
+        if name not in system.sizes:
+            raise CosmotronError(f"Unknown size '{name}'.", _SIZES, suggest(name, system.sizes))
+        if expression := system.sizes[name].expression:
+            remedy = "Give the sizes that it follows from."
+            raise CosmotronError(f"Size {name} is {expression}.", _SIZES, remedy)
 
 
 def sized_for(system: System, arrays: Mapping[str, np.ndarray]) -> System:

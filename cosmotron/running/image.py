@@ -69,6 +69,14 @@ class Image:
         scales = self.scales(tensor, memory)
         return to_bits(mx.Quantized(elements, scales, format.name, tensor.blocked_axis), format)
 
+    def store(self, tensor: Tensor, values: np.ndarray) -> None:
+        """Rounds a tensor's values to its format, and puts them in their place."""
+        bits = to_bits(values, tensor.format, tensor.blocked_axis)
+        if tensor.format.is_scaled:
+            parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)
+            bits, self.scales(tensor, self.memory)[...] = parts.elements, parts.scales
+        self.placements[tensor.name].view(self.memory)[...] = bits
+
     def scales(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
         """An MX tensor's scales in place, with their axes in the tensor's order."""
         view = self.placements[scales_name(tensor.name)].view(memory)
@@ -153,9 +161,5 @@ def _filled(
 ) -> Image:
     image = Image(system, placements, memory)
     for tensor in system.memory_inputs:
-        bits = to_bits(inputs[tensor.name], tensor.format, tensor.blocked_axis)
-        if tensor.format.is_scaled:
-            parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)
-            bits, image.scales(tensor, memory)[...] = parts.elements, parts.scales
-        placements[tensor.name].view(memory)[...] = bits
+        image.store(tensor, inputs[tensor.name])
     return image

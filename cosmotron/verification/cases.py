@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.errors import CosmotronError, Position
 from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.inputs import random_sizes
 from cosmotron.evaluate.random_tables import out_of_range, random_problem
@@ -28,7 +28,6 @@ _DRAWS = 20
 _BUSY_CYCLES, _FEWEST_POINTS, _MOST_POINTS = 2000, 32, 2000
 """cocotb is slow, so a random problem keeps the array busy for about this long at most."""
 _MOST_ROUNDS = 4
-_SIZES = Position("--sizes")
 _SystemAndInputs = tuple[System, Mapping[str, np.ndarray]]
 
 
@@ -86,13 +85,7 @@ class _CaseMaker:
         return self._case(name, *problem, layout, number > 0)
 
     def of_sizes(self, number: int, sizes: Mapping[str, int]) -> VerifyCase:
-        for name in sizes:
-            if name not in self.system.sizes:
-                remedy = suggest(name, self.system.sizes)
-                raise CosmotronError(f"Unknown size '{name}'.", _SIZES, remedy)
-            if expression := self.system.sizes[name].expression:
-                remedy = "Give the sizes that it follows from."
-                raise CosmotronError(f"Size {name} is {expression}.", _SIZES, remedy)
+        binding.check_free_sizes(self.system, sizes)
         return self._case(f"given sizes {number + 1}", *self._random_problem(sizes, self.points))
 
     def of_inputs(self, number: int, inputs: Mapping[str, ArrayLike]) -> VerifyCase:

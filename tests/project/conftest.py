@@ -2,6 +2,16 @@ import pytest
 
 import cosmotron
 
+COPY = """
+name: a
+sizes: {N: 4}
+inputs: {X: [N]}
+outputs: {Y: [N]}
+indices: {i: N}
+recurrences: Y[i] = X[i] + 1
+mapping: {space: [i], array: [1], bus: 32}
+"""
+
 AWKWARD = """
 name: va
 sizes: {t: 3, int: 40, D: 2, half: "int // 2"}
@@ -15,6 +25,14 @@ recurrences: |
   status[i,:] = c(i,last)
 mapping: {space: [i], array: [1], tile: {int: 2}, format: mxfp8, formats: {bias: fp32}, bus: 32}
 """
+
+
+@pytest.fixture
+def generate(tmp_path):
+    (tmp_path / "a.yaml").write_text(COPY)
+    return lambda folder, *overrides: (
+        cosmotron.generate(tmp_path / "a.yaml", tmp_path / folder, overrides=overrides).directory
+    )
 
 
 @pytest.fixture(scope="session")

@@ -2,25 +2,14 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-import cosmotron
-from cosmotron.tools.programs import YOSYS, find, find_verilator
-
-COPY = """
-name: a
-sizes: {N: 4}
-inputs: {X: [N]}
-outputs: {Y: [N]}
-indices: {i: N}
-recurrences: Y[i] = X[i] + 1
-mapping: {space: [i], array: [1], bus: 32}
-"""
+from cosmotron.tools.programs import find_verilator
+from tests.project.amd_tools import tclsh
 
 # Every command that Tcl lacks is printed, a word a line, and gives its first argument.
 RECORDER = r"""
@@ -29,21 +18,11 @@ source $::env(SCRIPT)
 """
 
 
-@pytest.fixture
-def generate(tmp_path):
-    (tmp_path / "a.yaml").write_text(COPY)
-    return lambda folder, *overrides: (
-        cosmotron.generate(tmp_path / "a.yaml", tmp_path / folder, overrides=overrides).directory
-    )
-
-
 def tcl_calls(script, folder):
-    yosys = find(YOSYS)
-    environment = yosys.environment() | {"SCRIPT": str(script)}
-    shell = shutil.which("tclsh", path=environment["PATH"]) or pytest.skip("needs tclsh")
     (folder / "record.tcl").write_text(RECORDER)
-    printed = subprocess.check_output([shell, "record.tcl"], cwd=folder, env=environment, text=True)
-    return [call.splitlines() for call in printed.split("\n\n") if call.strip()]
+    finished = tclsh(["record.tcl"], folder, SCRIPT=str(script))
+    finished.check_returncode()
+    return [call.splitlines() for call in finished.stdout.split("\n\n") if call.strip()]
 
 
 def test_constraints_follow_the_clock_and_the_device(generate, tmp_path):
@@ -56,22 +35,6 @@ def test_constraints_follow_the_clock_and_the_device(generate, tmp_path):
         assert clock == ["create_clock", "-name", "ap_clk", "-period", "8.000", "ap_clk"]
     assert 'FREQUENCY PORT "ap_clk" 125 MHZ;' in (faster / "constraints" / "clock.lpf").read_text()
     assert (faster / "rtl" / "a.v").read_text() == (folder / "rtl" / "a.v").read_text()
-
-
-def test_the_vivado_script_gives_vitis_every_argument(awkward_design, tmp_path):
-    calls = tcl_calls(awkward_design / "vivado" / "package.tcl", tmp_path)
-    settings = {(c[3], c[1]): c[2] for c in calls if c[0] == "set_property" and len(c) == 4}
-    names = [call[1] for call in calls if call[0] == "ipx::add_register"]
-    found = [(int(settings[n, "address_offset"], 16), int(settings[n, "size"])) for n in names]
-    registers = json.loads((awkward_design / "report.json").read_text())["registers"]
-    assert found == [(0, 32), (4, 32), (8, 32), (12, 32)] + [
-        (r["offset"], r["bits"]) for r in registers if r["kind"] not in ("status", "cycles")
-    ]
-    pointers = [call[2] for call in calls if call[0] == "ipx::add_register_parameter"]
-    assert pointers == [name for name in names if "address" in name] and len(pointers) == 6
-    added = next(call[2] for call in calls if call[0] == "add_files")
-    assert all(str(path) in added for path in (awkward_design / "rtl").iterdir())
-    assert calls[-1][:6] == ["package_xo", "-force", "-xo_path", "va.xo", "-kernel_name", "va"]
 
 
 def test_a_devices_text_stays_text(generate, tmp_path):
