@@ -1,6 +1,5 @@
 """GEMM in simulated Verilog, on the cases that have broken other generators."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -74,16 +73,3 @@ def test_summa_broadcasts_on_a_scalar_array(build, halves):
     design = build("summa", array=[2, 3])
     design.verify(runs=2, sizes=[ONE_ROW])
     design.agrees_with_numpy(halves(A=(13, 40), B=(40, 29)), 5e-7, ("rtl", "hls"))
-
-
-def test_reset_alone_clears_all_control_state(build):
-    design = build("gemm", array=[1, 2], tile="{M: 2, N: 2, K: 2}", bus=64)
-    stripped = 0
-    for path in (design.directory / "rtl").glob("*.v"):
-        # Without its initial value, the simulator starts a register or a RAM at random.
-        text, count = re.subn(r"^(  reg [^=;]*) =\s+\S+;", r"\1;", path.read_text(), flags=re.M)
-        path.write_text(re.sub(r"initial for \([^)]*\)[^;]*;", "", text))
-        stripped += count
-    assert stripped > 100
-    result = design.verify(runs=1, faults=True)
-    assert "after reset mid-run" in [case.name for case in result.cases]

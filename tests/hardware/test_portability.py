@@ -22,6 +22,16 @@ def lint(folder):
     return linted.returncode, linted.stderr
 
 
+def slang_complaints(folder):
+    """The errors and warnings of slang, a second front end that keeps strictly to the standard."""
+    pyslang = pytest.importorskip("pyslang")
+    compilation = pyslang.ast.Compilation()
+    for path in sorted((folder / "rtl").iterdir()):
+        compilation.addSyntaxTree(pyslang.syntax.SyntaxTree.fromFile(str(path)))
+    found = compilation.getAllDiagnostics()
+    return pyslang.DiagnosticEngine.reportAll(compilation.sourceManager, found)
+
+
 def edited(folder, copy, old, new):
     top = shutil.copytree(folder, copy) / "rtl" / "gemm.v"
     text, count = re.subn(old, new, top.read_text())
@@ -36,10 +46,18 @@ def test_lint_passes_and_the_waivers_hide_no_real_fault(tiny_design, tmp_path):
     assert "WIDTHTRUNC" in lint(narrow)[1]
 
 
+def test_slang_accepts_the_verilog(tiny_design, tmp_path):
+    assert slang_complaints(tiny_design) == ""
+    early = edited(tiny_design, tmp_path / "copy", "endmodule", "wire v = w;\nwire w;\nendmodule")
+    assert "before its declaration" in slang_complaints(early)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("name", summaries())
 def test_every_bundled_design_passes_lint(name, tmp_path):
-    assert lint(cosmotron.generate(name, tmp_path).directory) == (0, "")
+    folder = cosmotron.generate(name, tmp_path).directory
+    assert lint(folder) == (0, "")
+    assert slang_complaints(folder) == ""
 
 
 def test_no_ram_has_a_transparent_read_port(tiny_design, tmp_path):
