@@ -181,25 +181,28 @@ def synthesize(
     route: bool = True,
     seed: int = 1,
     flatten: bool = False,
+    liberty: str | Path | None = None,
     **options: Unpack[SpecOptions],
 ) -> SynthesisResult:
-    """Measures the area of a spec, or of a folder from `generate`, on `xilinx` or `ecp5`.
+    """Measures the area of a spec, or of a folder from `generate`, on `xilinx`, `ecp5` or `asic`.
 
     On `ecp5`, with `route`, a design that fits is also placed and routed, for its clock rate. One
-    that does not fit raises nothing: it shows in the result.
+    that does not fit raises nothing: it shows in the result. `asic` takes the cells of a `liberty`
+    file, and with `route` times the longest path.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
-    from cosmotron.plan.devices import usual_device
     from cosmotron.project.design import build_design
-    from cosmotron.synthesis import synthesize_design
+    from cosmotron.synthesis import check_target, synthesize_design
     from cosmotron.tools.programs import YOSYS, find
 
     system, design = open_spec(spec, options)
-    if target is not None:
-        usual_device(target)
+    cells = None if liberty is None else Path(liberty)
+    check_target(target, cells)
     find(YOSYS)
     design = design or build_design(system, ["rtl"])
-    result = synthesize_design(design, target, route=route, seed=seed, flatten=flatten)
+    result = synthesize_design(
+        design, target, route=route, seed=seed, flatten=flatten, liberty=cells
+    )
     return with_spec_warnings(result, system)
 
 

@@ -115,6 +115,10 @@ class Area:
     block_rams: int = 0
     """Of 18 Kbit. One of 36 Kbit counts as two."""
     ultra_rams: int = 0
+    cell_area: float = 0
+    """On `asic`, in the library's unit. It leaves out the RAMs that are counted next."""
+    ram_bits: int = 0
+    """On `asic`, in the RAMs that are left to macros."""
 
 
 @dataclass(frozen=True)
@@ -146,12 +150,18 @@ class SynthesisResult:
     """The rate that was asked for."""
     tools: Mapping[str, str]
     logs: tuple[Path, ...]
-    """The tools' logs and nextpnr's timing report, in the cache."""
+    """The tools' logs and timing reports, in the cache."""
     multipliers: int = 0
     fmax_mhz: float | None = None
-    """None unless the design was placed and routed."""
+    """None unless the design was placed and routed or, on `asic`, timed."""
     critical_path: tuple[PathStep, ...] = ()
     warnings: tuple[str, ...] = ()
+    abc_script: str | None = None
+    """What mapped the logic, on `asic`."""
+
+    @property
+    def longest_path_ns(self) -> float | None:
+        return self.critical_path[-1].ns if self.critical_path else None
 
     @property
     def area(self) -> Area:

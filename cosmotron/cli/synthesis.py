@@ -1,6 +1,7 @@
 """The `synth` command."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,15 +20,21 @@ _HEADINGS = {
     "block_rams": "block RAMs",
     "ultra_rams": "UltraRAMs",
 }
+_ASIC_HEADINGS = {"cell_area": "cell area", "flip_flops": "flip-flops", "ram_bits": "bits of RAM"}
 
 
 def synth(
     spec: options.SpecOrDirectory,
     target: Annotated[
         str | None,
-        typer.Option(metavar="FAMILY", help="xilinx or ecp5. By default that of the device."),
+        typer.Option(metavar="FAMILY", help="xilinx, ecp5 or asic. By default the device's."),
     ] = None,
-    route: Annotated[bool, typer.Option(help="On ecp5, also place and route.")] = True,
+    liberty: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="On asic, the library of standard cells.")
+    ] = None,
+    route: Annotated[
+        bool, typer.Option(help="On ecp5, also place and route. On asic, also time the paths.")
+    ] = True,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the placer.")] = 1,
     flatten: Annotated[
         bool, typer.Option("--flatten", help="Optimize across modules: slower, and no parts.")
@@ -38,26 +45,37 @@ def synth(
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
-    """Measure area with Yosys, and the clock rate with nextpnr. Exits with 1 if it does not fit."""
+    """Measure area with Yosys, and timing with nextpnr or OpenSTA. Exits with 1 if too large."""
     changes = spec_options(style, format, mapping, overrides)
     with output.progress():
         result = api.synthesize(
-            spec, target=target, route=route, seed=seed, flatten=flatten, **changes
+            spec, target=target, route=route, seed=seed, flatten=flatten, liberty=liberty, **changes
         )
     data = asdict(result.area) | asdict(result)
     data |= {"fits": result.fits, "excess": result.excess, "gflops": result.gflops}
-    output.result(as_json, data, [*_area_lines(result), "", *_verdict_lines(result)])
+    data["longest_path_ns"] = result.longest_path_ns
+    if result.target == "asic":
+        lines = [*output.columns(_part_rows(result, _ASIC_HEADINGS)), "", *_asic_lines(result)]
+    else:
+        lines = [*_area_lines(result), "", *_verdict_lines(result)]
+    tools = " and ".join(f"{name} {version}" for name, version in result.tools.items())
+    lines += [f"The full output of {tools}:", *(f"  {log}" for log in result.logs)]
+    output.result(as_json, data, lines)
     raise typer.Exit(0 if result.fits else 1)
 
 
-def _area_lines(result: SynthesisResult) -> list[str]:
-    shown = [key for key in _HEADINGS if key != "ultra_rams" or result.area.ultra_rams]
-    rows = [["part", "copies", *(_HEADINGS[key] for key in shown)]]
+def _part_rows(result: SynthesisResult, shown: dict[str, str]) -> list[list[str]]:
+    rows = [["part", "copies", *shown.values()]]
     for part in result.parts:
         *outer, name = part.path.split("/")
         counts = (part.copies, *(getattr(part.area, key) for key in shown))
-        rows.append(["  " * len(outer) + name, *(f"{count:,}" for count in counts)])
-    has = result.capacity
+        rows.append(["  " * len(outer) + name, *(f"{count:,.0f}" for count in counts)])
+    return rows
+
+
+def _area_lines(result: SynthesisResult) -> list[str]:
+    shown = {k: h for k, h in _HEADINGS.items() if k != "ultra_rams" or result.area.ultra_rams}
+    rows, has = _part_rows(result, shown), result.capacity
     rows.append([result.part, "", *(f"{has[key]:,}" if key in has else "" for key in shown)])
     return output.columns(rows)
 
@@ -85,5 +103,19 @@ def _verdict_lines(result: SynthesisResult) -> list[str]:
         lines.append(
             f"It fits {result.part}. It was not placed and routed, so it has no clock rate."
         )
-    tools = " and ".join(f"{name} {version}" for name, version in result.tools.items())
-    return [*lines, f"The full output of {tools}:", *(f"  {log}" for log in result.logs)]
+    return lines
+
+
+def _asic_lines(result: SynthesisResult) -> list[str]:
+    lines = [
+        f"{sum(result.primitives.values()):,} cells of {result.part}, with an area of "
+        f"{result.area.cell_area:,.1f} in its unit. RAM macros come on top.",
+        f"ABC's script: {result.abc_script}",
+    ]
+    if result.critical_path:
+        start, end = result.critical_path
+        lines.append(
+            f"The longest path, without wires, takes {end.ns:.2f} ns ({result.fmax_mhz} MHz), "
+            f"from {start.signal} to {end.signal}."
+        )
+    return lines

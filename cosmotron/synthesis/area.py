@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 
 from cosmotron.plan.devices import Device
 from cosmotron.results import Area, Part
+from cosmotron.rtl.verilog.datasheet import module_kinds
 
 Cells = Mapping[str, Mapping[str, int]]
 """For each module, how many it holds of each primitive and of each other module."""
@@ -46,7 +47,16 @@ def area_of(primitives: Mapping[str, int]) -> Area:
     return Area(luts=luts, **total)
 
 
-def census(cells: Cells, top: str, kinds: Mapping[str, str]) -> tuple[dict[str, int], list[Part]]:
+def kinds_in(files: Mapping[str, bytes]) -> dict[str, str]:
+    return dict(pair for text in files.values() for pair in module_kinds(text))
+
+
+def census(
+    cells: Cells,
+    top: str,
+    kinds: Mapping[str, str],
+    measure: Callable[[Mapping[str, int]], Area] = area_of,
+) -> tuple[dict[str, int], list[Part]]:
     """The design's primitives, and its parts, each before those within it and the largest first.
 
     Modules of one kind make one part, as all FIFOs do. One that is not in `kinds` goes by its name,
@@ -71,8 +81,8 @@ def census(cells: Cells, top: str, kinds: Mapping[str, str]) -> tuple[dict[str, 
                 if cell in cells:
                     by_kind[kinds.get(cell) or re.sub(affixes, "", cell)][cell] += count * each
         inner = [parts(f"{path}/{kind}", modules) for kind, modules in by_kind.items()]
-        inner.sort(key=lambda group: (-group[0].area.luts, group[0].path))
-        return [Part(path, copies.total(), area_of(total)), *(p for group in inner for p in group)]
+        inner.sort(key=lambda group: (-group[0].area.luts, -group[0].area.cell_area, group[0].path))
+        return [Part(path, copies.total(), measure(total)), *(p for group in inner for p in group)]
 
     return dict(sorted(primitives(top).items())), parts(top, Counter({top: 1}))
 

@@ -2,29 +2,56 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
-from cosmotron.plan.devices import Device, usual_device
+from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.plan.devices import USUAL_DEVICES, Device, usual_device
 from cosmotron.project.design import Design
 from cosmotron.results import SynthesisResult
-from cosmotron.rtl.verilog.datasheet import module_kinds
-from cosmotron.synthesis.area import capacity, census
+from cosmotron.synthesis.area import capacity, census, kinds_in
+from cosmotron.synthesis.asic import read_liberty, synthesize_cells
 from cosmotron.synthesis.nextpnr import TIMING, part_options, place_and_route, read_timing
 from cosmotron.synthesis.yosys import map_cells, read_cells
 from cosmotron.tools.programs import YOSYS, find, find_nextpnr
 
 
+def check_target(target: str | None, liberty: Path | None) -> None:
+    targets = [*USUAL_DEVICES, "asic"]
+    if target not in (None, *targets):
+        cause = f"There is no target '{target}'."
+        raise CosmotronError(cause, Position("--target"), suggest(str(target), targets))
+    if liberty is None and target == "asic":
+        cause = "The target asic needs a library of cells."
+        raise CosmotronError(cause, Position("--target"), "Add --liberty FILE.")
+    if liberty is not None:
+        if target not in (None, "asic"):
+            cause = f"The target {target} takes no library of cells."
+            raise CosmotronError(cause, Position("--liberty"), "Give --target asic.")
+        read_liberty(liberty)
+
+
 def synthesize_design(
-    design: Design, target: str | None, *, route: bool, seed: int, flatten: bool
+    design: Design,
+    target: str | None,
+    *,
+    route: bool,
+    seed: int,
+    flatten: bool,
+    liberty: Path | None = None,
 ) -> SynthesisResult:
-    """On the mapping's device if that is of the `target` family, and else on the usual one."""
-    device = Device.model_validate(design.report["device"])
+    """On the mapping's device if that is of the `target` family, and else on the usual one.
+
+    With `liberty`, on that file's cells.
+    """
+    device, top = Device.model_validate(design.report["device"]), design.report["top"]
+    verilog = {n: text for n, text in design.under("rtl/").items() if n.endswith((".v", ".sv"))}
+    if liberty is not None:
+        result = synthesize_cells(verilog, top, liberty, device.clock, timed=route, flatten=flatten)
+        return replace(result, multipliers=design.report["multipliers"])
     if target not in (None, device.family):
         device = usual_device(str(target))
         device = device.model_copy(update={"clock": design.system.mapping.clock or device.clock})
-    verilog = {n: text for n, text in design.under("rtl/").items() if n.endswith((".v", ".sv"))}
-    result = synthesize_verilog(
-        verilog, design.report["top"], device, route=route, seed=seed, flatten=flatten
-    )
+    result = synthesize_verilog(verilog, top, device, route=route, seed=seed, flatten=flatten)
     return replace(result, multipliers=design.report["multipliers"])
 
 
@@ -48,8 +75,7 @@ def synthesize_verilog(
         part_options(device)
     sources = {n: text.encode() if isinstance(text, str) else text for n, text in files.items()}
     mapped = map_cells(yosys, sources, top, device, flatten)
-    kinds = dict(pair for text in sources.values() for pair in module_kinds(text))
-    primitives, parts = census(read_cells(mapped), top, kinds)
+    primitives, parts = census(read_cells(mapped), top, kinds_in(sources))
     result = SynthesisResult(
         target=device.family,
         part=device.part,

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cosmotron.errors import CosmotronError
@@ -15,22 +15,31 @@ from cosmotron.tools.process import execute
 from cosmotron.tools.programs import Tool
 
 NETLIST = "netlist.json"
+COUNT_CELLS = "tee -q -o cells.json stat -json"
 
 
 def map_cells(
     yosys: Tool, files: Mapping[str, bytes], top: str, device: Device, flatten: bool
 ) -> Path:
     """The cached folder with Yosys's log, its counts and, for ECP5, the netlist."""
+    return run_yosys(yosys, files, _commands(top, device, flatten), {})
+
+
+def run_yosys(
+    yosys: Tool, files: Mapping[str, bytes], commands: Sequence[str], others: Mapping[str, bytes]
+) -> Path:
+    """Reads the Verilog `files` and runs the commands, in a cached folder that has `others` too."""
     # Numbered, so that no file's name has to be quoted for Yosys.
     sources = {
         f"rtl/{number}_{re.sub(r'[^A-Za-z0-9_.]', '_', Path(name).name)}": files[name]
         for number, name in enumerate(sorted(files))
     }
     reads = [f"read_verilog {'-sv ' * name.endswith('.sv')}{name}" for name in sources]
-    script = "\n".join([*reads, *_commands(top, device, flatten)])
+    script = "\n".join([*reads, *commands])
+    inputs = sources | dict(others)
 
     def fill(entry: Path) -> None:
-        write_files(sources | {"synth.ys": script.encode()}, entry)
+        write_files(inputs | {"synth.ys": script.encode()}, entry)
         announce(f"Synthesizing {len(sources)} files with Yosys")
         command = [str(yosys.path), "-l", "yosys.log", "synth.ys"]
         finished = execute(command, entry, yosys.environment(), _show_pass)
@@ -40,21 +49,24 @@ def map_cells(
                 remedy="Mend any edits to the Verilog, and check the free memory.",
             )
 
-    return cached("synthesis", digest(sources, script, str(yosys)), fill)
+    return cached("synthesis", digest(inputs, script, str(yosys)), fill)
+
+
+def elaboration(top: str, flatten: bool) -> list[str]:
+    # Unless flattened, each module is mapped once, however many copies it has. `-hier` first
+    # takes constant inputs and unread outputs across the boundaries, as flattening would.
+    across = "flatten" if flatten else "opt -hier -nodffe -nosdff"
+    return [f"hierarchy -check -top {top}", "proc", across]
 
 
 def _commands(top: str, device: Device, flatten: bool) -> list[str]:
-    # Unless flattened, each module is mapped once, however many copies it has. `-hier` first
-    # takes constant inputs and unread outputs across the boundaries, as flattening would.
-    prepare = [f"hierarchy -check -top {top}", "proc"]
-    prepare += ["flatten"] if flatten else ["opt -hier -nodffe -nosdff"]
-    count = "tee -q -o cells.json stat -json"
+    prepare = elaboration(top, flatten)
     if device.family == "ecp5":
         # The last step would name every cell and wire after a neighbour.
         mapping = f"synth_ecp5 -top {top} -noflatten -run :check"
-        return [*prepare, mapping, "blackbox =A:whitebox", count, f"write_json {NETLIST}"]
+        return [*prepare, mapping, "blackbox =A:whitebox", COUNT_CELLS, f"write_json {NETLIST}"]
     options = "-family xcup -noiopad -noclkbuf" + " -uram" * bool(device.ultra_rams)
-    return [*prepare, f"synth_xilinx -top {top} {options}", count]
+    return [*prepare, f"synth_xilinx -top {top} {options}", COUNT_CELLS]
 
 
 def _show_pass(line: str) -> None:
@@ -62,6 +74,6 @@ def _show_pass(line: str) -> None:
         announce(f"Yosys: step {step[1]}, {step[2].lower()}")
 
 
-def read_cells(entry: Path) -> Cells:
-    modules = json.loads((entry / "cells.json").read_text())["modules"]
+def read_cells(entry: Path, counts: str = "cells.json") -> Cells:
+    modules = json.loads((entry / counts).read_text())["modules"]
     return {name.lstrip("\\"): module["num_cells_by_type"] for name, module in modules.items()}
