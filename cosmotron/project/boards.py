@@ -30,8 +30,8 @@ def bus_parameters(bus_bits: int) -> dict[str, int]:
 
 def port_of_addresses(ports: Ports, arrays: Sequence[HostArray]) -> dict[str, str]:
     """For each address register, a master that reaches its array."""
-    holder = {tensor: port["name"] for port in reversed(ports) for tensor in port["tensors"]}
-    return {array.address: holder.get(array.tensor, ports[0]["name"]) for array in arrays}
+    holder = {tensor: port for port in reversed(ports) for tensor in port["tensors"]}
+    return {array.address: holder.get(array.tensor, ports[0])["name"] for array in arrays}
 
 
 def zynq_ports(ports: Ports) -> dict[int, list[str]]:

@@ -11,10 +11,11 @@ from amaranth import ClockDomain, Signal
 
 from cosmotron.ir.network import Network
 from cosmotron.rtl.shell.top import Accelerator
-from cosmotron.rtl.verilog.attributes import Available
+from cosmotron.rtl.verilog.attributes import Available, choose_requests
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 from cosmotron.rtl.verilog.library import Library, netlist_of
 from cosmotron.rtl.verilog.netlist import Netlist
+from cosmotron.rtl.verilog.printer import print_module
 from cosmotron.rtl.verilog.words import CLOCKED, Kind
 
 
@@ -42,7 +43,11 @@ def emit_rtl(
     library = Library(prefix or top)
     with library.collecting():
         netlist = _top_netlist(network)
-        files = library.files(top, netlist, _datasheet(network), available or Available())
+        names = library.names()
+        modules = {top: netlist} | library.modules(names)
+        requests = choose_requests(top, modules, names, available or Available())
+        text = _datasheet(network).header() + print_module(top, netlist, names, requests[top])
+        files = {f"{top}.v": text} | library.files(names, requests)
     counts = _census(netlist, library.netlists)
     return Rtl(
         files=files,

@@ -46,7 +46,7 @@ def time_paths(sta: Tool, mapped: Path, top: str) -> Path:
     def fill(entry: Path) -> None:
         announce("Timing the paths with OpenSTA")
         (entry / "paths.tcl").write_text(script)
-        command = [sta.path, "-no_init", "-no_splash", "-exit", entry / "paths.tcl"]
+        command = [str(sta.path), "-no_init", "-no_splash", "-exit", str(entry / "paths.tcl")]
         finished = execute(command, mapped, sta.environment())
         errors = [line for line in finished.lines if line.startswith("Error")]
         if finished.code or errors:
@@ -56,7 +56,7 @@ def time_paths(sta: Tool, mapped: Path, top: str) -> Path:
             )
         (entry / "opensta.log").write_text("\n".join(finished.lines) + "\n")
 
-    return cached("timing", digest(mapped.name, script, str(sta)), fill) / "opensta.log"
+    return cached("synthesis", digest(mapped.name, script, str(sta)), fill) / "opensta.log"
 
 
 def read_longest_path(log: Path) -> tuple[PathStep, ...]:

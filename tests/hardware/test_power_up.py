@@ -18,9 +18,9 @@ def edit(design, pattern, replacement):
 
 def strip_power_up_values(design):
     """The simulator then starts each register and RAM at random, by the seed. ROMs stay."""
-    assert edit(design, r"^(  reg [^=;]*) =\s+\S+;", r"\1;") > 100
+    assert edit(design, r"^(  (?:`ifndef .*`endif )?reg [^=;]*) =\s+\S+;", r"\1;") > 100
     assert edit(design, r"initial for \([^)]*\)[^;]*;", "") > 0
-    assert not edit(design, r"^ *(reg [^;]*=|initial (?!begin))", r"\g<0>")
+    assert not edit(design, r"^(?!//).*\b(reg [^;]*=|initial (?!begin))", r"\g<0>")
 
 
 def test_reset_alone_clears_all_control_state(build):

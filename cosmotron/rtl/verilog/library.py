@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from amaranth import ClockSignal, Instance, Module, ResetSignal, Value
 from amaranth.hdl import ClockDomain
 from amaranth.lib import wiring
 
-from cosmotron.rtl.verilog.attributes import Available, choose_requests
+from cosmotron.rtl.verilog.attributes import Requests
 from cosmotron.rtl.verilog.datasheet import Datasheet, Described, distinct_names
 from cosmotron.rtl.verilog.loops import combinational_paths
 from cosmotron.rtl.verilog.netlist import Netlist
@@ -129,17 +129,19 @@ class Library:
         names = distinct_names({key: self._sheets[key] for key in original.values()})
         return {key: f"{self.prefix}_{names[first]}" for key, first in original.items()}
 
+    def modules(self, names: Mapping[str, str]) -> dict[str, Netlist]:
+        """The netlist that is printed for each name."""
+        return {name: self.netlists[key] for key, name in names.items()}
+
     def files(
-        self, top: str, netlist: Netlist, sheet: Datasheet, available: Available
+        self, names: Mapping[str, str], requests: Mapping[str, Requests] | None = None
     ) -> dict[str, str]:
-        """The text of the top module and of each that it holds, by the name of its file."""
-        names = self.names()
-        sheets = {top: sheet} | {name: self._sheets[key] for key, name in names.items()}
-        modules = {top: netlist} | {name: self.netlists[key] for key, name in names.items()}
-        requests = choose_requests(top, modules, names, available)
+        """The text of each module, by the name of its file."""
+        headers = {name: self._sheets[key].header() for key, name in names.items()}
         return {
-            f"{name}.v": sheets[name].header() + print_module(name, module, names, requests[name])
-            for name, module in modules.items()
+            f"{name}.v": headers[name]
+            + print_module(name, netlist, names, (requests or {}).get(name))
+            for name, netlist in self.modules(names).items()
         }
 
 

@@ -16,17 +16,20 @@ from cosmotron.rtl.verilog.netlist import Instance, Netlist
 from cosmotron.rtl.verilog.terms import Term, concatenation, conditional, infix, number, prefix
 from cosmotron.rtl.verilog.words import CLOCKED, SINKS, Kind, Nets, Word, value_of
 
+# Vivado may take a RAM whose read address comes from a register for a block RAM, and then loses a
+# write to the address being read. Yosys gets that right, and is left free to choose.
+_DISTRIBUTED = ("`ifndef YOSYS", '(* ram_style = "distributed" *)', "`endif")
+
+# These vary by device, and take no line of their own, since line numbers sway Yosys's mapping.
+_ULTRA_RAM = '`ifndef YOSYS (* ram_style = "ultra" *) `endif '
+_USE_DSP = '`ifndef YOSYS (* use_dsp = "yes" *) `endif '
+
 
 def print_module(
     name: str, netlist: Netlist, module_names: Mapping[str, str], requests: Requests | None = None
 ) -> str:
     """`module_names` gives the Verilog name of each module that this one places."""
     return _Printer(netlist, module_names, requests or Requests()).module(name)
-
-
-def _for_vivado(attribute: str, value: str) -> list[str]:
-    """Yosys is left free to choose, and simulators ignore attributes."""
-    return ["`ifndef YOSYS", f'(* {attribute} = "{value}" *)', "`endif"]
 
 
 def _bits(width: int) -> str:
@@ -114,9 +117,6 @@ class _Printer:
             for use in word.uses:
                 yield from self._holders(use.reader)
 
-    def _attributes(self, word: Word) -> list[str]:
-        return _for_vivado("use_dsp", "yes") if word in self.in_dsps else []
-
     def _reference(self, word: Word, start: int, length: int) -> Term:
         if name := self.names.words.get(word):
             return Term(name + _range(start, length, _width(word)))
@@ -141,15 +141,14 @@ class _Printer:
         return infix(first, symbol.lstrip("u").replace("//", "/"), rest[0])
 
     def _define(self, word: Word) -> None:
-        name = self.names.words.get(word)
+        name, attribute = self.names.words.get(word), _USE_DSP if word in self.in_dsps else ""
         if word.kind is Kind.WRITE:
             clock, enable, address, data = word.inputs
             bits = _range(word.starts[0], len(data), self.netlist.memories[word.label].width)
             self._update(clock, enable, self._element(word, address).text + bits, self.term(data))
         elif name and word.kind in CLOCKED:
             init = number(word.init, word.width).text
-            self.registers += self._attributes(word)
-            self.registers.append(f"reg {_bits(word.width)}{name} = {init};")
+            self.registers.append(f"{attribute}reg {_bits(word.width)}{name} = {init};")
             if word.kind is Kind.REGISTER:
                 self._register(word, name)
             else:
@@ -157,7 +156,7 @@ class _Printer:
                 self._update(clock, enable, name, self._element(word, address))
         elif name:
             if name not in self.port_names:
-                self.wires += [*self._attributes(word), f"wire {_bits(_width(word))}{name};"]
+                self.wires.append(f"{attribute}wire {_bits(_width(word))}{name};")
             if (value := self._value(word)).text != name:
                 self.assignments += value.bare.within(f"assign {name} = ", ";").lines(2)
 
@@ -208,12 +207,9 @@ class _Printer:
         depth = len(memory.init)
         yield from (f"(* {flag} *)" for flag in memory.flags)
         if {Kind.WRITE, Kind.READ} <= ports:
-            # Vivado may take a RAM whose read address comes from a register for a block RAM, and
-            # then loses a write to the address being read.
-            yield from _for_vivado("ram_style", "distributed")
-        elif label in self.ultra_rams:
-            yield from _for_vivado("ram_style", "ultra")
-        yield f"reg {_bits(memory.width)}{name} [0:{depth - 1}];"
+            yield from _DISTRIBUTED
+        attribute = _ULTRA_RAM if label in self.ultra_rams else ""
+        yield f"{attribute}reg {_bits(memory.width)}{name} [0:{depth - 1}];"
         if any(memory.init):
             yield "initial begin"
             for address, value in enumerate(memory.init):

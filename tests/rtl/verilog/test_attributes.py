@@ -10,7 +10,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 import cosmotron
-from cosmotron.rtl.verilog.attributes import Available
+from cosmotron.rtl.verilog.attributes import Available, choose_requests
 from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import Library, netlist_of, shared
 
@@ -43,8 +43,10 @@ def asks_for_ultra_ram(ultra_rams, copies=1, **options):
             m.d.comb += [ram.data.eq(top.data), top.o.eq(ram.o)]
         domain = ClockDomain("sync")
         netlist = netlist_of(top, m, domain, {"clk": domain.clk, "rst": domain.rst})
-        files = library.files("t", netlist, Ram.datasheet, Available(ultra_rams=ultra_rams))
-    return '`ifndef YOSYS\n  (* ram_style = "ultra" *)\n  `endif\n  reg [63:0]' in files["t_ram.v"]
+    names = library.names()
+    modules = {"t": netlist} | library.modules(names)
+    files = library.files(names, choose_requests("t", modules, names, Available(0, ultra_rams)))
+    return '`ifndef YOSYS (* ram_style = "ultra" *) `endif reg [63:0]' in files["t_ram.v"]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_the_device_changes_only_attributes_and_is_in_the_cache_key(tmp_path):
         return "".join(path.read_text() for path in sorted((folder.directory / "rtl").iterdir()))
 
     marked, plain = verilog("kv260"), verilog(tmp_path / "small.yaml")
-    request = r'  `ifndef YOSYS\n  \(\* use_dsp = "yes" \*\)\n  `endif\n'
-    holders = re.findall(rf"{request}  (?:reg|wire) \S+ (\w+)", marked)
+    request = r'`ifndef YOSYS \(\* use_dsp = "yes" \*\) `endif '
+    holders = re.findall(rf"{request}(?:reg|wire) \S+ (\w+)", marked)
     assert holders and all(re.search(rf"\b{name} <?= [^;]* \* ", marked) for name in holders)
     assert re.sub(request, "", marked) == plain
