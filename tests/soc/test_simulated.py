@@ -62,6 +62,13 @@ def test_views_of_other_sizes_need_no_new_build(tiny_design):
     ]
 
 
+def test_a_view_that_spans_the_dram(tiny_design):
+    inputs = halves(A=(31, 3), B=(3, 2))
+    wide = np.zeros((31, 555_555), np.float16)
+    wide[:, :3] = inputs["A"]
+    agrees_with_model(tiny_design, inputs | {"A": wide[:, :3]})
+
+
 def test_the_command_line_reports_cycles(tiny_design, tmp_path):
     np.savez(tmp_path / "in.npz", **halves(A=(3, 4), B=(4, 5)))
     command = ["run", tiny_design, "--on", "soc", "--inputs", tmp_path / "in.npz", "--json"]
