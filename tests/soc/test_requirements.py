@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tomllib
-from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -22,20 +21,15 @@ def refusal():
 
 
 def test_every_missing_part_is_named_with_its_command(monkeypatch, tmp_path):
-    def version(name):
-        if name == "litedram":
-            raise metadata.PackageNotFoundError(name)
-        return "1"
-
-    monkeypatch.setattr(metadata, "version", version)
+    monkeypatch.setattr(requirements, "_PACKAGES", ("numpy", "absent-package"))
     monkeypatch.setenv("PATH", str(tmp_path))
     message = refusal()
-    assert "(litedram)" in message and "pip install '.[soc]'" in message
+    assert "(absent-package)" in message and "pip install '.[soc]'" in message
     assert "apt-get install gcc-riscv64-unknown-elf" in message
 
 
 def test_what_is_installed_is_not_asked_for(monkeypatch, tmp_path):
-    monkeypatch.setattr(metadata, "version", lambda name: "1")
+    monkeypatch.setattr(requirements, "_PACKAGES", ("numpy",))
     monkeypatch.setenv("PATH", str(tmp_path))
     message = refusal()
     assert "RISC-V" in message and "pip" not in message

@@ -62,6 +62,7 @@ def test_views_of_other_sizes_need_no_new_build(tiny_design):
     ]
 
 
+@pytest.mark.long
 def test_a_view_that_spans_the_dram(tiny_design):
     inputs = halves(A=(31, 3), B=(3, 2))
     wide = np.zeros((31, 555_555), np.float16)
