@@ -39,9 +39,10 @@ def synthesize_cells(
     flatten: bool = False,
 ) -> SynthesisResult:
     """The area of any Verilog and, if it is `timed` and OpenSTA is installed, its longest path."""
-    yosys, library = find(YOSYS), read_liberty(liberty)
-    inputs = {opensta.LIBERTY: library, "map.abc": ABC_SCRIPT.encode()}
-    areas = _cell_areas(inputs, liberty)
+    yosys, inputs = find(YOSYS), {opensta.LIBERTY: read_liberty(liberty)}
+    areas, driver = _describe_library(inputs, liberty)
+    # ABC buffers the outputs of registers and of other modules only if it is told what drives them.
+    inputs |= {"map.abc": ABC_SCRIPT.encode(), "drive.abc": f"set_driving_cell {driver}\n".encode()}
     mapped = run_yosys(yosys, files, _commands(top, flatten), inputs)
 
     def area_of(cells: Mapping[str, int]) -> Area:
@@ -78,8 +79,8 @@ def synthesize_cells(
     )
 
 
-def _cell_areas(inputs: Mapping[str, bytes], liberty: Path) -> dict[str, float]:
-    """Reads the library alone, so that a fault in it shows at once and under its own name."""
+def _describe_library(inputs: Mapping[str, bytes], liberty: Path) -> tuple[dict[str, float], str]:
+    """The area of each cell, and the smallest inverter or buffer."""
     position, remedy = Position(str(liberty)), "Give the .lib file of a library of standard cells."
     commands = [f"read_liberty -lib -ignore_miss_func {opensta.LIBERTY}", "write_json library.json"]
     try:
@@ -87,9 +88,15 @@ def _cell_areas(inputs: Mapping[str, bytes], liberty: Path) -> dict[str, float]:
     except CosmotronError as error:
         raise CosmotronError(error.cause, position, remedy) from None
     cells = json.loads((read / "library.json").read_text())["modules"]
-    if not cells:
-        raise CosmotronError("This file describes no cells.", position, remedy)
-    return {name: float(cell["attributes"].get("area", 0)) for name, cell in cells.items()}
+    areas = {name: float(cell["attributes"].get("area", 0)) for name, cell in cells.items()}
+    drivers = [
+        name
+        for name, cell in cells.items()
+        if sorted(port["direction"] for port in cell["ports"].values()) == ["input", "output"]
+    ]
+    if not drivers:
+        raise CosmotronError("This file describes no inverter or buffer.", position, remedy)
+    return areas, min(drivers, key=areas.__getitem__)
 
 
 def _commands(top: str, flatten: bool) -> list[str]:
@@ -106,9 +113,10 @@ def _commands(top: str, flatten: bool) -> list[str]:
         "tee -q -o gates.json stat -json",
         "rename -wire t:$_*DFF*",
         f"dfflibmap {library}",
-        f"abc {library} -script map.abc",
+        f"abc {library} -script map.abc -constr drive.abc",
         "opt_clean -purge",
         COUNT_CELLS,
+        "rename -enumerate c:*",  # So that each cell on a path has its module's name.
         # For timing, the pins of a macro become ports of the design.
         *("flatten -noscopeinfo", "expose -evert t:$mem_v2", "splitnets", "opt_clean -purge"),
         f"write_verilog -noattr -noexpr -simple-lhs {opensta.NETLIST}",

@@ -30,7 +30,7 @@ foreach port [all_inputs] {{
 foreach port [all_outputs] {{
   if {{![regexp {{(RD|WR)_CLK}} [get_full_name $port]]}} {{ set_output_delay 0 -clock clock $port }}
 }}
-report_checks -path_delay max -digits 3 -fields fanout
+report_checks -path_delay max -digits 3
 """
 
 

@@ -54,6 +54,14 @@ def test_a_product_has_a_longer_path_than_one_gate(liberty):
     assert product.critical_path[-1].signal.startswith("second.y")
 
 
+def test_a_register_with_many_loads_is_buffered(liberty):
+    verilog = b"""module top(input clk, e, input [199:0] a, output reg [199:0] y);
+      reg wide; always @(posedge clk) begin wide <= e; y <= a & {200{wide}}; end
+    endmodule"""
+    cells = synthesize_cells({"top.v": verilog}, "top", liberty, 100, timed=False).primitives
+    assert sum(count for cell, count in cells.items() if "BUF" in cell) >= 200 / 10
+
+
 def test_without_opensta_there_is_area_and_the_command_that_installs_it(liberty, monkeypatch):
     monkeypatch.setattr(opensta, "find_opensta", lambda: None)
     result = synthesized("a", liberty)
