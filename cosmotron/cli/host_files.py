@@ -25,6 +25,7 @@ def pack(
     as_json: options.Json = False,
 ) -> None:
     """Write your tensors, or random ones, as the files that the XRT and PYNQ examples read."""
+    from cosmotron.project.directory import is_design_directory
     from cosmotron.project.input_files import files_read
     from cosmotron.running.host_files import random_tensors, write_host_files
     from cosmotron.running.tensor_files import read_inputs
@@ -32,10 +33,11 @@ def pack(
     files = options.tensor_files(named)
     if sizes and (archive or files):
         raise CosmotronError("The tensors give the sizes.", Position("--sizes"), "Leave it out.")
+    if not is_design_directory(directory):
+        remedy = "Run `cosmotron gen` on the spec, and name the folder that it writes."
+        raise CosmotronError("This is not a folder from gen.", Position(str(directory)), remedy)
     system, design = api.open_spec(directory, {"overrides": overrides or ()})
-    if design is None:
-        remedy = "Run `cosmotron gen` on it, and name the folder that it writes."
-        raise CosmotronError("This is a spec, not a design.", Position(str(directory)), remedy)
+    assert design is not None
     design = replace(design, system=system)
     with output.progress():
         if archive or files:
