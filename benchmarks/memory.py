@@ -1,4 +1,4 @@
-"""Cycles on each bundled memory, and how closely the simulator follows them.
+"""Cycles on each bundled memory and on several ports, and how closely the simulator follows them.
 
 `COSMOTRON_SEED` draws other builds for that comparison.
 """
@@ -22,6 +22,7 @@ PUBLISHED_SEED, BUILDS = 20261226, 6
 def figures() -> Iterator[Figure]:
     yield from gemm()
     yield from attention()
+    yield from ports()
     yield from accuracy()
 
 
@@ -48,6 +49,24 @@ def _on_each(
             yield common.utilization(f"{spec} on {memory}", run, run.macs, target)
             detail = f"{lines:.1f} lines a read burst; {timed.cycles:,} cycles simulated"
             yield Figure(f"{spec} on {memory}", detail)
+
+
+def ports() -> Iterator[Figure]:
+    """One spec and one mapping, but for `ports`."""
+    inputs = common.random_tensors(A=(4096, 4096), X=(4096,))
+    exact = inputs["A"].astype(np.float64) @ inputs["X"].astype(np.float64)
+    spec, on_one = common.CHECKOUT / "benchmarks" / "gemv.yaml", dict[str, int]()
+    for count in (1, 4):
+        with common.built(spec, overrides=[f"mapping.ports={count}"]) as design:
+            for memory in MEMORIES:
+                run = cosmotron.run(design.directory, inputs, on="rtl", machine=memory)
+                assert run.cycles and common.error(run.outputs["Y"], exact) < 1e-5
+                speedup = on_one.setdefault(memory, run.cycles) / run.cycles
+                work = f"GEMV 4096 x 4096 on {memory}, ports: {count}"
+                stored = design.report["storage_bytes"]
+                text = f"{run.cycles:,} cycles, {speedup:.2f} times as fast as one; {stored:,} B"
+                goal = count == 4 and memory == "reference"
+                yield Figure(work, text, ">= 3.6 times" * goal, speedup >= 3.6 * goal)
 
 
 def accuracy() -> Iterator[Figure]:

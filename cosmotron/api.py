@@ -98,6 +98,7 @@ def component(spec: str | Path | System, **options: Unpack[SpecOptions]) -> Comp
     """The accelerator as an Amaranth component in the `sync` domain, to use as a submodule.
 
     Its members are `s_axi_control`, `m_axi_gmem` and `interrupt`, and `registers` is its map.
+    Further `mapping.ports` are `m_axi_gmem1` and so on.
     The spec's warnings are issued as Python warnings.
     """
     from cosmotron.evaluate.demand import check_demand

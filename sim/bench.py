@@ -25,10 +25,8 @@ CONTROL, GLOBAL_INTERRUPT_ENABLE, INTERRUPT_ENABLE, INTERRUPT_STATUS = 0x00, 0x0
 START, DONE, IDLE = 1, 2, 4
 WATCH_CYCLES = 256
 LONGEST_STALL = 40
-INPUTS = {
-    "s_axi_control": "awvalid awaddr wvalid wdata wstrb bready arvalid araddr rready",
-    "m_axi_gmem": "awready wready bvalid bid bresp arready rvalid rid rdata rresp rlast",
-}
+CONTROL_INPUTS = "awvalid awaddr wvalid wdata wstrb bready arvalid araddr rready"
+MASTER_INPUTS = "awready wready bvalid bid bresp arready rvalid rid rdata rresp rlast"
 
 
 class Memory:
@@ -62,11 +60,16 @@ def set_bits(signal: Any) -> list[int]:
     return [number for number, bit in enumerate(reversed(str(signal.value))) if bit == "1"]
 
 
-def clear_inputs(dut: Any) -> None:
+def clear_inputs(dut: Any, masters: list[str]) -> None:
     """So that any unknown value in a simulation with four states comes from the design."""
-    for port, names in INPUTS.items():
+    inputs = {"s_axi_control": CONTROL_INPUTS} | dict.fromkeys(masters, MASTER_INPUTS)
+    for port, names in inputs.items():
         for name in names.split():
             getattr(dut, f"{port}_{name}").value = 0
+
+
+def masters_of(report: dict[str, Any]) -> list[str]:
+    return [port["name"] for port in report["memory_ports"]]
 
 
 class Bench:
@@ -80,16 +83,19 @@ class Bench:
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.ERROR)
         clocking = {"clock": dut.ap_clk, "reset": dut.ap_rst_n, "reset_active_level": False}
         self.host = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axi_control"), **clocking)
-        slave = AxiSlave(AxiBus.from_prefix(dut, "m_axi_gmem"), target=self.memory, **clocking)
-        self.channels = {
-            "ar": slave.read_if.ar_channel,
-            "r": slave.read_if.r_channel,
-            "aw": slave.write_if.aw_channel,
-            "w": slave.write_if.w_channel,
-            "b": slave.write_if.b_channel,
-        }
-        self.channels["ar"].queue_occupancy_limit = 32
-        clear_inputs(dut)  # The bus models make idle signals unknown.
+        self.masters = masters_of(report)
+        self.channels = []
+        for master in self.masters:  # Each stalls by itself, and all see one memory.
+            slave = AxiSlave(AxiBus.from_prefix(dut, master), target=self.memory, **clocking)
+            slave.read_if.ar_channel.queue_occupancy_limit = 32
+            self.channels += [
+                ("ar", slave.read_if.ar_channel),
+                ("r", slave.read_if.r_channel),
+                ("aw", slave.write_if.aw_channel),
+                ("w", slave.write_if.w_channel),
+                ("b", slave.write_if.b_channel),
+            ]
+        clear_inputs(dut, self.masters)  # The bus models make idle signals unknown.
 
     async def reset(self) -> None:
         self.dut.ap_rst_n.value = 0
@@ -98,7 +104,7 @@ class Bench:
         await ClockCycles(self.dut.ap_clk, 2)
 
     async def run(self, job: dict[str, Any], image: bytes) -> dict[str, Any]:
-        for name, channel in self.channels.items():
+        for name, channel in self.channels:
             share = job["stalls"].get(name)
             channel.set_pause_generator(stall_pattern(share, self.rng) if share else None)
             channel.pause = False
@@ -127,7 +133,8 @@ class Bench:
     async def finishes(self) -> bool:
         """Waits for done, or until nothing has moved for too long. It looks only now and then."""
         dut = self.dut
-        signs = [dut.progress, dut.m_axi_gmem_rvalid, dut.m_axi_gmem_bvalid, dut.interrupt]
+        answers = [getattr(dut, f"{port}_{name}valid") for port in self.masters for name in "rb"]
+        signs = [dut.progress, *answers, dut.interrupt]
         while not dut.interrupt.value:
             if not dut.progress.value:
                 timeout = Timer(self.patience * PERIOD_NS, "ns")
@@ -141,12 +148,13 @@ class Bench:
 @cocotb.test()
 async def run_jobs(dut: Any) -> None:
     plan = json.loads(Path("jobs.json").read_text())
+    report = json.loads(Path("report.json").read_text())
     # The design starts in a random state, so the bus models join only once it has been reset.
     dut.ap_rst_n.value = 0
-    clear_inputs(dut)
+    clear_inputs(dut, masters_of(report))
     Clock(dut.ap_clk, PERIOD_NS, "ns", impl="gpi").start(start_high=False)
     await ClockCycles(dut.ap_clk, 4)
-    bench = Bench(dut, json.loads(Path("report.json").read_text()), plan)
+    bench = Bench(dut, report, plan)
     await bench.reset()
     for number, job in enumerate(plan["jobs"]):
         print(f"job {number}", flush=True)

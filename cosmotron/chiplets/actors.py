@@ -102,7 +102,7 @@ class Actor:
     transfer: (
         Callable[[int, float, float], Generator[simpy.Event, None, tuple[float, float]]] | None
     ) = None
-    """Moves a firing's tile to or from a DRAM between two times: see `Dram.transfer`."""
+    """Moves a firing's tile to or from a DRAM between two times: see `dram.transfer`."""
     renames: bool = False
     """Whether the sink takes the source's name, as an operand's buffer does."""
     end: float = -1

@@ -1,7 +1,7 @@
 """The bus, the banks and the refresh of a DRAM, by the rules of `sim/memory_timing.h`."""
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 import simpy
 
@@ -27,30 +27,18 @@ class Dram:
         self._banks: list[tuple[int | None, float]] = [(None, 0)] * machine.memory_banks
         """The open row of each, and when it may open another."""
 
-    def transfer(
-        self, engine: Engine, traffic: BusTraffic, tile: int, start: float, end: float
+    def serve(
+        self, time: float, row: int, cycles: float, writes: bool
     ) -> Generator[simpy.Event, None, tuple[float, float]]:
-        """Makes a tile's requests, evenly from `start` to `end` unless memory holds them up.
-
-        Gives when the last one is made, and when it has been served.
-        """
-        rows, writes, env = traffic.dram_rows[tile], not engine.loads, self._env
-        if not rows:
-            return start, start
-        cycles = float(traffic.lines[tile]) * engine.line_bytes / self._machine.memory_bandwidth
-        places, pace = self._places[writes], (end + 1 - start) / len(rows)
-        time = start - 1
-        for number, row in enumerate(rows):
-            time = max(time + 1, start + number * pace)
-            if time > env.now:
-                yield env.timeout(time - env.now)
-            with self._turns[writes].request() as turn:
-                yield turn
-                if len(places) == places.maxlen and (time := max(time, places[0])) > env.now:
-                    yield env.timeout(time - env.now)
-                served = self._book(time, row, cycles / len(rows), writes)
-                places.append(served + (1 if writes else self._machine.memory_latency))
-        return time + 1, served
+        """Waits for a place for a burst. Gives when it got one, and when it has been served."""
+        places = self._places[writes]
+        with self._turns[writes].request() as turn:
+            yield turn
+            if len(places) == places.maxlen and (time := max(time, places[0])) > self._env.now:
+                yield self._env.timeout(time - self._env.now)
+            served = self._book(time, row, cycles, writes)
+            places.append(served + (1 if writes else self._machine.memory_latency))
+        return time, served
 
     def _book(self, time: float, row: int, cycles: float, writes: bool) -> float:
         """When a burst that comes at `time`, and takes the bus for `cycles`, has ended."""
@@ -69,3 +57,28 @@ class Dram:
     def _after_refresh(self, time: float) -> float:
         left = self._machine.memory_refresh_interval - time % self._machine.memory_refresh_interval
         return time + left if left <= self._machine.memory_refresh else time
+
+
+def transfer(
+    env: simpy.Environment,
+    drams: Iterator[Dram],
+    engine: Engine,
+    traffic: BusTraffic,
+    tile: int,
+    start: float,
+    end: float,
+) -> Generator[simpy.Event, None, tuple[float, float]]:
+    """Makes a tile's requests of `drams` in turn, evenly from `start` to `end` unless held up.
+
+    Gives when the last one is made, and when all have been served.
+    """
+    rows = traffic.dram_rows[tile]
+    cycles = float(traffic.lines[tile]) * engine.line_bytes / engine.machine.memory_bandwidth
+    time, last = start - 1, start
+    for number, row in enumerate(rows):
+        time = max(time + 1, start + number * (end + 1 - start) / len(rows))
+        if time > env.now:
+            yield env.timeout(time - env.now)
+        time, served = yield from next(drams).serve(time, row, cycles / len(rows), not engine.loads)
+        last = max(last, served)
+    return time + 1, last

@@ -14,7 +14,7 @@ import numpy as np
 import simpy
 
 from cosmotron.chiplets.actors import Actor, Firing, Sequencer
-from cosmotron.chiplets.dram import Dram
+from cosmotron.chiplets.dram import Dram, transfer
 from cosmotron.chiplets.links import Link, Queue, Slots
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
 from cosmotron.errors import CosmotronError
@@ -76,7 +76,7 @@ class _Builder:
         self.evaluator = None if inputs is None else Evaluator(network, inputs, arithmetic, sizes)
         self.env = simpy.Environment()
         self.memory, self.write_latency = Memory(machine), 0
-        self.dram = Dram(self.env, machine) if machine.is_dram else None
+        self.drams = [Dram(self.env, machine) for _ in range(network.system.mapping.port_count)]
         self.actors: list[Actor] = []
         self.spans: list[Span] = []
         self.sequencers: list[Sequencer] = []
@@ -178,9 +178,10 @@ class _Builder:
                 ports = [itertools.repeat((lines, 0, True))]
             else:
                 self.write_latency = max(self.write_latency, engine.latency(traffic))
-            commanded.reserve = self.memory.port(engine, traffic, shares=not self.dram)
-            if self.dram:
-                commanded.transfer = partial(self.dram.transfer, engine, traffic)
+            commanded.reserve = self.memory.port(engine, traffic, shares=not self.machine.is_dram)
+            if self.machine.is_dram:
+                drams = itertools.cycle([self.drams[port] for port in engine.ports])
+                commanded.transfer = partial(transfer, self.env, drams, engine, traffic)
         if evaluator := self.evaluator:
             count = len(process.inputs)
             actor.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))

@@ -14,6 +14,7 @@ from cosmotron.ir.network import Link, Network
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.plan.devices import device_of, usual_device
+from cosmotron.plan.dma import plan_dma
 from cosmotron.plan.registers import Status, register_map, round_arguments
 from cosmotron.resources import TEMPLATES
 
@@ -42,6 +43,8 @@ def emit_hls(network: Network) -> dict[str, str]:
     }
     for path in sorted(folder.glob("*/*.h")):
         files[path.relative_to(folder).as_posix()] = path.read_text(encoding="utf-8")
+    if not context["spreads"]:
+        del files["include/cosmotron_spread.h"]
     return files
 
 
@@ -55,7 +58,7 @@ def _context(network: Network) -> dict[str, object]:
         return spelling.name("link", link.channel.name, *link.place)
 
     def call(function: Function, copy: Copy) -> Call:
-        memory = interface.connect(copy)
+        memory = interface.connect(copy, network)
         at = dict(zip(copy.process.site, copy.place, strict=True))
         return Call(
             function=function.name,
@@ -85,6 +88,9 @@ def _context(network: Network) -> dict[str, object]:
         "part_in_tcl": re.sub(r"[^\w.-]", r"\\\g<0>", part),
         "period_ns": round(1000 / device.clock, 3),
         "Status": Status,
+        "spreads": any(
+            plan_dma(network, p).spread for p in network.processes if isinstance(p.operation, Load)
+        ),
         "axes": len(network.array),
         "network": interface,
         "rounds": loop,

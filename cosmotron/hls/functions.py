@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from cosmotron.hls.interface import arrays, pointer_type, stride_names
+from cosmotron.hls.interface import arrays, further_pointers, pointer_type, stride_names
 from cosmotron.hls.operators import statement
 from cosmotron.hls.spelling import FunctionScope, Spelling, quoted
 from cosmotron.hls.wiring import Copy, is_local, stream_depth
@@ -73,6 +73,9 @@ class Function:
             for pointer, array in arrays(system, process.operation.tensor).items():
                 self.parameters.append(f"{pointer_type(system, array)} {pointer}")
                 self.parameters += [f"uint32_t {n}" for n in stride_names(system, array, spelling)]
+            if further := further_pointers(network, process):
+                kind = pointer_type(system, process.operation.tensor)
+                self.parameters += [f"{kind} {pointer}" for pointer in further]
         self.local_queues: list[StreamDeclaration] = []
         for links, sending in ((copy.incoming, False), (copy.outgoing, True)):
             for link in links:
@@ -96,7 +99,7 @@ class Function:
             for loop in process.nest.loops
         ]
         self.domain = scope.condition(process.domain)
-        self.operation = statement(process, network.system, scope)
+        self.operation = statement(process, network, scope)
 
         places = {name: f"place[{axis}]" for axis, name in enumerate(network.coordinates)}
         counters = {loop.counter for loop in process.nest.loops}

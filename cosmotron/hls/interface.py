@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from cosmotron.formats.format import INT32
 from cosmotron.hls.spelling import Spelling
 from cosmotron.hls.wiring import Copy
+from cosmotron.ir.network import Network, Process
 from cosmotron.ir.system import System, tile_count
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.scales import blocks, scales_name
 from cosmotron.plan.addressing import addressed_sizes, paging_of, table_name
+from cosmotron.plan.ports import TABLE_PORT, port_name, ports_of
 from cosmotron.plan.registers import Register, RegisterMap, arrays_of
 
 
@@ -23,7 +25,11 @@ class Argument:
 
 @dataclass(frozen=True)
 class Pointer(Argument):
+    port: int
+    """The master of the RTL design that it stands for."""
     bundle: str
+    channel: int | None
+    """Tells it from the other pointers of its bundle, if the mapping asks for several ports."""
     depth: int
     """Elements at the spec's own sizes, for cosimulation."""
 
@@ -46,6 +52,11 @@ def arrays(system: System, tensor: str) -> dict[str, str]:
     """The arrays in memory that hold a tensor, by the name of a process's pointer to each."""
     found = dict(zip(("tensor", "scales"), arrays_of(system.tensors[tensor]), strict=False))
     return found | ({"pages": table_name(tensor)} if paging_of(system, tensor) else {})
+
+
+def further_pointers(network: Network, process: Process) -> list[str]:
+    """The names of a spread load's pointers to its tensor, after the first."""
+    return [f"tensor_{number}" for number in range(1, len(ports_of(network, process)))]
 
 
 def pointer_type(system: System, array: str) -> str:
@@ -107,15 +118,19 @@ class Interface:
     def stride_names(self, array: str) -> list[str]:
         return [stride.name for stride in self.strides if stride.register.name == array]
 
-    def connect(self, copy: Copy) -> list[str]:
-        """Gives a load or a store bundles of its own, and returns its pointers and its strides."""
+    def connect(self, copy: Copy, network: Network) -> list[str]:
+        """Gives a load or a store pointers of its own, and returns them and its strides."""
         operation = copy.process.operation
         if not isinstance(operation, Load | Store):
             return []
-        held_in = arrays(self._system, operation.tensor).values()
-        return [n for array in held_in for n in (self.point(array).name, *self.stride_names(array))]
+        first, *others = ports_of(network, copy.process)
+        names = []
+        for array in arrays(self._system, operation.tensor).values():
+            port = TABLE_PORT if array == table_name(operation.tensor) else first
+            names += [self.point(array, port).name, *self.stride_names(array)]
+        return names + [self.point(operation.tensor, port).name for port in others]
 
-    def point(self, array: str) -> Pointer:
+    def point(self, array: str, port: int) -> Pointer:
         """Adds a pointer to an array."""
         earlier = sum(pointer.register.name == array for pointer in self.pointers)
         parts = (array, earlier) if earlier else (array,)
@@ -124,11 +139,17 @@ class Interface:
         if array == scales_name(name):
             axis = (self._system.tensors.get(name) or self._system.memory[name]).blocked_axis
             shape[axis] = blocks(shape[axis])
+        bundle, channel = self._spelling.name("gmem", *parts), None
+        if self._system.mapping.port_count > 1:
+            bundle = port_name(port).removeprefix("m_axi_")
+            channel = sum(pointer.port == port for pointer in self.pointers)
         pointer = Pointer(
             type=pointer_type(self._system, array),
             name=self._spelling.name("tensor", *parts),
             register=self._registers.addresses[array],
-            bundle=self._spelling.name("gmem", *parts),
+            port=port,
+            bundle=bundle,
+            channel=channel,
             depth=math.prod(shape),
         )
         self.pointers.append(pointer)

@@ -5,10 +5,10 @@ It calls the templates in `templates/hls/include`, and moves beats through the l
 """
 
 from cosmotron.formats.format import FP32, Format
+from cosmotron.hls.interface import further_pointers
 from cosmotron.hls.spelling import FunctionScope, literal
 from cosmotron.hls.transfers import transfer
-from cosmotron.ir.network import Process
-from cosmotron.ir.system import System
+from cosmotron.ir.network import Network, Process
 from cosmotron.ops.cost import quantizes
 from cosmotron.ops.operation import (
     Constant,
@@ -27,11 +27,11 @@ from cosmotron.ops.operation import (
 from cosmotron.poly.affine import Affine
 
 
-def statement(process: Process, system: System, scope: FunctionScope) -> str:
-    operation = process.operation
+def statement(process: Process, network: Network, scope: FunctionScope) -> str:
+    operation, system = process.operation, network.system
     inputs = [scope.spelling.stream(stream) for stream in process.inputs]
     if isinstance(operation, Store):
-        return transfer(operation, inputs[0], system, scope)
+        return transfer(operation, inputs[0], system, scope, [])
 
     assert process.output is not None
     output, tile = scope.spelling.stream(process.output), process.output.tile
@@ -73,7 +73,7 @@ def statement(process: Process, system: System, scope: FunctionScope) -> str:
             shape = f"{output}, {str(not tile.format.is_integer).lower()}"
             return f"count_from<{shape}>({scope.affine(start)}, {scope.affine(length)}, write);"
         case Load():
-            return transfer(operation, output, system, scope)
+            return transfer(operation, output, system, scope, further_pointers(network, process))
 
 
 def _fields(format: Format) -> str:

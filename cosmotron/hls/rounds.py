@@ -14,6 +14,7 @@ from cosmotron.plan.addressing import (
     table_entry,
     table_name,
 )
+from cosmotron.plan.ports import TABLE_PORT
 from cosmotron.plan.registers import RegisterMap, Status
 from cosmotron.poly.affine import Affine
 
@@ -29,7 +30,9 @@ class RoundLoop:
         self._rounds: Rounds = system.rounds
         self._arrays = round_arrays(system)
         self.interface = Interface(system, registers, spelling)
-        self._tables = {name: self.interface.point(name) for name in self._rounds.tables}
+        self._tables = {
+            name: self.interface.point(name, TABLE_PORT) for name in self._rounds.tables
+        }
         self.arguments = [self._value(argument) for argument in inner.arguments]
         self.counters = [
             (spelling.symbol(name), self._scope.affine(count))
@@ -61,8 +64,10 @@ class RoundLoop:
     def _value(self, argument: Argument) -> str:
         register = argument.register
         located = self._arrays.get(register.name)
-        if register.kind == "address":
-            pointer = self.interface.point(located.array if located else register.name)
+        if isinstance(argument, Pointer):
+            pointer = self.interface.point(
+                located.array if located else register.name, argument.port
+            )
             return self._start(pointer, located) if located else pointer.name
         if located and register.axis is not None:
             return self._bytes(located, [Affine.of(n) for n in located.steps[register.axis]])

@@ -14,7 +14,10 @@ from cosmotron.poly.affine import Affine
 _PAGE, _IN_PAGE = "page.number", "page.extent"
 
 
-def transfer(operation: Load | Store, tiles: str, system: System, scope: FunctionScope) -> str:
+def transfer(
+    operation: Load | Store, tiles: str, system: System, scope: FunctionScope, further: list[str]
+) -> str:
+    """`further` names the other pointers of a load that is spread over ports."""
     tensor, loads = system.tensors[operation.tensor], isinstance(operation, Load)
     extents = [_extent(system, size) for size in addressed_sizes(system, tensor.name)]
     windows, lines = operation.windows, []
@@ -34,6 +37,9 @@ def transfer(operation: Load | Store, tiles: str, system: System, scope: Functio
         port = f"zeroed<{tiles}>(read0, start.blank)"
     if not tensor.format.is_scaled:
         pad = literal(0.0 if tensor.pad is None else tensor.pad, tensor.format)
+        if further:
+            pointers = ", ".join(["tensor", *further])
+            return "\n".join([*lines, f"load_spread<{tiles}>(cut, {pad}, {port}, {pointers});"])
         call = f"load<{tiles}>(tensor, cut, {pad}, " if loads else f"store<{tiles}>(tensor, cut, "
         return "\n".join([*lines, f"{call}{port});"])
 

@@ -25,4 +25,6 @@ TILE_LENGTH = 4096
 TILE_ELEMENTS = 1 << 20
 MULTIPLIERS = 4096
 """Multipliers of one `@`."""
+PORTS = 16
+"""AXI masters."""
 CLOCK_MHZ = 5000

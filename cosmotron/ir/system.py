@@ -141,12 +141,20 @@ class SpaceTime:
     """How many times faster than they are used the first `@`'s operands cross the array."""
     bus: int
     """Bits of AXI data; a power of two from 32 to 1024."""
+    ports: int | Mapping[str, int]
+    """How many AXI masters there are, or the master of each tensor that the mapping names."""
     limits: Mapping[str, int]
     clock: float | None
     """In MHz."""
     device: str | None
     origins: Mapping[str, Position]
     """Where each key, such as `space` or `tile.M`, got its value. Defaults are absent."""
+
+    @property
+    def port_count(self) -> int:
+        return (
+            self.ports if isinstance(self.ports, int) else 1 + max(self.ports.values(), default=0)
+        )
 
 
 @dataclass(frozen=True)
@@ -182,6 +190,12 @@ class System:
     def memory(self) -> Mapping[str, Tensor]:
         """The tensors that a host provides and gets back."""
         return self.rounds.tensors if self.rounds else self.tensors
+
+    def can_spread(self, tensor: str) -> bool:
+        """Whether a loader may read it through several masters: it must be one plain array."""
+        view = self.rounds.views.get(tensor) if self.rounds else None
+        plain = not self.tensors[tensor].format.is_scaled and not (view and view.paging)
+        return plain and isinstance(self.mapping.ports, int)
 
     @property
     def memory_inputs(self) -> list[Tensor]:

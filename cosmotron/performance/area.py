@@ -38,7 +38,7 @@ from cosmotron.plan.commands import (
     steers_outputs,
 )
 from cosmotron.plan.devices import device_of
-from cosmotron.plan.dma import START_BITS, Dma, Geometry, plan_dma
+from cosmotron.plan.dma import ADDRESS_BITS, START_BITS, Dma, Geometry, plan_dma
 from cosmotron.plan.machine import Machine
 
 
@@ -110,7 +110,7 @@ def resources(network: Network) -> Resources:
 
 
 def _costs(network: Network) -> _Costs:
-    yield _FLIP_FLOP, 2 * network.system.mapping.bus
+    yield _FLIP_FLOP, 2 * network.system.mapping.bus * network.system.mapping.port_count
     intervals = sequencer_intervals(network)
     for process in network.processes:
         copies = len(network.places(process))
@@ -230,6 +230,11 @@ def _engine(dma: Dma, commands: CommandQueue) -> _Costs:
         yield from _loader(geometry) if dma.loads else _storer(geometry)
     if dma.scales:
         yield from _operand(dma.scales.stream, 1, 1)
+    if spread := dma.spread:
+        yield from [(_choice(spread.ports), dma.bus), (_FLIP_FLOP, (spread.ports + 1) * dma.bus)]
+        yield from _queue(spread.burst_lines.bit_length(), spread.open_bursts)
+        for _ in range(spread.ports):
+            yield from [*_queue(dma.bus, spread.port_lines), *_queue(ADDRESS_BITS, 2)]
 
 
 def _storer(geometry: Geometry) -> _Costs:

@@ -20,7 +20,13 @@ from cosmotron.ir.network import Nest, Network, Process
 from cosmotron.ops.operation import Load, Store
 from cosmotron.performance import timing
 from cosmotron.performance.area import Resources, resources
-from cosmotron.performance.memory_totals import Flow, flow_of, transfer_cycles, trips_kept
+from cosmotron.performance.memory_totals import (
+    Flow,
+    busiest_port,
+    flow_of,
+    transfer_cycles,
+    trips_kept,
+)
 from cosmotron.performance.paths import Chain, Paths
 from cosmotron.performance.steps import Steps, sample
 from cosmotron.performance.traffic import Engine
@@ -112,11 +118,11 @@ class _Model:
             ("reads", self.loads, self.block_step_cycles + tail),
             ("writes", self.stores, fill + max(self.block_cycles - self.block_step_cycles, 0)),
         ):
-            yield _Bound(f"memory {side}", sum(flow.bus for flow in flows) + extra)
-            yield _Bound("memory requests", sum(flow.requests for flow in flows) + extra)
+            yield _Bound(f"memory {side}", busiest_port(flows, lambda f: f.bus) + extra)
+            yield _Bound("memory requests", busiest_port(flows, lambda f: f.requests) + extra)
             yield from (_Bound(f"unit {flow.process.name}", flow.engine + extra) for flow in flows)
         if self.machine.memory_turnaround is not None:
-            both = sum(flow.bus for flow in (*self.loads, *self.stores))
+            both = busiest_port([*self.loads, *self.stores], lambda f: f.bus)
             yield _Bound("memory reads and writes", both + self.block_step_cycles)
 
     def _places(self, nest: Nest, most: int) -> Steps:

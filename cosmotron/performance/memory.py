@@ -1,8 +1,8 @@
-"""The memory that all loaders and storers share."""
+"""The memories behind the ports, which loaders and storers share."""
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 
 import numpy as np
@@ -17,8 +17,11 @@ _REQUESTS_QUEUED = 3
 class Memory:
     def __init__(self, machine: Machine) -> None:
         self._latency = machine.memory_latency
-        self._reads, self._writes = _Server(), _Server()
-        self._requests = _Places(machine.memory_requests, machine.memory_latency)
+        self._buses: dict[tuple[int, bool], _Server] = defaultdict(_Server)
+        """For each port and direction."""
+        self._requests: dict[int, _Places] = defaultdict(
+            lambda: _Places(machine.memory_requests, machine.memory_latency)
+        )
         self.bytes_read = self.bytes_written = 0
 
     def port(
@@ -32,18 +35,23 @@ class Memory:
         moved = int(traffic.lines.sum()) * engine.line_bytes
         self.bytes_read += moved * engine.loads
         self.bytes_written += moved * (not engine.loads)
-        bus, room = self._reads if engine.loads else self._writes, _Server(self._latency)
+        room, ports = _Server(self._latency), deque(engine.ports)
         bus_cycles = np.asarray(engine.bus_cycles(traffic.lines)).tolist()
         room_cycles = traffic.window.tolist()
         requests = (traffic.requests * engine.loads).astype(int).tolist()
 
         def reserve(tile: int, start: float) -> tuple[float, float]:
-            if not shares:
-                return (room.reserve(start, room_cycles[tile]),) * 2
-            served = max(
-                bus.reserve(start, bus_cycles[tile]), room.reserve(start, room_cycles[tile])
-            )
-            queued, asked = self._requests.reserve(start, requests[tile], bus_cycles[tile])
+            served = room.reserve(start, room_cycles[tile])
+            queued = asked = start
+            for turn, port in enumerate(ports if shares else ()):
+                served = max(
+                    served, self._buses[port, engine.loads].reserve(start, bus_cycles[tile])
+                )
+                count = len(range(turn, requests[tile], len(ports)))
+                cycles = bus_cycles[tile] * len(ports) * count / max(requests[tile], 1)
+                times = self._requests[port].reserve(start, count, cycles)
+                queued, asked = max(queued, times[0]), max(asked, times[1])
+            ports.rotate(-requests[tile])
             return max(served, queued), max(served, asked)
 
         return reserve

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,12 @@ class Flow(NamedTuple):
     """The totals of one loader or storer over a run. From `bus` on, all are cycles."""
 
     process: Process
+    ports: tuple[int, ...] = ()
     tiles: float = 0
     """The tiles that one copy moves."""
     bytes: float = 0
     bus: float = 0
-    """The time that memory's bandwidth needs for the bytes."""
+    """The time that memory's bandwidth needs for the bytes, at each of the ports."""
     requests: float = 0
     """The time that memory's latency and its limit on open requests need."""
     engine: float = 0
@@ -70,6 +72,7 @@ def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
         moving = stretch * max(moving, bus, asking)
     return Flow(
         process,
+        engine.ports,
         tiles=steps.weights.sum() / places.weights.sum(),
         bytes=lines * engine.line_bytes,
         bus=bus,
@@ -93,13 +96,20 @@ def _bunching(engine: Engine, traffic: BusTraffic) -> float:
     return time / max(np.sum(each) for each in (first.cycles, first.window, *limits))
 
 
+def busiest_port(flows: Sequence[Flow], cycles: Callable[[Flow], float]) -> float:
+    """The most that the flows of any one port add up to."""
+    ports = {port for flow in flows for port in flow.ports}
+    return max((sum(cycles(f) for f in flows if port in f.ports) for port in ports), default=0)
+
+
 def transfer_cycles(flows: Sequence[Flow], nest: Nest, depth: int, trips: Steps) -> np.ndarray:
     """The least time of each trip of `nest`'s first `depth` loops, for the tiles that it moves.
 
     A flow counts at the deepest loop outside the blocks that it shares with `nest`.
     """
     trips = Steps({**trips.values, "trip.number": np.arange(len(trips))}, np.ones(len(trips)))
-    engine, requests, reads, writes = times = np.zeros((4, len(trips)))
+    engine = np.zeros(len(trips))
+    shared: dict[tuple[int, str], np.ndarray] = defaultdict(lambda: np.zeros(len(trips)))
     for flow in flows:
         if not flow.tiles or _shared_loops(flow.process.nest, nest) != depth:
             continue
@@ -108,11 +118,11 @@ def transfer_cycles(flows: Sequence[Flow], nest: Nest, depth: int, trips: Steps)
             tiles = tiles.repeated(loop.counter, tiles.trips(loop), _TRIPS_IN_A_BLOCK_STEP)
         moved = tiles.weights * tiles.of(flow.process.domain) / flow.tiles
         share = np.bincount(tiles.values["trip.number"], moved, len(trips))
-        bus = reads if flow.process.output else writes
-        bus += share * flow.bus
-        requests += share * flow.requests
+        for port in flow.ports:
+            shared[port, "reads" if flow.process.output else "writes"] += share * flow.bus
+            shared[port, "requests"] += share * flow.requests
         np.maximum(engine, share * flow.engine, out=engine)
-    return times.max(axis=0)
+    return np.max([engine, *shared.values()], axis=0)
 
 
 def _shared_loops(one: Nest, other: Nest) -> int:

@@ -17,8 +17,9 @@ from cosmotron.ir.system import Tensor
 from cosmotron.ops.operation import Load, Store, Window
 from cosmotron.ops.scales import blocks, in_scale_order, scale_windows
 from cosmotron.performance.steps import Steps
-from cosmotron.plan.dma import Geometry, plan_dma
+from cosmotron.plan.dma import SPREADER_CYCLES, Geometry, plan_dma
 from cosmotron.plan.machine import Machine
+from cosmotron.plan.ports import ports_of
 
 _LEAST_ACCESS_BYTES = 64
 """Memory moves this much even for a line of a narrower bus."""
@@ -70,22 +71,28 @@ class Engine:
         self._tensors = list(network.system.memory.values())
         self.dma = dma = plan_dma(network, process)
         self.stream, self.loads = dma.stream, dma.loads
-        self.line_bytes = max(dma.bus // 8, _LEAST_ACCESS_BYTES)
+        self.ports = ports_of(network, process)
+        self._words = dma.spread.words if dma.spread else 1
+        self.line_bytes = self._words * max(network.system.mapping.bus // 8, _LEAST_ACCESS_BYTES)
+        self._read_latency = machine.memory_latency
+        if dma.spread:
+            self._read_latency += SPREADER_CYCLES + self._words - 1
 
     def latency(self, traffic: BusTraffic) -> int:
         """From a command to the first beat, or from the last beat to the answer of memory."""
         burst = round(traffic.lines.sum() / max(traffic.requests.sum(), 1))
         scales = self.dma.scales.stream.beats + 2 if self.dma.scales else 0
-        reading = self.machine.memory_latency + _READ_CYCLES + self.dma.elements.loader_stages
+        reading = self._read_latency + _READ_CYCLES + self.dma.elements.loader_stages
         return (reading if self.loads else _WRITE_CYCLES) + max(burst - 1, 0) + scales
 
     def bus_cycles(self, lines: np.ndarray | float) -> np.ndarray | float:
-        return lines * self.line_bytes / self.machine.sustained_bandwidth
+        """The time that they take of each of the engine's ports."""
+        return lines * self.line_bytes / self.machine.sustained_bandwidth / len(self.ports)
 
     def request_cycles(self, requests: np.ndarray | float) -> np.ndarray | float:
         """The share of time for which reads hold the places for outstanding requests."""
         held = self.machine.memory_latency + 1 if self.loads else 0
-        return requests * held / self.machine.memory_requests
+        return requests * held / self.machine.memory_requests / len(self.ports)
 
     def elements(self, tiles: Steps) -> np.ndarray:
         """How many of each tile's elements lie inside the tensor."""
@@ -97,7 +104,7 @@ class Engine:
         parts = zip(self.dma.arrays, self._arrays(tiles.values), strict=True)
         moves = [_moves(geometry, tiles, *array) for geometry, array in parts]
         lines, requests, cycles = np.array([each.totals for each in moves]).swapaxes(0, 1)
-        held = self.machine.memory_latency + _RESERVED_CYCLES if self.loads else 0
+        held = self._read_latency + _RESERVED_CYCLES if self.loads else 0
         places = np.array([[each.lines_ahead - each.burst_lines] for each in self.dma.arrays])
         window = (lines * held / places).max(axis=0)
         rows = self._dram_rows(tiles, moves) if self.machine.is_dram else []

@@ -1,7 +1,8 @@
 """Sizes the DMA engine of each process that reads or writes memory.
 
-A line is one aligned word of the memory bus. A loader asks for lines ahead of their use, joined
-into bursts, and cuts them into beats. A storer gathers beats into lines.
+A line is one aligned word of the memory bus, or several for a loader that is spread over ports. A
+loader asks for lines ahead of their use, joined into bursts, and cuts them into beats. A storer
+gathers beats into lines.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from cosmotron.ops.scales import scale_windows
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.plan.addressing import paging_of
 from cosmotron.plan.machine import REFERENCE
+from cosmotron.plan.ports import line_words, ports_of
 from cosmotron.poly.affine import Affine
 
 ADDRESS_BITS = 64
@@ -35,6 +37,9 @@ LEVELS_A_STAGE = 4
 
 _CYCLES_ON_THE_WAY, _BURSTS_ON_THE_WAY = 20, 8
 """What the way from a loader to memory and back adds to a `MemoryTiming`."""
+
+SPREADER_CYCLES = 6
+"""What a spreader adds to the way, beside the time for a line's words."""
 
 _CYCLES_IN_A_LOADER = 40
 """What a loader that runs as far ahead as it can adds to memory's latency, from command to tile."""
@@ -183,6 +188,19 @@ class Pages(NamedTuple):
     length: int
 
 
+class Spread(NamedTuple):
+    """The sizes of a spreader, which deals a loader's bursts to several masters."""
+
+    bus: int
+    ports: int
+    words: int
+    """In a line of the loader."""
+    burst_lines: int
+    open_bursts: int
+    port_lines: int
+    """The lines that can wait at each port."""
+
+
 @dataclass(frozen=True)
 class Dma:
     """The engine of one process: a loader or storer for each array that makes up its tensor."""
@@ -196,6 +214,7 @@ class Dma:
     """The axis along which the elements of an MX tensor share a scale."""
     pages: Pages | None = None
     """For a paged view. The geometries then have the page's number as a first axis."""
+    spread: Spread | None = None
 
     @property
     def arrays(self) -> list[Geometry]:
@@ -219,7 +238,8 @@ class Dma:
 def plan_dma(network: Network, process: Process) -> Dma:
     operation, system = process.operation, network.system
     assert isinstance(operation, Load | Store)
-    tensor, bus = system.tensors[operation.tensor], system.mapping.bus
+    tensor, words = system.tensors[operation.tensor], line_words(system, process)
+    bus = words * system.mapping.bus
     stream, loads = process.output or process.inputs[0], isinstance(operation, Load)
     windows, pages = operation.windows, None
     if paging := paging_of(system, operation.tensor):
@@ -231,7 +251,9 @@ def plan_dma(network: Network, process: Process) -> Dma:
 
     if not tensor.format.is_scaled:
         pad = int(to_bits(np.array([tensor.pad or 0.0]), tensor.format)[0])
-        return Dma(loads, stream, geometry(stream, windows, pad), pages=pages)
+        dma = Dma(loads, stream, geometry(stream, windows, pad), pages=pages)
+        ports = len(ports_of(network, process))
+        return _spread(dma, ports, words) if ports > 1 else dma
     elements = geometry(replace(stream, tile=replace(stream.tile, format=INT8)), windows)
     windows = scale_windows(windows, tensor.blocked_axis)
     rows, cols = windows[-2].length, windows[-1].length
@@ -239,6 +261,16 @@ def plan_dma(network: Network, process: Process) -> Dma:
     # Successive tiles of one MX block find their scales in the cache.
     scales = geometry(tiles, windows, cached=power_of_two(rows + 1))
     return Dma(loads, stream, elements, scales, tensor.blocked_axis, pages)
+
+
+def _spread(dma: Dma, ports: int, words: int) -> Dma:
+    """Sizes a loader for the memory that it sees through a spreader, and then the spreader."""
+    memory, burst = dma.elements.memory, dma.elements.burst_lines
+    seen = MemoryTiming(memory.latency + SPREADER_CYCLES + burst * words, memory.bursts * ports)
+    elements = replace(dma.elements, memory=seen)
+    ahead = elements.lines_ahead
+    spread = Spread(dma.bus // words, ports, words, burst, ahead, -(-ahead // ports) + burst)
+    return replace(dma, elements=elements, spread=spread)
 
 
 def tiles_in_flight(process: Process) -> int:

@@ -7,6 +7,7 @@ from cosmotron.evaluate.warnings import spec_warnings
 from cosmotron.ir.network import Network
 from cosmotron.ir.network_text import describe
 from cosmotron.ir.system import System
+from cosmotron.plan.ports import plan_ports
 from cosmotron.project.report import sizes_report
 from cosmotron.results import CheckResult, Setting
 from cosmotron.schedule import build_network
@@ -38,6 +39,9 @@ def _settings(network: Network) -> dict[str, Setting]:
     values |= {f"block.{name}": tiles for name, tiles in network.block.items()}
     values |= {f"limits.{name}": limit for name, limit in network.limits.items()}
     values |= {"lanes": mapping.lanes, "buffers": mapping.buffers, "bus": mapping.bus}
+    ports = plan_ports(network)
+    for number, port in enumerate(ports if len(ports) > 1 else ()):
+        values[f"ports.{number}"] = list(port.tensors)
     for key in mapping.origins:
         if key not in values:
             value = system.document.get("mapping", {})

@@ -74,11 +74,15 @@ def _top_netlist(network: Network) -> Netlist:
 def _datasheet(network: Network) -> Datasheet:
     system = network.system
     pes = " x ".join(map(str, network.array)) or "1"
+    count = system.mapping.port_count
+    masters, reach = (
+        (f"{count} AXI4 masters", "reach") if count > 1 else ("an AXI4 master", "reaches")
+    )
     lines = [
         f"The top module: {pes} PEs with {counted(network.multipliers, 'multiplier')}, "
         f"in {system.mapping.format}.",
-        f"An AXI4-Lite slave holds its registers, and an AXI4 master of {system.mapping.bus} bits "
-        "reaches memory. It computes",
+        f"An AXI4-Lite slave holds its registers, and {masters} of {system.mapping.bus} bits "
+        f"{reach} memory. It computes",
         *(f"  {equation.text}" for equation in system.equations),
     ]
     return Datasheet("top", "", lines)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from cosmotron.ir.system import System, affines
 from cosmotron.ops.operation import Load, Matmul, TileType
+from cosmotron.ops.stream import power_of_two
 from cosmotron.poly.affine import Affine
 from cosmotron.schedule.graph import Operator
 from cosmotron.schedule.order import LoopOrder
@@ -63,6 +64,24 @@ def choose_block(
     while growing and math.prod(block.values()) < wanted:
         block[min(growing, key=block.__getitem__)] *= 2
     return block
+
+
+def loader_words(
+    system: System, nodes: list[Operator], order: LoopOrder, rates: RateMatch, block: Block
+) -> dict[Operator, int]:
+    """The bus words a cycle that each read's loader delivers; a power of two.
+
+    That is what the array takes, or else the read's share of all ports.
+    """
+    costs = _Costs(system, nodes, order)
+    cycles = max(rates.step, costs.bus_cycles(block) / system.mapping.port_count)
+    loads = [(node, node.operation) for node in nodes if isinstance(node.operation, Load)]
+    return {
+        node: power_of_two(math.ceil(costs.bus_words(read, block) / cycles) or 1)
+        if system.can_spread(load.tensor)
+        else 1
+        for (node, load), read in zip(loads, costs.loads, strict=True)
+    }
 
 
 @dataclass(frozen=True)
@@ -119,15 +138,14 @@ class _Costs:
         return self.point_bytes * math.prod(block.values()) + operands * self.mapping.buffers
 
     def bus_cycles(self, block: Block) -> float:
-        """Bus words read for each point, by the loads that move with the innermost loop."""
-        return sum(
-            read.tile.rows
-            * math.ceil(read.tile.cols * read.tile.format.bits / self.mapping.bus)
-            * self._tiles(read, block)
-            / math.prod(block.values())
-            for read in self.loads
-            if any(self.order.indices[-1] in start.symbols for start in read.starts)
-        )
+        return sum(self.bus_words(read, block) for read in self.loads)
+
+    def bus_words(self, read: _Read, block: Block) -> float:
+        """Those read for each point. Only a load that moves with the innermost loop counts."""
+        if not any(self.order.indices[-1] in start.symbols for start in read.starts):
+            return 0
+        row = math.ceil(read.tile.cols * read.tile.format.bits / self.mapping.bus)
+        return read.tile.rows * row * self._tiles(read, block) / math.prod(block.values())
 
     def _tiles(self, read: _Read, block: Block) -> int:
         """The tiles that the whole array takes for one block."""

@@ -12,7 +12,7 @@ from cosmotron.ir.universe import Universe
 from cosmotron.ops.operation import Solve
 from cosmotron.poly.affine import ALWAYS, Condition, Piecewise
 from cosmotron.poly.sets import Map, Set, isl
-from cosmotron.schedule.blocking import choose_block
+from cosmotron.schedule.blocking import choose_block, loader_words
 from cosmotron.schedule.depths import Depths, stored
 from cosmotron.schedule.effort import TooIntricate, within_effort
 from cosmotron.schedule.graph import build_graph
@@ -72,10 +72,10 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
     order = choose_order(statements)
     nodes = let_fast_cases_overtake(build_graph(statements, order))
     rates = RateMatch(nodes, system.mapping)
-    timeline = choose_timeline(
-        statements, order, choose_block(statements.system, nodes, order, rates)
-    )
-    router = Router(nodes, timeline, rates, {**moves, **system.mapping.move})
+    block = choose_block(statements.system, nodes, order, rates)
+    timeline = choose_timeline(statements, order, block)
+    words = loader_words(statements.system, nodes, order, rates, block)
+    router = Router(nodes, timeline, rates, {**moves, **system.mapping.move}, words)
     builder = _NetworkBuilder(router, timeline, rates)
     return Network(
         system=system,

@@ -84,9 +84,9 @@ class RateMatch:
         cycles = [cost.cycles(op, ins, out) for op, ins, out in units if isinstance(op, Compute)]
         return max(cycles, default=self.step)
 
-    def bus_wide(self, tile: TileType) -> Stream:
-        """The stream that carries a bus word in each beat, or a row if that is less."""
-        return self._stream(tile, self.mapping.bus // tile.format.bits)
+    def bus_wide(self, tile: TileType, words: int = 1) -> Stream:
+        """The stream that carries so many bus words in each beat, or a row if that is less."""
+        return self._stream(tile, words * self.mapping.bus // tile.format.bits)
 
     @staticmethod
     def _stream(tile: TileType, lanes: int) -> Stream:

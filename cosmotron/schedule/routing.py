@@ -63,8 +63,14 @@ class Router:
     """
 
     def __init__(
-        self, nodes: list[Operator], timeline: Timeline, rates: RateMatch, moves: Mapping[str, str]
+        self,
+        nodes: list[Operator],
+        timeline: Timeline,
+        rates: RateMatch,
+        moves: Mapping[str, str],
+        loader_words: Mapping[Operator, int],
     ) -> None:
+        self._loader_words = loader_words
         self.timeline, self.rates, self.moves = timeline, rates, moves
         self.mapping = timeline.system.mapping
         self.everywhere: Site = tuple(range(len(self.mapping.array)))
@@ -123,7 +129,7 @@ class Router:
                 last = self._spread(last, axis, self.moves.get(load.tensor, "shift"))
 
         first_use = self._first_use(last, affines(read))
-        wide = self.rates.bus_wide(placement.output.tile)
+        wide = self.rates.bus_wide(placement.output.tile, self._loader_words[placement.node])
         loader = replace(
             last, name=f"{load.tensor}_load", operation=read, site=(), inputs=(), output=wide
         )

@@ -57,6 +57,7 @@ def build_page(network: Network, schematic: Schematic, *, one_round: bool) -> Pa
         runs.append(_simulated_run(played, macs, playback))
     runs = [run for run in runs if run.macs and run.traffic]
     bandwidth = min(Machine().memory_bandwidth, network.system.mapping.bus / 8)
+    bandwidth *= network.system.mapping.port_count
     notes = tuple(_notes(network, drawn, sample, one_round))
     html = render(
         "page.html.j2",

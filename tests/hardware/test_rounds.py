@@ -25,7 +25,9 @@ def grouped(build):
 @pytest.fixture(scope="module")
 def decode(build):
     sizes = {"G": 2, "D": 4, "S": PAGE}
-    return build("paged_decode", sizes=sizes, array=[1], tile="{L: 2}", multipliers=2, bus=64)
+    # A port for each of four tensors, and a spare one over which the queries are spread.
+    mapping = {"array": [1], "tile": "{L: 2}", "multipliers": 2, "bus": 64, "ports": 5}
+    return build("paged_decode", sizes=sizes, **mapping)
 
 
 @pytest.fixture

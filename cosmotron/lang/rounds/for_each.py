@@ -17,7 +17,11 @@ from cosmotron.lang.spec.schema import Spec
 from cosmotron.ops.operation import Load
 from cosmotron.poly.affine import Affine
 
-_BY_TENSOR = (("pad",), ("test",), *(("mapping", key) for key in ("formats", "move", "layout")))
+_BY_TENSOR = (
+    ("pad",),
+    ("test",),
+    *(("mapping", key) for key in ("formats", "move", "layout", "ports")),
+)
 """Keys whose entry for a tensor holds for its views."""
 
 
@@ -81,6 +85,12 @@ class ForEach:
                 place = self.root.at("mapping", "layout", name).key
                 remedy = "Declare it as it lies in memory, and swap its subscripts."
                 raise CosmotronError(f"the table {name} cannot be column-major", place, remedy)
+        ports = self.spec.mapping.ports
+        for name, number in ports.items() if isinstance(ports, dict) else ():
+            if name in self.tables and number:
+                place = self.root.at("mapping", "ports", name).position
+                cause = f"{name} is a table, and tables are read through port 0"
+                raise CosmotronError(cause, place, "Remove this entry.")
         for name, format in self.spec.mapping.formats.items():
             if name in self.tables and format != INT32.name:
                 place = self.root.at("mapping", "formats", name).position
@@ -124,6 +134,8 @@ class ForEach:
         return largest
 
     def _handed_to_views(self, node: Located, path: tuple[str, ...]) -> Located:
+        if not isinstance(node.value, dict):
+            return node
         if not path:
             given = node.value.items()
             entries = {view: entry for name, entry in given for view in self._views_of(name)}

@@ -33,6 +33,8 @@ def space_time(scope: Scope) -> SpaceTime:
     if isinstance(keys.multipliers, dict):
         targets = [*scope.variables, *scope.spec.outputs]
         require_known(keys.multipliers, targets, "variable", node.at("multipliers"))
+    if isinstance(keys.ports, dict):
+        _check_ports(keys.ports, node.at("ports"), [*scope.spec.inputs, *scope.spec.outputs])
     return SpaceTime(
         space=tuple(keys.space),
         array=tuple(keys.array),
@@ -45,6 +47,7 @@ def space_time(scope: Scope) -> SpaceTime:
         buffers=keys.buffers,
         operand_rate=keys.operand_rate,
         bus=keys.bus,
+        ports=keys.ports,
         limits=keys.limits,
         clock=keys.clock,
         device=keys.device,
@@ -79,6 +82,16 @@ def _check_array(space: list[str], array: list[int], node: Located) -> None:
     if math.prod(array) > limits.PES:
         cause = f"an array of {math.prod(array)} PEs is past the limit of {limits.PES}"
         raise CosmotronError(cause, array_at, "Use a smaller one; longer extents fold onto it.")
+
+
+def _check_ports(ports: dict[str, int], node: Located, tensors: list[str]) -> None:
+    require_known(ports, tensors, "tensor", node)
+    used = {ports.get(name, 0) for name in tensors}
+    for name, number in ports.items():
+        if unused := sorted(set(range(number)) - used):
+            cause = f"{name} is on port {number}, but no tensor is on port {unused[0]}"
+            remedy = "Number the ports from 0, without gaps."
+            raise CosmotronError(cause, node.at(name).position, remedy)
 
 
 def _origins(mapping: Located) -> dict[str, Position]:

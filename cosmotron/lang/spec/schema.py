@@ -142,6 +142,12 @@ def _multipliers(value: Any) -> Any:
     return {k: check(v) for k, v in value.items()} if isinstance(value, dict) else check(value)
 
 
+def _ports(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return _whole(1, limits.PORTS)(value)
+    return {name: _whole(0, limits.PORTS - 1)(number) for name, number in value.items()}
+
+
 def _conjunction(value: Any) -> Any:
     if isinstance(value, list):
         raise _Refusal("expected one condition, found a list", "Join conditions with `and`.")
@@ -185,6 +191,7 @@ class Style(BaseModel):
     buffers: Annotated[int, BeforeValidator(_whole(1, 64))] = 2
     operand_rate: Annotated[int, BeforeValidator(_whole(1, 64))] = 4
     bus: Annotated[int, BeforeValidator(_whole(32, 1024, power_of_two=True))] = 512
+    ports: Annotated[Any, BeforeValidator(_ports)] = 1
     limits: dict[str, Annotated[int, BeforeValidator(_whole(1, MAX_SIZE))]] = {}
     stages: dict[str, Annotated[int, BeforeValidator(_whole(0, 32))]] = {}
     clock: Annotated[Any, BeforeValidator(_clock)] = None

@@ -99,6 +99,7 @@ def _end_name(cell_class: CellClass, end: LinkEnd) -> str:
 
 
 class EnginePorts(NamedTuple):
+    process: Process
     tensor: str
     dma: Dma
     ports: wiring.PureInterface
@@ -108,7 +109,7 @@ class EnginePorts(NamedTuple):
 def engine_ports(cell: Cell, process: Process) -> EnginePorts:
     assert isinstance(process.operation, Load | Store)
     dma = plan_dma(cell.cell_class.network, process)
-    return EnginePorts(process.operation.tensor, dma, getattr(cell, f"dma_{process.name}"))
+    return EnginePorts(process, process.operation.tensor, dma, getattr(cell, f"dma_{process.name}"))
 
 
 def link_port(cell: Cell, end: LinkEnd) -> LinkPort:
@@ -263,7 +264,7 @@ class _CellBuilder:
                     m.d.comb += tag.eq(Mux(last < most, last, most))
 
     def _transfer(self, process: Process) -> _UnitPorts:
-        m, (_, dma, outside) = self.m, engine_ports(self.cell, process)
+        m, (*_, dma, outside) = self.m, engine_ports(self.cell, process)
         m.submodules[f"unit_{process.name}"] = engine = engines.engine(dma)
         inner = {path: value for path, _, value in engine.signature.flatten(engine)}
         for path, member, outer in outside.signature.flatten(outside):
