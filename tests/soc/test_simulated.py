@@ -126,3 +126,10 @@ def test_mx_groups_on_the_widest_bus():
     agrees_with_model(system, inputs)
     with pytest.raises(cosmotron.CosmotronError, match=r"SoC run ended with status 5"):
         cosmotron.run(system, inputs | {"rows": np.array([1, 0, 9])}, on="soc")
+
+
+@pytest.mark.long
+def test_each_master_has_a_port_of_its_own():
+    changes = ["mapping.array=[1,2]", "mapping.tile={M: 2, N: 2, K: 2}", "mapping.bus=64"]
+    system = cosmotron.load("gemm", overrides=[*changes, "mapping.ports=4"])
+    agrees_with_model(system, halves(A=(19, 150), B=(150, 21)))
