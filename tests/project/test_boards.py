@@ -107,3 +107,15 @@ def test_fusesoc_goes_on_to_start_vivados_synthesis(tiny_design, tmp_path):
     subprocess.run(command, cwd=tmp_path, env=os.environ | variables, check=True)
     calls = (tmp_path / "calls").read_text()
     assert "_synth.tcl" in calls and "_run.tcl" not in calls
+
+
+def test_several_masters_each_get_an_argument_a_bank_and_a_port(generate, tmp_path):
+    apart = generate("apart", "mapping.ports={X: 0, Y: 1}")
+    assert link(apart, tmp_path)[1] == {"m_axi_gmem": "2", "m_axi_gmem1": "1"}
+    spread = generate("spread", "mapping.ports=3", "mapping.device=kv260")
+    vivado(spread / "vivado" / "overlay.tcl", tmp_path)
+    kernel, built = (json.loads((tmp_path / name).read_text()) for name in ("a.xo", "a.bit"))
+    assert sum(name.startswith("unused_") for name in kernel["master"]) == 1
+    assert [built["pins"][f"memory{hp}/S00_AXI"]["peer"] for hp in (0, 1, 3)] == [
+        f"a_0/m_axi_gmem{number}" for number in ("", 1, 2)
+    ]
