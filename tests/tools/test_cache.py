@@ -131,10 +131,12 @@ def rounds(tmp_path):
 def test_verilog_is_reused_for_other_run_time_values_but_not_for_another_mapping(rounds):
     first, _ = build(rounds)
     moved = rounds.rename(rounds.with_name("moved.yaml"))
-    changes = ("sizes.T=99", "sizes.G=5", "params.c=3", "mapping.clock=50", "mapping.device=kv260")
+    changes = ("sizes.T=99", "sizes.G=5", "params.c=3", "mapping.clock=50")
     second, written = build(moved, *changes)
     assert not written and second.under("rtl/") == first.under("rtl/")
     assert build(moved, "mapping.bus=64")[1]
+    # The Verilog asks for no more UltraRAM and DSPs than the device has.
+    assert build(moved, "mapping.device=kv260")[1]
 
 
 def test_another_formula_for_a_round_gives_the_verilog_of_a_cold_cache(rounds, monkeypatch):
