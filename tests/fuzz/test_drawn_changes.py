@@ -69,6 +69,7 @@ CHANGES = {
     "mapping.buffers": [1, 3],
     "mapping.operand_rate": [1],
     "mapping.bus": [64],
+    "mapping.ports": [2],
     "mapping.limits": [{"M": 3}, {"K": 8}],
     "mapping.stages": [{"add": 1}, {"matmul": 2}],
     "mapping.clock": [50],
