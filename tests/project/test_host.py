@@ -19,6 +19,8 @@ from cosmotron.running.verilator import build_simulators
 from cosmotron.tools.programs import find_compiler
 from tests.project.amd_tools import MOCKS, link
 
+MEMORY_TIMING = "memory latency 20\nmemory bandwidth 64\nmemory requests 8\n"
+
 PROGRAM = """
 #include <stdio.h>
 #include "va_driver.h"
@@ -134,7 +136,7 @@ def pack(design, job, *options):
 def run_under_pynq(design, monkeypatch):
     def simulate(board):
         lines = [f"register {offset} {word}\n" for offset, word in board.words.items()]
-        Path("job.txt").write_text("".join(lines))
+        Path("job.txt").write_text("".join(lines) + MEMORY_TIMING)
         board.memory.tofile("memory.bin")
         subprocess.run([harness, "job.txt", "memory.bin"], check=True)
         board.memory[:] = np.fromfile("memory.bin", np.uint8)
@@ -154,7 +156,8 @@ def xrt_program(design, folder):
     command = [compiler.path, "-std=c++17", "-Wall", "-Werror", "-I.", "-I", MOCKS, *sources]
     subprocess.run(command, cwd=folder, env=compiler.environment(), check=True)
     command = [folder / "a.out", link(design, folder)[0]]
-    variables = os.environ | {"MOCK_HARNESS": build_simulators(read_design(design)) / "harness"}
+    harness = build_simulators(read_design(design)) / "harness"
+    variables = os.environ | {"MOCK_HARNESS": harness, "MOCK_MEMORY_TIMING": MEMORY_TIMING}
     return lambda: subprocess.run(command, env=variables, capture_output=True, text=True)
 
 

@@ -94,6 +94,7 @@ class ip {
     if (offset || !(word & 1)) return;
     std::ofstream job("job.txt");
     for (const auto& [at, value] : words_) job << "register " << at << " " << value << "\n";
+    job << std::getenv("MOCK_MEMORY_TIMING");
     job.close();
     std::ofstream("memory.bin", std::ios::binary).write(card_memory.data(), card_memory.size());
     if (std::system("\"$MOCK_HARNESS\" job.txt memory.bin")) throw std::runtime_error("no run");
