@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cosmotron import templating
 from cosmotron.hls.functions import Function, declare_stream
+from cosmotron.hls.headers import library_headers
 from cosmotron.hls.interface import Interface
 from cosmotron.hls.rounds import RoundLoop
 from cosmotron.hls.spelling import Spelling, quoted
@@ -41,8 +42,7 @@ def emit_hls(network: Network) -> dict[str, str]:
         path.stem: environment.get_template(path.name).render(context)
         for path in sorted(folder.glob("*.j2"))
     }
-    for path in sorted(folder.glob("*/*.h")):
-        files[path.relative_to(folder).as_posix()] = path.read_text(encoding="utf-8")
+    files |= library_headers()
     if not context["spreads"]:
         del files["include/cosmotron_spread.h"]
     return files

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmotron.formats import arithmetic
+from cosmotron.formats import arithmetic, functions
 from cosmotron.formats.format import Format
 
 
@@ -93,9 +93,9 @@ _ROWS = (
     ElementwiseOperator("ceil", _X, np.ceil, LaneCost(2, 122, 89)),
     ElementwiseOperator("sqrt", _X, np.sqrt, LaneCost(16, 810, 700), test_inputs={"x": "positive"}),
     ElementwiseOperator("exp2", _X, np.exp2, LaneCost(8, 418, 330, 1),
-                        bit_accurate=arithmetic.exp2, unrestricted=_X, test_range=160),
+                        bit_accurate=functions.exp2, unrestricted=_X, test_range=160),
     ElementwiseOperator("ldexp", ("x", "n"), _ldexp, LaneCost(5, 244, 200, ecp5_luts=550),
-                        bit_accurate=arithmetic.ldexp, unrestricted=("n",)),
+                        bit_accurate=functions.ldexp, unrestricted=("n",)),
     ElementwiseOperator("lt", _AB, np.less, _ORDER, _INT_COMPARE,
                         symbol="<", is_comparison=True, unrestricted=_AB),
     ElementwiseOperator("le", _AB, np.less_equal, _ORDER, _INT_COMPARE,

@@ -4,7 +4,6 @@ import itertools
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +11,10 @@ import pytest
 from cosmotron.formats import arithmetic
 from cosmotron.formats.format import FP32
 from cosmotron.formats.packing import from_bits, to_bits
+from cosmotron.hls.headers import library_headers
 from cosmotron.ops.elementwise import ELEMENTWISE
 from tests import number_samples as samples
 
-INCLUDE = Path(__file__).parents[2] / "templates" / "hls" / "include"
 COUNT = 60_000
 CONVERSIONS = list(itertools.product(samples.HARDWARE_FORMATS, repeat=2))
 DOTS = list(itertools.product(samples.HARDWARE_FORMATS, (1, 2, 32)))
@@ -25,6 +24,7 @@ PROGRAM = """
 #include <cstdio>
 #include <string>
 #include "cosmotron_arith.h"
+#include "cosmotron_functions.h"
 #include "cosmotron_integer.h"
 using namespace cosmotron;
 
@@ -81,8 +81,11 @@ def check(tmp_path_factory):
         INTEGER_CALL,
     ]
     source = PROGRAM.replace("CALLS", "\n".join(f"CALL({n}, {text})" for n, text in calls))
-    program = tmp_path_factory.mktemp("arith") / "arith"
-    flags = ["-std=c++14", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", f"-I{INCLUDE}"]
+    include = tmp_path_factory.mktemp("arith")
+    for path, text in library_headers().items():
+        (include / path.split("/")[-1]).write_text(text)
+    program = include / "arith"
+    flags = ["-std=c++14", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", f"-I{include}"]
     trap = ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
     command = [compiler, *flags, *trap, "-xc++", "-", "-o", program]
     subprocess.run(command, input=source.encode(), check=True)

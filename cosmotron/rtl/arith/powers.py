@@ -5,14 +5,14 @@ from itertools import pairwise
 from amaranth import C, Cat, Mux, Value
 from amaranth.lib import memory
 
-from cosmotron.formats.arithmetic import (
+from cosmotron.formats.format import FP32
+from cosmotron.formats.functions import (
     EXP2_LIMIT,
     EXP2_OFFSET_BITS,
     EXP2_PIECE_BITS,
     EXP2_TABLE,
     LDEXP_LIMIT,
 )
-from cosmotron.formats.format import FP32
 from cosmotron.rtl.arith.floats import (
     Fields,
     as_exponent,

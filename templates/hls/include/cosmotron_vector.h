@@ -6,6 +6,7 @@
 #define COSMOTRON_VECTOR_H
 
 #include "cosmotron_arith.h"
+#include "cosmotron_functions.h"
 #include "cosmotron_beats.h"
 
 namespace cosmotron {
