@@ -7,8 +7,8 @@ import sys
 from benchmarks import common
 
 TOPICS = (
-    *("attention", "cluster", "explore", "footprint", "fpga", "gemm", "memory", "mxfp8"),
-    *("operators", "readability", "rounds", "scale", "solvers", "speed", "units"),
+    *("attention", "cluster", "explore", "footprint", "fpga", "functions", "gemm", "memory"),
+    *("mxfp8", "operators", "readability", "rounds", "scale", "solvers", "speed", "units"),
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

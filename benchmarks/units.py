@@ -39,7 +39,7 @@ def _operators(spec: str, format: str = "fp16", style: str | None = None) -> dic
     return {p.name: p for p in network.processes if isinstance(p.operation, Compute)}
 
 
-def _synthesize(family: str, factory: Any, *arguments: Any) -> SynthesisResult:
+def synthesize(family: str, factory: Any, *arguments: Any) -> SynthesisResult:
     library = Library("unit")
     with library.collecting():
         top = library.module(factory, arguments, {})
@@ -48,7 +48,7 @@ def _synthesize(family: str, factory: Any, *arguments: Any) -> SynthesisResult:
 
 
 def _unit(family: str, process: Process) -> SynthesisResult:
-    return _synthesize(family, unit, process.operation, process.inputs, process.output)
+    return synthesize(family, unit, process.operation, process.inputs, process.output)
 
 
 def _matrix_unit(work: str, process: Process, format: str, adder_luts: int) -> Iterator[Figure]:
@@ -65,7 +65,7 @@ def _matrix_unit(work: str, process: Process, format: str, adder_luts: int) -> I
 
 
 def areas() -> Iterator[Figure]:
-    adder = _synthesize("xilinx", Lane, "add")
+    adder = synthesize("xilinx", Lane, "add")
     yield Figure("Yosys", adder.tools["yosys"])
     for format in TARGETS:
         for spec, style in DESIGNS:

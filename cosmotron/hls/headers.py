@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cosmotron import templating
 from cosmotron.formats import functions
+from cosmotron.formats.quadratics import Parabola
 from cosmotron.resources import TEMPLATES
 
 
@@ -20,5 +21,6 @@ def library_headers() -> dict[str, str]:
     return files | {"include/cosmotron_tables.h": tables.render(functions=functions)}
 
 
-def _entries(table: Sequence[int]) -> str:
-    return "\n    ".join(textwrap.wrap(", ".join(map(str, table)), 96))
+def _entries(table: Sequence[int | Parabola]) -> str:
+    entries = (x if isinstance(x, int) else f"{{{x.value},{x.slope},{x.curve}}}" for x in table)
+    return "\n    ".join(textwrap.wrap(", ".join(map(str, entries)), 96))

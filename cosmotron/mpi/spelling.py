@@ -24,7 +24,8 @@ def fresh_name(wanted: str, taken: set[str]) -> str:
 
 def runtime_name(operator: str) -> str:
     """An element-wise operator's function in `runtime.operators`, which hides no built-in."""
-    return {"abs": "absolute", "max": "maximum", "min": "minimum"}.get(operator, operator)
+    renamed = {"abs": "absolute", "max": "maximum", "min": "minimum", "round": "rint"}
+    return renamed.get(operator, operator)
 
 
 def text(value: str) -> str:

@@ -24,6 +24,8 @@ class LaneCost(NamedTuple):
     dsps: int = 0
     ecp5_luts: int | None = None
     """Given only where it is far from the usual multiple of `luts`."""
+    ecp5_dsps: int | None = None
+    """Given only where a multiplier is wider than ECP5's 18 x 18 bits."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,12 @@ def _ldexp(x: np.ndarray, n: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(n), np.nan, np.ldexp(x, exponent))
 
 
+def _erf(x: np.ndarray) -> Any:
+    from scipy import special  # noqa: PLC0415 - slow to import, and few specs need it
+
+    return special.erf(x)
+
+
 _X, _AB = ("x",), ("a", "b")
 _ADD, _SIGN_BIT, _EXTREME = LaneCost(6, 433, 316), LaneCost(1, 11, 32), LaneCost(1, 99, 32)
 _ORDER, _EQUALITY = LaneCost(1, 70, 16), LaneCost(1, 40, 1)
@@ -91,11 +99,18 @@ _ROWS = (
                         bit_accurate=arithmetic.minimum),
     ElementwiseOperator("abs", _X, np.abs, _SIGN_BIT, _INT_SELECT),
     ElementwiseOperator("ceil", _X, np.ceil, LaneCost(2, 122, 89)),
+    ElementwiseOperator("round", _X, np.rint, LaneCost(2, 165, 90)),
     ElementwiseOperator("sqrt", _X, np.sqrt, LaneCost(16, 810, 700), test_inputs={"x": "positive"}),
     ElementwiseOperator("exp2", _X, np.exp2, LaneCost(8, 418, 330, 1),
                         bit_accurate=functions.exp2, unrestricted=_X, test_range=160),
     ElementwiseOperator("ldexp", ("x", "n"), _ldexp, LaneCost(5, 244, 200, ecp5_luts=550),
                         bit_accurate=functions.ldexp, unrestricted=("n",)),
+    ElementwiseOperator("log", _X, np.log, LaneCost(14, 626, 587, 3, ecp5_dsps=5),
+                        bit_accurate=functions.LOG, test_inputs={"x": "positive"}, test_range=2),
+    ElementwiseOperator("log2", _X, np.log2, LaneCost(14, 604, 530, 2, ecp5_dsps=3),
+                        bit_accurate=functions.LOG2, test_inputs={"x": "positive"}, test_range=2),
+    ElementwiseOperator("erf", _X, _erf, LaneCost(9, 221, 341, 2, ecp5_luts=271, ecp5_dsps=3),
+                        bit_accurate=functions.erf, test_range=4.5),
     ElementwiseOperator("lt", _AB, np.less, _ORDER, _INT_COMPARE,
                         symbol="<", is_comparison=True, unrestricted=_AB),
     ElementwiseOperator("le", _AB, np.less_equal, _ORDER, _INT_COMPARE,

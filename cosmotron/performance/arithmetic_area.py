@@ -61,7 +61,7 @@ def lane(name: str, source: Format, target: Format) -> Logic:
     """An operator on one element a cycle."""
     if name != "convert":
         cost = ELEMENTWISE[name].cost(target)
-        logic = _pipeline(cost.luts, cost.flip_flops, cost.dsps, cost.dsps)
+        logic = _pipeline(cost.luts, cost.flip_flops, cost.dsps, cost.ecp5_dsps or cost.dsps)
         return logic._replace(lut4s=cost.ecp5_luts or logic.lut4s)
     if source == target:
         return Logic(0, 0)

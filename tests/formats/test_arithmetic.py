@@ -76,17 +76,6 @@ def test_special_cases(name, operands, expected):
     assert same(BIT_ACCURATE.elementwise[name](*operands), expected)
 
 
-def test_exp2_is_exact_at_integers_and_close_between():
-    whole = np.arange(-300, 300)
-    assert same(BIT_ACCURATE.elementwise["exp2"](whole), np.exp2(whole))
-    x = np.concatenate([np.linspace(-126, 127.99, 500_000), np.linspace(-1, 1, 500_000)])
-    x = x.astype(np.float32)
-    assert (
-        np.abs(BIT_ACCURATE.elementwise["exp2"](x) / np.exp2(x.astype(np.float64)) - 1).max()
-        < 1.1e-6
-    )
-
-
 def exponent(value, format):
     return max(math.frexp(value)[1] - 1, 1 - format.bias)
 

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy import special
 
 from cosmotron.evaluate import reference
 from cosmotron.formats.format import BF16, FP16, FP32
@@ -40,6 +41,10 @@ TILED = {"tile": {"M": 2, "N": 4}}
         ("sigmoid(x) + 2 * tanh(x)", 1 / (1 + np.exp(-X)) + 2 * np.tanh(X)),
         ("silu(relu(x) - 1)", (X.clip(0) - 1) / (1 + np.exp(1 - X.clip(0)))),
         ("gelu(x) + 1", gelu(X) + 1),
+        ("gelu_erf(x) + 1", X * special.ndtr(X) + 1),
+        ("round(x) + round(2.5) + erf(x)", np.rint(X) + 2 + special.erf(X)),
+        ("log(abs(x)) + log2(x * x) + log2(M - 1)", np.log(abs(X)) + np.log2(X * X) + 2),
+        ("max(x, log(0))", X),
         ("relu(i)", ROW // 2),
         ("3", np.full(X.shape, 3)),
     ],
@@ -48,6 +53,10 @@ def test_meaning(text, expected):
     equation = "Y[i,j] = " + re.sub(r"\bx\b", "X[i,j]", text)
     system = build(equation, params={"scale": 0.25}, mapping=TILED)
     np.testing.assert_allclose(reference(system, {"X": X})["Y"], expected, rtol=1e-12)
+
+
+def test_the_logarithm_of_a_negative_constant_is_refused():
+    assert "log(-2.0) is not a number" in refusal(build, "Y[i,j] = X[i,j] * log(-2)").cause
 
 
 def test_an_activation_that_needs_floats_is_refused_by_name():

@@ -71,11 +71,19 @@ def _ldexp(x: Any, n: Any, out: np.ndarray) -> None:
         np.copyto(out, np.nan, where=np.isnan(n))
 
 
+def _erf(x: Any, out: np.ndarray) -> None:
+    from scipy import special  # noqa: PLC0415 - slow to import, and few programs need it
+
+    special.erf(x, out=out)
+
+
 add, sub = _by_element(np.add), _by_element(np.subtract)
 mul, div = _by_element(np.multiply), _by_element(np.divide)
 neg, absolute = _by_element(np.negative), _by_element(np.absolute)
 maximum, minimum = _by_element(np.maximum), _by_element(np.minimum)
 ceil, sqrt, exp2 = _by_element(np.ceil), _by_element(np.sqrt), _by_element(np.exp2)
+rint, erf = _by_element(np.rint), _by_element(_erf)
+log, log2 = _by_element(np.log), _by_element(np.log2)
 lt, le = _by_element(np.less), _by_element(np.less_equal)
 eq, ne = _by_element(np.equal), _by_element(np.not_equal)
 where, ldexp = _by_element(_where), _by_element(_ldexp)

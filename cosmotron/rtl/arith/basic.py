@@ -1,6 +1,6 @@
-"""The stages of FP32 addition, multiplication and ceil."""
+"""The stages of FP32 addition, multiplication and rounding to integers."""
 
-from amaranth import C, Cat, Mux
+from amaranth import C, Cat, Mux, Value
 
 from cosmotron.formats.format import FP32
 from cosmotron.rtl.arith.floats import (
@@ -85,12 +85,26 @@ def multiply(pipe: Pipeline, a: Fields, b: Fields) -> None:
 
 
 def ceil(pipe: Pipeline, x: Fields) -> None:
-    small = x.field < FP32.bias
-    below_point = C(2**FP32.fraction_bits - 1) >> (x.field - FP32.bias)[: FP32.exponent_bits]
-    pipe.advance(x=x.bits, nan=x.nan, small=small, below_point=below_point)
-
-    x, below_point = Fields(pipe["x"]), pipe["below_point"]
+    x, below_point = _find_point(pipe, x)
     raised = (x.magnitude + Mux(x.sign, 0, below_point))[:31]
     whole = raised & ~Cat(below_point, C(0, FP32.exponent_bits))
     magnitude = Mux(pipe["small"], Mux(x.sign | x.zero, 0, ONE[:31]), whole)
     pipe.advance(result=or_nan(pipe["nan"], Cat(magnitude, x.sign)))
+
+
+def round_to_even(pipe: Pipeline, x: Fields) -> None:
+    pipe.let(above_half=(x.field == FP32.bias - 1) & x.fraction.any())
+    x, below_point = _find_point(pipe, x)
+    half = pipe.wire("half", below_point ^ below_point[1:])
+    tie = pipe.wire("tie", (x.fraction & below_point) == half)
+    cleared = below_point | Mux(tie, half.shift_left(1), 0)
+    whole = (x.magnitude + half)[:31] & ~Cat(cleared, C(0, FP32.exponent_bits - 1))
+    magnitude = Mux(pipe["small"], Mux(pipe["above_half"], ONE[:31], 0), whole)
+    pipe.advance(result=or_nan(pipe["nan"], Cat(magnitude, x.sign)))
+
+
+def _find_point(pipe: Pipeline, x: Fields) -> tuple[Fields, Value]:
+    """One stage: gives `x` again and a mask of its bits below the point, unless it is `small`."""
+    below_point = C(2**FP32.fraction_bits - 1) >> (x.field - FP32.bias)[: FP32.exponent_bits]
+    pipe.advance(x=x.bits, nan=x.nan, small=x.field < FP32.bias, below_point=below_point)
+    return Fields(pipe["x"]), pipe["below_point"]

@@ -1,14 +1,16 @@
 """One FP32 operator on one element a cycle."""
 
 from collections.abc import Callable
+from functools import partial
 
 from amaranth import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from cosmotron.formats.functions import LOG, LOG2
 from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.latency import elementwise_latency
-from cosmotron.rtl.arith import basic, powers, recurrence, selection
+from cosmotron.rtl.arith import basic, powers, quadratics, recurrence, selection
 from cosmotron.rtl.arith.floats import Fields
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.verilog.datasheet import pipelined
@@ -19,10 +21,14 @@ FP32_STAGES: dict[str, Callable[..., None]] = {
     "sub": basic.subtract,
     "mul": basic.multiply,
     "ceil": basic.ceil,
+    "round": basic.round_to_even,
     "div": recurrence.divide,
     "sqrt": recurrence.square_root,
     "exp2": powers.exp2,
     "ldexp": powers.ldexp,
+    "log": partial(quadratics.logarithm, LOG),
+    "log2": partial(quadratics.logarithm, LOG2),
+    "erf": quadratics.erf,
     "neg": selection.negate,
     "abs": selection.absolute,
     "max": selection.maximum,
