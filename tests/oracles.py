@@ -22,6 +22,11 @@ def attention(Q, K, V, visible=True):
     return {"O": weights / weights.sum(axis=-1, keepdims=True) @ V}
 
 
+def attention_with_log_sum_exp(Q, K, V):
+    scores = Q @ K.swapaxes(-1, -2) / np.sqrt(Q.shape[-1])
+    return attention(Q, K, V) | {"L": np.logaddexp.reduce(scores, axis=-1)}
+
+
 def window_attention(Q, K, V, W=np.inf):
     distance = np.subtract.outer(np.arange(Q.shape[1]), np.arange(K.shape[1]))
     return attention(Q, K, V, (distance >= 0) & (distance < W))
@@ -102,6 +107,7 @@ ORACLES = {
     "fir": _oracle(fir),
     "flashattn": _oracle(attention),
     "flashattn_causal": _oracle(window_attention),
+    "flashattn_lse": _oracle(attention_with_log_sum_exp),
     "flashattn_window": _oracle(window_attention),
     "gemm": _oracle(gemm),
     "gemm_gelu": _oracle(gemm_gelu),

@@ -31,6 +31,16 @@ def test_the_last_causal_block_is_right(build, halves, style):
         design.agrees_with_numpy(inputs, 1e-3)
 
 
+@pytest.mark.parametrize("style", [STYLES[0], pytest.param(STYLES[1], marks=pytest.mark.long)])
+def test_the_log_sum_exp_comes_with_the_output(build, halves, style):
+    small = {"array": [2], "tile": "{Sq: 2, Skv: 2}", "multipliers": 2, "bus": 64}
+    design = build("flashattn_lse", style, {"D": 2}, **small)
+    inputs = halves(Q=(2, 5, 2), K=(2, 7, 2), V=(2, 7, 2))
+    design.agrees_with_numpy(inputs, 1e-3)
+    inputs["Q"] *= 100  # the exponentials of these scores overflow FP32
+    design.agrees_with_numpy(inputs, 1e-3)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("style", STYLES)
 def test_real_activations_on_the_bundled_design(build, shared_data, style):

@@ -19,6 +19,7 @@ RAGGED_SIZES = {
     "fir": {"L": 21, "T": 7},
     "flashattn": {"Sq": 11, "Skv": 70, "D": 4},
     "flashattn_causal": {"S": 37, "D": 4},
+    "flashattn_lse": {"Sq": 11, "Skv": 70, "D": 4},
     "flashattn_window": {"S": 37, "D": 4},
     "gemm": {"M": 5, "N": 9, "K": 70},
     "gemm_gelu": {"M": 5, "N": 19, "K": 21},
