@@ -191,6 +191,9 @@ class Network:
     """Cycles that a PE's slowest operator takes for one point."""
     downward: tuple[str, ...] = ()
     """The indices whose counters count from their last tile, in some phase or in all."""
+    skew: tuple[tuple[str, tuple[Affine, ...]], ...] = ()
+    """Where the loops do not count the spec's indices: each variable and output, with what they
+    count for it in their place. The indices that this class names are then those of the loops."""
 
     @property
     def array(self) -> tuple[int, ...]:

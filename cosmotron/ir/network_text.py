@@ -35,6 +35,7 @@ def overview(network: Network) -> str:
         f"A point takes {network.step_cycles} cycles",
         f"Order: {', '.join(network.order)}",
     ]
+    lines += _skews(network)
     if blocks := [f"{n} tiles of {index}" for index, n in network.block.items() if n > 1]:
         lines.append(f"Each PE interleaves {' by '.join(blocks)}")
     lines += [f"{index} runs downward, counted from its last tile" for index in network.downward]
@@ -42,6 +43,15 @@ def overview(network: Network) -> str:
     lines += ["", "Dataflow:"]
     movements = (movement(network, channel) for channel in network.channels)
     return "\n".join(lines + [f"  {text}" for text in dict.fromkeys(movements) if text])
+
+
+def _skews(network: Network) -> Iterator[str]:
+    names: dict[str, list[str]] = {}
+    for name, point in network.skew:
+        pairs = zip(network.system.indices, map(str, point), strict=True)
+        if changes := [f"{index} counts {value}" for index, value in pairs if index != value]:
+            names.setdefault(" and ".join(changes), []).append(name)
+    return (f"Skewed: {changes} for {', '.join(own)}" for changes, own in names.items())
 
 
 def _axes(network: Network, site: Site) -> str:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
 from cosmotron.ir.system import Read, System, tile_count
 from cosmotron.poly.affine import ALWAYS, Affine, Condition, Constraint, Piecewise
 from cosmotron.poly.sets import MOST_PARAMETERS, Map, Set, hull, isl, union
+from cosmotron.poly.unimodular import Unimodular
 
 _FLOOR = "floor(({})/{})"
 
@@ -52,14 +54,41 @@ class Universe:
         """What holds of the parameters in every run."""
 
         self.indices = tuple(system.indices)
-        inside = ALWAYS
-        for index, size_name in system.indices.items():
-            inside &= Condition.at_least(Affine.of(index), 0)
-            inside &= Condition.at_least(system.sizes[size_name].tiles - 1, Affine.of(index))
-        self.box: Set = self.set(inside, self.indices).intersect_params(self.context)
+        self.last = {index: system.sizes[size].tiles - 1 for index, size in system.indices.items()}
+        """The largest value of each index."""
+        self.box = self._box()
         """Every index within its range."""
         self.domain: Set = self.box.intersect(self.set(system.domain, self.indices))
         """The iteration space."""
+
+    def _box(self) -> Set:
+        inside = ALWAYS
+        for index, last in self.last.items():
+            inside &= Condition.at_least(Affine.of(index), 0)
+            inside &= Condition.at_least(last, Affine.of(index))
+        return self.set(inside, self.indices).intersect_params(self.context)
+
+    def holding(self, changes: Collection[Unimodular]) -> Universe:
+        """A universe whose box, and domain, holds this one's box after each of these changes."""
+        wider = copy.copy(self)
+        wider.last = {
+            index: self._largest([change.forward[index] for change in changes])
+            for index in self.indices
+        }
+        wider.box = wider.domain = wider._box()
+        return wider
+
+    def _largest(self, values: Sequence[Affine]) -> Affine:
+        """An upper bound on these sums of indices, each of which is smallest at a constant."""
+        bound = Affine.of(max(self._least(value).constant for value in values))
+        for index, last in self.last.items():
+            bound += last * max(abs(dict(value.terms).get(index, 0)) for value in values)
+        return bound
+
+    def _least(self, value: Affine) -> Affine:
+        factors = dict(value.terms)
+        ends = {index: n if factors.get(index, 0) < 0 else 0 for index, n in self.last.items()}
+        return value.substitute(ends)
 
     def _namer(self, dims: Sequence[str]) -> Callable[[str], str]:
         return lambda name: f"d{dims.index(name)}" if name in dims else f"p{self._numbers[name]}"

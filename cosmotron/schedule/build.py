@@ -77,6 +77,7 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
     words = loader_words(statements.system, nodes, order, rates, block)
     router = Router(nodes, timeline, rates, {**moves, **system.mapping.move}, words)
     builder = _NetworkBuilder(router, timeline, rates)
+    skews = ((c.equation.name, tuple(c.runs_at.values())) for c in statements.cases if c.runs_at)
     return Network(
         system=system,
         coordinates=timeline.coordinates,
@@ -88,6 +89,7 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
         carried=tuple(index for index in system.indices if index in order.carried),
         step_cycles=rates.slowest,
         downward=tuple(i for i in order.indices if any(i in p.downward for p in order.phases)),
+        skew=tuple(dict.fromkeys(skews)),
     )
 
 
@@ -119,7 +121,7 @@ class _NetworkBuilder:
 
     def _process(self, placement: Placement) -> Process:
         loops, node = self.loops[placement.nest_name], placement.node
-        point = self.timeline.point(node.phase)
+        point = self.timeline.written_point(node.phase, node.comment)
         behind = self.rates.latest[node] + self.rates.latency[node]
         return Process(
             name=placement.name,

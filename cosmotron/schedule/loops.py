@@ -102,9 +102,8 @@ class NestBuilder:
         if dimension.extent is not None:
             return dimension.extent - 1
         system = self.timeline.system
-        size = system.sizes[system.indices[dimension.index]]
-        elements = size.value if size.fixed else self._limits.get(size.name, MAX_SIZE)
-        return (elements - 1) // size.tile // dimension.stride
+        largest = system.symbol_values({n: self._limits.get(n, MAX_SIZE) for n in system.sizes})
+        return int(self.universe.last[dimension.index].evaluate(largest)) // dimension.stride
 
     def guard(
         self, timestamps: Set, given: Set | None = None, peers: Sequence[int] = ()

@@ -15,14 +15,22 @@ from functools import cache, cached_property
 import networkx as nx
 
 from cosmotron.errors import CosmotronError
-from cosmotron.ir.system import System
-from cosmotron.poly.sets import isl
-from cosmotron.schedule.cycles import drop_short_cycles
+from cosmotron.poly.sets import Map, Set, isl
+from cosmotron.schedule.cycles import drop_cycles_at_one_point, drop_short_cycles
 from cosmotron.schedule.rings import without_rings
-from cosmotron.schedule.statements import Dependence, Statements
+from cosmotron.schedule.skew import Skew, find_skew
+from cosmotron.schedule.statements import Dependence, EquationCase, Statements
 
 # All the orders of five indices.
 _MOST_ORDERS = 120
+# Each split builds an equation's operators once more.
+_MOST_SPLITS = 8
+
+_CHANGE_ORDER = "Change mapping.order, or leave it out to have one chosen."
+_SEPARATE_READS = (
+    "No skew puts them in order either. Change the arguments so that the reads look one way, or "
+    "add a condition that leaves out the points and sizes that you do not need."
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ def order_for_rings(statements: Statements) -> LoopOrder | None:
     if (dependences := without_rings(statements)) is None:
         return None
     try:
-        return _Search(statements, dependences).order()
+        return _Search(statements, dependences).order(statements.system.mapping.order)
     except _Conflict:
         return None
 
@@ -73,18 +81,44 @@ def order_for_rings(statements: Statements) -> LoopOrder | None:
 def find_order(statements: Statements) -> LoopOrder:
     """A legal order, or else an error that names two reads which contradict each other.
 
-    To resolve such a conflict it may split statements or drop points, which changes no output.
+    To resolve such a conflict it may split statements, drop points or skew the indices, none of
+    which changes an output.
     """
+    conflicts: list[_Conflict] = []
     while True:
         try:
-            return _Search(statements, statements.dependences).order()
+            return _Search(statements, statements.dependences).order(
+                statements.system.mapping.order
+            )
         except _Conflict as conflict:
             # A pivot row, say, is one case of a variable, and must precede the rows on both sides.
             producers = list(dict.fromkeys(read.producer for read in conflict.reads))
-            if not statements.split_cases(producers) and not drop_short_cycles(
-                statements, conflict.reads
-            ):
-                raise _refusal(conflict, statements.system) from None
+            if statements.split_cases(producers) or drop_short_cycles(statements, conflict.reads):
+                continue
+            conflicts.append(conflict)
+        search = _Search(statements, statements.dependences)
+        if statements.system.mapping.order and search.is_possible():
+            raise _refusal(conflicts[0], _CHANGE_ORDER)
+        # The exact points may need none of what follows, and the caller tries those next.
+        if statements.widened:
+            raise _refusal(conflicts[0], _SEPARATE_READS)
+        if skew := find_skew(statements):
+            return _skewed_order(statements, skew)
+        outward = search.outward(conflicts[-1].reads) if len(conflicts) <= _MOST_SPLITS else None
+        if outward is None:
+            raise _refusal(conflicts[0], _SEPARATE_READS)
+        statements.split_points(*outward)
+
+
+def _skewed_order(statements: Statements, skew: Skew) -> LoopOrder:
+    statements.apply_skew(skew.changes)
+    drop_cycles_at_one_point(statements)
+    try:
+        return _Search(statements, statements.dependences).order(
+            statements.system.mapping.order or skew.order
+        )
+    except _Conflict as conflict:
+        raise _refusal(conflict, _CHANGE_ORDER) from None
 
 
 def dependence_error(dependence: Dependence, cause: str, remedy: str) -> CosmotronError:
@@ -118,14 +152,21 @@ class _Search:
         self._looks = cache(self._ever_looks)
         self._same_tile = cache(self._same_tile_part)
 
-    def order(self) -> LoopOrder:
+    def is_possible(self) -> bool:
+        try:
+            self.order(None)
+        except _Conflict:
+            return False
+        return True
+
+    def order(self, given: tuple[str, ...] | None) -> LoopOrder:
         carried = frozenset(
             index
             for index in self.indices
             if any(self._looks(d, index, up) for d in self.dependences for up in (True, False))
         )
         conflicts = []
-        for indices in itertools.islice(self._orders(carried), _MOST_ORDERS):
+        for indices in [given] if given else itertools.islice(self._orders(carried), _MOST_ORDERS):
             try:
                 phases = self._phases(frozenset(self.names), self.dependences, indices)
             except _Conflict as conflict:
@@ -139,9 +180,6 @@ class _Search:
 
         Loops that all statements can share go outside, and the rest are permuted.
         """
-        if self.mapping.order is not None:
-            yield self.mapping.order
-            return
         # A value waits least for its reader when the loop that carries it is innermost.
         rest = sorted(
             self.indices, key=lambda i: (i in carried, i in carried and i not in self.mapping.space)
@@ -153,11 +191,21 @@ class _Search:
             reads = self._inside(reads, index)
         yield from ((*shared, *inner) for inner in itertools.permutations(rest))
 
+    def outward(self, reads: _Unordered) -> tuple[EquationCase, Set] | None:
+        """A case with a read that looks both ways along an index, and where it looks up."""
+        for read, index in itertools.product(reads, self.indices):
+            if self._is_bidirectional((read,), index):
+                return read.case, self._looking(read, index, True).domain()
+        return None
+
     def _ever_looks(self, dependence: Dependence, index: str, up: bool) -> bool:
-        """Whether the read ever looks at a higher (or lower) tile of the index."""
+        return not self._looking(dependence, index, up).is_empty()
+
+    def _looking(self, dependence: Dependence, index: str, up: bool) -> Map:
+        """The part of a read that looks at a higher (or lower) tile of the index."""
         dim = self.indices.index(index)
         ordered = dependence.source.order_lt if up else dependence.source.order_gt
-        return not ordered(isl.dim_type.in_, dim, isl.dim_type.out, dim).is_empty()
+        return ordered(isl.dim_type.in_, dim, isl.dim_type.out, dim)
 
     def _same_tile_part(self, dependence: Dependence, index: str) -> Dependence | None:
         """The part of a dependence whose two ends have the same value of the index, if any."""
@@ -230,16 +278,9 @@ class _Search:
         return [frozenset(sharing) for sharing in passes]
 
 
-def _refusal(conflict: _Conflict, system: System) -> CosmotronError:
+def _refusal(conflict: _Conflict, remedy: str) -> CosmotronError:
     index, ahead, behind = conflict.index, conflict.ahead, conflict.behind
     other = "at other points it looks" if ahead.read == behind.read else f"{behind} looks"
-    symbols = {symbol for value in ahead.read.point for symbol in value.symbols}
-    if name := next((name for name in system.params if name in symbols), None):
-        remedy = f"{name} may be any integer at run time. Add a condition such as 'if {name} >= 1'."
-    elif system.mapping.order is not None:
-        remedy = "Change mapping.order, or leave it out to have one chosen."
-    else:
-        remedy = "Skew an index in the equations so that the reads look one way along it."
     return dependence_error(
         ahead,
         f"which looks forward along {index} while {other} backward, "

@@ -7,15 +7,16 @@ output equation. The equations of a variable are its cases.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import networkx as nx
 
-from cosmotron.ir.system import Equation, Expression, Read, System, affines, tile_count
+from cosmotron.ir.system import Equation, Expression, Read, System, affines, map_affines, tile_count
 from cosmotron.ir.universe import Universe
 from cosmotron.ops.operation import Store
 from cosmotron.poly.affine import Affine
 from cosmotron.poly.sets import Map, Set, is_intricate, isl, union
+from cosmotron.poly.unimodular import Unimodular
 from cosmotron.schedule.cascades import cascaded
 from cosmotron.schedule.effort import remainder
 
@@ -31,6 +32,8 @@ class EquationCase:
     """The variable that it defines. An output equation, or a split case, has a name of its own."""
     equation: Equation
     points: Set
+    runs_at: Mapping[str, Affine] = field(default_factory=dict)
+    """After a skew, each loop's index in terms of the spec's. The rest is in the loops' terms."""
 
     def reads(self) -> Iterator[tuple[Expression, Read]]:
         for part in self.equation.value.walk():
@@ -52,10 +55,10 @@ class Dependence:
 
     def __str__(self) -> str:
         """The read as a spec would write it, such as `c(i, j, last)`."""
-        counts = {s for at in self.read.point for s in at.symbols if s.endswith(tile_count(""))}
+        point = [at.substitute(self.case.runs_at) for at in self.read.point]
+        counts = {s for at in point for s in at.symbols if s.endswith(tile_count(""))}
         as_written = dict.fromkeys(counts, Affine.of("last") + 1)
-        point = (str(at.substitute(as_written)) for at in self.read.point)
-        return f"{self.read.variable}({', '.join(point)})"
+        return f"{self.read.variable}({', '.join(str(at.substitute(as_written)) for at in point)})"
 
 
 class Statements:
@@ -77,6 +80,8 @@ class Statements:
         """Where each statement but the outputs is computed."""
         self._makers = {name: [name] for name in system.variables}
         self._written: dict[str, Set] = {}
+        self.skew: Mapping[str, Unimodular] = {}
+        """For each statement, from the spec's indices to the loops'. Empty if they are the same."""
         self.cases = [self._case(n, equation) for n, equation in enumerate(system.equations)]
         self._prune()
         self.cases = [case for case in self.cases if not case.points.is_empty()]
@@ -92,10 +97,31 @@ class Statements:
         """For each statement that a read finds values of: the map from reader to value."""
         function = self.universe.map(read.point, self.universe.indices).intersect_domain(points)
         parts = {
-            name: function.intersect_range(self.points[name])
+            name: self._to_loops(function, name).intersect_range(self.points[name])
             for name in self._makers[read.variable]
         }
         return {name: part for name, part in parts.items() if not part.is_empty()}
+
+    def _to_loops(self, function: Map, statement: str) -> Map:
+        """A map to a statement's points as the spec counts them, as one to those of the loops."""
+        return (
+            function.apply_range(self._skewing(statement)) if statement in self.skew else function
+        )
+
+    def _skewing(self, statement: str) -> Map:
+        return self.universe.map(self.skew[statement].forward.values(), self.universe.indices)
+
+    def apply_skew(self, changes: Mapping[str, Unimodular]) -> None:
+        """Moves each statement to its new points. A `Read` still names a point of the spec."""
+        self.skew, self.universe = changes, self.universe.holding(changes.values())
+        for case in self.cases:
+            change = changes[case.statement]
+            case.equation = _substituted(case.equation, change.backward)
+            case.points = case.points.apply(self._skewing(case.statement))
+            case.runs_at = change.forward
+        for name in changes.keys() & self.points.keys():
+            self.points[name] = self.points[name].apply(self._skewing(name))
+        self.dependences = self._dependences()
 
     def split_cases(self, names: Collection[str]) -> bool:
         """Makes each case of these statements a statement, which can get loops of its own.
@@ -109,10 +135,19 @@ class Statements:
                 for number, case in enumerate(cases):
                     case.statement = f"{name}({number})"
                     self.points[case.statement] = case.points
-                self._makers[name] = [case.statement for case in cases]
+                makers = self._makers[cases[0].equation.name]
+                makers.remove(name)
+                makers += [case.statement for case in cases]
                 del self.points[name]
         self.dependences = self._dependences()
         return len(self.points) > before
+
+    def split_points(self, case: EquationCase, points: Set) -> None:
+        """Makes a statement of a case at some of its points, and another of it at the rest."""
+        part = replace(case, points=points.coalesce())
+        case.points = case.points.subtract(points).coalesce()
+        self.cases.insert(self.cases.index(case), part)
+        self.split_cases([case.statement])
 
     def drop(self, points: Mapping[str, Set]) -> bool:
         """Leaves statements undefined at these points. Returns whether that changed anything."""
@@ -234,3 +269,15 @@ class Statements:
             if exact and reached.n_basic_set() <= _MOST_CLOSURE_PIECES:
                 return reached
         return self.points[variable]
+
+
+def _substituted(equation: Equation, values: Mapping[str, Affine]) -> Equation:
+    def change(value: Affine) -> Affine:
+        return value.substitute(values)
+
+    def changed(part: Expression) -> Expression:
+        operands = tuple(map(changed, part.operands))
+        return replace(part, operation=map_affines(part.operation, change), operands=operands)
+
+    target, guard = map_affines(equation.target, change), equation.guard.substitute(values)
+    return replace(equation, target=target, guard=guard, value=changed(equation.value))

@@ -41,7 +41,7 @@ class Timeline:
         self, statements: Statements, order: LoopOrder, block: Mapping[str, int], lockstep: bool
     ) -> None:
         self.system, self.universe = statements.system, statements.universe
-        self.order = order
+        self.order, self._statements = order, statements
         self.block = {index: block[index] for index in order.indices}
         self.lockstep = lockstep
         """Whether the PE coordinates come last, so that all PEs take each step together."""
@@ -80,10 +80,18 @@ class Timeline:
     def point(self, phase: int) -> dict[str, Affine]:
         """Each index in terms of a timestamp."""
         point = {}
-        for index, size in self.system.indices.items():
+        for index, last in self.universe.last.items():
             count = Affine.sum((d.name, d.stride) for d in self.dimensions if d.index == index)
-            last = self.system.sizes[size].tiles - 1
             point[index] = last - count if index in self.order.phases[phase].downward else count
+        return point
+
+    def written_point(self, phase: int, equations: str) -> dict[str, Affine]:
+        """Each index as the spec counts it, in the first equation that this text quotes."""
+        point, statements = self.point(phase), self._statements
+        for case in statements.cases if statements.skew else ():
+            if self.order.phase_of(case.statement) == phase and case.equation.text in equations:
+                backward = statements.skew[case.statement].backward
+                return {index: value.substitute(point) for index, value in backward.items()}
         return point
 
     def at_timestamp(self, value: Affine, phase: int) -> Affine:

@@ -7,7 +7,7 @@ from cosmotron import CosmotronError
 from cosmotron.lang.load import resized, system_from_document
 from cosmotron.ops.operation import Elementwise, Load, Matmul, Potrf
 from cosmotron.schedule import build_network
-from tests.schedule.agreement import SPECS, assert_interprets, load, other_sizes
+from tests.schedule.agreement import assert_interprets, load, other_sizes
 
 PRODUCT = "{M: 7, N: 9, K: 5}", "{M: 2, N: 2, K: 2}", [2, 3]
 RAGGED = {
@@ -125,11 +125,6 @@ a(i,j) = X[i,j]  if i == 0 or j == 0 or j == last(j)
 a(i,j) = a(i-1,j-1) + a(i-1,j+1)
 Y[i,j] = a(i,j)
 """
-ZIGZAG = """\
-a(i,j) = a(i+1,j-2) + a(i-2,j+1)  if 2 <= i < last(i) and 2 <= j < last(j)
-a(i,j) = X[i,j]
-Y[i,j] = a(i,j)
-"""
 
 
 @pytest.mark.parametrize(
@@ -137,7 +132,6 @@ Y[i,j] = a(i,j)
     [
         (WAVE, {"order": ["j", "i"]}, "a(i - 1, j + 1), which looks forward", "mapping.order"),
         (WAVE, {"block": {"i": 2}}, "a(i - 1, j - 1), which mapping.block", "mapping.block"),
-        (ZIGZAG, {}, "a(i + 1, j - 2), which looks forward along i", "Skew"),
     ],
 )
 def test_a_refusal_names_the_equation_and_the_dependence(recurrences, mapping, read, remedy):
@@ -147,13 +141,6 @@ def test_a_refusal_names_the_equation_and_the_dependence(recurrences, mapping, r
     assert equation.startswith("'a(i,j) = a(")
     assert reason.startswith(read)
     assert remedy in caught.value.remedy
-
-
-def test_an_offset_of_unknown_sign_is_refused_with_the_condition_to_add(tmp_path):
-    spec = tmp_path / "comb.yaml"
-    spec.write_text(SPECS["comb"].read_text().replace("1 <= D <= i", "D <= i"))
-    with pytest.raises(CosmotronError, match=r"reads y\(i - D\)(.|\n)*if D >= 1"):
-        build_network(load(spec))
 
 
 def test_opposite_directions_and_odd_strides_compile():
