@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import Area, SynthesisResult
+from cosmotron.rtl.verilog.rams import FEWEST_MACRO_WORDS
 from cosmotron.synthesis import opensta
 from cosmotron.synthesis.area import census, kinds_in
 from cosmotron.synthesis.yosys import COUNT_CELLS, elaboration, read_cells, run_yosys
@@ -15,8 +16,7 @@ from cosmotron.tools.programs import YOSYS, find
 ABC_SCRIPT = "strash; dch; map -G 250; topo; buffer -p -N 10; upsize; dnsize"
 """It maps for speed, and buffers. Another script can change the delay severalfold."""
 
-_FEWEST_MACRO_WORDS = 32
-_MACROS = f"t:$mem_v2 r:RD_CLK_ENABLE=1'1 %i r:WR_PORTS>0 %i r:SIZE>={_FEWEST_MACRO_WORDS} %i"
+_MACROS = f"t:$mem_v2 r:RD_CLK_ENABLE=1'1 %i r:WR_PORTS>0 %i r:SIZE>={FEWEST_MACRO_WORDS} %i"
 """Selects the RAMs that are left to macros: those with one clocked read port, unless shallow."""
 
 _RAM_BIT, _FLIP_FLOP = "a bit of RAM", "a flip-flop"

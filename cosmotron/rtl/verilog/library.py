@@ -20,6 +20,7 @@ from cosmotron.rtl.verilog.datasheet import Datasheet, Described, distinct_names
 from cosmotron.rtl.verilog.loops import combinational_paths
 from cosmotron.rtl.verilog.netlist import Netlist
 from cosmotron.rtl.verilog.printer import print_module
+from cosmotron.rtl.verilog.rams import Ram, move_rams
 
 ComponentT = TypeVar("ComponentT", bound=Described)
 
@@ -108,8 +109,8 @@ class Library:
         if key not in self._modules:
             component = factory(*args, **options)
             module = self._modules[key] = _Module(f"module{len(self._modules)}", component)
-            domain = ClockDomain("sync")
-            clock = {"clk": domain.clk, "rst": domain.rst}
+            domain = ClockDomain("sync", reset_less=factory is Ram)
+            clock = {"clk": domain.clk} | ({} if factory is Ram else {"rst": domain.rst})
             body = component.elaborate(None)
             self.netlists[module.key] = netlist_of(component, body, domain, clock)
             self._sheets[module.key] = component.datasheet
@@ -155,6 +156,8 @@ def netlist_of(
     wires = {name: (signal, True) for name, signal in clock.items()}
     wires |= {name: (value, is_input) for name, is_input, value in ports(component)}
     netlist, library = Netlist(body, wires), _active.get()
+    if library and not isinstance(component, Ram):
+        move_rams(netlist, lambda shape: library.module(Ram, (shape,), {}).key)
     placed = library.netlists if library else {}
     netlist.paths = combinational_paths(netlist, placed)
     for instance in netlist.instances.values():

@@ -166,6 +166,11 @@ class Graph:
                         pending.append(word)
         kept = (*SINKS, Kind.INPUT, Kind.PIN_OUT)
         self.words = [word for word in self.words if word.needed or word.kind in kept]
+        self.note_uses()
+
+    def note_uses(self) -> None:
+        for stale in self.words:
+            stale.uses, stale.sources = [], []
         for reader in self.words:
             for operand, nets in enumerate(reader.operands()):
                 for word, start, length in self.runs(nets):

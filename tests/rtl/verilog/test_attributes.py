@@ -46,7 +46,7 @@ def asks_for_ultra_ram(ultra_rams, copies=1, **options):
     names = library.names()
     modules = {"t": netlist} | library.modules(names)
     files = library.files(names, choose_requests("t", modules, names, Available(0, ultra_rams)))
-    return '`ifndef YOSYS (* ram_style = "ultra" *) `endif reg [63:0]' in files["t_ram.v"]
+    return '`ifndef YOSYS (* ram_style = "ultra" *) `endif reg [63:0]' in "".join(files.values())
 
 
 @pytest.mark.parametrize(
