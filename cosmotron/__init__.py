@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cosmotron.api import (
     SpecOptions,
+    build,
     check,
     component,
     generate,
@@ -16,6 +17,7 @@ from cosmotron.api import (
 )
 from cosmotron.errors import CosmotronError, Position, SimulationError
 from cosmotron.results import (
+    BuildResult,
     CaseResult,
     CheckResult,
     GenerateResult,
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from cosmotron.formats.mx import Quantized, dequantize, quantize
 
 __all__ = [
+    "BuildResult",
     "CaseResult",
     "CheckResult",
     "CosmotronError",
@@ -41,6 +44,7 @@ __all__ = [
     "SynthesisResult",
     "VerifyResult",
     "ViewResult",
+    "build",
     "check",
     "component",
     "dequantize",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.results import (
+    BuildResult,
     CheckResult,
     GenerateResult,
     RunResult,
@@ -120,21 +121,25 @@ def run(
     on: str = "model",
     out: Mapping[str, NDArray[Any]] | None = None,
     machine: str | Path | None = None,
+    board: str | Path | None = None,
+    port: str | None = None,
     **options: Unpack[SpecOptions],
 ) -> RunResult:
     """Runs a spec or a generated folder on one target.
 
-    `on` is `reference`, `model`, `rtl`, `hls`, `soc`, `chiplets` or `mpi`.
+    `on` is `reference`, `model`, `rtl`, `hls`, `soc`, `board`, `chiplets` or `mpi`.
     The sizes come from the tensors. `out` has arrays, or views into larger ones, to write outputs
     into. `rtl` and `chiplets` take a `machine`: `reference`, `ddr4`, `far` or a file. With None for
-    `inputs`, `chiplets` times the spec's own sizes.
+    `inputs`, `chiplets` times the spec's own sizes. `soc` and `board` take the `board` of `build`,
+    and `board` needs the serial `port` that leads to it.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.running.dispatch import run_system
     from cosmotron.running.targets import target_named
 
     system, design = open_spec(spec, options, target_named(on).runs_programs)
-    return with_spec_warnings(run_system(system, design, inputs, on, machine, out or {}), system)
+    result = run_system(system, design, inputs, on, machine, out or {}, board, port)
+    return with_spec_warnings(result, system)
 
 
 def verify(
@@ -205,6 +210,39 @@ def synthesize(
         design, target, route=route, seed=seed, flatten=flatten, liberty=cells
     )
     return with_spec_warnings(result, system)
+
+
+def build(
+    spec: str | Path | System,
+    board: str | Path,
+    directory: str | Path | None = None,
+    *,
+    clock: float | None = None,
+    seed: int = 1,
+    force: bool = False,
+    **options: Unpack[SpecOptions],
+) -> BuildResult:
+    """Builds the SoC around a spec, or a folder from `generate`, into a bitstream for a board.
+
+    `board` is a bundled name or a file, and `clock` is in MHz. A missed clock raises nothing: it
+    shows in the result.
+    """
+    from cosmotron.evaluate.warnings import with_spec_warnings
+    from cosmotron.project.input_files import files_read
+    from cosmotron.synthesis.bitstream import BuildRequest, build_bitstream
+
+    system, design = open_spec(spec, options)
+    request = BuildRequest(
+        system,
+        generated=(design, Path(str(spec))) if design else None,
+        board=board,
+        directory=None if directory is None else Path(directory),
+        clock=clock,
+        seed=seed,
+        force=force,
+        inputs=files_read(spec, system, options.get("mapping"), board),
+    )
+    return with_spec_warnings(build_bitstream(request), system)
 
 
 def tune(

@@ -138,6 +138,28 @@ class PathStep:
 
 
 @dataclass(frozen=True)
+class BuildResult:
+    bitstream: Path | None
+    """None if the clock was missed. Nothing is written then."""
+    design: Path | None
+    """The generated folder that the bitstream holds, for `run` on the board."""
+    part: str
+    clock_mhz: float
+    fmax_mhz: float
+    critical_path: tuple[PathStep, ...]
+    area: Area
+    """Of the whole SoC."""
+    multipliers: int
+    tools: Mapping[str, str]
+    logs: tuple[Path, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def meets_clock(self) -> bool:
+        return self.fmax_mhz >= self.clock_mhz
+
+
+@dataclass(frozen=True)
 class SynthesisResult:
     target: str
     part: str

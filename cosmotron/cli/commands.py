@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from cosmotron import api
-from cosmotron.cli import chiplets, host_files, options, output, synthesis, tuning
+from cosmotron.cli import bitstream, chiplets, host_files, options, output, synthesis, tuning
 from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import VerifyResult
@@ -107,7 +107,9 @@ def run(
     on: Annotated[
         str,
         typer.Option(
-            "--on", metavar="TARGET", help="reference, model, rtl, hls, soc, chiplets or mpi."
+            "--on",
+            metavar="TARGET",
+            help="reference, model, rtl, hls, soc, board, chiplets or mpi.",
         ),
     ] = "model",
     archive: options.TensorArchive = None,
@@ -116,6 +118,10 @@ def run(
         Path | None, typer.Option(help="An .npz, .safetensors or .npy file to write.")
     ] = None,
     machine: options.MachineFile = None,
+    board: Annotated[
+        str | None, typer.Option(help="On soc and board: as for build. By default ulx3s-85f.")
+    ] = None,
+    port: Annotated[str | None, typer.Option(help="On board: its serial port.")] = None,
     timing_only: Annotated[
         bool, typer.Option("--timing-only", help="On chiplets: no tensors, and the spec's sizes.")
     ] = False,
@@ -139,7 +145,7 @@ def run(
         cause = "A run of timing only reads and writes no tensors."
         raise CosmotronError(cause, Position("--timing-only"), "Give sizes with --set sizes.N=66.")
     system, design = api.open_spec(spec, changes, target_named(on).runs_programs)
-    read = files_read(spec, system, mapping, machine, archive, *files.values())
+    read = files_read(spec, system, mapping, machine, board, archive, *files.values())
     check_outputs([outputs, trace], read)
     check_ending(trace, ".json")
     if outputs:
@@ -147,7 +153,9 @@ def run(
     tensors = None if timing_only else tensor_files.read_inputs(system, archive, files)
     with output.progress():
         subject, changes = (spec, changes) if design else (system, {})
-        result = api.run(subject, tensors, on=on, machine=machine, **changes)
+        result = api.run(
+            subject, tensors, on=on, machine=machine, board=board, port=port, **changes
+        )
     if outputs:
         tensor_files.write_tensors(outputs, result.outputs, result.quantized)
     shapes = {name: tensor.shape for name, tensor in result.outputs.items()}
@@ -235,6 +243,7 @@ def verify(
 
 app.command()(host_files.pack)
 app.command()(synthesis.synth)
+app.command()(bitstream.build)
 app.command()(tuning.tune)
 
 

@@ -47,17 +47,25 @@ def write_design(
     files = {**design.files, REPORT: report_bytes(design.report)}
     try:
         with locked(cache_folder() / "directories" / digest(str(directory.resolve()))):
-            written = _written_earlier(directory)
-            stale = [name for name in written if name not in files]
-            check_not_inputs((directory / name for name in [*files, *stale]), inputs)
-            for name in [*files, *stale]:
-                _check_replaceable(directory / name, files.get(name), written.get(name), force)
-            _replace(directory, files, stale)
+            _replace(directory, files, check_directory(design, directory, force, inputs))
     except OSError as error:
         raise CosmotronError(
             f"Cannot write {error.filename or directory}: {error.strerror}.",
             remedy="Give -o a folder that you can write to.",
         ) from error
+
+
+def check_directory(
+    design: Design, directory: Path, force: bool, inputs: Iterable[Path]
+) -> list[str]:
+    """Refuses a folder that `write_design` would harm. Gives the files that it would remove."""
+    files = {**design.files, REPORT: report_bytes(design.report)}
+    written = _written_earlier(directory)
+    stale = [name for name in written if name not in files]
+    check_not_inputs((directory / name for name in [*files, *stale]), inputs)
+    for name in [*files, *stale]:
+        _check_replaceable(directory / name, files.get(name), written.get(name), force)
+    return stale
 
 
 def _swap_folders(directory: Path) -> list[Path]:

@@ -11,10 +11,10 @@ from cosmotron.project.directory import design_files, is_design_directory
 def files_read(spec: str | Path | System, system: System, *others: str | Path | None) -> list[Path]:
     """The spec or the generated folder behind `system`, its mapping and device, and `others`.
 
-    The bundled designs, devices and machines always count. A path that names no file does no harm.
+    The bundled designs and descriptions always count. A path that names no file does no harm.
     """
     files = [Path(name) for name in {*_sources(system), *filter(None, others)}]
-    files += [*resources.DESIGNS.glob("*.yaml"), *resources.CONSTRAINTS.glob("devices/*.yaml")]
+    files += [*resources.DESIGNS.glob("*.yaml"), *resources.CONSTRAINTS.glob("*/*.yaml")]
     files += resources.MACHINES.glob("*.yaml")
     if device := system.mapping.device:
         named_in = Path(system.mapping.origins.get("device", system.position).file)

@@ -28,12 +28,18 @@ def run_system(
     on: str,
     machine: str | Path | None,
     out: Mapping[str, np.ndarray],
+    board: str | Path | None = None,
+    port: str | None = None,
 ) -> RunResult:
     """Runs `design` or, if it is None, one that is built for the sizes of the tensors."""
     target = target_named(on)
     if machine:
         require(on, "takes_machine", "takes no machine")
     timing = read_machine(machine or None, in_rtl=isinstance(target.runner, Hardware))
+    if board:
+        require(on, "takes_board", "takes no board", "--board")
+    if port:
+        require(on, "takes_port", "takes no port", "--port")
     if inputs is None:
         require(on, "times_alone", "needs inputs")
     if inputs is None and system.rounds:
@@ -49,7 +55,8 @@ def run_system(
         binding.check_range(system, arrays, tables_only=target.exact)
 
     strided = binding.as_in_memory(system, inputs or {}) | destinations
-    request = RunRequest(system, design, None if inputs is None else arrays, strided, timing)
+    given = None if inputs is None else arrays
+    request = RunRequest(system, design, given, strided, timing, board, port)
     try:
         rounds = rounds_of(system, arrays)
     except OutOfRange as error:

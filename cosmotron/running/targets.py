@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from cosmotron import evaluate
@@ -12,6 +13,7 @@ from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.project.design import Design, build_design
 from cosmotron.running.binding import check_fits
+from cosmotron.running.board import find_pyserial, run_board
 from cosmotron.running.chiplets import run_chiplets
 from cosmotron.running.hardware import run_hls, run_rtl
 from cosmotron.running.image import Image, dense_image
@@ -42,6 +44,8 @@ class RunRequest:
     strided: Mapping[str, Any]
     """The user's own arrays, whose strides the hardware is given."""
     machine: Machine
+    board: str | Path | None = None
+    port: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,14 @@ class Hardware:
 
     back_end: str
     find_tools: Callable[[], object]
-    simulate: Callable[[Design, Image, Machine], OutputsAndFigures]
+    simulate: Callable[[Design, Image, RunRequest], OutputsAndFigures]
 
     def run(self, request: RunRequest) -> OutputsAndFigures:
         self.find_tools()  # A missing tool should show before the time is spent on generating.
         design = request.design or build_design(request.system, [self.back_end])
         check_fits(design, request.system)
         image = dense_image(request.system, request.inputs or {}, request.strided)
-        outputs, figures = self.simulate(design, image, request.machine)
+        outputs, figures = self.simulate(design, image, request)
         return outputs, {key: design.report[key] for key in ("multipliers", "pes")} | figures
 
 
@@ -71,6 +75,8 @@ class Target:
     exact: bool = False
     """It computes in floats, and rounds nothing to the design's formats."""
     takes_machine: bool = False
+    takes_board: bool = False
+    takes_port: bool = False
     times_alone: bool = False
     """It can run without tensors, and can write a trace."""
     runs_programs: bool = False
@@ -101,6 +107,22 @@ def _on_model(request: RunRequest, system: System, inputs: Arrays) -> OutputsAnd
     return evaluate.model(system, inputs), {}
 
 
+def _on_rtl(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
+    return run_rtl(design, image, request.machine)
+
+
+def _on_hls(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
+    return run_hls(design, image, request.machine)
+
+
+def _on_soc(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
+    return run_soc(design, image, request.board)
+
+
+def _on_board(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
+    return run_board(design, image, request.board, request.port)
+
+
 def _on_chiplets(request: RunRequest, system: System, inputs: Arrays) -> OutputsAndFigures:
     built = (request.design or request).system
     given = None if request.inputs is None else inputs
@@ -115,9 +137,10 @@ def _on_mpi(request: RunRequest, system: System, inputs: Arrays) -> OutputsAndFi
 TARGETS = {
     "reference": Target(_on_reference, exact=True),
     "model": Target(_on_model),
-    "rtl": Target(Hardware("rtl", find_verilator, run_rtl), takes_machine=True),
-    "hls": Target(Hardware("hls", find_compiler, run_hls)),
-    "soc": Target(Hardware("rtl", find_simulation_tools, run_soc)),
+    "rtl": Target(Hardware("rtl", find_verilator, _on_rtl), takes_machine=True),
+    "hls": Target(Hardware("hls", find_compiler, _on_hls)),
+    "soc": Target(Hardware("rtl", find_simulation_tools, _on_soc), takes_board=True),
+    "board": Target(Hardware("rtl", find_pyserial, _on_board), takes_board=True, takes_port=True),
     "chiplets": Target(_on_chiplets, takes_machine=True, times_alone=True),
     "mpi": Target(_on_mpi, exact=True, runs_programs=True),
 }

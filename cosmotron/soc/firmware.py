@@ -1,6 +1,6 @@
-"""Compiles the core's program: a design's C driver, under a loop that takes jobs from the UART."""
+"""Compiles the core's program: a design's C driver, under a loop that serves the serial port."""
 
-from collections.abc import Iterable
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from cosmotron.progress import announce
 from cosmotron.project.design import Design, write_files
 from cosmotron.project.host import host_register
+from cosmotron.soc import protocol
 from cosmotron.soc.gateware import Gateware
 from cosmotron.soc.requirements import find_soc_tools
 from cosmotron.soc.templates import soc_files
@@ -18,16 +19,30 @@ _OPTIONS = (
     *("-march=rv32i", "-mabi=ilp32", "-Os", "-ffreestanding", "-nostdlib", "-I.", "-Ilitex"),
     *("-ffunction-sections", "-Wl,--gc-sections", "-T", "firmware.ld"),
 )
+_ONES = 0xFFFF_FFFF
+
+
+def fingerprint(design: Design) -> bytes:
+    """What tells a host that the SoC holds this design's Verilog and driver."""
+    return bytes.fromhex(digest(design.under("rtl/", f"host/{design.report['top']}_driver.")))
 
 
 def build_firmware(design: Design, gateware: Gateware) -> str:
     """The text of the ROM's file. No size, address or parameter of a job is in it."""
     tools, top = find_soc_tools(), design.report["top"]
     arguments = [host_register(design.system, r) for r in design.registers if r.writable]
-    sources = soc_files("firmware", top=top, regions=gateware.layout.regions, arguments=arguments)
+    sources = soc_files(
+        "firmware",
+        top=top,
+        regions=gateware.layout.regions,
+        arguments=arguments,
+        protocol=protocol,
+        fingerprint=fingerprint(design),
+        crc_table=[zlib.crc32(bytes([byte]), _ONES) ^ _ONES for byte in range(256)],
+    )
     sources |= {f"litex/{name}": text for name, text in gateware.headers.items()}
     sources |= design.under(f"host/{top}_driver.")
-    units = ["start.S", "main.c", f"host/{top}_driver.c"]
+    units = ["start.S", "main.c", "frames.c", f"host/{top}_driver.c"]
     compile = [str(tools.compiler.path), *_OPTIONS, *units, "-lgcc", "-o", "firmware.elf"]
     extract = [str(tools.objcopy), "-O", "binary", "firmware.elf", "firmware.bin"]
 
@@ -39,8 +54,3 @@ def build_firmware(design: Design, gateware: Gateware) -> str:
 
     entry = cached("firmware", digest(sources, tools.compiler.version, *compile), fill)
     return "".join(f"{word:08x}\n" for word in np.fromfile(entry / "firmware.bin", "<u4"))
-
-
-def job_message(register_writes: Iterable[tuple[int, int]]) -> bytes:
-    """What the firmware reads from the UART before a run: the arguments' words, in order."""
-    return np.array([word for _, word in sorted(register_writes)], "<u4").tobytes()

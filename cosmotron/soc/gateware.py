@@ -28,7 +28,7 @@ class Gateware:
     description: SocDescription
     layout: Layout
     verilog: dict[str, bytes]
-    """With the files that initialize its memories, and without the kernel."""
+    """With the files that initialize its memories and place its pins, and without the kernel."""
     headers: dict[str, bytes]
 
 
@@ -52,12 +52,14 @@ def generate_gateware(design: Design, board: Board, platform: str) -> Gateware:
         finished = execute(command, entry, environment)
         if finished.code:
             raise CosmotronError(
-                f"LiteX could not generate the SoC:\n  {finished.tail()}",
-                remedy="`pip install '.[soc]'` in Cosmotron's checkout gives the tested versions.",
+                f"LiteX could not generate the SoC:\n  {finished.tail(3)}",
+                remedy="Check the board's description and the clock. "
+                "`pip install '.[soc]'` in Cosmotron's checkout gives the tested versions.",
             )
 
     code = {path.name: path.read_bytes() for path in _LAYER.glob("*.py")}
-    key = digest(description.model_dump_json(), platform, code, find_soc_tools().package_versions)
+    versions = find_soc_tools(for_board=platform != "simulated").package_versions
+    key = digest(description.model_dump_json(), platform, code, versions)
     entry = cached("gateware", key, fill)
     layout = Layout.model_validate_json((entry / LAYOUT_FILE).read_bytes())
     return Gateware(description, layout, _files(entry / "verilog"), _files(entry / "include"))

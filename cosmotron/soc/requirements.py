@@ -9,6 +9,8 @@ from cosmotron.errors import CosmotronError
 from cosmotron.tools.programs import Tool, probe
 
 _PACKAGES = ("litex", "litedram", "migen", "pythondata-cpu-vexriscv")
+_BOARD_PACKAGES = ("litex-boards",)
+INSTALL_PACKAGES = "Run `pip install '.[soc]'` in Cosmotron's checkout."
 _COMPILERS = (
     *("riscv64-unknown-elf-gcc", "riscv32-unknown-elf-gcc"),
     *("riscv64-elf-gcc", "riscv-none-elf-gcc"),
@@ -26,15 +28,14 @@ class SocTools:
     objcopy: Path
 
 
-def find_soc_tools() -> SocTools:
+def find_soc_tools(for_board: bool = False) -> SocTools:
     """Names everything that is missing in one error, so that one visit installs it all."""
-    versions = {name: _version(name) for name in _PACKAGES}
+    packages = _PACKAGES + _BOARD_PACKAGES if for_board else _PACKAGES
+    versions = {name: _version(name) for name in packages}
     toolchain = _find_toolchain()
     missing: dict[str, str] = {}
     if absent := [name for name, version in versions.items() if version is None]:
-        missing[f"Python packages ({', '.join(absent)})"] = (
-            "Run `pip install '.[soc]'` in Cosmotron's checkout."
-        )
+        missing[f"Python packages ({', '.join(absent)})"] = INSTALL_PACKAGES
     if toolchain is None:
         missing["a RISC-V C compiler"] = (
             "Run `sudo apt-get install gcc-riscv64-unknown-elf`, "

@@ -6,8 +6,7 @@ As a program, it reads a description in the current folder and writes the SoC th
 from pathlib import Path
 from typing import Any
 
-from litedram import modules
-from litedram.phy.model import BankModel, SDRAMPHYModel, sdram_module_nphases
+from litedram.phy.model import BankModel, SDRAMPHYModel
 from litex.build.generic_platform import Pins, Subsignal
 from litex.build.io import CRG
 from litex.build.sim import SimPlatform
@@ -27,8 +26,8 @@ def write_soc(description: SocDescription, folder: Path) -> None:
     pins = [("clock", 0, Pins(1)), ("reset", 0, Pins(1)), ("serial", 0, *serial)]
     platform = SimPlatform("SIM", pins)
     crg = CRG(platform.request("clock"), platform.request("reset"))
-    chip = dram_module(board, sdram_module_nphases[getattr(modules, board.dram_module).memtype])
-    phy = SDRAMPHYModel(chip, data_width=board.dram_bits, clk_freq=board.clock_hz)
+    chip = dram_module(board)
+    phy = SDRAMPHYModel(chip, data_width=board.dram.bits, clk_freq=board.clock_hz)
     banks = _bank_arrays(phy)
     soc = KernelSoc(description, platform, crg, phy, uart="sim")
     soc.add_config("BIOS_NO_DELAYS")  # The model needs no time to power up.
@@ -37,7 +36,7 @@ def write_soc(description: SocDescription, folder: Path) -> None:
     soc.write_headers(folder / "include")
     model = DramModel(
         banks=tuple(map(names.get_name, banks)),
-        row_bytes=chip.ncols * board.dram_bits // 8,
+        row_bytes=chip.ncols * board.dram.bits // 8,
         word_bytes=banks[0].width // 8,
     )
     layout = layout.model_copy(update={"dram_model": model})

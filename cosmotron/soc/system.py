@@ -18,7 +18,7 @@ from migen import ClockSignal, Instance, ResetSignal
 from cosmotron.soc.description import Board, KernelPorts, Layout, Region, SocDescription
 
 _KERNEL_ORIGIN = 0x8000_0000
-_ROM_BYTES = 0x4000
+_ROM_BYTES = 0x2000
 _SRAM_BYTES = 0x2000
 
 _BURST = ("id", "addr", "len", "size", "burst")
@@ -38,8 +38,8 @@ _AXI_LITE_FIELDS = {
 }
 
 
-def dram_module(board: Board, phases: int) -> Any:
-    return getattr(modules, board.dram_module)(board.clock_hz, f"1:{phases}")
+def dram_module(board: Board) -> Any:
+    return getattr(modules, board.dram.module)(board.clock_hz, "1:1")
 
 
 class KernelSoc(SoCCore):
@@ -62,12 +62,13 @@ class KernelSoc(SoCCore):
             integrated_rom_init=[0],  # So that the Verilog reads the ROM from a file.
             integrated_sram_size=_SRAM_BYTES,
             uart_name=uart,
+            uart_baudrate=board.baud,
             with_ctrl=False,
             with_timer=False,
         )
         self.crg = crg
         self.sdrphy = phy
-        self.add_sdram(phy=phy, module=dram_module(board, phy.settings.nphases), l2_cache_size=0)
+        self.add_sdram(phy=phy, module=dram_module(board), l2_cache_size=0)
         self.module_name = f"soc_of_{description.kernel.module}"
         self.kernel_instance = self._add_kernel(description.kernel)
 
@@ -103,6 +104,7 @@ class KernelSoc(SoCCore):
             shutil.copy(source, folder)
         layout = Layout(
             module=self.module_name,
+            clock_hz=self.sys_clk_freq,
             kernel_instance=verilog.ns.get_name(self.kernel_instance),
             rom_file=f"{self.module_name}_{verilog.ns.get_name(self.rom.mem)}.init",
             regions={n: Region(origin=r.origin, size=r.size) for n, r in self.bus.regions.items()},

@@ -10,7 +10,7 @@ from cosmotron.project.design import Design
 from cosmotron.results import SynthesisResult
 from cosmotron.synthesis.area import capacity, census, kinds_in
 from cosmotron.synthesis.asic import read_liberty, synthesize_cells
-from cosmotron.synthesis.nextpnr import TIMING, part_options, place_and_route, read_timing
+from cosmotron.synthesis.nextpnr import LOG, TIMING, part_options, place_and_route, read_timing
 from cosmotron.synthesis.yosys import map_cells, read_cells
 from cosmotron.tools.programs import YOSYS, find, find_nextpnr
 
@@ -95,5 +95,5 @@ def synthesize_verilog(
         fmax_mhz=rate,
         critical_path=tuple(path),
         tools={**result.tools, "nextpnr": nextpnr.version},
-        logs=(*result.logs, routed / "nextpnr.log", routed / TIMING),
+        logs=(*result.logs, routed / LOG, routed / TIMING),
     )

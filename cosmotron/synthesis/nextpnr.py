@@ -16,15 +16,18 @@ from cosmotron.tools.cache import cached, digest
 from cosmotron.tools.process import Finished, execute
 from cosmotron.tools.programs import Tool
 
-TIMING = "timing.json"
+TIMING, LOG, CONFIGURATION = "timing.json", "nextpnr.log", "configuration.txt"
 
+_PINS = "pins.lpf"
 _CLOCKS = ("ap_clk", "clk")
 _PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
 
 
 def part_options(device: Device) -> list[str]:
     """How nextpnr is told a part such as LFE5U-85F-6BG381C."""
-    part = re.fullmatch(r"LFE5U(M|M5G)?-(\d+)F-(\d)([BMT]G)(\d+)[CI]?", device.part.upper())
+    part = re.fullmatch(
+        r"LFE5U(M|M5G)?-(\d+)F-(\d)(?:CA)?([BMT]G)A?(\d+)[CI]?", device.part.upper()
+    )
     if not part:
         cause = f"'{device.part}' is not the name of an ECP5."
         raise CosmotronError(cause, remedy="Write the device's part like LFE5U-85F-6BG381C.")
@@ -32,27 +35,36 @@ def part_options(device: Device) -> list[str]:
     return [size, "--speed", part[3], "--package", _PACKAGES[part[4]] + part[5]]
 
 
-def place_and_route(nextpnr: Tool, mapped: Path, top: str, device: Device, seed: int) -> Path:
-    """The cached folder with nextpnr's log and report, for a folder from `map_cells`."""
-    # Out of context, since a wide AXI port has more signals than the device has pins.
-    options = [*part_options(device), "--out-of-context", "--top", top, "--seed", str(seed)]
+def place_and_route(
+    nextpnr: Tool, mapped: Path, top: str, device: Device, seed: int, pins: bytes | None = None
+) -> Path:
+    """The cached folder with nextpnr's log and report, for a folder from `map_cells`.
+
+    With `pins`, the text of an .lpf file, it also holds the configuration for a bitstream.
+    """
+    options = [*part_options(device), "--top", top, "--seed", str(seed)]
+    # Without pins it is out of context, since a wide AXI port has more signals than the device.
+    options += ["--lpf", _PINS, "--textcfg", CONFIGURATION] if pins else ["--out-of-context"]
     options += ["--freq", str(device.clock), "--timing-allow-fail", "--detailed-timing-report"]
     # The default placer scatters whole kernels, and costs them a fifth of their clock rate.
     options += ["--placer", "static"]
 
     def fill(entry: Path) -> None:
         netlist = json.loads((mapped / NETLIST).read_text())
-        _register_ports(netlist["modules"][top])
+        if pins:
+            (entry / _PINS).write_bytes(pins)
+        else:
+            _register_ports(netlist["modules"][top])
         (entry / NETLIST).write_text(json.dumps(netlist))
         announce("Placing and routing with nextpnr, which takes minutes for a whole design")
-        files = ["--json", NETLIST, "--report", TIMING, "--log", "nextpnr.log"]
+        files = ["--json", NETLIST, "--report", TIMING, "--log", LOG]
         finished = execute([nextpnr.path, *options, *files], entry, nextpnr.environment(), _show)
         if finished.code:
             raise routing_failure(finished, device)
         (entry / NETLIST).unlink()
 
     recipe = Path(__file__).read_bytes()
-    return cached("routing", digest(mapped.name, str(nextpnr), recipe, *options), fill)
+    return cached("routing", digest(mapped.name, str(nextpnr), recipe, pins or b"", *options), fill)
 
 
 def routing_failure(finished: Finished, device: Device) -> SimulationError:

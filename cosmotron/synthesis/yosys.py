@@ -25,6 +25,14 @@ def map_cells(
     return run_yosys(yosys, files, _commands(top, device, flatten), {})
 
 
+def map_soc(yosys: Tool, files: Mapping[str, bytes], top: str, device: Device) -> Path:
+    """The same for an ECP5's whole logic, which places primitives and reads `.init` files."""
+    verilog = {name: text for name, text in files.items() if name.endswith((".v", ".sv"))}
+    contents = {name: text for name, text in files.items() if name.endswith(".init")}
+    read_primitives = f"synth_ecp5 -top {top} -run :coarse"
+    return run_yosys(yosys, verilog, [read_primitives, *_commands(top, device, False)], contents)
+
+
 def run_yosys(
     yosys: Tool, files: Mapping[str, bytes], commands: Sequence[str], others: Mapping[str, bytes]
 ) -> Path:

@@ -1,5 +1,6 @@
 """The messages for an SoC's missing parts. These tests need none of the parts."""
 
+import re
 import subprocess
 import sys
 import tomllib
@@ -37,8 +38,8 @@ def test_what_is_installed_is_not_asked_for(monkeypatch, tmp_path):
 
 def test_the_extra_installs_the_packages_that_are_looked_for():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    extra = {pin.split("==")[0] for pin in project["optional-dependencies"]["soc"]}
-    assert extra == set(requirements._PACKAGES)
+    extra = {re.split("[=>]=", pin)[0] for pin in project["optional-dependencies"]["soc"]}
+    assert extra == {*requirements._PACKAGES, *requirements._BOARD_PACKAGES, "pyserial"}
 
 
 def test_the_other_targets_import_nothing_of_litex():

@@ -12,15 +12,8 @@ import pytest
 import cosmotron
 from cosmotron.progress import listening
 from cosmotron.project.directory import read_design
-from cosmotron.soc.requirements import MissingSocPart, find_soc_tools
 
-
-@pytest.fixture(scope="module", autouse=True)
-def installed():
-    try:
-        find_soc_tools()
-    except MissingSocPart as missing:
-        pytest.skip(missing.cause)
+pytestmark = pytest.mark.usefixtures("soc_tools")
 
 
 def halves(**shapes):
