@@ -7,8 +7,28 @@ import sys
 from benchmarks import common
 
 TOPICS = (
-    *("attention", "cluster", "explore", "footprint", "fpga", "functions", "gemm", "memory"),
-    *("mxfp8", "operators", "readability", "rounds", "scale", "solvers", "speed", "units"),
+    *(
+        "attention",
+        "board",
+        "cluster",
+        "explore",
+        "footprint",
+        "fpga",
+        "functions",
+        "gemm",
+        "memory",
+    ),
+    *(
+        "mxfp8",
+        "operators",
+        "readability",
+        "rounds",
+        "scale",
+        "silicon",
+        "solvers",
+        "speed",
+        "units",
+    ),
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
