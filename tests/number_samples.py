@@ -4,18 +4,51 @@ import itertools
 
 import numpy as np
 
-from cosmotron.formats.format import BF16, FP16, FP32, INT8
-from cosmotron.formats.packing import from_bits, infinity_bits, nan_bits, to_bits
+from cosmotron.formats.factors import Factors
+from cosmotron.formats.format import (
+    BF16,
+    FORMATS,
+    FP8,
+    FP8_E5M2,
+    FP16,
+    FP32,
+    INT4,
+    INT8,
+    INT32,
+    UINT4,
+    UINT8,
+    integer_format,
+)
+from cosmotron.formats.packing import from_bits, nan_bits, to_bits
 from cosmotron.ops.elementwise import ELEMENTWISE
-from cosmotron.ops.number_systems import BIT_ACCURATE, arithmetic_of
+from cosmotron.ops.number_systems import BIT_ACCURATE, WITH_INTEGERS
 
 HARDWARE_FORMATS = (FP16, BF16, FP32)
+_THROUGH_FP32 = (FP8, FP8_E5M2, INT4, UINT4, INT8, UINT8, INT32)
+CONVERSIONS = [
+    *itertools.product(HARDWARE_FORMATS, repeat=2),
+    *((format, FP32) for format in _THROUGH_FP32),
+    *((FP32, format) for format in _THROUGH_FP32),
+    *itertools.permutations((INT4, UINT8, INT32), 2),
+    (INT8, UINT8),
+    (INT32, integer_format(10)),
+]
+MIXED_FACTORS = [
+    Factors(*(FORMATS.get(name) or integer_format(int(name[3:])) for name in pair.split()))
+    for pair in (
+        *("fp16 int4", "uint8 fp16", "bf16 int9", "fp16 int12", "int20 fp16", "fp16 bf16"),
+        *("fp8 fp8", "fp8 fp8-e5m2", "fp8 uint4", "bf16 fp8", "fp32 fp8-e5m2"),
+        *("fp16 mxfp4", "bf16 mxfp8", "mxfp8-e5m2 fp16", "mxfp8 mxfp4", "mxfp4 mxfp4"),
+        *("mxfp8 int8", "uint8 int8", "int4 uint4", "int10 int10", "int32 int32"),
+    )
+]
+FLOAT_OPERATORS = [name for name, row in ELEMENTWISE.items() if row.fp32]
 INTEGER_OPERATORS = [name for name, row in ELEMENTWISE.items() if row.int32]
 
 
 def edges(format=FP32):
     one, hidden = format.bias << format.fraction_bits, 1 << format.fraction_bits
-    infinity = infinity_bits(format)
+    infinity = format.infinity_code
     magnitudes = [0, 1, 3, hidden - 1, hidden, one - hidden, one - 1, one, one + 1]
     magnitudes += [one + hidden // 2, infinity - 1, infinity, infinity + 1, nan_bits(format)]
     return np.array([m | s << format.bits - 1 for m in magnitudes for s in (0, 1)], np.uint32)
@@ -88,8 +121,36 @@ def dot_operands(count, terms, format):
     return a, b
 
 
-def conversion_operands(count, source):
+def mixed_dot_case(count, terms, factors):
+    """Any bit patterns on both sides, with one scale to a row, and the model's results."""
+    rng, formats, sides = np.random.default_rng(1), (factors.a, factors.b), []
+    for format in formats:
+        codes = rng.integers(1 << format.stored_bits, size=(count, terms))
+        if format in HARDWARE_FORMATS:
+            codes = rows(count, terms, format, len(sides))
+        scales = rng.choice([0, 60, 120, 127, 190, 254, 255], (count, 1)) * format.is_scaled
+        sides.append(scales << format.stored_bits | codes)
+    a, b = (
+        np.float64(bits if format.is_scaled else from_bits(bits, format))[:, None]
+        for bits, format in zip(sides, formats, strict=True)
+    )
+    with np.errstate(all="ignore"):
+        sums = WITH_INTEGERS.products(a, b, terms, factors).ravel()
+    return *sides, to_bits(sums, INT32 if factors.is_integer else FP32)
+
+
+def conversion_operands(count, source, target=FP16):
     rng = np.random.default_rng(1)
+    if source.bits <= 8:
+        return np.arange(1 << source.bits)
+    if source.is_integer:
+        return to_bits(integers(count, source.bits), source)
+    if target.is_integer or target.bits == 8:
+        # Whole numbers, halves and their neighbours, from below the least to past the largest.
+        centre = source.bias + rng.integers(-18, 34 if target.bits > 8 else 18, count)
+        limits = np.add.outer([target.lowest, 0, target.largest], np.arange(-6, 7) / 4).ravel()
+        near = patterns(rng, count, source, centre=centre, spread=1)
+        return np.concatenate([edges(source), to_bits(limits, source), near])
     # Around the largest fp16, its subnormals, and the source's own subnormals.
     centre = rng.choice([source.bias + 15, source.bias - 20, 0], count // 2)
     near = patterns(rng, count // 2, source, centre=centre, spread=6)
@@ -112,7 +173,8 @@ def integer_case(name, count):
     arity = len(ELEMENTWISE[name].arguments)
     corners = list(itertools.product([0, 1, -1, -(1 << 31), (1 << 31) - 1], repeat=arity))
     operand_rows = np.r_[corners, integers(count * arity, 32)[4:].reshape(count, arity)]
-    results = arithmetic_of(INT8).elementwise[name](*operand_rows.T)
+    operand_rows[-count // 2 :, -1] %= 40  # as distances of shifts are
+    results = WITH_INTEGERS.operator(name, INT32)(*operand_rows.T)
     return operand_rows, results.astype(np.int32).view(np.uint32)
 
 

@@ -16,6 +16,14 @@ def gemm_gelu(A, B, bias):
     return {"C": gelu(A @ B + bias)}
 
 
+def gemm_requant(A, B, bias, scale, zero_point):
+    return {"C": np.rint((A @ B + bias) * scale + zero_point).clip(-128, 127)}
+
+
+def gemm_int4(A, W, scale):
+    return {"C": A @ (W * scale[np.arange(len(W)) // 128])}
+
+
 def attention(Q, K, V, visible=True):
     scores = np.where(visible, Q @ K.swapaxes(-1, -2) / np.sqrt(Q.shape[-1]), -np.inf)
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
@@ -111,6 +119,8 @@ ORACLES = {
     "flashattn_window": _oracle(window_attention),
     "gemm": _oracle(gemm),
     "gemm_gelu": _oracle(gemm_gelu),
+    "gemm_int4": _oracle(gemm_int4),
+    "gemm_requant": _oracle(gemm_requant),
     "gqa": _oracle(grouped_attention),
     "grouped_gemm": _oracle(grouped_gemm),
     "mttkrp": _oracle(mttkrp),

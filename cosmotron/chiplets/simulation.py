@@ -21,7 +21,6 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.firing import Evaluator, NetworkError
 from cosmotron.ir import network as net
 from cosmotron.ir.network import Network, Place, Process
-from cosmotron.ops.number_systems import arithmetic_of
 from cosmotron.ops.operation import Load, Store
 from cosmotron.performance import timing
 from cosmotron.performance.memory import Memory
@@ -72,7 +71,7 @@ class _Builder:
     ) -> None:
         self.network, self.machine = network, machine
         self.symbols = network.system.symbol_values(sizes)
-        arithmetic = arithmetic_of(network.system.mapping.format)
+        arithmetic = network.system.arithmetic
         self.evaluator = None if inputs is None else Evaluator(network, inputs, arithmetic, sizes)
         self.env = simpy.Environment()
         self.memory, self.write_latency = Memory(machine), 0

@@ -23,6 +23,11 @@ def _positive(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     return rng.uniform(0.5, 2, shape)
 
 
+def _scales(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+    """They take a sum of a few hundred products of 8-bit integers back to 8 bits."""
+    return _positive(rng, shape) / 2048
+
+
 def _integers(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     """Few enough values that comparisons for equality often hold."""
     return rng.integers(0, 4, shape).astype(np.float64)
@@ -71,6 +76,7 @@ GENERATORS: dict[str, Generator] = {
     "normal": _normal,
     "uniform": _uniform,
     "positive": _positive,
+    "scales": _scales,
     "integers": _integers,
     "spd": _spd,
     "dominant": _dominant,

@@ -9,15 +9,13 @@ from cosmotron.errors import CosmotronError, suggest
 from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.generators import GENERATORS
 from cosmotron.formats import packing
+from cosmotron.formats.format import Format
 from cosmotron.ir.system import Expression, Read, Size, System, Tensor
 from cosmotron.lang.load import resized
 from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.operation import Elementwise, Load, Potrf, Trsm
 
 _BY_PRIORITY = ("spd", "dominant", "positive", "integers")
-
-_INTEGER_UNIT = 64
-"""Spreads a generator's values over the range of int8."""
 
 _ATTEMPTS = 200
 _ASSUMED_BLOCK = 8
@@ -30,9 +28,15 @@ def random_inputs(system: System, rng: np.random.Generator) -> dict[str, np.ndar
     for tensor in system.inputs:
         values = GENERATORS[names[tensor.name]](rng, system.shape(tensor.name))
         if tensor.format.is_integer and names[tensor.name] != "integers":
-            values = values * _INTEGER_UNIT
+            values = _spread_over(tensor.format, values)
         inputs[tensor.name] = packing.round_to(values, tensor.format, tensor.blocked_axis)
     return inputs
+
+
+def _spread_over(format: Format, values: np.ndarray) -> np.ndarray:
+    """Takes -2 to 2 to the range of an integer format, or to that of int8 if that is less."""
+    unit = 1 << min(format.bits, 8) - 2
+    return unit * (values if format.signed else values + 2)
 
 
 def generator_names(system: System) -> dict[str, str]:

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cosmotron.evaluate.values import Values, reference
+from cosmotron.evaluate.values import Values
 from cosmotron.formats.format import Format
-from cosmotron.formats.packing import round_to
+from cosmotron.formats.packing import nearest_integers, passes_range, round_to
 from cosmotron.ir.expression_text import text_of
 from cosmotron.ir.system import Expression, System
 from cosmotron.ops.meaning import Symbols, Tiles
-from cosmotron.ops.number_systems import EXACT
+from cosmotron.ops.number_systems import Exact
 from cosmotron.ops.operation import Constant, Elementwise, Source
 
 _UNNOTICEABLE: dict[str, Any] = {"rtol": 2.0**-30, "atol": 2.0**-100, "equal_nan": True}
@@ -29,7 +30,7 @@ class OverflowWatch:
         limited = _LimitedValues(system, inputs)
         outputs = limited.outputs()
         if limited.excesses:
-            exact = reference(system, inputs)
+            exact = _UnlimitedValues(system, inputs).outputs()
             if not all(np.allclose(outputs[name], exact[name], **_UNNOTICEABLE) for name in exact):
                 for expression, value in limited.excesses.values():
                     subject = f"{expression.position}: `{text_of(expression)}`"
@@ -41,20 +42,39 @@ class OverflowWatch:
         return tuple(f"{subject} {outcome}" for subject, outcome in self._warnings.items())
 
 
-class _LimitedValues(Values):
+class _Unlimited(Exact):
+    def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
+        exact = np.asarray(values, np.float64)
+        return np.rint(exact) if format.is_integer else exact
+
+
+class _UnlimitedValues(Values):
+    """Only the conversions that the spec calls for by name saturate."""
+
     def __init__(self, system: System, inputs: Mapping[str, np.ndarray]) -> None:
-        super().__init__(system, inputs, EXACT)
+        super().__init__(system, inputs, _Unlimited())
+
+    def apply(self, expression: Expression, operands: Sequence[Tiles], symbols: Symbols) -> Tiles:
+        tiles, operation = super().apply(expression, operands, symbols), expression.operation
+        if isinstance(operation, Elementwise) and operation.means_to_saturate:
+            return replace(tiles, data=nearest_integers(tiles.data, tiles.format))
+        return tiles
+
+
+class _LimitedValues(_UnlimitedValues):
+    def __init__(self, system: System, inputs: Mapping[str, np.ndarray]) -> None:
+        super().__init__(system, inputs)
         self.excesses: dict[int, tuple[Expression, float]] = {}
         """Each expression that passed its range, with the first value that did."""
 
     def apply(self, expression: Expression, operands: Sequence[Tiles], symbols: Symbols) -> Tiles:
         tiles = super().apply(self._with_limited_constants(expression), operands, symbols)
         data, format = tiles.data, expression.type.format
-        if np.abs(data).max(initial=0) <= format.largest:
+        if format.lowest <= data.min(initial=0) and data.max(initial=0) <= format.largest:
             return tiles
         with np.errstate(all="ignore"):
             limited = _limited(data, format, _wraps(expression))
-        passed = np.isfinite(data) & (limited != data)
+        passed = (limited != data) & (np.isfinite(data) | np.isfinite(limited))
         passed &= np.arange(data.shape[1])[:, None] < tiles.rows[:, None, None]
         passed &= np.arange(data.shape[2]) < tiles.cols[:, None, None]
         if passed.any():
@@ -86,18 +106,21 @@ def _limited(values: np.ndarray, format: Format, wraps: bool) -> np.ndarray:
     if format.is_scaled:
         return values
     if not format.is_integer:
-        rounded = round_to(values, format)
-        return np.where(np.isinf(rounded), rounded, values)
-    half = format.largest + 1
-    return (values + half) % (2 * half) - half if wraps else np.clip(values, -half, half - 1)
+        return np.where(passes_range(values, format), round_to(values, format), values)
+    if not wraps:
+        return nearest_integers(values, format)
+    return (values - format.lowest) % (1 << format.bits) + format.lowest
 
 
 def _outcome(expression: Expression, value: float) -> str:
     format = expression.type.format
     if not format.is_integer:
-        fate, remedy = "overflows", "Scale the values down" + ", or use bf16" * (format.bits < 32)
+        fate = "saturates in" if format.largest_code else "overflows"
+        remedy = "Scale the values down" + f", or use bf16 in place of {format}" * (
+            format.bits < 32
+        )
     elif _wraps(expression):
         fate, remedy = "wraps round in", "Scale the values down"
     else:
-        fate, remedy = "saturates in", "If that is meant, write it with clamp"
+        fate, remedy = "saturates in", f"If that is meant, write it as {format}(...) or with clamp"
     return f"reaches {value:.10g} and {fate} {format}, so the result is not exact. {remedy}."

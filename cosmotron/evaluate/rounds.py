@@ -188,8 +188,7 @@ def _stored(values: Any, tensor: Tensor, exact: bool) -> Any:
     format = tensor.format
     if exact or not format.is_scaled:
         return np.asarray(values)
-    words = to_bits(values, format, tensor.blocked_axis)
-    codes = words.astype(np.uint8), (words >> 8).astype(np.uint8)
+    codes = mx.split_words(to_bits(values, format, tensor.blocked_axis), format)
     return mx.Gathered(*codes, format.name, tensor.blocked_axis)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.evaluate.values import reference
-from cosmotron.formats.format import FP32
+from cosmotron.formats.format import FORMATS, FP32, INT8
 from cosmotron.ir.system import Size, System, affines
 from cosmotron.lang.load import resized, system_from_document
 
@@ -20,6 +20,7 @@ _MOST_POINTS = 1 << 17
 _MOST_TILES = (4, 4, 3, 3, 2, 2, 2, 1, 1, 1)
 """The whole tiles along a size, in each attempt at a problem that is valid and small enough."""
 _TOLERANCE = 1e-7
+_FORMAT_KEYS = ("format", "output_format")
 
 
 def tile_warnings(system: System) -> list[str]:
@@ -140,16 +141,21 @@ def _problems(
 
 
 def _retiled(system: System, tiles: Mapping[str, int]) -> System:
-    """With some tiles changed, and without MX formats, whose blocks need tiles of their own."""
+    """With some tiles changed, and without the formats that need tiles of their own."""
     document = copy.deepcopy(dict(system.document))
     mapping = document["mapping"]
     for key in ("style", "styles"):
         mapping.pop(key, None)
     mapping["tile"] = {**mapping["tile"], **tiles}
-    formats = [system.mapping.format, *(tensor.format for tensor in system.tensors.values())]
-    if any(format.is_scaled for format in formats):
-        mapping |= {"format": FP32.name, "formats": {}}
+    formats = {key: _at_any_tile(mapping[key]) for key in _FORMAT_KEYS if mapping.get(key)}
+    stored = {name: _at_any_tile(f) for name, f in (mapping.get("formats") or {}).items()}
+    mapping |= {**formats, "formats": stored}
     return system_from_document(document, system.position.file)
+
+
+def _at_any_tile(name: str) -> str:
+    format = FORMATS[name]
+    return FP32.name if format.is_scaled else INT8.name if format.packed > 1 else name
 
 
 def _changed(expected: Mapping[str, np.ndarray], found: Mapping[str, np.ndarray]) -> list[str]:

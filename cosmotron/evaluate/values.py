@@ -12,19 +12,19 @@ from cosmotron.formats.mx import Quantized
 from cosmotron.ir.system import Expression, Read, System, Tensor
 from cosmotron.ops import meaning
 from cosmotron.ops.meaning import Symbols, Tiles
-from cosmotron.ops.number_systems import BIT_ACCURATE, EXACT, Arithmetic, arithmetic_of, for_host
+from cosmotron.ops.number_systems import EXACT, WITH_INTEGERS, Arithmetic, for_host
 from cosmotron.ops.operation import Source, Store
 
 
 def reference(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The outputs in float64, with nothing rounded to a format. Unwritten elements are zero."""
+    """The outputs in float64, rounded only where they become integers. Unwritten ones are zero."""
     return Values(system, inputs, EXACT).outputs()
 
 
 def model(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The hardware's outputs, in the types of `packing.to_host`. An input may be `Quantized`."""
-    arithmetic = arithmetic_of(system.mapping.format)
-    rounding = BIT_ACCURATE if arithmetic is EXACT else arithmetic
+    arithmetic = system.arithmetic
+    rounding = WITH_INTEGERS if arithmetic is EXACT else arithmetic
     held = {
         t.name: rounding.convert(_given(system, t, inputs), t.format, t.blocked_axis)
         for t in system.inputs

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from cosmotron.evaluate.saturation import saturation_warnings
 from cosmotron.evaluate.tiling import tile_warnings
 from cosmotron.ir.system import System
 
@@ -11,7 +10,7 @@ ResultT = TypeVar("ResultT", bound=Any)
 
 
 def spec_warnings(system: System) -> tuple[str, ...]:
-    found = (*system.warnings, *tile_warnings(system.one_round), *saturation_warnings(system))
+    found = (*system.warnings, *tile_warnings(system.one_round))
     return tuple(dict.fromkeys(found))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosmotron.formats import mx
-from cosmotron.formats.format import FORMATS, FP32, Format
+from cosmotron.formats.factors import Factors
+from cosmotron.formats.format import FP32, Format
 
 Floats = NDArray[np.float32]
 
-DOT_FRACTION_BITS = {format.element: format.dot_fraction_bits for format in FORMATS.values()}
 SUM_FRACTION_BITS = 32
 """The bits that a fused sum keeps below the unit of its largest exponent."""
 
@@ -53,15 +53,22 @@ def dot(a: ArrayLike, b: ArrayLike, format: Format) -> Floats:
         return _canonical(result)
 
 
-def mx_dot(a: NDArray[Any], b: NDArray[Any], format: Format) -> Floats:
-    """As `dot`, on the words of one block each. The first term of each gives its scale."""
-    left, right = (mx.code_values(format)[words & 0xFF] for words in (a, b))
+def mx_dot(a: NDArray[Any], b: NDArray[Any], factors: Factors) -> Floats:
+    """As `dot`, where an operand may be the words of one MX block. Its first term has the scale."""
+    (left, left_scale), (right, right_scale) = _unscaled(a, factors.a), _unscaled(b, factors.b)
     shape = np.broadcast_shapes(left.shape, right.shape)
     sums = np.empty(shape[:-1], np.float64)
     with np.errstate(all="ignore"):
         left, right = _terms_first(left, len(shape)), _terms_first(right, len(shape))
-        _dot_into(sums, left, right, format.element)
-        return _canonical(sums * mx.scale_values(a[..., 0]) * mx.scale_values(b[..., 0]))
+        _dot_into(sums, left, right, factors.common)
+        return _canonical(sums * left_scale * right_scale)
+
+
+def _unscaled(operand: NDArray[Any], format: Format) -> tuple[Floats, Any]:
+    if not format.is_scaled:
+        return np.asarray(operand, np.float32), 1.0
+    words = operand.astype(np.uint16)
+    return mx.element_values(words, format), mx.scale_values(words[..., 0], format)
 
 
 def fused_sum(x: ArrayLike) -> Floats:

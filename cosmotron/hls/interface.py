@@ -135,10 +135,12 @@ class Interface:
         earlier = sum(pointer.register.name == array for pointer in self.pointers)
         parts = (array, earlier) if earlier else (array,)
         name = array.partition(".")[0]
+        tensor = self._system.tensors.get(name) or self._system.memory[name]
         shape = list(self._system.shape(name))
         if array == scales_name(name):
-            axis = (self._system.tensors.get(name) or self._system.memory[name]).blocked_axis
-            shape[axis] = blocks(shape[axis])
+            shape[tensor.blocked_axis] = blocks(shape[tensor.blocked_axis])
+        elif array == name:
+            shape[-1] = -(-shape[-1] // tensor.format.packed)
         bundle, channel = self._spelling.name("gmem", *parts), None
         if self._system.mapping.port_count > 1:
             bundle = port_name(port).removeprefix("m_axi_")

@@ -4,12 +4,13 @@ It calls the templates in `templates/hls/include`, and moves beats through the l
 `read1`, ... and `write` that surround it.
 """
 
-from cosmotron.formats.format import FP32, Format
+from cosmotron.formats.factors import Factors
+from cosmotron.formats.format import Format
 from cosmotron.hls.interface import further_pointers
 from cosmotron.hls.spelling import FunctionScope, literal
 from cosmotron.hls.transfers import transfer
 from cosmotron.ir.network import Network, Process
-from cosmotron.ops.cost import quantizes
+from cosmotron.ops.cost import factors_of, quantizes
 from cosmotron.ops.operation import (
     Constant,
     Count,
@@ -41,7 +42,7 @@ def statement(process: Process, network: Network, scope: FunctionScope) -> str:
         case Forward():
             return f"hand_on<{output}>({ports});"
         case Elementwise() if quantizes(process.inputs, process.output):
-            return f"quantize<{_products(tile.format)}, {types}>({ports});"
+            return f"quantize<{_element(tile.format)}, {types}>({ports});"
         case Elementwise():
             formats = [stream.tile.format for stream in process.inputs]
             function = _lane_function(operation, formats, tile.format)
@@ -50,7 +51,7 @@ def statement(process: Process, network: Network, scope: FunctionScope) -> str:
             return f"elementwise<{output}>(\n    {arguments});"
         case Matmul():
             transposed = f"{operation.transpose_a}, {operation.transpose_b}".lower()
-            format = _products(process.inputs[0].tile.format)
+            format = products_class(factors_of(process.inputs))
             shape = f"{format}, {operation.group}, {operation.lanes}, {transposed}"
             return f"matmul<{types},\n       {shape}>({ports});"
         case Reduce(name=name):
@@ -65,9 +66,7 @@ def statement(process: Process, network: Network, scope: FunctionScope) -> str:
         case Constant(value=value):
             return f"fill<{output}>({literal(value, tile.format)}, write);  // {value}"
         case Parameter(name=name):
-            bits = f"start.{scope.spelling.symbol(name)}"
-            bits = f"from_integer({bits})" if system.params[name].integer else bits
-            return f"fill<{output}>({_converted(bits, FP32, tile.format)}, write);"
+            return f"fill<{output}>(start.{scope.spelling.symbol(name)}, write);"
         case Count(start=start, stop=stop):
             length = Affine.of(tile.rows * tile.cols) if stop is None else stop - start
             shape = f"{output}, {str(not tile.format.is_integer).lower()}"
@@ -80,29 +79,42 @@ def _fields(format: Format) -> str:
     return f"{format.exponent_bits}, {format.fraction_bits}"
 
 
-def _products(format: Format) -> str:
-    """The class that multiplies operands of a format. That of an MX format also converts."""
+def _element(format: Format) -> str:
+    """The class that knows a format's bit patterns."""
     if format.is_scaled:
         return f"Mx<{_fields(format)}, {str(format.scale_rule == 'rceil').lower()}>"
     if format.is_integer:
-        return "IntegerProducts"
-    return f"FloatProducts<{_fields(format)}>"
+        return f"{'Int' if format.signed else 'Uint'}<{format.bits}>"
+    return f"Real<{_fields(format)}>"
 
 
-def _converted(bits: str, source: Format, target: Format) -> str:
+def products_class(factors: Factors) -> str:
+    """The class that multiplies and adds."""
+    operands = f"{_element(factors.a)}, {_element(factors.b)}"
+    if factors.is_integer:
+        return f"IntegerProducts<{operands}>"
+    own = f", {operands}" if factors.widens or factors.is_scaled else ""
+    return f"FloatProducts<{_fields(factors.common)}{own}>"
+
+
+def converted(bits: str, source: Format, target: Format) -> str:
     if source == target:
         return bits
-    if source.is_scaled:
-        return f"{_products(source)}::decode({bits})"
-    if source.is_integer:
-        return f"to_{target}({bits})"
+    if source.is_integer and target.is_integer:
+        return f"{_element(target)}::saturate({_element(source)}::value({bits}))"
+    if source.is_scaled or source.is_integer:
+        return f"{_element(source)}::decode({bits})"
+    if target.is_integer:
+        return f"{_element(target)}::encode({bits})"
+    if target.largest_code:
+        return f"to_fp8<{_fields(target)}>({bits})"
     return f"convert<{_fields(source)}, {_fields(target)}>({bits})"
 
 
 def _lane_function(operation: Elementwise, formats: list[Format], result: Format) -> str:
     names = [f"x{port}" for port in range(len(formats))]
     if operation.name == "convert":
-        value = _converted(names[0], formats[0], result)
+        value = converted(names[0], formats[0], result)
     else:
         tiles = iter(names)
         arguments = [next(tiles) if x is None else literal(x, result) for x in operation.immediates]

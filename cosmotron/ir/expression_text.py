@@ -12,7 +12,7 @@ from cosmotron.ops.operation import (
     Transpose,
 )
 
-_INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
+_INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "shr": ">>"}
 
 
 def text_of(expression: Expression, depth: int = 3) -> str:

@@ -11,14 +11,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from cosmotron.errors import Position
-from cosmotron.formats.format import Format
+from cosmotron.formats.format import Format, integer_format
 from cosmotron.inputs.located import Located
 from cosmotron.ir.rounds import Define, Lookup, Step, View
+from cosmotron.ops.number_systems import Arithmetic, arithmetic_of
 from cosmotron.ops.operation import Compute, Count, Load, Source, Store, TileType
 from cosmotron.poly.affine import Affine, Condition
 
 MAX_SIZE = 1 << 24
 """No size is larger, and no integer parameter is larger in magnitude."""
+
+ZERO_POINT = integer_format(9)
+"""It holds the zero point of any 8-bit tensor, signed or not."""
 
 
 def tile_count(size: str) -> str:
@@ -51,7 +55,9 @@ class Param:
     name: str
     value: float
     integer: bool
-    """Used in a condition or an index, so held as an integer."""
+    """Held as an integer: it is used in a condition or an index, or is whole among integers."""
+    is_zero_point: bool = False
+    """A multiplier is built for it to stay within `ZERO_POINT`."""
 
 
 @dataclass(frozen=True)
@@ -217,6 +223,13 @@ class System:
     @property
     def outputs(self) -> list[Tensor]:
         return [tensor for tensor in self.tensors.values() if tensor.is_output]
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        """What gives its hardware's results."""
+        parts = (part for equation in self.equations for part in equation.value.walk())
+        formats = {part.type.format for part in parts} | {t.format for t in self.tensors.values()}
+        return arithmetic_of(self.mapping.format, formats)
 
     def shape(self, tensor: str) -> tuple[int, ...]:
         found = self.tensors.get(tensor) or self.memory[tensor]

@@ -10,7 +10,7 @@ from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.inputs.located import Located
 from cosmotron.inputs.yaml_reader import read_file
 from cosmotron.ir.reserved import design_name
-from cosmotron.ir.system import System
+from cosmotron.ir.system import Param, System
 from cosmotron.lang.equations import index_arithmetic
 from cosmotron.lang.equations.column_major import as_in_memory, column_major, transposed_back
 from cosmotron.lang.equations.edge_tiles import with_edge_tiles
@@ -20,6 +20,7 @@ from cosmotron.lang.equations.scope import Scope, require_known
 from cosmotron.lang.equations.sizes import SizeTable
 from cosmotron.lang.equations.syntax import Statement, parse_expression, parse_recurrences
 from cosmotron.lang.equations.typecheck import check_types
+from cosmotron.lang.factor_widths import with_narrow_factors, with_zero_points
 from cosmotron.lang.rounds.for_each import ForEach
 from cosmotron.lang.spec.mapping import space_time
 from cosmotron.lang.spec.overrides import apply_overrides
@@ -81,7 +82,7 @@ def resized(
         for name, value in values.items():
             old = root.at(key, name)
             root = root.merged(Located(value, old.position, old.key).under([key, name]))
-    result = _system(root)
+    result = _system(root, system.params)
     for name, wanted in sizes.items():
         size = result.sizes[name]
         if size.value != wanted:
@@ -91,21 +92,24 @@ def resized(
     return result
 
 
-def _system(root: Located) -> System:
+def _system(root: Located, built: Mapping[str, Param] | None = None) -> System:
+    """`built` has the parameters of an earlier compilation, whose kinds they keep."""
     spec = validate(root)
     if not (spec.views or spec.for_each):
-        return _plain_system(spec, root)
+        return _plain_system(spec, root, built or {})
     loop = ForEach(spec, root)
     body = loop.body()
-    return loop.around(_plain_system(validate(body), body, loop.steps.fixed))
+    return loop.around(_plain_system(validate(body), body, built or {}, loop.steps.fixed))
 
 
-def _plain_system(spec: Spec, root: Located, fixed: Collection[str] = ()) -> System:
+def _plain_system(
+    spec: Spec, root: Located, built: Mapping[str, Param], fixed: Collection[str] = ()
+) -> System:
     """Compiles a spec without views. The sizes in `fixed` become compile-time constants."""
     transposed = column_major(spec, root)
     statements = [transposed_back(s, transposed) for s in parse_recurrences(root.at("recurrences"))]
     domain_syntax = parse_expression(root.at("domain")) if spec.domain else None
-    scope = Scope(as_in_memory(spec, transposed), root, statements, domain_syntax)
+    scope = Scope(as_in_memory(spec, transposed), root, statements, domain_syntax, built)
     scope.sizes |= {name: replace(scope.sizes[name], fixed=True) for name in fixed}
     scope.tensors |= {name: replace(scope.tensors[name], column_major=True) for name in transposed}
     domain = index_arithmetic.condition(domain_syntax, scope) if domain_syntax else ALWAYS
@@ -113,7 +117,9 @@ def _plain_system(spec: Spec, root: Located, fixed: Collection[str] = ()) -> Sys
         place = root.at("domain").position
         raise CosmotronError("the domain holds nowhere", place, "Check the condition.")
     rules = expand_reductions([rule_of(s, scope) for s in statements], scope, domain)
-    variables, equations = check_types(rules, scope)
+    variables, typed = check_types(rules, scope)
+    params = scope.params if built else with_zero_points(typed, scope.params)
+    equations = with_narrow_factors(typed, params, scope.real)
     written = {s.target.text for s in statements if s.target.kind == "access"}
     for name, tensor in scope.tensors.items():
         if tensor.is_output and name not in written:
@@ -122,7 +128,7 @@ def _plain_system(spec: Spec, root: Located, fixed: Collection[str] = ()) -> Sys
     return System(
         name=design_name(spec.name),
         sizes=scope.sizes,
-        params=scope.params,
+        params=params,
         tensors=scope.tensors,
         indices=scope.indices,
         domain=domain,

@@ -70,7 +70,8 @@ def _with_multipliers(matmul: Matmul, product: Expression, multipliers: int | No
     if multipliers is None:
         macs = result.rows * contracted * result.cols
         multipliers = min(terms, 32 if macs >= 32 * 32 else 16)
-        if left.format.stored_bytes == 1:
+        formats = (operand.type.format for operand in product.operands)
+        if all(format.is_integer or format.stored_bits <= 8 for format in formats):
             multipliers *= 2  # the same bus feeds twice as many
     group = min(terms, multipliers, _LONGEST_DOT)
     return replace(matmul, group=group, lanes=min(multipliers // group, power_of_two(result.cols)))

@@ -21,6 +21,7 @@ _RESERVED = (
     *("np", "problem", "out", "lower", "REAL", "Value", "Tile", "Window", "Span", "least"),
     *("copy", "full", "count", "spread", "rowmax", "rowsum", "gemm", "trsm", "potrf"),
     *map(runtime_name, ELEMENTWISE),
+    "saturate",
 )
 """The names that the generated program uses itself, so that a spec's names must avoid them."""
 

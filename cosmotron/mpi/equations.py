@@ -189,7 +189,7 @@ class EquationText:
 
     def _takes_out(self, part: Expression) -> bool:
         if isinstance(part.operation, Elementwise):
-            return part.operation.name != "convert"
+            return part.operation.name != "convert" or _makes_integers(part)
         return isinstance(part.operation, MatrixOperation)
 
     def _value(self, part: Expression, out: str | None = None) -> str:
@@ -221,6 +221,9 @@ class EquationText:
             added = [f"onto={spread(onto)}", *["sign=-1"] * (sign < 0)]
             return self._call("gemm", *self._factors(product), *added, *keywords)
         match part.operation:
+            case Elementwise(name="convert") if _makes_integers(part):
+                limits = map(number, (part.type.format.lowest, part.type.format.largest))
+                return self._call("saturate", spread(part.operands[0]), *limits, *keywords)
             case Elementwise(name="convert"):
                 return spread(part.operands[0])
             case Elementwise(name=name, immediates=immediates):
@@ -263,12 +266,17 @@ def _listing(opening: str, items: list[str], closing: str) -> str:
 
 
 def _without_rounding(part: Expression) -> Expression:
-    """Drops conversions that do not broadcast: all tiles of an MPI program have one format."""
+    """Drops conversions that only round a float: all tiles of an MPI program have one format."""
     operands = tuple(map(_without_rounding, part.operands))
     converts = isinstance(part.operation, Elementwise) and part.operation.name == "convert"
-    if converts and _shape(operands[0]) == _shape(part):
+    if converts and _shape(operands[0]) == _shape(part) and not _makes_integers(part):
         return operands[0]
     return replace(part, operands=operands)
+
+
+def _makes_integers(conversion: Expression) -> bool:
+    target = conversion.type.format
+    return target.is_integer and not target.holds(conversion.operands[0].type.format)
 
 
 def _shape(part: Expression) -> tuple[int, int]:

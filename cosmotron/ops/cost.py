@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import MX_BLOCK
 from cosmotron.ops.latency import (
     MX_ENCODE_LATENCY,
+    convert_latency,
     dot_latency,
     elementwise_latency,
     mx_scale_latency,
@@ -74,8 +76,11 @@ def quantizer_wait(tiles: Stream) -> int:
 def elementwise_pipeline(operation: Elementwise, inputs: tuple[Stream, ...], output: Stream) -> int:
     if quantizes(inputs, output):
         return quantizer_wait(output) + MX_ENCODE_LATENCY + operation.stages
-    only_broadcasts = operation.name == "convert" and inputs[0].tile.format == output.tile.format
-    arithmetic = 0 if only_broadcasts else elementwise_latency(operation.name, output.tile.format)
+    source, target = inputs[0].tile.format, output.tile.format
+    if operation.name != "convert":
+        arithmetic = elementwise_latency(operation.name, target)
+    else:
+        arithmetic = 0 if source == target else convert_latency(source, target)
     return INTAKE_LATENCY + arithmetic + operation.stages
 
 
@@ -83,6 +88,10 @@ def reduce_pipeline(operation: Reduce, tiles: Stream) -> int:
     """Cycles from a row's last beat to its result."""
     arithmetic = reduce_latency(operation.name, tiles.lanes, tiles.row_beats)
     return INTAKE_LATENCY + arithmetic + operation.stages
+
+
+def factors_of(inputs: tuple[Stream, ...]) -> Factors:
+    return Factors(inputs[0].tile.format, inputs[1].tile.format)
 
 
 @dataclass(frozen=True)
@@ -94,12 +103,13 @@ class MatmulPlan:
     """
 
     operation: Matmul
-    a: Stream
+    inputs: tuple[Stream, ...]
     output: Stream
 
     @property
     def contracted(self) -> int:
-        return self.a.tile.rows if self.operation.transpose_a else self.a.tile.cols
+        a = self.inputs[0].tile
+        return a.rows if self.operation.transpose_a else a.cols
 
     @property
     def chunks(self) -> int:
@@ -140,12 +150,12 @@ class MatmulPlan:
     @property
     def fetch_latency(self) -> int:
         """Scalar operands need neither selecting nor masking, which saves the register."""
-        return 1 if is_scalar(self.a) and is_scalar(self.output) else FETCH_LATENCY
+        return 1 if is_scalar(self.inputs[0]) and is_scalar(self.output) else FETCH_LATENCY
 
     @property
     def products(self) -> int:
         """Cycles from issue to a chunk's sums."""
-        dot = dot_latency(self.a.tile.format, self.operation.group)
+        dot = dot_latency(factors_of(self.inputs), self.operation.group)
         return self.fetch_latency + dot + self.operation.stages
 
     @property
@@ -228,7 +238,7 @@ def cycles(operation: Operation, inputs: tuple[Stream, ...], output: Stream | No
     """Cycles a tile in the steady state."""
     beats = max(tiles.beats for tiles in (*inputs, output) if tiles)
     if output and isinstance(operation, Matmul):
-        return max(beats, MatmulPlan(operation, inputs[0], output).cycles)
+        return max(beats, MatmulPlan(operation, inputs, output).cycles)
     if output and isinstance(operation, Solve):
         return max(beats, EliminationPlan(operation, output).cycles)
     return beats
@@ -253,7 +263,7 @@ def latency(operation: Operation, inputs: tuple[Stream, ...], output: Stream | N
         case Transpose():
             return loading + 1
         case Matmul():
-            return loading + MatmulPlan(operation, inputs[0], output).latency
+            return loading + MatmulPlan(operation, inputs, output).latency
         case Trsm() | Potrf():
             return loading + EliminationPlan(operation, output).latency
     return 0

@@ -34,11 +34,12 @@ class ElementwiseOperator:
     arguments: tuple[str, ...]
     exact: Callable[..., Any]
     """The result in float64, on numpy arrays. It also folds constants."""
-    fp32: LaneCost
+    fp32: LaneCost | None
+    """None if the front end writes it with other operators, for floats."""
     int32: LaneCost | None = None
-    """None if integer designs lack the operator.
+    """None if integers become FP32 first.
 
-    The check for saturation takes an integer operator's extremes to lie at the extremes of its
+    `lang.factor_widths` takes an integer operator's extremes to lie at the extremes of its
     arguments, or where they are zero.
     """
     _: KW_ONLY
@@ -71,6 +72,10 @@ def _ldexp(x: np.ndarray, n: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(n), np.nan, np.ldexp(x, exponent))
 
 
+def _shift_right(x: np.ndarray, n: np.ndarray) -> np.ndarray:
+    return np.floor(_ldexp(np.asarray(x, np.float64), -np.clip(n, 0, 64)))
+
+
 def _erf(x: np.ndarray) -> Any:
     from scipy import special  # noqa: PLC0415 - slow to import, and few specs need it
 
@@ -92,6 +97,8 @@ _ROWS = (
                         symbol="*"),
     ElementwiseOperator("div", _AB, np.divide, LaneCost(17, 1727, 1400),
                         symbol="/", test_inputs={"b": "positive"}),
+    ElementwiseOperator("shr", ("x", "n"), _shift_right, None, LaneCost(1, 110, 32),
+                        symbol=">>", test_inputs={"n": "integers"}),
     ElementwiseOperator("neg", _X, np.negative, _SIGN_BIT, _INT_ADD, symbol="-"),
     ElementwiseOperator("max", _AB, np.maximum, _EXTREME, _INT_SELECT,
                         bit_accurate=arithmetic.maximum),

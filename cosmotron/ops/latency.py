@@ -1,9 +1,9 @@
 """Cycles from operands to result for each pipeline of `rtl.arith`."""
 
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import FP32, MX_BLOCK, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
 
-FROM_INTEGER_LATENCY = 4
 MX_ENCODE_LATENCY = 5
 
 CHAIN_TERMS = 8
@@ -12,26 +12,30 @@ CHAIN_TERMS = 8
 
 def elementwise_latency(name: str, format: Format = FP32) -> int:
     """`format` is the result's."""
-    if name == "convert":
-        return 1 if format.is_integer else 3
     return ELEMENTWISE[name].cost(format).latency
 
 
-def dot_latency(format: Format, terms: int) -> int:
-    if format.is_integer:
+def convert_latency(source: Format, target: Format) -> int:
+    if source.is_integer:
+        return 1 if target.is_integer else 4
+    return 3
+
+
+def dot_latency(factors: Factors, terms: int) -> int:
+    if factors.is_integer:
         return 1 + _tree_levels(terms)
-    rounding = 4 if has_tiny_products(format) else 3
+    ends = factors.widens + (4 if has_tiny_products(factors) else 3)
     if terms == 1:
-        return 2 + rounding
-    if sums_exactly(format):
+        return 2 + ends
+    if sums_exactly(factors.common):
         chains = -(-terms // CHAIN_TERMS)
-        return 3 + min(terms, CHAIN_TERMS) + _tree_levels(chains) + rounding
-    return 1 + _fused_sum_stages(terms) + rounding
+        return 3 + min(terms, CHAIN_TERMS) + _tree_levels(chains) + ends
+    return 1 + _fused_sum_stages(terms) + ends
 
 
-def has_tiny_products(format: Format) -> bool:
+def has_tiny_products(factors: Factors) -> bool:
     """Only products of operands with FP32's range can be subnormal in FP32."""
-    return format.exponent_bits == FP32.exponent_bits or format.is_scaled
+    return factors.common.exponent_bits == FP32.exponent_bits or factors.is_scaled
 
 
 def sums_exactly(format: Format) -> bool:

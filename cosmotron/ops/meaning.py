@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import FP32, Format
 from cosmotron.ops.number_systems import Arithmetic
 from cosmotron.ops.operation import (
@@ -71,12 +72,13 @@ def compute(
                 a, b = contracted_last(operation, operands)
                 depth = np.minimum(a.cols, b.cols)
                 left, right = _masked(a.data, depth, 0.0), _masked(b.data, depth, 0.0)
-                data = arithmetic.products(left, right, operation.group, a.format)
+                factors = Factors(a.format, b.format)
+                data = arithmetic.products(left, right, operation.group, factors)
             case Transpose():
                 data = first.data.swapaxes(1, 2)
             case Reduce(name=name):
                 padded = _masked(first.data, first.cols, -np.inf if name == "max" else 0.0)
-                data = arithmetic.reduce(name, padded)[:, :, None]
+                data = arithmetic.reduce(name, padded, result.format)[:, :, None]
             case Potrf():
                 data = _potrf(first.data, arithmetic.elementwise)
             case Trsm():
@@ -218,14 +220,14 @@ def _elementwise(
         next(tiles).data if immediate is None else np.array(immediate).astype(arithmetic.dtype)
         for immediate in operation.immediates
     ]
-    return arithmetic.elementwise[operation.name](*arguments)
+    return arithmetic.operator(operation.name, result.format)(*arguments)
 
 
 def _converted(tiles: Tiles, format: Format, arithmetic: Arithmetic) -> np.ndarray:
+    if tiles.format == format or (format.is_integer and format.holds(tiles.format)):
+        return tiles.data
     if not format.is_scaled:
         return arithmetic.convert(arithmetic.values(tiles.data, tiles.format), format)
-    if tiles.format == format:
-        return tiles.data
     return arithmetic.convert(_masked(tiles.data, tiles.cols, 0.0), format)
 
 

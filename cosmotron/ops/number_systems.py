@@ -2,12 +2,13 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmotron.formats import arithmetic, packing
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import FP64, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
 
@@ -15,6 +16,11 @@ from cosmotron.ops.elementwise import ELEMENTWISE
 class Arithmetic(ABC):
     dtype: type[np.floating]
     elementwise: Mapping[str, Callable[..., np.ndarray]]
+    """The operators on floating-point numbers."""
+
+    def operator(self, name: str, format: Format) -> Callable[..., np.ndarray]:
+        """`format` is that of the operands and of the result."""
+        return self.elementwise[name]
 
     def number(self, value: float, format: Format) -> np.ndarray:
         """A 1x1x1 array of a constant."""
@@ -29,11 +35,11 @@ class Arithmetic(ABC):
         return held
 
     @abstractmethod
-    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
+    def reduce(self, name: str, values: np.ndarray, format: Format) -> np.ndarray:
         """The max or the sum over the last axis."""
 
     @abstractmethod
-    def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
+    def products(self, a: np.ndarray, b: np.ndarray, group: int, factors: Factors) -> np.ndarray:
         """`a[n, R, K]` times the transpose of `b[n, C, K]`."""
 
 
@@ -42,7 +48,7 @@ def _in_float64(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray
 
 
 class Exact(Arithmetic):
-    """float64 throughout. Nothing is narrowed."""
+    """float64 throughout. Only a conversion to integers changes a value: that is its meaning."""
 
     dtype = np.float64
 
@@ -50,22 +56,24 @@ class Exact(Arithmetic):
         self.elementwise = {name: _in_float64(row.exact) for name, row in ELEMENTWISE.items()}
 
     def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
+        if format.is_integer:
+            return packing.nearest_integers(values, format)
         return np.asarray(values, np.float64)
 
-    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
+    def reduce(self, name: str, values: np.ndarray, format: Format) -> np.ndarray:
         return values.max(axis=-1) if name == "max" else values.sum(axis=-1)
 
-    def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
+    def products(self, a: np.ndarray, b: np.ndarray, group: int, factors: Factors) -> np.ndarray:
         return a * b.swapaxes(1, 2) if a.shape[2] == 1 else a @ b.swapaxes(1, 2)
 
 
 class BitAccurate(Arithmetic):
     """Values travel as float32, whatever their format, and round as the hardware's do.
 
-    An MX element may lie beyond float32, so it travels as the number that its 16-bit word spells.
+    An MX element may lie beyond float32, so it travels as the number that its word spells.
     """
 
-    dtype = np.float32
+    dtype: type[np.floating] = np.float32
 
     def __init__(self) -> None:
         self.elementwise = {
@@ -75,21 +83,23 @@ class BitAccurate(Arithmetic):
 
     def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
         if format.is_scaled:
-            return packing.to_bits(values, format, axis).astype(np.float32)
-        return packing.round_to(values, format)
+            return packing.to_bits(values, format, axis).astype(self.dtype)
+        return packing.round_to(values, format).astype(self.dtype, copy=False)
 
     def values(self, held: np.ndarray, format: Format) -> np.ndarray:
         return packing.from_bits(held, format) if format.is_scaled else held
 
-    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
+    def reduce(self, name: str, values: np.ndarray, format: Format) -> np.ndarray:
         return arithmetic.row_max(values) if name == "max" else arithmetic.fused_sum(values)
 
-    def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
-        dot: Callable[..., np.ndarray] = arithmetic.dot
-        if format.is_scaled:
-            dot, a, b = arithmetic.mx_dot, a.astype(np.uint16), b.astype(np.uint16)
+    def products(self, a: np.ndarray, b: np.ndarray, group: int, factors: Factors) -> np.ndarray:
+        def dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+            if factors.is_scaled:
+                return arithmetic.mx_dot(left, right, factors)
+            return arithmetic.dot(left, right, factors.common)
+
         sums = (
-            dot(a[:, :, None, k : k + group], b[:, None, :, k : k + group], format)
+            dot(a[:, :, None, k : k + group], b[:, None, :, k : k + group])
             for k in range(0, a.shape[2], group)
         )
         return functools.reduce(self.elementwise["add"], sums)
@@ -99,38 +109,40 @@ def _wrapped(values: np.ndarray) -> np.ndarray:
     return np.asarray(values).astype(np.int64).astype(np.int32).astype(np.float64)
 
 
-def _wrapping(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-    return lambda *operands: _wrapped(function(*(x.astype(np.int64) for x in operands)))
+class WithIntegers(BitAccurate):
+    """Adds INT32, which wraps round. Values travel as float64, which holds it and its sums."""
 
+    dtype = np.float64
 
-class WrappingIntegers(Exact):
-    """INT32, which wraps round. Values travel as float64, which holds them and their sums."""
+    def operator(self, name: str, format: Format) -> Callable[..., np.ndarray]:
+        if not format.is_integer:
+            return super().operator(name, format)
+        exact = ELEMENTWISE[name].exact
+        return lambda *operands: _wrapped(exact(*(x.astype(np.int64) for x in operands)))
 
-    def __init__(self) -> None:
-        self.elementwise = {
-            name: _wrapping(row.exact) for name, row in ELEMENTWISE.items() if row.int32
-        }
+    def reduce(self, name: str, values: np.ndarray, format: Format) -> np.ndarray:
+        if format.is_integer:
+            return _wrapped(EXACT.reduce(name, values, format))
+        return super().reduce(name, values, format)
 
-    def convert(self, values: ArrayLike, format: Format, axis: int = -1) -> np.ndarray:
-        return packing.round_to(values, format).astype(np.float64)
-
-    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
-        return _wrapped(super().reduce(name, values))
-
-    def products(self, a: np.ndarray, b: np.ndarray, group: int, format: Format) -> np.ndarray:
-        return _wrapped(super().products(a, b, group, format))
+    def products(self, a: np.ndarray, b: np.ndarray, group: int, factors: Factors) -> np.ndarray:
+        if not factors.is_integer:
+            return super().products(a, b, group, factors)
+        if a.shape[2] << factors.a.bits + factors.b.bits > 1 << FP64.fraction_bits:
+            a, b = a.astype(np.int64), b.astype(np.int64)  # slower, but keeps the low bits
+        return _wrapped(EXACT.products(a, b, group, factors))
 
 
 EXACT: Arithmetic = Exact()
 BIT_ACCURATE: Arithmetic = BitAccurate()
-_INTEGERS: Arithmetic = WrappingIntegers()
+WITH_INTEGERS: Arithmetic = WithIntegers()
 
 
-def arithmetic_of(format: Format) -> Arithmetic:
-    """The arithmetic that a design with this `mapping.format` does."""
-    if format.is_integer:
-        return _INTEGERS
-    return EXACT if format == FP64 else BIT_ACCURATE
+def arithmetic_of(format: Format, tiles: Collection[Format]) -> Arithmetic:
+    """The arithmetic of a design with this `mapping.format`, whose tiles have these formats."""
+    if format == FP64:
+        return EXACT
+    return WITH_INTEGERS if any(tile.is_integer for tile in tiles) else BIT_ACCURATE
 
 
 def for_host(held: np.ndarray, format: Format) -> np.ndarray:

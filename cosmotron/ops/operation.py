@@ -26,9 +26,9 @@ class TileType:
 class Elementwise:
     """An operator applied by element, with broadcasting.
 
-    `name` is that of a row of `ops.elementwise`, or convert. Convert alone takes and
-    gives any format: it rounds to the result's format and broadcasts to the result's shape. Into
-    an MX format it quantizes FP32 without broadcasting, in blocks of 32 valid columns of a row.
+    `name` is that of a row of `ops.elementwise`, or convert. Convert alone changes the format: it
+    rounds to the result's, and broadcasts to the result's shape. Into an MX format it quantizes
+    FP32 without broadcasting, in blocks of 32 valid columns of a row.
 
     `immediates` has one entry for each argument: a constant, or None for the next tile operand.
 
@@ -38,6 +38,8 @@ class Elementwise:
     name: str
     immediates: tuple[float | None, ...]
     stages: int = 0
+    means_to_saturate: bool = field(default=False, repr=False)
+    """The spec calls for this conversion by name, so that its saturation needs no warning."""
 
 
 CONVERT = Elementwise("convert", (None,))
@@ -45,7 +47,7 @@ CONVERT = Elementwise("convert", (None,))
 
 @dataclass(frozen=True)
 class Matmul:
-    """`a @ b` on operands of one format, with `group * lanes` multipliers (both powers of two).
+    """`a @ b` on operands of any formats, with `group * lanes` multipliers (both powers of two).
 
     Each `group` consecutive products are summed as integers and rounded once; the groups' sums
     are then added in order. `lanes` columns of the result are computed at once.

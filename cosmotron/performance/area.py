@@ -266,19 +266,19 @@ def _loader(geometry: Geometry) -> _Costs:
 
 
 def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _Costs:
-    group, lanes, format = operation.group, operation.lanes, inputs[0].tile.format
-    yield from dots(format, group, lanes)
-    yield _FLIP_FLOP, group * (lanes + 1) * 8 * format.stored_bytes
+    group, lanes, (a, b) = operation.group, operation.lanes, inputs
+    yield from dots(cost.factors_of(inputs), group, lanes)
+    yield _FLIP_FLOP, group * (a.tile.format.stored_bits + lanes * b.tile.format.stored_bits)
     shapes = [(1, group), (group, lanes)]
     turned = operation.transpose_a, operation.transpose_b
     for tiles, shape, is_turned in zip(inputs, shapes, turned, strict=True):
         height, width = map(power_of_two, shape[::-1] if is_turned else shape)
         yield from _operand(tiles, height, width)
-        if format.is_scaled:
+        if tiles.tile.format.is_scaled:
             # One scale is kept for each group of terms.
             words = 2 * math.ceil(tiles.tile.rows / height) * math.ceil(tiles.tile.cols / width)
             yield _Ram(8, words, True, max(height * width // group, 1)), 1
-    plan = cost.MatmulPlan(operation, inputs[0], output)
+    plan = cost.MatmulPlan(operation, inputs, output)
     if plan.chunks > 1:
         yield lane("add", output.tile.format, output.tile.format), lanes
         yield from [(_FLIP_FLOP, 32 * lanes), *_queue(32 * lanes, plan.longest_band)]
@@ -302,7 +302,7 @@ def _operand(tiles: Stream, height: int, width: int) -> _Costs:
     if cost.is_scalar(tiles):
         return
     tile = tiles.tile
-    bits, spread = 8 * tile.format.stored_bytes, min(max(tiles.lanes // width, 1), height)
+    bits, spread = tile.format.stored_bits, min(max(tiles.lanes // width, 1), height)
     piece = tiles.lanes // spread
     word = max(piece, width)
     depth = 2 * math.ceil(tile.rows / height) * math.ceil(tiles.row_beats * tiles.lanes / word)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import FP16, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
 
@@ -40,8 +41,8 @@ _DOTS = {
     "bf16": _Dot(_pipeline(208, 190, 1, 1), _pipeline(260, 60), _pipeline(131, 190, 1, 1)),
     "fp32": _Dot(_pipeline(271, 280, 2, 4), _pipeline(200, 30), _pipeline(224, 320, 2, 4)),
     "int8": _Dot(_pipeline(0, 16, 1, 1), _pipeline(-17, -17), _pipeline(17, 34, 1, 1)),
-    "mxfp8": _Dot(_pipeline(168, 170), _pipeline(240, 130), _pipeline(92, 123)),
-    "mxfp8-e5m2": _Dot(_pipeline(175, 165), _pipeline(270, 100), _pipeline(104, 120)),
+    "fp8": _Dot(_pipeline(168, 170), _pipeline(240, 130), _pipeline(92, 123)),
+    "fp8-e5m2": _Dot(_pipeline(175, 165), _pipeline(270, 100), _pipeline(104, 120)),
 }
 
 _CONVERT_FP16, _CONVERT_OTHER = _pipeline(70, 80), _pipeline(15, 48)
@@ -50,9 +51,10 @@ _ROW_SUM, _ROW_SUM_LANE = _pipeline(300, 280), _pipeline(180, 200)
 _ROW_MAX_LANE, _INTEGER_ROW_LANE = _pipeline(96, 80), _pipeline(42, 66)
 
 
-def dots(format: Format, terms: Any, count: Any) -> list[tuple[Logic, Any]]:
+def dots(factors: Factors, terms: Any, count: Any) -> list[tuple[Logic, Any]]:
     """The parts of `count` dot products, each with how many there are. Takes arrays too."""
-    dot = _DOTS.get(format.name, _DOTS["fp32"])  # FP64 runs only in software.
+    name = "int8" if factors.is_integer else factors.common.name
+    dot = _DOTS.get(name, _DOTS["fp32"])  # FP64 runs only in software.
     several = (terms > 1) * count
     return [(dot.lone, count - several), (dot.shared, several), (dot.term, several * terms)]
 

@@ -77,7 +77,7 @@ def _own_timing(process: Process) -> Timing:
     buffered = not all(map(cost.is_scalar, inputs))
     match operation:
         case Matmul():
-            product = cost.MatmulPlan(operation, inputs[0], output)
+            product = cost.MatmulPlan(operation, inputs, output)
             tail = product.pipeline + cost.fifo_latency(product.result_depth)
             lead = product.latency - tail
             return Timing(product.cycles, lead, tail, product.result_depth, buffered)

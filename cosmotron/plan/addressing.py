@@ -51,8 +51,10 @@ def round_arrays(system: System) -> dict[str, ArrayPart]:
         if paging := view.paging:
             steps.insert(0, tuple(int(n == paging.page_axis) for n in range(len(view.offsets))))
             arrays[table_name(name)] = table_entry(paging.table, paging.first)
-        size = tensor.format.stored_bytes
-        arrays[name] = ArrayPart(view.tensor, size, view.offsets, tuple(steps[:-1]))
+        size, packed = tensor.format.stored_bytes, tensor.format.packed
+        start = (*view.offsets[:-1], view.offsets[-1] // packed)
+        strides = tuple((*step[:-1], step[-1] // packed) for step in steps[:-1])
+        arrays[name] = ArrayPart(view.tensor, size, start, strides)
         if tensor.format.is_scaled:
             axis = tensor.blocked_axis
             offsets = tuple(in_scale_order(view.offsets, axis, Affine()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cosmotron.formats.format import FORMATS, MX_BLOCK
-from cosmotron.ir.system import System
+from cosmotron.ir.system import ZERO_POINT, System
 from cosmotron.ops.scales import in_scale_order, scales_name
 from cosmotron.plan.registers import Register, RegisterMap
 
@@ -57,6 +57,8 @@ class HostArray:
     address: str
     strides: list[str]
     """These two hold the identifiers of the array's registers."""
+    packed: bool = False
+    """Two elements share a byte, which counts as one here."""
 
     @property
     def tensor(self) -> str:
@@ -74,7 +76,9 @@ def host_arrays(report: Mapping[str, Any], registers: RegisterMap) -> Iterator[H
     for name, tensor in report["tensors"].items():
         format, is_output = FORMATS[tensor["format"]], tensor["direction"] == "output"
         axes = [extent(size) for size in tensor["shape"]]
-        yield HostArray(name, is_output, format.name, format.stored_bytes, axes, *identifiers(name))
+        stored = [*axes[:-1], replace(axes[-1], block=format.packed)]
+        size, packed = format.stored_bytes, format.packed > 1
+        yield HostArray(name, is_output, format.name, size, stored, *identifiers(name), packed)
         if "blocked_axis" in tensor:
             blocked = tensor["blocked_axis"] - len(axes)
             *leading, along, lines = in_scale_order(axes, blocked, axes[0])
@@ -105,6 +109,8 @@ def host_register(system: System, register: Register) -> HostRegister:
     if kind in _PARAM_TYPES:
         value = system.params[name].value
         meaning = f"The parameter {name}, as {'FP32' if kind == 'real' else 'a signed integer'}"
+        if system.params[name].is_zero_point:
+            meaning += f" from {ZERO_POINT.lowest} to {ZERO_POINT.largest}"
         return HostRegister(
             f"param_{name}", register, meaning, float(value) if kind == "real" else int(value)
         )

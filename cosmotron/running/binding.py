@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.formats.mx import Quantized
-from cosmotron.formats.packing import round_to
+from cosmotron.formats.packing import passes_range
 from cosmotron.ir.system import System, Tensor
 from cosmotron.lang.load import resized
 from cosmotron.ops.scales import elements_name, scales_name
@@ -68,11 +68,12 @@ def output_arrays(system: System, given: Mapping[str, np.ndarray]) -> dict[str, 
         if name not in tensors:
             raise CosmotronError(f"Unknown output '{name}'.", _OUT, suggest(name, tensors))
         tensor = tensors[name]
-        kinds = "if" if tensor.format.is_integer else "f"
+        kinds = ("if" if tensor.format.signed else "uif") if tensor.format.is_integer else "f"
         if not (isinstance(array, np.ndarray) and array.flags.writeable):
             cause = f"'{name}' is not a numpy array that can be written."
             raise CosmotronError(cause, _OUT, "Give one.")
-        if array.dtype.kind not in kinds or array.itemsize < min(tensor.format.bits // 8, 4):
+        bits = tensor.format.bits + (array.dtype.kind == "i" and not tensor.format.signed)
+        if array.dtype.kind not in kinds or 8 * array.itemsize < min(bits, 32):
             cause = f"'{name}' is {array.dtype}, which cannot hold the results in {tensor.format}."
             raise CosmotronError(cause, _OUT, "Give a wider array, or set output_format.")
         arrays[name] = _transposed(array) if tensor.column_major else array
@@ -184,16 +185,31 @@ def check_range(
         if format.bits > 32 or isinstance(values, Quantized):
             continue
         overflows = f"overflows {format}, whose largest value is {format.largest:.10g}"
+        remedy = f"Scale the tensor down{_wider_format(system, tensor)}."
         if format.is_integer:
             fault = f"holds values that are not whole numbers, as {format} needs"
-            _refuse(tensor, values, values != np.rint(values), fault, "Scale and round it first.")
+            unrounded = values != np.rint(values)
+            advice = f"Scale and round it first{_wider_format(system, tensor)}."
+            _refuse(tensor, values, unrounded, fault, advice)
+            overflows = f"overflows {format}, which holds {format.lowest} to {format.largest}"
             lost = (values > np.float64(format.largest)) | (values < format.lowest)
         elif format.is_scaled:
             lost = np.abs(values) > np.float64(format.largest)
         else:
-            lost = np.isinf(round_to(values, format)) & np.isfinite(values)
-        wider = ", or use --format bf16 or fp32" if format.largest < 1e38 else ""
-        _refuse(tensor, values, lost, overflows, f"Scale the tensor down{wider}.")
+            lost = passes_range(values, format)
+        _refuse(tensor, values, lost, overflows, remedy)
+
+
+def _wider_format(system: System, tensor: Tensor) -> str:
+    """How to give a tensor FP32's range, in memory and in front of `@`, if it lacks that."""
+    is_table = system.rounds and tensor.name in system.rounds.tables
+    if is_table or tensor.format.largest > 1e38:
+        return ""
+    if f"formats.{tensor.name}" not in system.mapping.origins:
+        return ", or use --format bf16 or fp32"
+    design = system.mapping.format
+    narrows = not design.is_integer and design.largest < 1e38
+    return f", or use --set mapping.formats.{tensor.name}=fp32" + " with --format bf16" * narrows
 
 
 def _refuse(tensor: Tensor, values: np.ndarray, bad: np.ndarray, fault: str, remedy: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmotron.formats import mx
-from cosmotron.formats.packing import to_bits, to_host
+from cosmotron.formats.packing import pack_rows, to_bits, to_host, unpack_rows
 from cosmotron.ir.system import System, Tensor
 from cosmotron.ops.scales import blocks, in_scale_order, scales_name
 from cosmotron.plan.registers import RegisterMap
@@ -22,6 +22,7 @@ class ArrayPlacement:
 
     address: int
     shape: tuple[int, ...]
+    """Where a byte holds two elements, it counts as one."""
     strides: tuple[int, ...]
     """In bytes, for every axis. The last is the size of an element."""
 
@@ -63,8 +64,9 @@ class Image:
 
     def bits(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
         """A copy of a tensor's bit patterns, as `packing.to_bits` gives them."""
-        elements = self.placements[tensor.name].view(memory).copy()
-        if not (format := tensor.format).is_scaled:
+        stored, format = self.placements[tensor.name].view(memory), tensor.format
+        elements = unpack_rows(stored, format, self.system.shape(tensor.name)[-1])
+        if not format.is_scaled:
             return elements
         scales = self.scales(tensor, memory)
         return to_bits(mx.Quantized(elements, scales, format.name, tensor.blocked_axis), format)
@@ -75,7 +77,7 @@ class Image:
         if tensor.format.is_scaled:
             parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)
             bits, self.scales(tensor, self.memory)[...] = parts.elements, parts.scales
-        self.placements[tensor.name].view(self.memory)[...] = bits
+        self.placements[tensor.name].view(self.memory)[...] = pack_rows(bits, tensor.format)
 
     def scales(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
         """An MX tensor's scales in place, with their axes in the tensor's order."""
@@ -96,7 +98,8 @@ def dense_image(
     end = 0
     for name, shape, element in _arrays(system):
         placements[name] = _place(shape, element, end, [0] * len(shape))
-        if steps := _element_steps((strided or {}).get(name)):
+        is_packed = name in system.memory and system.memory[name].format.packed > 1
+        if not is_packed and (steps := _element_steps((strided or {}).get(name))):
             placements[name] = ArrayPlacement(end, shape, tuple(element * step for step in steps))
         end = _next_page(placements[name].end)
     return _filled(system, placements, np.zeros(end, np.uint8), inputs)
@@ -140,7 +143,8 @@ def _arrays(system: System) -> Iterator[tuple[str, tuple[int, ...], int]]:
     """The name, the shape and the bytes an element of each array in memory."""
     for tensor in system.memory.values():
         shape = system.shape(tensor.name)
-        yield tensor.name, shape, tensor.format.stored_bytes
+        row = -(-shape[-1] // tensor.format.packed)
+        yield tensor.name, (*shape[:-1], row), tensor.format.stored_bytes
         if tensor.format.is_scaled:
             *leading, length, lines = in_scale_order(shape, tensor.blocked_axis, 1)
             yield scales_name(tensor.name), (*leading, blocks(length), lines)[: len(shape)], 1

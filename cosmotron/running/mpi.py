@@ -141,11 +141,13 @@ def _design(system: System) -> Design:
 def _format_warnings(system: System) -> Iterator[str]:
     wide = FP64 if system.mapping.format == FP64 else FP32
     formats = {system.mapping.format, *(tensor.format for tensor in system.tensors.values())}
-    if others := sorted(format.name for format in formats - {wide}):
+    if others := sorted(format.name for format in formats - {wide} if not format.is_integer):
         yield (
             f"MPI computes and stores in {wide.name.upper()}: "
             f"nothing is rounded to {' or '.join(others)}."
         )
+    if wide == FP32 and any(format.is_integer for format in formats):
+        yield "MPI holds integers in FP32: they are exact up to 2^24, and do not wrap round."
 
 
 def _with_larger_tiles(system: System) -> System | None:

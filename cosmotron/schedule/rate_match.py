@@ -86,7 +86,7 @@ class RateMatch:
 
     def bus_wide(self, tile: TileType, words: int = 1) -> Stream:
         """The stream that carries so many bus words in each beat, or a row if that is less."""
-        return self._stream(tile, words * self.mapping.bus // tile.format.bits)
+        return self._stream(tile, words * self.mapping.bus // power_of_two(tile.format.bits))
 
     @staticmethod
     def _stream(tile: TileType, lanes: int) -> Stream:

@@ -12,6 +12,7 @@ import numpy as np
 
 from cosmotron.ir.network import Process
 from cosmotron.ir.system import affines
+from cosmotron.ops.cost import factors_of
 from cosmotron.ops.latency import elementwise_latency
 from cosmotron.ops.operation import Compute, Elementwise, Load, Matmul, Store, TileType
 from cosmotron.performance import area
@@ -253,7 +254,7 @@ class _RoughModel:
         """The LUTs and the DSP blocks."""
         each = [(area.COMMANDS, 4 * len(self.units))]
         for process, (_, group, lanes) in self.products.items():
-            each += dots(process.inputs[0].tile.format, group, lanes)
+            each += dots(factors_of(process.inputs), group, lanes)
         for process in self.units:
             if isinstance(process.operation, Elementwise):
                 lanes = _power_of_two(_product(self._shape(process)) / self.step)

@@ -9,7 +9,7 @@ from cosmotron import evaluate
 from cosmotron.evaluate.overflow import OverflowWatch
 from cosmotron.evaluate.rounds import rounds_of, run_rounds, written_by
 from cosmotron.formats.format import MX_BLOCK, Format
-from cosmotron.formats.packing import to_bits
+from cosmotron.formats.packing import pack_rows, to_bits
 from cosmotron.ir.system import System
 from cosmotron.ops.operation import Elementwise
 from cosmotron.plan.registers import Status
@@ -19,7 +19,7 @@ from cosmotron.verification.bench import JobResult
 from cosmotron.verification.cases import VerifyCase
 
 ROUNDINGS = 16
-MX_ROUNDINGS = 2
+NARROW_ROUNDINGS = 2
 """The default tolerance, in rounding errors of the narrowest format."""
 
 FP32_TOLERANCE = 1e-4
@@ -31,18 +31,20 @@ FEW_ELEMENTS = 32
 
 def default_tolerance(system: System) -> float:
     formats = [system.mapping.format, *(tensor.format for tensor in system.tensors.values())]
-    floats = [format for format in formats if not (format.is_scaled or format.is_integer)]
-    # MX inputs are exact, and 16 roundings of so few bits would let anything pass.
+    floats = [format for format in formats if format.stored_bits > 8 and not format.is_integer]
+    # Inputs of up to 8 bits are exact, and 16 roundings of so few bits would let anything pass.
     made = (part for equation in system.equations for part in equation.value.walk())
     quantized = [
         part.type.format
         for part in made
-        if isinstance(part.operation, Elementwise) and part.type.format.is_scaled
+        if isinstance(part.operation, Elementwise)
+        and part.type.format.stored_bits <= 8
+        and not part.operands[0].type.format.is_integer
     ]
     return max(
         [FP32_TOLERANCE]
         + [ROUNDINGS * _unit_roundoff(format) for format in floats]
-        + [MX_ROUNDINGS * _unit_roundoff(format) for format in quantized]
+        + [NARROW_ROUNDINGS * _unit_roundoff(format) for format in quantized]
     )
 
 
@@ -158,8 +160,9 @@ def _stray_writes(case: VerifyCase, expected: Expected, result: JobResult) -> It
     changed = result.memory ^ image.memory
     if not case.job.false_sizes:
         for name, written in expected.written.items():
-            image.placements[name].view(changed)[written] = 0
-            if (tensor := case.system.memory[name]).format.is_scaled:
+            tensor = case.system.memory[name]
+            image.placements[name].view(changed)[pack_rows(1 * written, tensor.format) > 0] = 0
+            if tensor.format.is_scaled:
                 image.scales(tensor, changed)[written[..., ::MX_BLOCK]] = 0
     if changed.any():
         address = int(np.flatnonzero(changed)[0])

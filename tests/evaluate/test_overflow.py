@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import cosmotron
-from cosmotron.evaluate.saturation import saturation_warnings
 from cosmotron.lang.load import system_from_document
 
 
@@ -27,28 +26,38 @@ def warnings(system, a, b, on="model"):
     return [text for text in result.warnings if " reaches " in text]
 
 
-ZERO_POINTS = product(
-    "C[i,j] = sum(k, (A[i,k] - za) @ (B[k,j] - zb))", "int8", params={"za": -14, "zb": -13}
+NARROWED = product(
+    "C[i,j] = sum(k, narrow(A[i,k] - za) @ narrow(B[k,j] - zb))",
+    "int8",
+    params={"za": -14, "zb": -13},
 )
 PLAIN = "sum(k, A[i,k] @ B[k,j])"
 
 
 @pytest.mark.parametrize("on", ["model", "chiplets"])
 def test_a_run_names_the_operands_that_saturate(on):
-    first, second = warnings(ZERO_POINTS, [[120, -3]], [[2], [125]], on)
+    first, second = warnings(NARROWED, [[120, -3]], [[2], [125]], on)
     assert "`A - za` reaches 134 and saturates in int8" in first
     assert "`B - zb` reaches 138 and saturates in int8" in second
 
 
 def test_values_that_fit_and_the_reference_give_no_warning():
-    assert not warnings(ZERO_POINTS, [[113, -3]], [[2], [114]])
-    assert not warnings(ZERO_POINTS, [[120, -3]], [[2], [125]], "reference")
+    assert not warnings(NARROWED, [[113, -3]], [[2], [114]])
+    assert not warnings(NARROWED, [[120, -3]], [[2], [125]], "reference")
 
 
 @pytest.mark.parametrize(
     ("equation", "format", "mapping", "value", "expected"),
     [
         (PLAIN, "int8", {"output_format": "int8"}, 100, "reaches 10000 and saturates in int8"),
+        (
+            f"{PLAIN} * -0.001",
+            "int8",
+            {"output_format": "uint4"},
+            100,
+            "-10 and saturates in uint4",
+        ),
+        (PLAIN, "fp16", {"output_format": "fp8"}, 30, "reaches 900 and saturates in fp8"),
         (f"{PLAIN} * 1000000", "int8", {}, 100, "reaches 1e+10 and wraps round in int32"),
         (PLAIN, "fp16", {"output_format": "fp16"}, 300, "reaches 90000 and overflows fp16"),
         ("1 / sum(k, (A[i,k] * 1000) @ B[k,j])", "fp16", {}, 100, "`A * 1000` reaches 100000"),
@@ -68,28 +77,11 @@ def test_an_overflow_that_changes_no_output_is_not_reported(equation):
 
 
 def test_padding_does_not_count():
-    system = product("C[i,j] = sum(k, (A[i,k] + 200) @ B[k,j])", "int8")
+    system = product("C[i,j] = sum(k, narrow(A[i,k] + 200) @ B[k,j])", "int8")
     assert not warnings(system, [[-100]], [[1]])
 
 
-@pytest.mark.parametrize(
-    ("equations", "named"),
-    [
-        ("C[i,j] = sum(k, (A[i,k] - 1) @ B[k,j])", ["A - 1"]),
-        ("C[i,j] = sum(k, abs(A[i,k]) @ -B[k,j])", ["abs(A)", "neg(B)"]),
-        ("C[i,j] = sum(k, relu(A[i,k]) @ (relu(B[k,j]) - 100))", []),
-        ("a(i,j,k) = clamp(A[i,k] * 3, -128, 127)\nC[i,j] = sum(k, a(i,j,k) @ B[k,j])", []),
-        (
-            "a(i,0,k) = relu(A[i,k]) - 5\na(i,j,k) = a(i,j-1,k) - 1\n"
-            "C[i,j] = sum(k, a(i,j,k) @ B[k,j])",
-            ["a"],
-        ),
-    ],
-)
-def test_operands_that_can_saturate_are_named_without_a_run(equations, named):
-    found = dict.fromkeys(saturation_warnings(product(equations, "int8")))
-    assert [text.split("`")[1] for text in found] == named
-
-
-def test_check_warns_too():
-    assert any("`A - za` is an operand of `@`" in w for w in cosmotron.check(ZERO_POINTS).warnings)
+@pytest.mark.parametrize("value", [f"uint8({PLAIN} * 0.5)", f"clamp({PLAIN} * 0.5, 0, 255)"])
+def test_saturation_that_the_spec_states_is_not_reported(value):
+    system = product(f"C[i,j] = {value}", "int8", mapping={"output_format": "uint8"})
+    assert not warnings(system, [[100], [-100]], [[100]])

@@ -10,6 +10,7 @@ import pytest
 
 from cosmotron import CosmotronError, Quantized, dequantize, quantize
 from cosmotron.formats.arithmetic import mx_dot
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import FORMATS, MXFP8
 
 DTYPES = {"mxfp8": ml_dtypes.float8_e4m3fn, "mxfp8-e5m2": ml_dtypes.float8_e5m2}
@@ -101,7 +102,7 @@ def test_every_pair_of_codes(format, scales):
     with np.errstate(all="ignore"):
         exact = np.outer(values_of(CODES, format), values_of(CODES, format)) * factor
         expected = exact.astype(np.float32)
-    found = mx_dot(a[:, None, None], b[None, :, None], FORMATS[format])
+    found = mx_dot(a[:, None, None], b[None, :, None], Factors(FORMATS[format], FORMATS[format]))
     np.testing.assert_array_equal(found, expected)
 
 
@@ -112,7 +113,7 @@ def test_a_block_of_e4m3_products_is_summed_exactly():
     products = values_of(a, "mxfp8") * values_of(b, "mxfp8")
     expected = [np.float32(sum(map(Fraction, row))) for row in products]
     words = (codes.astype(np.uint16) | 127 << 8 for codes in (a, b))
-    np.testing.assert_array_equal(mx_dot(*words, MXFP8), expected)
+    np.testing.assert_array_equal(mx_dot(*words, Factors(MXFP8, MXFP8)), expected)
 
 
 @pytest.mark.parametrize(

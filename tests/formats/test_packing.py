@@ -2,20 +2,20 @@ import numpy as np
 import pytest
 
 from cosmotron.formats.format import BF16, FP16, FP32, FP64
-from cosmotron.formats.packing import from_bits, infinity_bits, round_to, to_bits
+from cosmotron.formats.packing import from_bits, round_to, to_bits
 from tests import number_samples as samples
 
 
 @pytest.mark.parametrize(("format", "nan"), [(FP16, 0x7E00), (BF16, 0x7FC0)], ids=str)
 def test_every_code_returns_and_nans_become_canonical(format, nan):
     codes = np.arange(1 << 16, dtype=np.uint16)
-    expected = np.where(codes & 0x7FFF > infinity_bits(format), nan, codes)
+    expected = np.where(codes & 0x7FFF > format.infinity_code, nan, codes)
     assert np.array_equal(to_bits(from_bits(codes, format), format), expected)
 
 
 @pytest.mark.parametrize("format", [FP16, BF16], ids=str)
 def test_float64_is_rounded_once_around_every_tie(format):
-    codes = np.arange(infinity_bits(format))
+    codes = np.arange(format.infinity_code)
     below = from_bits(codes, format).astype(np.float64)
     ties = (below + np.append(below[1:], 2.0 ** (format.bias + 1))) / 2
     assert np.array_equal(to_bits(np.nextafter(ties, 0), format), codes)

@@ -11,7 +11,7 @@ import yaml
 from cosmotron import evaluate
 from cosmotron.evaluate.random_tables import random_problem
 from cosmotron.evaluate.rounds import rounds_of, run_rounds
-from cosmotron.formats.packing import to_bits
+from cosmotron.formats.packing import pack_rows, to_bits
 from cosmotron.hls.emit import emit_hls
 from cosmotron.lang.load import resized, system_from_document
 from cosmotron.plan.registers import register_map
@@ -67,6 +67,7 @@ class Bench:
         rounds = rounds_of(image.system, inputs)
         for name, values in run_rounds(image.system, rounds, inputs, evaluate.model).items():
             place = image.placements[name]
-            place.view(expected)[...] = to_bits(values, image.system.memory[name].format)
+            format = image.system.memory[name].format
+            place.view(expected)[...] = pack_rows(to_bits(values, format), format)
             np.testing.assert_array_equal(place.view(memory), place.view(expected), name)
         np.testing.assert_array_equal(memory, expected, "bytes outside the outputs changed")

@@ -10,13 +10,13 @@ import pytest
 
 from cosmotron.formats import arithmetic
 from cosmotron.formats.format import FP32
-from cosmotron.formats.packing import from_bits, to_bits
+from cosmotron.formats.packing import from_bits
 from cosmotron.hls.headers import library_headers
+from cosmotron.hls.operators import converted, products_class
 from cosmotron.ops.elementwise import ELEMENTWISE
 from tests import number_samples as samples
 
 COUNT = 60_000
-CONVERSIONS = list(itertools.product(samples.HARDWARE_FORMATS, repeat=2))
 DOTS = list(itertools.product(samples.HARDWARE_FORMATS, (1, 2, 32)))
 ROW_LENGTHS = (1, 5, 64)
 
@@ -26,6 +26,7 @@ PROGRAM = """
 #include "cosmotron_arith.h"
 #include "cosmotron_functions.h"
 #include "cosmotron_integer.h"
+#include "cosmotron_mx.h"
 using namespace cosmotron;
 
 #define CALL(OPERANDS, ...) \\
@@ -53,7 +54,11 @@ def widths(format):
 
 
 def convert_call(source, target):
-    return 1, f"convert<{widths(source)}, {widths(target)}>(x[0])"
+    return 1, converted("x[0]", source, target)
+
+
+def mixed_dot_call(factors):
+    return 6, f"{products_class(factors)}::sum<3>({{x[0], x[1], x[2]}}, {{x[3], x[4], x[5]}})"
 
 
 def dot_call(format, terms):
@@ -64,21 +69,18 @@ def sum_call(length):
     return length, f"fused_sum<{length}>(x)"
 
 
-INTEGER_CALL = 1, "from_integer(int32_t(x[0]))"
-
-
 @pytest.fixture(scope="module")
 def check(tmp_path_factory):
     compiler = shutil.which(os.environ.get("CXX", "g++"))
     if compiler is None:
         pytest.skip("needs a C++ compiler")
     calls = [
-        *map(elementwise_call, ELEMENTWISE),
+        *map(elementwise_call, samples.FLOAT_OPERATORS),
         *(elementwise_call(name, "i") for name in samples.INTEGER_OPERATORS),
-        *itertools.starmap(convert_call, CONVERSIONS),
+        *itertools.starmap(convert_call, samples.CONVERSIONS),
         *itertools.starmap(dot_call, DOTS),
         *map(sum_call, ROW_LENGTHS),
-        INTEGER_CALL,
+        *map(mixed_dot_call, samples.MIXED_FACTORS),
     ]
     source = PROGRAM.replace("CALLS", "\n".join(f"CALL({n}, {text})" for n, text in calls))
     include = tmp_path_factory.mktemp("arith")
@@ -98,7 +100,7 @@ def check(tmp_path_factory):
     return check
 
 
-@pytest.mark.parametrize("name", ELEMENTWISE)
+@pytest.mark.parametrize("name", samples.FLOAT_OPERATORS)
 def test_elementwise(check, name):
     rows = samples.operands(name, COUNT)
     check(elementwise_call(name), rows, samples.elementwise_bits(name, rows))
@@ -109,15 +111,16 @@ def test_integer_elementwise(check, name):
     check(elementwise_call(name, "i"), *samples.integer_case(name, 2000))
 
 
-@pytest.mark.parametrize(("source", "target"), CONVERSIONS, ids=str)
+@pytest.mark.parametrize(("source", "target"), samples.CONVERSIONS, ids=str)
 def test_convert(check, source, target):
-    bits = samples.conversion_operands(COUNT, source)
+    bits = samples.conversion_operands(COUNT, source, target)
     check(convert_call(source, target), bits, samples.converted_bits(bits, source, target))
 
 
-def test_from_integer(check):
-    values = samples.integers(COUNT, 32)
-    check(INTEGER_CALL, values, to_bits(values, FP32))
+@pytest.mark.parametrize("factors", samples.MIXED_FACTORS, ids=str)
+def test_dot_of_two_formats(check, factors):
+    a, b, expected = samples.mixed_dot_case(COUNT // 10, 3, factors)
+    check(mixed_dot_call(factors), np.c_[a, b], expected)
 
 
 @pytest.mark.parametrize(("format", "terms"), DOTS, ids=str)

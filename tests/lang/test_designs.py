@@ -23,6 +23,8 @@ RAGGED_SIZES = {
     "flashattn_window": {"S": 37, "D": 4},
     "gemm": {"M": 5, "N": 9, "K": 70},
     "gemm_gelu": {"M": 5, "N": 19, "K": 21},
+    "gemm_int4": {"M": 5, "N": 19, "K": 300},
+    "gemm_requant": {"M": 5, "N": 19, "K": 70},
     "gqa": {"Hkv": 2, "G": 3, "Sq": 11, "Skv": 40, "D": 4},
     "grouped_gemm": {"G": 4, "T": 30, "N": 19, "K": 21},
     "mttkrp": {"I": 3, "J": 6, "K": 11, "R": 5},

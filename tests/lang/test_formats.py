@@ -1,8 +1,11 @@
 """What each number format asks of a spec."""
 
+import numpy as np
 import pytest
 
-from cosmotron.lang.load import load_system
+from cosmotron.evaluate import reference
+from cosmotron.lang.load import load_system, resized
+from cosmotron.ops.operation import Matmul
 from tests.lang.specs import build, refusal
 
 MX = {"format": "mxfp8", "tile": {"M": 4, "N": 4}}
@@ -57,27 +60,94 @@ def test_an_mx_output_gets_tiles_of_whole_blocks():
 
 
 @pytest.mark.parametrize(
-    ("value", "cause"),
+    ("value", "format"),
     [
-        ("X[i,i] / 2", "has no division"),
-        ("exp(X[i,i])", "has no exp"),
-        ("sqrt(X[i,i])", "has no sqrt"),
-        ("potrf(X[i,i])", "has no potrf"),
-        ("trsm(X[i,i], X[i,i])", "has no trsm"),
-        ("X[i,i] * 0.5", "cannot hold 0.5"),
-        ("max(X[i,i], -inf)", "cannot hold -inf"),
-        ("2 ** 31", "cannot hold"),
+        ("X[i,i] * 2.0 - rows(i)", "int32"),
+        ("X[i,i] @ X[i,i] + whole", "int32"),
+        ("ceil(X[i,i])", "int32"),
+        ("int8(X[i,i] / 2) + 1", "int32"),
+        ("X[i,i] / 2", "fp32"),
+        ("exp(X[i,i])", "fp32"),
+        ("potrf(X[i,i])", "fp32"),
+        ("X[i,i] * 0.5", "fp32"),
+        ("X[i,i] * fraction", "fp32"),
+        ("max(X[i,i], -inf)", "fp32"),
+        ("X[i,i] + 2 ** 31", "fp32"),
+        ("(X[i,i] * 0.5) @ X[i,i]", "fp32"),
     ],
 )
-def test_int8_refusals(value, cause):
-    assert cause in refusal(build, f"Y[i,i] = {value}", mapping={"format": "int8"}, **SQUARE).cause
+def test_an_integer_that_meets_a_float_becomes_fp32(value, format):
+    keys = {"mapping": {"format": "int8"}, "params": {"whole": 3, "fraction": 0.25}, **SQUARE}
+    assert build(f"Y[i,i] = {value}", **keys).tensors["Y"].format.name == format
+
+
+def factors(*equations, mapping, **keys):
+    system = build(*equations, mapping=mapping, **{**SQUARE, **keys})
+    parts = (part for equation in system.equations for part in equation.value.walk())
+    (product,) = (part for part in parts if isinstance(part.operation, Matmul))
+    return [operand.type.format.name for operand in product.operands]
 
 
 @pytest.mark.parametrize(
-    "mapping", [{"format": "int8", "output_format": "fp16"}, {"formats": {"X": "int8"}}]
+    ("equations", "formats"),
+    [
+        (["Y[i,i] = (X[i,i] - 1) @ X[i,i]"], ["int9", "int8"]),
+        (["Y[i,i] = (X[i,i] - z) @ (X[i,i] * large)"], ["int10", "int32"]),
+        (["Y[i,i] = abs(X[i,i]) @ (X[i,i] < 0)"], ["uint8", "int4"]),
+        (["a(i) = clamp(X[i,i] * 3, -128, 127)", "Y[i,i] = a(i) @ a(i).T"], ["int8", "int8"]),
+        (["a(0) = X[0,0]", "a(i) = a(i-1) - 1", "Y[i,i] = a(i) @ X[i,i]"], ["int32", "int8"]),
+        (["Y[i,i] = (X[i,i] * 0.5) @ (X[i,i] * large)"], ["fp32", "fp32"]),
+    ],
 )
-def test_integers_and_floats_do_not_mix(mapping):
-    assert "where the arithmetic is" in refusal(build, "Y[i,j] = X[i,j]", mapping=mapping).cause
+def test_an_integer_factor_has_the_bits_that_it_needs(equations, formats):
+    params = {"z": -14, "large": 1000}
+    assert factors(*equations, mapping={"format": "int8"}, params=params) == formats
+
+
+@pytest.mark.parametrize(
+    ("format", "stored", "multiplied"),
+    [
+        *(("fp16", narrow, narrow) for narrow in ("int4", "uint8", "fp8", "mxfp4", "mxfp8")),
+        ("fp16", "fp32", "fp16"),
+        ("int4", "bf16", "bf16"),
+        ("mxfp4", "mxfp8", "mxfp8"),
+        ("mxfp8", "mxfp8-e5m2", "mxfp8"),
+    ],
+)
+def test_narrow_weights_reach_the_multipliers_as_they_are(format, stored, multiplied):
+    inputs, mapping = (
+        {"X": ["M", "M"], "W": ["M", "M"]},
+        {"format": format, "formats": {"W": stored}},
+    )
+    found = factors("Y[i,i] = X[i,i] @ W[i,i]", mapping=mapping, inputs=inputs)
+    assert found == [format, multiplied]
+
+
+def test_a_parameter_keeps_the_kind_that_its_hardware_has():
+    keys = {"mapping": {"format": "int8"}, "params": {"z": 3, "bias": 4, "s": 0.5}, **SQUARE}
+    system = build("Y[i,i] = ((X[i,i] - z) @ X[i,i] + bias) * s", **keys)
+    assert resized(system, {}, {"z": 255, "bias": 70000, "s": 2}).equations == system.equations
+    for name, value in (("z", 256), ("bias", 0.5)):
+        error = refusal(resized, system, {}, {name: value})
+        assert f"holds {name} as a whole number" in error.cause and "--set params" in error.remedy
+
+
+@pytest.mark.parametrize("format", ["int8", "fp32"])
+def test_a_shift_rounds_down_and_binds_less_than_a_sum(format):
+    system = build("Y[i,j] = X[i,j] + 1 >> 2", mapping={"format": format})
+    x = np.resize([-6, -5, -2, 0, 3, 127], system.shape("X"))
+    np.testing.assert_array_equal(reference(system, {"X": x})["Y"], x + 1 >> 2)
+    assert "cannot shift by -1" in refusal(build, "Y[i,j] = X[i,j] >> -1").cause
+
+
+def test_tiles_of_an_output_do_not_share_a_byte():
+    error = refusal(load_system, "gemm", overrides=["mapping={output_format: int4, tile: {N: 3}}"])
+    assert "share bytes of C" in error.cause and "mapping.tile.N=4" in error.remedy
+
+
+def test_a_group_of_scales_holds_whole_tiles():
+    error = refusal(load_system, "gemm_int4", overrides=["mapping.tile.K=48"])
+    assert error.remedy == "Give K a tile that divides 128."
 
 
 @pytest.mark.parametrize("pad", [0.5, 128, "-inf"])

@@ -59,13 +59,6 @@ def test_the_logarithm_of_a_negative_constant_is_refused():
     assert "log(-2.0) is not a number" in refusal(build, "Y[i,j] = X[i,j] * log(-2)").cause
 
 
-def test_an_activation_that_needs_floats_is_refused_by_name():
-    integers = {"format": "int8"}
-    assert "has no gelu" in refusal(build, "Y[i,j] = gelu(X[i,j])", mapping=integers).cause
-    system = build("Y[i,j] = relu(X[i,j])", mapping=integers)
-    assert system.equations[0].value.operation.name == "max"
-
-
 @pytest.mark.parametrize("name", ["max", "min", "sum"])
 def test_reductions_inside_a_tile(name):
     system = build(

@@ -20,7 +20,7 @@ from cosmotron.plan.machine import Machine
 from cosmotron.resources import TEMPLATES
 from cosmotron.rtl.arith.integer import INT32_LOGIC
 from cosmotron.rtl.arith.lane import FP32_STAGES
-from tests.number_samples import INTEGER_OPERATORS
+from tests.number_samples import FLOAT_OPERATORS, INTEGER_OPERATORS
 
 each_row = pytest.mark.parametrize("row", ELEMENTWISE.values(), ids=list(ELEMENTWISE))
 
@@ -36,6 +36,7 @@ def applied(row, arguments):
         value = f"{row.name}({', '.join(arguments)})"
     else:
         value = row.symbol.join(arguments if arguments[1:] else ["", *arguments])
+    format = "fp32" if row.fp32 else "int8"
     spec = {
         "name": "one",
         "sizes": {"N": 40},
@@ -43,13 +44,13 @@ def applied(row, arguments):
         "inputs": {name: ["N"] for name in row.arguments},
         "outputs": {"Y": ["N"]},
         "recurrences": f"Y[i] = {value}",
-        "mapping": {"space": ["i"], "array": [1], "format": "fp32", "stages": {row.name: 2}},
+        "mapping": {"space": ["i"], "array": [1], "format": format, "stages": {row.name: 2}},
     }
     return system_from_document(spec)
 
 
 def test_every_back_end_implements_each_row():
-    assert set(FP32_STAGES) == cpp_functions("f") == set(ELEMENTWISE)
+    assert set(FP32_STAGES) == cpp_functions("f") == set(FLOAT_OPERATORS)
     assert set(INT32_LOGIC) == cpp_functions("i") == set(INTEGER_OPERATORS)
     assert [name for name in ELEMENTWISE if not hasattr(mpi_operators, runtime_name(name))] == []
 
@@ -75,6 +76,6 @@ def test_specs_and_machines_know_it_and_test_inputs_suit_it(row):
 
 @each_row
 def test_constants_fold(row):
-    values = [0.75, 2.0, 5.5][: len(row.arguments)]
+    values = [9.75, 2.0, 5.5][: len(row.arguments)]
     system = applied(row, list(map(str, values)))
     assert system.equations[0].value.operation == Constant(float(row.exact(*values)))

@@ -12,7 +12,7 @@ import numpy as np
 from cosmotron.evaluate.firing import Evaluator, NetworkError
 from cosmotron.ir.network import Link, Network, Place, Process
 from cosmotron.ops.meaning import Tiles
-from cosmotron.ops.number_systems import EXACT, arithmetic_of
+from cosmotron.ops.number_systems import EXACT
 
 
 def interpret(
@@ -27,7 +27,7 @@ def interpret(
 
     `sizes` replace the system's run-time sizes.
     """
-    arithmetic = arithmetic_of(network.system.mapping.format) if bit_accurate else EXACT
+    arithmetic = network.system.arithmetic if bit_accurate else EXACT
     evaluator = Evaluator(network, inputs, arithmetic, sizes or {})
     _Run(network, evaluator).finish(random.Random(seed))
     return evaluator.outputs()

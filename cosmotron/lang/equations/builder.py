@@ -19,6 +19,7 @@ from cosmotron.ops.operation import (
     CONVERT,
     Compute,
     Constant,
+    Count,
     Elementwise,
     Matmul,
     Potrf,
@@ -28,8 +29,6 @@ from cosmotron.ops.operation import (
     Transpose,
     Trsm,
 )
-
-_SPELLINGS = {"div": "division", "exp2": "exp or exp2"}
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,10 @@ class TileValue:
 Value = TileValue | float
 
 
+def scalar(format: Format) -> TileShape:
+    return TileShape(TileAxis(), TileAxis(), format)
+
+
 class TileBuilder:
     """Applies operators to values, and inserts the conversions that they need.
 
@@ -91,7 +94,6 @@ class TileBuilder:
         self.contractions = contractions
         self.scope = scope
         self.strict = strict
-        self.scalar = TileShape(TileAxis(), TileAxis(), scope.wide)
 
     def make(
         self,
@@ -110,28 +112,18 @@ class TileBuilder:
         return TileValue(Expression(operation, operands, shape.type, at), shape)
 
     def tile(self, value: Value, at: Position) -> TileValue:
-        return value if isinstance(value, TileValue) else self.constant(value, self.scalar, at)
-
-    def constant(self, value: float, shape: TileShape, at: Position) -> TileValue:
-        wide = TileShape(shape.rows, shape.cols, self.scope.wide)
-        return self.make(Constant(self.number(value, at)), wide, at)
-
-    def number(self, value: float, at: Position) -> float:
-        fits = INT32.lowest <= value <= INT32.largest and value == int(value)
-        if self.scope.wide.is_integer and not fits:
-            cause = f"{self.scope.format} computes in INT32, which cannot hold {value:g}"
-            raise CosmotronError(cause, at, "Use a whole number, or a floating-point format.")
-        return value
-
-    def require_floats(self, name: str, at: Position) -> None:
-        if self.scope.wide.is_integer:
-            cause = (
-                f"{self.scope.format} computes in INT32, which has no {_SPELLINGS.get(name, name)}"
-            )
-            raise CosmotronError(cause, at, "Choose a floating-point format, such as mxfp8.")
+        if isinstance(value, TileValue):
+            return value
+        return self.make(Constant(value), self.shape(value), at)
 
     def shape(self, value: Value) -> TileShape:
-        return value.shape if isinstance(value, TileValue) else self.scalar
+        if isinstance(value, TileValue):
+            return value.shape
+        is_whole = INT32.lowest <= value <= INT32.largest and value == int(value)
+        return scalar(self.scope.whole if is_whole else self.scope.real)
+
+    def wide(self, *values: Value) -> Format:
+        return self.scope.wide(*(self.shape(value).format for value in values))
 
     def convert(self, value: Value, format: Format, at: Position, axis: int = -1) -> TileValue:
         """The value in another format. New MX blocks run along `axis`."""
@@ -140,16 +132,37 @@ class TileBuilder:
             return tile
         if format.is_scaled:
             return self.quantize(tile, format, at, axis)
-        if tile.shape.format.is_scaled and format != self.scope.wide:
-            tile = self.convert(tile, self.scope.wide, at)
+        tile = self._convertible(tile, format, at)
         converted = replace(tile.expression.type, format=format)
-        expression = Expression(CONVERT, (tile.expression,), converted, at)
+        if isinstance(tile.expression.operation, Constant | Count) and format == self.scope.real:
+            expression = replace(tile.expression, type=converted)
+        else:
+            expression = Expression(CONVERT, (tile.expression,), converted, at)
         return TileValue(expression, replace(tile.shape, format=format), tile.transposed)
+
+    def _convertible(self, tile: TileValue, target: Format, at: Position) -> TileValue:
+        """The tile in a format that one converter takes to `target`: as it is, or else FP32."""
+        pair = tile.shape.format, target
+        is_direct = (
+            self.scope.real in pair
+            or pair[0] == target
+            or all(format.is_integer for format in pair)
+            or all(format.stored_bits > 8 and not format.is_integer for format in pair)
+        )
+        return tile if is_direct else self.convert(tile, self.scope.real, at)
+
+    def saturate(self, value: Value, format: Format, at: Position) -> TileValue:
+        """A conversion that the spec calls for by the format's name."""
+        tile = self.convert(value, format, at)
+        if self.shape(value).format == format:
+            return tile
+        stated = replace(tile.expression, operation=replace(CONVERT, means_to_saturate=True))
+        return replace(tile, expression=stated)
 
     def quantize(self, tile: TileValue, format: Format, at: Position, axis: int) -> TileValue:
         """Makes MX blocks. Hardware makes them along rows, so columns are transposed first."""
         transposed = axis == -2
-        wide = self.operand(_transposed(tile) if transposed else tile, at)
+        wide = self.operand(_transposed(tile) if transposed else tile, self.scope.real, at)
         expression = Expression(CONVERT, (wide,), replace(wide.type, format=format), at)
         shape = TileShape(tile.shape.rows, tile.shape.cols, format)
         return TileValue(expression, shape, transposed and wide.type.rows * wide.type.cols > 1)
@@ -161,9 +174,9 @@ class TileBuilder:
         tile = self.convert(value, format, at, self.contractions.of_narrow(at))
         return replace(tile, shape=replace(tile.shape, origins=frozenset({Origin(at)})))
 
-    def operand(self, value: Value, at: Position) -> Expression:
-        """The value in the format of arithmetic, with any transpose carried out."""
-        tile = self.convert(value, self.scope.wide, at)
+    def operand(self, value: Value, format: Format, at: Position) -> Expression:
+        """The value in a format of arithmetic, with any transpose carried out."""
+        tile = self.convert(value, format, at)
         if tile.transposed:
             return Expression(Transpose(), (tile.expression,), tile.shape.type, at)
         return tile.expression
@@ -171,12 +184,16 @@ class TileBuilder:
     def coerce(self, value: Value, shape: TileShape, at: Position) -> Expression:
         """The value converted and broadcast to exactly this shape's type."""
         if not isinstance(value, TileValue):
-            value = self.constant(value, shape, at)
+            format = self.scope.wide(self.shape(value).format, shape.format)
+            value = self.make(Constant(value), TileShape(shape.rows, shape.cols, format), at)
         if shape.format.is_scaled:
             return self._coerce_blocks(value, shape, at)
         if value.shape.format.is_scaled:
-            value = self.convert(value, self.scope.wide, at)
-        expression = self.operand(value, at) if value.transposed else value.expression
+            value = self.convert(value, self.scope.real, at)
+        value = self._convertible(value, shape.format, at)
+        expression = value.expression
+        if value.transposed:
+            expression = self.operand(value, self.scope.wide(value.shape.format, shape.format), at)
         if expression.type == shape.type:
             return expression
         return self.make(CONVERT, shape, at, expression).expression
@@ -184,7 +201,7 @@ class TileBuilder:
     def _coerce_blocks(self, tile: TileValue, shape: TileShape, at: Position) -> Expression:
         """A variable keeps the blocks that it is given. An output gets blocks along its rows."""
         if not shape.origins:
-            wide = self.coerce(tile, replace(shape, format=self.scope.wide), at)
+            wide = self.coerce(tile, replace(shape, format=self.scope.real), at)
             return self.make(CONVERT, shape, at, wide).expression
         expression = tile.expression
         if tile.transposed:
@@ -200,15 +217,14 @@ class TileBuilder:
         tiles = [value for value in values if isinstance(value, TileValue)]
         if not tiles:
             return fold(name, ELEMENTWISE[name].exact, at, *values)
-        if name == "ceil" and self.scope.wide.is_integer:
-            return self.convert(tiles[0], INT32, at)
-        if not ELEMENTWISE[name].int32:
-            self.require_floats(name, at)
-        shape = self.scalar
+        format = self.wide(*values)
+        if format.is_integer and name in ("ceil", "round"):
+            return self.convert(tiles[0], format, at)
+        shape = scalar(format if ELEMENTWISE[name].int32 else self.scope.real)
         for tile in tiles:
             shape = self.broadcast(shape, tile.shape, at, "the operands")
-        immediates = tuple(None if isinstance(v, TileValue) else self.number(v, at) for v in values)
-        operands = (self.operand(tile, at) for tile in tiles)
+        immediates = tuple(None if isinstance(value, TileValue) else value for value in values)
+        operands = (self.operand(tile, shape.format, at) for tile in tiles)
         return self.make(Elementwise(name, immediates), shape, at, *operands)
 
     def broadcast(self, a: TileShape, b: TileShape, at: Position, what: str) -> TileShape:
@@ -231,14 +247,26 @@ class TileBuilder:
     def matmul(self, a: Value, b: Value, at: Position) -> TileValue:
         for value, axis in ((a, -1), (b, -2)):
             self.contractions.note(self.shape(value).origins, axis, at)
-        format = self.scope.format
-        left, right = self.convert(a, format, at, -1), self.convert(b, format, at, -2)
+        left, right = self._factor(a, at, -1), self._factor(b, at, -2)
         inner = left.shape.cols
         cause = f"{left.shape} @ {right.shape} has different inner axes"
         self.match(inner, right.shape.rows, at, cause)
-        shape = TileShape(left.shape.rows, right.shape.cols, self.scope.wide)
+        shape = TileShape(left.shape.rows, right.shape.cols, self.wide(left, right))
         operation = Matmul(transpose_a=left.transposed, transpose_b=right.transposed)
         return self.make(operation, shape, at, left.expression, right.expression)
+
+    def _factor(self, value: Value, at: Position, axis: int) -> TileValue:
+        """An operand of `@`. Integers and floats of up to 8 bits reach the multipliers as they are.
+
+        Other floats are rounded to the design's format, unless that is an integer one.
+        """
+        own, format = self.shape(value).format, self.scope.format
+        if format.is_integer:
+            format = own if own.stored_bits <= self.scope.real.bits else self.scope.real
+        # Of the two MXFP8 formats, a design multiplies in one.
+        is_twin = own.is_scaled and format.is_scaled and own.stored_bits == format.stored_bits
+        stays = own.is_integer or (own.stored_bits <= 8 and not is_twin)
+        return self.convert(value, own if stays else format, at, axis)
 
     def reduce_rows(self, name: str, value: Value, at: Position) -> Value:
         if not isinstance(value, TileValue) or value.shape.cols.length == 1:
@@ -246,22 +274,21 @@ class TileBuilder:
         if name == "min":
             largest = self.reduce_rows("max", self.elementwise("neg", at, value), at)
             return self.elementwise("neg", at, largest)
-        shape = TileShape(value.shape.rows, TileAxis(), self.scope.wide)
-        return self.make(Reduce(name), shape, at, self.operand(value, at))
+        shape = TileShape(value.shape.rows, TileAxis(), self.wide(value))
+        return self.make(Reduce(name), shape, at, self.operand(value, shape.format, at))
 
     def potrf(self, value: Value, at: Position) -> TileValue:
-        self.require_floats("potrf", at)
-        shape = replace(self.shape(value), format=self.scope.wide, origins=frozenset())
+        shape = replace(self.shape(value), format=self.scope.real, origins=frozenset())
         self.match(shape.rows, shape.cols, at, f"potrf needs a square tile, not {shape}")
-        return self.make(Potrf(), shape, at, self.operand(value, at))
+        return self.make(Potrf(), shape, at, self.operand(value, shape.format, at))
 
     def trsm(self, lower: Value, right: Value, at: Position) -> TileValue:
-        self.require_floats("trsm", at)
         square, sides = self.shape(lower), self.shape(right)
         self.match(square.rows, square.cols, at, f"trsm needs a square tile first, not {square}")
         self.match(square.cols, sides.rows, at, f"trsm of {square} and {sides} differ in rows")
-        shape = TileShape(square.rows, sides.cols, self.scope.wide)
-        return self.make(Trsm(), shape, at, self.operand(lower, at), self.operand(right, at))
+        shape = TileShape(square.rows, sides.cols, self.scope.real)
+        operands = (self.operand(value, shape.format, at) for value in (lower, right))
+        return self.make(Trsm(), shape, at, *operands)
 
 
 def _transposed(tile: TileValue) -> TileValue:

@@ -174,7 +174,7 @@ class _Edges:
         """The tile with no more valid elements along some axes than their spans."""
         if not spans:
             return tile
-        wide, at = replace(tile.type, format=self.scope.wide), tile.position
+        wide, at = replace(tile.type, format=self.scope.wide(tile.type.format)), tile.position
         value = _converted(tile, wide)
         for axis, span in spans.items():
             line = replace(wide, cols=1) if axis == ROWS else replace(wide, rows=1)

@@ -12,6 +12,7 @@ from cosmotron.poly.affine import ALWAYS, NEVER, Affine, Condition
 
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _LARGEST = (1 << 31) - 1
+_IN_TILE = "element.in_tile"
 _CONSTANTS = "a number, a size, last(k), tile(S) or array(i)"
 
 
@@ -150,12 +151,21 @@ def _in_elements(syntax: Syntax, size: str, scope: Scope) -> Affine:
 def _element_offset(call: Syntax, scope: Scope) -> Affine:
     if len(call.children) != 1:
         raise call.error("element takes one argument", "Write X[i + element(k)].")
+    offset = affine(call.children[0], scope)
     for index in scope.indices_in(call.children[0]):
         size = scope.sizes[scope.indices[index]]
-        if size.tile > 1:
+        if size.tile == 1:
+            continue
+        # `k // G` is the same for all the elements of a tile that divides G.
+        element = Affine.of(index) * size.tile + Affine.of(_IN_TILE)
+        offset = offset.substitute({index: element}).within({_IN_TILE: size.tile})
+        if _IN_TILE in offset.symbols:
             cause = f"{index} counts tiles of {size.tile} elements, so it is no offset in elements"
-            raise call.error(cause, f"Set the tile of {size.name} to 1.")
-    return affine(call.children[0], scope)
+            remedy = f"Set the tile of {size.name} to 1"
+            for floor in offset.floors:
+                remedy = f"Give {size.name} a tile that divides {floor.divisor}"
+            raise call.error(cause, f"{remedy}.")
+    return offset
 
 
 def condition(syntax: Syntax, scope: Scope, holds: bool = True) -> Condition:

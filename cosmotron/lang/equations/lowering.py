@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from cosmotron.errors import CosmotronError, suggest
+from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.ir.system import Expression, Read
 from cosmotron.lang.equations import index_arithmetic
 from cosmotron.lang.equations.builder import (
@@ -16,17 +16,22 @@ from cosmotron.lang.equations.builder import (
     TileValue,
     Value,
     fold,
+    scalar,
 )
 from cosmotron.lang.equations.definitions import DEFINITIONS, definition
 from cosmotron.lang.equations.edge_tiles import span_of
 from cosmotron.lang.equations.mx_axes import Origin
-from cosmotron.lang.equations.scope import CONSTANTS, FUNCTIONS, INTEGER_FUNCTIONS, Scope
+from cosmotron.lang.equations.scope import (
+    CONSTANTS,
+    CONVERSIONS,
+    FUNCTIONS,
+    INTEGER_FUNCTIONS,
+    Scope,
+)
 from cosmotron.lang.equations.syntax import Syntax
-from cosmotron.ops.elementwise import COMPARISONS, ELEMENTWISE, INFIX
+from cosmotron.ops.elementwise import COMPARISONS, INFIX
 from cosmotron.ops.operation import Count, Elementwise, Load, Parameter, Window
 from cosmotron.poly.affine import Affine
-
-_FLOAT_ONLY = [name for name, row in ELEMENTWISE.items() if not row.int32]
 
 
 class Untyped(Exception):
@@ -74,7 +79,7 @@ class Lowering:
         if integer is not None:
             if not integer.terms:
                 return float(integer.constant)
-            return self.build.make(Count(integer), self.build.scalar, syntax.position)
+            return self.build.make(Count(integer), scalar(self.scope.whole), syntax.position)
         match syntax.kind:
             case "number":
                 return float(syntax.text)
@@ -115,7 +120,7 @@ class Lowering:
         if syntax.text in CONSTANTS:
             return CONSTANTS[syntax.text]
         if syntax.text in self.scope.params:
-            return self.build.make(Parameter(syntax.text), self.build.scalar, syntax.position)
+            return self.build.make(Parameter(syntax.text), scalar(self.scope.real), syntax.position)
         if syntax.text == "last":
             raise syntax.error("`last` needs an index here", "Write last(k).")
         raise self.scope.unknown_name(syntax)
@@ -145,6 +150,8 @@ class Lowering:
     def binary(self, syntax: Syntax, *operands: Value) -> Value:
         operator, at = syntax.text, syntax.position
         left, right = operands
+        if operator == ">>":
+            return self.shifted(syntax, left, right)
         if operator in INFIX:
             return self.build.elementwise(INFIX[operator], at, left, right)
         if operator == "@":
@@ -161,6 +168,20 @@ class Lowering:
             return self.build.elementwise("mul", at, left, left)
         remedy = "Write a product, or use sqrt or exp2."
         raise syntax.error("`**` takes two constants, or a tile and the exponent 2", remedy)
+
+    def shifted(self, syntax: Syntax, value: Value, distance: Value) -> Value:
+        build, at = self.build, syntax.position
+        if not isinstance(distance, TileValue) and (distance < 0 or distance % 1):
+            remedy = "Give a whole number, 0 or more. To shift left, multiply."
+            raise syntax.error(f"`>>` cannot shift by {distance:g}", remedy)
+        if build.wide(value, distance).is_integer:
+            return build.elementwise("shr", at, value, distance)
+        exponent = build.elementwise("neg", at, build.elementwise("max", at, distance, 0.0))
+        return self.floor(build.elementwise("ldexp", at, value, exponent), at)
+
+    def floor(self, value: Value, at: Position) -> Value:
+        ceiling = self.build.elementwise("ceil", at, self.build.elementwise("neg", at, value))
+        return self.build.elementwise("neg", at, ceiling)
 
     def mask(self, value: Value, syntax: Syntax) -> Value:
         """1 where the value is not zero, and 0 elsewhere."""
@@ -188,17 +209,16 @@ class Lowering:
         if name in DEFINITIONS:
             return self.defined(syntax, values)
         first = values[0]
+        if name in CONVERSIONS:
+            return build.saturate(first, CONVERSIONS[name], at)
         match name:
             case "max" | "min":
                 return self.chain(name, syntax, values)
             case "exp":
-                if isinstance(first, TileValue):
-                    build.require_floats("exp2", at)
                 exponent = build.elementwise("mul", at, first, CONSTANTS["log2e"])
                 return build.elementwise("exp2", at, exponent)
             case "floor":
-                ceiling = build.elementwise("ceil", at, build.elementwise("neg", at, first))
-                return build.elementwise("neg", at, ceiling)
+                return self.floor(first, at)
             case "rowmax" | "rowmin" | "rowsum":
                 return build.reduce_rows(name[3:], first, at)
             case "colmax" | "colmin" | "colsum":
@@ -213,9 +233,6 @@ class Lowering:
 
     def defined(self, call: Syntax, values: list[Value]) -> Value:
         body = definition(call.text, call.position)
-        needs_floats = any(part.is_call(*_FLOAT_ONLY) for part in body.walk())
-        if needs_floats and isinstance(values[0], TileValue):
-            self.build.require_floats(call.text, call.position)
         inside = Lowering(self.build, self.variables)
         inside.arguments = dict(zip(FUNCTIONS[call.text], values, strict=True))
         return inside.value(body)
@@ -243,7 +260,7 @@ class Lowering:
             raise call.error(f"{call.text} takes one index", f"Write {call.text}(i).")
         size = self.scope.indices[indices[0]]
         window = index_arithmetic.window(call.children[0], size, self.scope, padded=False)
-        column = TileShape(TileAxis(window.length, size), TileAxis(), self.scope.wide)
+        column = TileShape(TileAxis(window.length, size), TileAxis(), self.scope.whole)
         count = Count(window.start, self.scope.extent(size) if window.length > 1 else None)
         shape = column if call.text == "rows" else column.flipped()
         return self.build.make(count, shape, call.position)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cosmotron.errors import CosmotronError, Position, suggest
-from cosmotron.formats.format import FORMATS, FP64, INT32, MX_BLOCK, Format
+from cosmotron.formats.format import FORMATS, FP32, FP64, INT32, MX_BLOCK, Format
 from cosmotron.inputs import limits
 from cosmotron.inputs.located import Located
-from cosmotron.ir.system import MAX_SIZE, Param, Size, Tensor
+from cosmotron.ir.system import MAX_SIZE, ZERO_POINT, Param, Size, Tensor
 from cosmotron.lang.equations.definitions import DEFINITIONS
 from cosmotron.lang.equations.fixed_sizes import constant_sizes
 from cosmotron.lang.equations.sizes import SizeTable
@@ -18,7 +18,9 @@ from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.poly.affine import Affine
 
 INTEGER_FUNCTIONS = ("last", "tile", "array", "element")
+CONVERSIONS = {name: format for name, format in FORMATS.items() if format.is_integer}
 FUNCTIONS = {
+    **dict.fromkeys(CONVERSIONS, ("x",)),
     **{name: row.arguments for name, row in ELEMENTWISE.items() if not row.symbol},
     **dict.fromkeys(("sum", "floor", "exp", "rowmax", "rowmin", "rowsum"), ("x",)),
     **dict.fromkeys(("colmax", "colmin", "colsum", "rows", "cols", "narrow", "potrf"), ("x",)),
@@ -54,13 +56,20 @@ class Scope:
     """Tensors, variables and bare names (sizes, parameters, indices) are three namespaces."""
 
     def __init__(
-        self, spec: Spec, root: Located, statements: list[Statement], domain: Syntax | None
+        self,
+        spec: Spec,
+        root: Located,
+        statements: list[Statement],
+        domain: Syntax | None,
+        built: Mapping[str, Param],
     ) -> None:
+        """`built` has the parameters of an earlier compilation, whose kinds they keep."""
         self.spec = spec
         self.root = root
         self.warnings: list[str] = []
         self.format = self._format_named(spec.mapping.format)
-        self.wide = self.format.wide
+        self.real = FP64 if self.format == FP64 else FP32
+        """The format of arithmetic, unless all operands are integers."""
         if self.format == INT32:
             place, remedy = root.at("mapping", "format").position, "Choose int8."
             raise CosmotronError("int32 is for single tensors, not for `@`", place, remedy)
@@ -71,13 +80,15 @@ class Scope:
         self.table = SizeTable(spec.sizes, root.at("sizes"))
         self._check_bare_names(statements[-1].abbreviations if statements else ())
         self._literal_sizes: dict[str, int] = {}
+        self.whole = INT32 if self._has_integers(statements) else self.real
+        """The format of whole constants, sizes and positions."""
         self.tensors = self._tensors()
         accesses = [part for s in statements for part in s.walk() if part.kind == "access"]
         integers = [*self._integer_places(statements), *([domain] if domain else [])]
         values = (statement.value for statement in statements)
         constants = constant_sizes(integers, values, spec.sizes, self.indices)
         self.sizes = self._sizes([pair for a in accesses for pair in self.axes(a)], constants)
-        self.params = self._params(integers)
+        self.params = self._params(integers, built)
 
     def extent(self, size: str) -> Affine:
         return Affine.of(self.sizes[size].value if self.sizes[size].fixed else size)
@@ -89,6 +100,15 @@ class Scope:
         """The array's extent along an index: 1 for one that runs in time."""
         keys = self.spec.mapping
         return dict(zip(keys.space or (), keys.array or (), strict=False)).get(index, 1)
+
+    def wide(self, *formats: Format) -> Format:
+        """The format of arithmetic on operands of these formats."""
+        return INT32 if all(format.is_integer for format in formats) else self.real
+
+    def follows_its_values(self, output: str) -> bool:
+        """Whether the mapping leaves an output's format open."""
+        keys = self.spec.mapping
+        return not (keys.output_format or output in keys.formats)
 
     def related(self, first: str, second: str) -> bool:
         """Whether tiles along two sizes may be laid over each other."""
@@ -220,17 +240,21 @@ class Scope:
         rule = self.spec.mapping.mx_scale
         return replace(format, scale_rule=rule) if format.is_scaled else format
 
+    def _has_integers(self, statements: list[Statement]) -> bool:
+        stored = self.spec.mapping.formats
+        formats = [self.format, *(FORMATS[stored[n]] for n in self.spec.inputs if n in stored)]
+        parts = (part for statement in statements for part in statement.value.walk())
+        converts = any(part.is_call(*CONVERSIONS) and not self.is_read(part) for part in parts)
+        return converts or any(format.is_integer for format in formats)
+
     def _stored_format(self, tensor: str, is_output: bool) -> Format:
         keys = self.spec.mapping
-        default = (keys.output_format or self.wide.name) if is_output else keys.format
+        default = (keys.output_format or self.whole.name) if is_output else keys.format
         format = self._format_named(keys.formats.get(tensor, default))
-        mixes = format.is_integer != self.wide.is_integer
-        if mixes or (format.is_scaled and self.wide == FP64):
+        if format.is_scaled and self.real == FP64:
             key = ("formats", tensor) if tensor in keys.formats else ("output_format",)
-            cause = f"{tensor} cannot be {format} where the arithmetic is {self.wide}"
-            plain = (f for f in FORMATS.values() if not f.is_scaled and f != FP64)
-            *others, last = (f.name for f in plain if f.is_integer == self.wide.is_integer)
-            remedy = f"Choose {', '.join(others)} or {last}."
+            cause = f"{tensor} cannot be {format} where the arithmetic is {self.real}"
+            remedy = "Set `format` to fp32, or choose a format without MX blocks here."
             raise CosmotronError(cause, self.root.at("mapping", *key).position, remedy)
         return format
 
@@ -292,19 +316,26 @@ class Scope:
                     f"{tile.length}, so that it holds whole blocks of the MX output {tensor.name}"
                 )
 
-    def _params(self, places: list[Syntax]) -> dict[str, Param]:
-        integers = {name for place in places for name in place.names()}
-        reason = "is used in a condition or an index"
-        if self.wide.is_integer:
-            integers, reason = set(self.spec.params), "takes part in integer arithmetic"
+    def _params(self, places: list[Syntax], built: Mapping[str, Param]) -> dict[str, Param]:
+        in_indices = {name for place in places for name in place.names()}
         params = {}
         for name, value in self.spec.params.items():
-            if name in integers and not (abs(value) <= MAX_SIZE and value == int(value)):
-                cause = f"{name} {reason}, so it cannot be {value}"
+            is_whole = abs(value) <= MAX_SIZE and value == int(value)
+            integer = name in in_indices or (self.whole.is_integer and is_whole)
+            param = built.get(name, Param(name, value, integer))
+            position = self.root.at("params", name).position
+            if name in in_indices and not is_whole:
+                cause = f"{name} is used in a condition or an index, so it cannot be {value}"
                 remedy = f"Give a whole number of magnitude at most {MAX_SIZE}."
-                raise CosmotronError(cause, self.root.at("params", name).position, remedy)
-            integer = name in integers
-            params[name] = Param(name, int(value) if integer else float(value), integer)
+                raise CosmotronError(cause, position, remedy)
+            low, high = ZERO_POINT.lowest, ZERO_POINT.largest
+            if not param.is_zero_point:
+                low, high = -MAX_SIZE, MAX_SIZE
+            if param.integer and not (is_whole and low <= value <= high):
+                cause = f"this design holds {name} as a whole number from {low} to {high}"
+                remedy = f"Generate it again with --set params.{name}={value}."
+                raise CosmotronError(f"{cause}, so it cannot be {value}", position, remedy)
+            params[name] = replace(param, value=int(value) if param.integer else float(value))
         return params
 
     def _integer_places(self, statements: list[Statement]) -> Iterator[Syntax]:

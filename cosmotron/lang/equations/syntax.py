@@ -23,7 +23,8 @@ expression: any
 ?any: all | any OR all -> binary
 ?all: negation | all AND negation -> binary
 ?negation: comparison | NOT negation -> unary
-?comparison: sum (RELATION sum)*
+?comparison: shift (RELATION shift)*
+?shift: sum | shift SHIFT sum -> binary
 ?sum: product | sum (PLUS | MINUS) product -> binary
 ?product: signed | product TIMES signed -> binary
 ?signed: power | (PLUS | MINUS) signed -> unary
@@ -38,6 +39,7 @@ OR: "or"
 AND: "and"
 NOT: "not"
 RELATION.2: "<=" | ">=" | "==" | "!=" | "<" | ">"
+SHIFT.3: ">>"
 PLUS: "+"
 MINUS: "-"
 POWER.2: "**"

@@ -13,11 +13,15 @@ from cosmotron.lang.equations.mx_axes import Contractions, blocked_tensors
 from cosmotron.lang.equations.rules import Rule
 from cosmotron.lang.equations.scope import Scope
 from cosmotron.lang.equations.syntax import Syntax
-from cosmotron.ops.operation import Store, TileType
+from cosmotron.ops.operation import Store, TileType, Window
+from cosmotron.poly.affine import Affine
 
 
 def check_types(rules: list[Rule], scope: Scope) -> tuple[dict[str, TileType], list[Equation]]:
-    """The variables' types and the typed equations. It also sets MX tensors' blocked axes."""
+    """The variables' types and the typed equations.
+
+    It also sets the blocked axes of MX tensors, and the formats that the mapping leaves open.
+    """
     shapes, contractions = _infer(rules, scope)
     builder = TileBuilder(scope, True, contractions)
     equations = [_equation(rule, builder, shapes) for rule in rules]
@@ -54,13 +58,19 @@ def _widen(rule: Rule, builder: TileBuilder, shapes: dict[str, TileShape]) -> st
         given = builder.shape(Lowering(builder, shapes).value(rule.value))
     except Untyped:
         return None
+    scope = builder.scope
     if not isinstance(rule.target, str):
+        output = scope.tensors[rule.target.text]
+        if scope.follows_its_values(output.name):
+            format = scope.wide(output.format, given.format)
+            scope.tensors[output.name] = replace(output, format=format)
         return None
     before = shapes.get(rule.target)
     known = before or given
+    formats = {known.format, given.format}
     shapes[rule.target] = replace(
         builder.broadcast(known, given, rule.position, "the cases"),
-        format=known.format if known.format == given.format else builder.scope.wide,
+        format=known.format if len(formats) == 1 else scope.wide(*formats),
         origins=known.origins | given.origins,
     )
     return None if shapes[rule.target] == before else rule.target
@@ -77,6 +87,7 @@ def _equation(rule: Rule, builder: TileBuilder, shapes: dict[str, TileShape]) ->
     if isinstance(rule.target, Syntax):
         windows, shape = memory_tile(rule.target, builder.scope)
         target = Store(rule.target.text, windows)
+        _check_whole_bytes(rule.target, windows[-1], builder.scope)
         given = builder.shape(value)
         if shape.rows.length == given.cols.length == 1 and shape.cols.length > 1:
             value = builder.transpose(value)
@@ -93,6 +104,20 @@ def _equation(rule: Rule, builder: TileBuilder, shapes: dict[str, TileShape]) ->
     expression = builder.coerce(value, shape, rule.value.position)
     _check_extent(expression, rule)
     return Equation(target, rule.guard, expression, rule.statement.text, rule.position)
+
+
+def _check_whole_bytes(access: Syntax, window: Window, scope: Scope) -> None:
+    """Refuses tiles of an output that share a byte, of which memory cannot write a half."""
+    tensor = scope.tensors[access.text]
+    size, packed = scope.sizes[tensor.shape[-1]], tensor.format.packed
+    is_whole_axis = size.fixed and window.length >= size.value
+    if window.start % packed != Affine() or (window.length % packed and not is_whole_axis):
+        raise access.error(
+            f"tiles of {window.length} along {size.name} share bytes of {tensor.name}, which is "
+            f"{tensor.format}",
+            f"Give {size.name} an even tile, as with --set mapping.tile.{size.name}="
+            f"{window.length + window.length % 2}, and no odd offset in elements.",
+        )
 
 
 def _check_terms(reduction: Syntax, shape: TileShape, scope: Scope) -> None:

@@ -200,6 +200,8 @@ class ForEach:
                 raise CosmotronError(cause, part.position, remedy)
             if part.name in self.views and part.format.is_scaled:
                 _check_blocks(self.views[part.name], part)
+            if part.name in self.views and part.format.packed > 1:
+                _check_bytes(self.views[part.name], part, sizes)
         return replace(parts[0], name=name, shape=tuple(shape), position=place)
 
 
@@ -218,6 +220,21 @@ def _check_blocks(written: WrittenView, tensor: Tensor) -> None:
             written.position,
             "Keep the last two axes in their places, and the blocked one whole. Or store it "
             f"otherwise, as with --set mapping.formats.{view.tensor}=bf16.",
+        )
+
+
+def _check_bytes(written: WrittenView, tensor: Tensor, sizes: Mapping[str, Size]) -> None:
+    """Refuses a view of a 4-bit tensor whose rows may start in the middle of a byte."""
+    view, fixed = written.view, {name: size.value for name, size in sizes.items() if size.fixed}
+    start = view.offsets[-1].substitute(fixed)
+    if start % 2 != Affine() or any(step[-1] % 2 for step in view.steps[:-1]):
+        wider = "int8" if tensor.format.is_integer else "mxfp8"
+        raise CosmotronError(
+            f"rows of the view {written.name} may start inside a byte of {view.tensor}, which is "
+            f"{tensor.format}",
+            written.position,
+            "Use even offsets along its last axis. Or store it otherwise, as with "
+            f"--set mapping.formats.{view.tensor}={wider}.",
         )
 
 

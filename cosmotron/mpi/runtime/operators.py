@@ -77,6 +77,16 @@ def _erf(x: Any, out: np.ndarray) -> None:
     special.erf(x, out=out)
 
 
+def _saturate(x: np.ndarray, lowest: int, largest: int, out: np.ndarray) -> None:
+    np.clip(np.rint(np.nan_to_num(x)), lowest, largest, out=out)
+
+
+def _shift_right(x: Any, n: Any, out: np.ndarray) -> None:
+    _ldexp(x, -np.clip(n, 0, 64), out)
+    np.floor(out, out=out)
+
+
+saturate, shr = _by_element(_saturate), _by_element(_shift_right)
 add, sub = _by_element(np.add), _by_element(np.subtract)
 mul, div = _by_element(np.multiply), _by_element(np.divide)
 neg, absolute = _by_element(np.negative), _by_element(np.absolute)

@@ -1,13 +1,14 @@
 """The fused dot product at the heart of a matrix unit."""
 
-from amaranth import Cat, Module, Mux
+from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.formats.arithmetic import DOT_FRACTION_BITS
-from cosmotron.formats.format import FP32, SCALE_BIAS, Format
+from cosmotron.formats.factors import Factors
+from cosmotron.formats.format import FP32, SCALE_BIAS
 from cosmotron.ops.latency import dot_latency, has_tiny_products, sums_exactly
 from cosmotron.rtl.arith import exact, fused
+from cosmotron.rtl.arith.convert import widened
 from cosmotron.rtl.arith.floats import Fields, as_exponent, fit_range, normalize, round_and_pack
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.verilog.datasheet import pipelined
@@ -16,38 +17,35 @@ from cosmotron.rtl.verilog.datasheet import pipelined
 class Dot(wiring.Component):
     """The dot product of `a` and `b`, as FP32. Latency `latency`; one result a cycle.
 
-    Its bits are those of `arithmetic.dot`.
-
-    It has one multiplier for each term. For an MX format it is `arithmetic.mx_dot`: the elements
-    are multiplied and summed as they are, and the two scales only move the sum's exponent.
+    Its bits are those of `arithmetic.dot` and `arithmetic.mx_dot`. It has one multiplier for each
+    term, in front of which narrower elements widen. An MX scale only moves the sum's exponent.
     """
 
-    def __init__(self, format: Format, terms: int) -> None:
-        self.format = format
-        self.element = format.element
+    def __init__(self, factors: Factors, terms: int) -> None:
+        self.factors = factors
+        self.format = factors.common
         self.terms = terms
-        self.latency = dot_latency(format, terms)
+        self.latency = dot_latency(factors, terms)
         self.datasheet = pipelined(
-            f"dot{terms}_{format}",
-            f"result = the sum of a[n] * b[n] for n < {terms}, from {format} to FP32.",
+            f"dot{terms}_{factors}",
+            f"result = the sum of {factors.a} a[n] * {factors.b} b[n] for n < {terms}, as FP32.",
             self.latency,
         )
-        operand = In(format.bits).array(terms)
-        super().__init__({"a": operand, "b": operand, "result": Out(32)})
+        a, b = In(factors.a.bits).array(terms), In(factors.b.bits).array(terms)
+        super().__init__({"a": a, "b": b, "result": Out(32)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
-        fraction_bits = DOT_FRACTION_BITS[self.element]
+        fraction_bits = self.format.dot_fraction_bits
         width = fraction_bits + 2  # a product of two significands is less than 4
 
-        scaled = self.format.is_scaled
-        if scaled:
-            first, second = self.a[0][8:], self.b[0][8:]
-            pipe.let(scales=first + second, nan_scale=first.all() | second.all())
-        a, b = (
-            [Fields(x[: self.element.bits], self.element) for x in xs] for xs in (self.a, self.b)
-        )
+        sides = (self.a[0], self.factors.a), (self.b[0], self.factors.b)
+        scales = [first[format.stored_bits :] for first, format in sides if format.is_scaled]
+        if scales:
+            nan_scale = Cat(scale.all() for scale in scales).any()
+            pipe.let(scales=sum(scales[1:], scales[0]), nan_scale=nan_scale)
+        a, b = self._elements(pipe)
         if self.terms == 1:
             _unpack(pipe, a, b)
             self._lone_product(pipe, width)
@@ -58,16 +56,29 @@ class Dot(wiring.Component):
                 _unpack(pipe, a, b)
                 self._align_and_add(pipe, width)
             fused.to_float(pipe, fraction_bits, 2 * self.format.bias)
-        if scaled:
-            exponent = as_exponent(pipe["exponent"] + pipe["scales"] - 2 * SCALE_BIAS)
+        if scales:
+            exponent = as_exponent(pipe["exponent"] + pipe["scales"] - len(scales) * SCALE_BIAS)
             pipe.let(exponent=exponent, nan=pipe["nan"] | pipe["nan_scale"])
-        if has_tiny_products(self.format):
+        if has_tiny_products(self.factors):
             fit_range(pipe)
         else:
             normalize(pipe)
         round_and_pack(pipe)
         pipe.finish(self.result, self.latency)
         return m
+
+    def _elements(self, pipe: Pipeline) -> tuple[list[Fields], list[Fields]]:
+        """Both operands in the multipliers' format. Widening takes a stage."""
+        elements: dict[str, Value] = {}
+        for side, words, format in (("a", self.a, self.factors.a), ("b", self.b, self.factors.b)):
+            for i, word in enumerate(words):
+                name, code = f"{side}{i}_wide", word[: format.stored_bits]
+                elements[name] = widened(pipe, name, code, format.element, self.format)
+        if self.factors.widens:
+            pipe.advance(**elements)
+            elements = {name: pipe[name] for name in elements}
+        fields = [Fields(bits, self.format) for bits in elements.values()]
+        return fields[: self.terms], fields[self.terms :]
 
     def _align_and_add(self, pipe: Pipeline, width: int) -> None:
         terms = range(self.terms)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from amaranth import C, Cat, Mux, Value
 from amaranth.hdl import ValueLike
 
-from cosmotron.formats.format import E4M3, FP32, Format
-from cosmotron.formats.packing import infinity_bits, nan_bits
+from cosmotron.formats.format import FP32, Format
+from cosmotron.formats.packing import nan_bits
 from cosmotron.ops.stream import power_of_two
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.shifts import clamp_distance, shift_left, shift_right_sticky
@@ -58,7 +58,9 @@ class Fields:
     @property
     def special(self) -> Value:
         """Infinite or NaN."""
-        return self.magnitude.all() if self.format == E4M3 else self.field.all()
+        if self.format.has_infinity:
+            return self.field.all()
+        return self.magnitude.all() if self.format.has_nan else C(0, 1)
 
     @property
     def nan(self) -> Value:
@@ -185,8 +187,17 @@ def round_and_pack(pipe: Pipeline, format: Format = FP32) -> None:
     truncated = Cat(significand[2:-1], Mux(normal, exponent[: format.exponent_bits], 0))
     rounded = (truncated + (guard & (sticky | odd)))[: format.bits - 1]
     overflow = normal & (exponent >= 2**format.exponent_bits - 1)
-    magnitude = Mux(pipe["infinite"] | overflow, C(infinity_bits(format), format.bits - 1), rounded)
+    magnitude = Mux(pipe["infinite"] | overflow, C(format.infinity_code, format.bits - 1), rounded)
     pipe.advance(result=or_nan(pipe["nan"], Cat(magnitude, pipe["sign"]), format))
+
+
+def saturated_magnitude(pipe: Pipeline, format: Format) -> Value:
+    """As `round_and_pack` gives it, but the largest finite one in place of any beyond that."""
+    significand = pipe.wire("unrounded", keep_top(pipe["significand"], format.fraction_bits + 3))
+    sticky, guard, odd = significand[0], significand[1], significand[2]
+    field = Mux(significand[-1], pipe["exponent"].as_unsigned(), 0)
+    rounded = pipe.wire("rounded", Cat(significand[2:-1], field) + (guard & (sticky | odd)))
+    return Mux(rounded > format.largest_code, format.largest_code, rounded)[: format.bits - 1]
 
 
 def or_nan(nan: Value, bits: ValueLike, format: Format = FP32) -> Value:

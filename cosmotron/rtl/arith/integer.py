@@ -1,4 +1,4 @@
-"""The pipelines of int8 designs, which compute in INT32. Sums and products wrap round."""
+"""The pipelines on integers, which compute in INT32. Sums and products wrap round."""
 
 import operator
 from collections.abc import Callable
@@ -7,9 +7,11 @@ from amaranth import Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import INT32, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
-from cosmotron.ops.latency import dot_latency, elementwise_latency
+from cosmotron.ops.latency import convert_latency, dot_latency, elementwise_latency
+from cosmotron.rtl.arith.convert import integer_shape
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
 from cosmotron.rtl.verilog.datasheet import pipelined
@@ -20,6 +22,7 @@ INT32_LOGIC: dict[str, _Operator] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
+    "shr": lambda x, n: x >> Mux(n[-1], 0, Mux(n[5:].any(), 31, n[:5])),
     "neg": operator.neg,
     "abs": operator.abs,
     "max": lambda a, b: Mux(a < b, b, a),
@@ -72,20 +75,26 @@ class Saturate(wiring.Component):
     """The nearest integer of another format: `latency` cycles, one result a cycle."""
 
     def __init__(self, source: Format, target: Format) -> None:
+        self.source = source
         self.target = target
-        self.latency = elementwise_latency("convert", target)
+        self.latency = convert_latency(source, target)
         self.datasheet = pipelined(
             f"{source}_to_{target}",
             f"result = the {target} value nearest the {source} operand.",
             self.latency,
         )
-        super().__init__({"operand": In(signed(source.bits)), "result": Out(target.bits)})
+        super().__init__({"operand": In(integer_shape(source)), "result": Out(target.bits)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        pipe, value, most = Pipeline(m), self.operand, int(self.target.largest)
+        pipe, value = Pipeline(m), self.operand
+        lowest, largest = int(self.target.lowest), int(self.target.largest)
+        if self.source.lowest < lowest:
+            value = Mux(self.operand < lowest, lowest, value)
+        if self.source.largest > largest:
+            value = Mux(self.operand > largest, largest, value)
         if len(value) > self.target.bits:
-            value = Mux(value > most, most, Mux(value < ~most, ~most, value))[: self.target.bits]
+            value = value[: self.target.bits]
         pipe.advance(result=value)
         pipe.finish(self.result, self.latency)
         return m
@@ -94,21 +103,21 @@ class Saturate(wiring.Component):
 class IntegerDot(wiring.Component):
     """The exact sum of products, as INT32: `latency` cycles, one result a cycle."""
 
-    def __init__(self, format: Format, terms: int) -> None:
+    def __init__(self, factors: Factors, terms: int) -> None:
         self.terms = terms
-        self.latency = dot_latency(format, terms)
+        self.latency = dot_latency(factors, terms)
         self.datasheet = pipelined(
-            f"dot{terms}_{format}",
-            f"result = the exact sum of a[n] * b[n] for n < {terms}, from {format} to INT32.",
+            f"dot{terms}_{factors}",
+            f"result = the sum of {factors.a} a[n] * {factors.b} b[n] for n < {terms}, as INT32.",
             self.latency,
         )
-        operand = In(signed(format.bits)).array(terms)
-        super().__init__({"a": operand, "b": operand, "result": Out(32)})
+        a, b = (In(integer_shape(format)).array(terms) for format in (factors.a, factors.b))
+        super().__init__({"a": a, "b": b, "result": Out(32)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         pipe = Pipeline(m)
-        pipe.advance(**{f"term{i}": self.a[i] * self.b[i] for i in range(self.terms)})
+        pipe.advance(**{f"term{i}": _wrapped(self.a[i] * self.b[i]) for i in range(self.terms)})
         _tree(pipe, operator.add, self.terms)
         pipe.finish(self.result, self.latency)
         return m

@@ -1,11 +1,12 @@
 """The pipelines between FP32 and the words of an MX format."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.format import FP32, NAN_SCALE, SCALE_BIAS, Format
-from cosmotron.ops.latency import MX_ENCODE_LATENCY, elementwise_latency, mx_scale_latency
+from cosmotron.formats.packing import to_bits
+from cosmotron.ops.latency import MX_ENCODE_LATENCY, convert_latency, mx_scale_latency
 from cosmotron.rtl.arith import fused
 from cosmotron.rtl.arith.floats import (
     Fields,
@@ -15,15 +16,13 @@ from cosmotron.rtl.arith.floats import (
     leading_zeros,
     measure_underflow,
     round_and_pack,
+    saturated_magnitude,
     shift_out_zeros,
     unpack,
 )
 from cosmotron.rtl.arith.pipeline import Pipeline
 from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
 from cosmotron.rtl.verilog.datasheet import pipelined
-
-_THREE_QUARTERS = 3 << FP32.fraction_bits - 2
-"""The FP32 fraction of an MX format's largest element."""
 
 
 class BlockScale(wiring.Component):
@@ -59,7 +58,8 @@ class BlockScale(wiring.Component):
         return m
 
     def _needed(self, pipe: Pipeline, x: Fields) -> Value:
-        too_large = x.fraction > _THREE_QUARTERS if self.format.scale_rule == "rceil" else 0
+        largest = Fields(C(int(to_bits(self.format.element.largest, FP32)), FP32.bits))
+        too_large = x.fraction > largest.fraction if self.format.scale_rule == "rceil" else 0
         scale = pipe.wire("scale", x.field + too_large - self.format.top_exponent)
         return Mux(x.special, NAN_SCALE, Mux(scale < 0, 0, scale))
 
@@ -84,11 +84,7 @@ class Encode(wiring.Component):
         pipe.advance(sign=x.sign, significand=x.significand, exponent=exponent, scale=self.scale)
         fit_range(pipe, format.element)
 
-        significand = pipe["significand"]
-        sticky, guard, odd = significand[0], significand[1], significand[2]
-        field = Mux(significand[-1], pipe["exponent"][: format.exponent_bits], 0)
-        rounded = pipe.wire("rounded", Cat(significand[2:-1], field) + (guard & (sticky | odd)))
-        magnitude = Mux(rounded > format.largest_code, format.largest_code, rounded)[:7]
+        magnitude = saturated_magnitude(pipe, format.element)
         code = Mux(pipe["scale"].all(), 0, Cat(magnitude, pipe["sign"]))
         pipe.advance(result=Cat(code, pipe["scale"]))
         pipe.finish(self.result, self.latency)
@@ -100,7 +96,7 @@ class Decode(wiring.Component):
 
     def __init__(self, format: Format) -> None:
         self.format = format
-        self.latency = elementwise_latency("convert")
+        self.latency = convert_latency(format, FP32)
         self.datasheet = pipelined(
             f"{format}_to_fp32",
             f"result = the {format} operand times its scale, as FP32.",
@@ -110,8 +106,9 @@ class Decode(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        pipe, scale = Pipeline(m), self.operand[8:]
-        unpack(pipe, Fields(self.operand[:8], self.format.element))
+        pipe, element = Pipeline(m), self.format.element
+        scale = self.operand[element.bits :]
+        unpack(pipe, Fields(self.operand[: element.bits], element))
         pipe.let(
             nan=pipe["nan"] | scale.all(),
             exponent=as_exponent(pipe["exponent"] + scale - SCALE_BIAS),

@@ -4,7 +4,6 @@ from amaranth import C, Module, Mux, Signal
 from amaranth.lib import wiring
 
 from cosmotron.formats.format import FP32
-from cosmotron.formats.packing import infinity_bits
 from cosmotron.ops.latency import reduce_latency
 from cosmotron.rtl.arith.floats import Fields, or_nan
 from cosmotron.rtl.arith.fused import largest
@@ -13,7 +12,7 @@ from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_ro
 from cosmotron.rtl.arith.selection import from_rank, rank
 from cosmotron.rtl.verilog.datasheet import pipelined
 
-_MINUS_INFINITY = C(1 << 31 | infinity_bits(FP32), 32)
+_MINUS_INFINITY = C(1 << 31 | FP32.infinity_code, 32)
 
 
 class RowMax(wiring.Component):

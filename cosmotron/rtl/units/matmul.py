@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from cosmotron.formats.packing import to_bits
-from cosmotron.ops.cost import MatmulPlan
+from cosmotron.ops.cost import MatmulPlan, factors_of
 from cosmotron.ops.operation import Matmul
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import dot_for, lane_for
@@ -64,7 +64,7 @@ class MatmulUnit(Unit):
                 f"The output needs the product's {operation.lanes} lanes, not {output}"
             )
         self.operation = operation
-        self.plan = MatmulPlan(operation, inputs[0], output)
+        self.plan = MatmulPlan(operation, inputs, output)
         super().__init__(operation, inputs, output)
 
     @property
@@ -75,7 +75,7 @@ class MatmulUnit(Unit):
             f"o = {a} @ {b}, on {counted(operation.lanes, 'dot product')} of "
             f"{counted(operation.group, 'multiplier')}."
         )
-        shape = f"{tile.rows}x{self.plan.contracted}x{tile.cols}_{self.inputs[0].tile.format}"
+        shape = f"{tile.rows}x{self.plan.contracted}x{tile.cols}_{factors_of(self.inputs)}"
         transposed = "at" * operation.transpose_a + "bt" * operation.transpose_b
         traits = [transposed, f"dot{operation.group}"]
         return self._described("matmul_unit", work, traits, shape)
@@ -116,7 +116,7 @@ class MatmulUnit(Unit):
         row = self._masked(m, "a", a.terms(0), padding)
         sums = []
         for lane in range(lanes):
-            m.submodules[f"dot{lane}"] = dot = dot_for(self.inputs[0].tile.format, group)
+            m.submodules[f"dot{lane}"] = dot = dot_for(factors_of(self.inputs), group)
             column = self._masked(m, f"b{lane}", b.terms(lane), padding)
             for term in range(group):
                 m.d.comb += dot.a[term].eq(row[term]), dot.b[term].eq(column[term])

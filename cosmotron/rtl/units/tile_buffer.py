@@ -15,9 +15,6 @@ from cosmotron.rtl.units.banks import Place, windows
 from cosmotron.rtl.units.base import BeatCounter
 from cosmotron.rtl.verilog.datasheet import Datasheet
 
-_CODE_BITS = 8
-"""An MX word is an element's code, and above it a scale."""
-
 
 class TileBuffer(wiring.Component):
     """Gives any aligned `height` x `width` window of a tile. Latency 1; one window a cycle.
@@ -95,11 +92,12 @@ class TileBuffer(wiring.Component):
         write = Place(self.i.ready, write_slot, place.row, place.beat)
         read = Place(self.read, read_slot, self.row, self.col)
         words, extent = list(self.i.payload.data), (self.tiles.tile.rows, self.tiles.row_beats)
-        kept = [word[:_CODE_BITS] for word in words] if self.blocks else words
+        code_bits = self.tiles.tile.format.stored_bits  # above them an MX word has its scale
+        kept = [word[:code_bits] for word in words] if self.blocks else words
         found = windows(m, "bank", kept, extent, (self.height, self.width), write, read)
         if self.blocks:
-            scales = self._scales(m, [word[_CODE_BITS:] for word in words], write, read)
-            none = Const(0, len(words[0]) - _CODE_BITS)
+            scales = self._scales(m, [word[code_bits:] for word in words], write, read)
+            none = Const(0, len(words[0]) - code_bits)
             found = [
                 [Cat(code, scales.get((row, col), none)) for col, code in enumerate(codes)]
                 for row, codes in enumerate(found)

@@ -15,7 +15,9 @@ struct Float {
   static constexpr int kBias = (1 << (E - 1)) - 1;
   static constexpr uint32_t kSign = 1u << (E + F);
   static constexpr uint32_t kInfinity = ((1u << E) - 1) << F;
-  static constexpr uint32_t kNan = kInfinity | 1u << (F - 1);
+  // E4M3 has no infinities, and only its largest magnitude is NaN. E2M1 has only numbers.
+  static constexpr uint32_t kLargest = E == 2 ? kSign - 1 : E == 4 ? kSign - 2 : kInfinity - 1;
+  static constexpr uint32_t kNan = E == 4 ? kSign - 1 : kInfinity | 1u << (F - 1);
 
   uint32_t bits;
 
@@ -25,8 +27,7 @@ struct Float {
   bool negative() const { return bits & kSign; }
   uint32_t magnitude() const { return bits & (kSign - 1); }
   bool zero() const { return magnitude() == 0; }
-  // E4M3 has no infinities, and only its largest magnitude is NaN.
-  bool special() const { return magnitude() >= (E == 4 ? kSign - 1 : kInfinity); }
+  bool special() const { return magnitude() > kLargest; }
   bool nan() const { return special() && magnitude() != kInfinity; }
   int field() const { return int(magnitude() >> F); }
   int last_place() const { return (field() ? field() : 1) - kBias - F; }
@@ -68,6 +69,16 @@ uint32_t round_and_pack(bool negative, uint64_t magnitude, int last_place) {
   const bool up = (kept & 2) && (kept & 5);
   // The hidden bit adds the missing 1 to the exponent field.
   return Result::with_sign(negative, (uint32_t(field - 1) << F) + (kept >> 2) + up);
+}
+
+// The same, but the largest finite number in place of any beyond it.
+template <int E, int F>
+uint32_t round_and_saturate(bool negative, uint64_t magnitude, int last_place) {
+  using Result = Float<E, F>;
+  // With one more exponent bit and the result's bias, nothing in range rounds to an infinity.
+  constexpr int kRebias = Result::kBias - Float<E + 1, F>::kBias;
+  const uint32_t rounded = round_and_pack<E + 1, F>(false, magnitude, last_place + kRebias);
+  return Result::with_sign(negative, rounded < Result::kLargest ? rounded : Result::kLargest);
 }
 
 inline uint32_t canonical(uint32_t x) {
@@ -251,8 +262,17 @@ uint32_t convert(uint32_t bits) {
   return arith::round_and_pack<TE, TF>(x.negative(), x.significand(), x.last_place());
 }
 
-inline uint32_t from_integer(int32_t value) {
-  return arith::round_and_pack(value < 0, uint64_t(value < 0 ? -int64_t(value) : value), 0);
+// From FP32. It saturates, but E5M2 keeps an infinity.
+template <int E, int F>
+uint32_t to_fp8(uint32_t bits) {
+  const arith::Single x{bits};
+  if (x.nan() || (x.special() && E == 5)) return convert<8, 23, E, F>(bits);
+  return arith::round_and_saturate<E, F>(x.negative(), x.significand(), x.last_place());
+}
+
+template <int E = 8, int F = 23>
+uint32_t from_integer(int32_t value) {
+  return arith::round_and_pack<E, F>(value < 0, uint64_t(value < 0 ? -int64_t(value) : value), 0);
 }
 
 // The fused sum of a[i] * b[i], times 2^scale, as FP32. The operands are anything that can be
@@ -271,12 +291,31 @@ uint32_t dot(const A& a, const B& b, int scale = 0) {
   return arith::sum_terms<kFractionBits - 2 * F>(terms);
 }
 
-// How a matrix unit multiplies and adds operands of a floating-point format.
+constexpr int kScaleBias = 127;
+constexpr uint32_t kNanScale = 0xFF;
+
+// The elements of a floating-point tensor, as an operand of a matrix unit.
 template <int E, int F>
+struct Real {
+  template <int TE, int TF>
+  static uint32_t widen(uint32_t bits) { return convert<E, F, TE, TF>(bits); }
+  static uint32_t scale(uint32_t) { return kScaleBias; }
+};
+
+// How a matrix unit multiplies and adds in a floating-point format, to which operands widen exactly.
+// The terms of an MX operand lie in one block.
+template <int E, int F, class A = Real<E, F>, class B = A>
 struct FloatProducts {
   template <int TERMS>
   static uint32_t sum(const uint32_t (&a)[TERMS], const uint32_t (&b)[TERMS]) {
-    return dot<E, F, TERMS>(a, b);
+    const uint32_t a_scale = A::scale(a[0]), b_scale = B::scale(b[0]);
+    if (a_scale == kNanScale || b_scale == kNanScale) return arith::Single::kNan;
+    uint32_t x[TERMS], y[TERMS];
+    for (int i = 0; i < TERMS; ++i) {
+      x[i] = A::template widen<E, F>(a[i]);
+      y[i] = B::template widen<E, F>(b[i]);
+    }
+    return dot<E, F, TERMS>(x, y, int(a_scale + b_scale) - 2 * kScaleBias);
   }
   static uint32_t add(uint32_t a, uint32_t b) { return f_add(a, b); }
 };

@@ -49,8 +49,9 @@ struct Valid {
 };
 
 // Tiles of one padded shape, as row-major beats of LANES elements. No beat holds two rows.
-template <int BITS, int ROWS_, int COLS_, int LANES_>
+template <int BITS_, int ROWS_, int COLS_, int LANES_>
 struct Tiles {
+  static constexpr int BITS = BITS_;
   static constexpr int ROWS = ROWS_;
   static constexpr int COLS = COLS_;
   static constexpr int LANES = LANES_;

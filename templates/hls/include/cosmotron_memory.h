@@ -32,11 +32,18 @@ struct Cut {
 
   bool holds(int row) const { return matrix_exists && rows.holds(row); }
 
-  template <class Word>
-  Index row_start(int row) const {
-    return (matrix_bytes + (rows.start + row) * row_bytes) / Index(sizeof(Word)) + cols.start;
+  // In elements of this many bits, from the tensor's address.
+  Index row_start(int row, int bits) const {
+    return (matrix_bytes + (rows.start + row) * row_bytes) * 8 / bits + cols.start;
   }
 };
+
+// Two 4-bit elements share a byte, the first in its low half.
+template <int BITS, class Word>
+Word element_at(const Word* tensor, Index at) {
+#pragma HLS inline
+  return BITS == 4 ? tensor[at / 2] >> at % 2 * 4 & 0xF : tensor[at];
+}
 
 // The page that holds element `start` of an axis of this extent, or -1 outside it.
 inline Index page_number(const uint32_t* pages, Index start, Index extent, int length) {
@@ -71,7 +78,8 @@ auto zeroed(Read read, bool blank) {
   };
 }
 
-template <class Out, class Write>
+// BITS is what an element takes in `tensor`.
+template <class Out, int BITS = Out::BITS, class Write>
 void load(const typename Out::Word* tensor, Cut cut, uint32_t pad, Write write) {
 #pragma HLS inline
   using Word = typename Out::Word;
@@ -83,10 +91,10 @@ void load(const typename Out::Word* tensor, Cut cut, uint32_t pad, Write write) 
   for (int row = 0; row < Out::ROWS; ++row) {
     const int begin = cut.cols.begin(Out::COLS);
     const int end = cut.holds(row) ? cut.cols.end(Out::COLS) : begin;
-    const Index start = cut.row_start<Word>(row);
+    const Index start = cut.row_start(row, BITS);
     for (int col = begin; col < end; ++col) {
 #pragma HLS pipeline II=1 style=flp
-      line[col] = tensor[start + col];
+      line[col] = element_at<BITS>(tensor, start + col);
     }
     for (int part = 0; part < Out::ROW_BEATS; ++part) {
 #pragma HLS pipeline II=1 style=flp
@@ -123,10 +131,12 @@ void store(typename In::Word* tensor, Cut cut, Read read) {
     }
     const int begin = cut.cols.begin(In::COLS);
     const int end = cut.holds(row) && row <= valid.last_row ? cut.cols.end(valid.last_col + 1) : 0;
-    const Index start = cut.row_start<Word>(row);
-    for (int col = begin; col < end; ++col) {
+    const Index start = cut.row_start(row, In::BITS);
+    constexpr int PACKED = In::BITS == 4 ? 2 : 1;
+    for (int col = begin; col < end; col += PACKED) {
 #pragma HLS pipeline II=1 style=flp
-      tensor[start + col] = line[col];
+      const Word high = PACKED == 2 && col + 1 < end ? line[col + 1] << 4 : 0;
+      tensor[(start + col) / PACKED] = line[col] | high;
     }
   }
 }

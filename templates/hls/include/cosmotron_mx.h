@@ -1,5 +1,5 @@
-// OCP Microscaling. In a tile an element is a 16-bit word: its block's scale above its FP8 code.
-// In memory the codes and the scales are two arrays of bytes, the scales as [block][line].
+// OCP Microscaling. In a tile an element is a word: its block's 8-bit scale above its code.
+// In memory the codes and the scales are two arrays, the scales as [block][line].
 #ifndef COSMOTRON_MX_H
 #define COSMOTRON_MX_H
 
@@ -13,51 +13,39 @@ constexpr int MX_BLOCK = 32;
 
 // Elements with E exponent bits and F fraction bits. ROUND_UP is the scale rule rceil.
 template <int E, int F, bool ROUND_UP>
-struct Mx {
+struct Mx : Real<E, F> {
   using Element = arith::Float<E, F>;
-  static constexpr int kScaleBias = 127;
-  static constexpr uint32_t kNanScale = 0xFF;
-  static constexpr uint32_t kLargestCode = E == 4 ? 0x7E : 0x7B;
-  static constexpr int kTopExponent = int(kLargestCode >> F) - Element::kBias;
+  static constexpr int kCodeBits = 1 + E + F;
+  static constexpr int kTopExponent = int(Element::kLargest >> F) - Element::kBias;
+  static constexpr uint32_t kLargestFraction = Element::kLargest << (23 - F) & 0x7FFFFF;
+
+  static uint32_t scale(uint32_t word) { return word >> kCodeBits; }
 
   // The scale that an FP32 number needs. A block's is the largest of its elements'.
   static uint32_t scale_for(uint32_t bits) {
     const arith::Single x{bits};
-    const bool too_large = ROUND_UP && (bits & 0x7FFFFF) > 0x600000;
+    const bool too_large = ROUND_UP && (bits & 0x7FFFFF) > kLargestFraction;
     return x.special() ? kNanScale : uint32_t(greatest(x.field() + too_large - kTopExponent, 0));
   }
 
   static uint32_t encode(uint32_t bits, uint32_t scale) {
     const arith::Single x{bits};
-    if (scale == kNanScale) return scale << 8;
-    // With one more exponent bit and the element's bias, nothing rounds to an infinity.
-    constexpr int kRebias = Element::kBias - arith::Float<E + 1, F>::kBias;
-    const int last_place = x.last_place() - (int(scale) - kScaleBias) + kRebias;
-    const uint32_t rounded = arith::round_and_pack<E + 1, F>(false, x.significand(), last_place);
-    return scale << 8 | Element::with_sign(x.negative(), uint32_t(least(rounded, kLargestCode)));
+    const int last_place = x.last_place() - (int(scale) - kScaleBias);
+    const uint32_t code = arith::round_and_saturate<E, F>(x.negative(), x.significand(), last_place);
+    return scale << kCodeBits | (scale == kNanScale ? 0 : code);
   }
 
   static uint32_t decode(uint32_t word) {
     const Element x{word};
-    const uint32_t scale = word >> 8;
-    if (x.nan() || scale == kNanScale) return arith::Single::kNan;
+    if (x.nan() || scale(word) == kNanScale) return arith::Single::kNan;
     if (x.special()) return arith::infinity(x.negative());
-    const int last_place = x.last_place() + int(scale) - kScaleBias;
+    const int last_place = x.last_place() + int(scale(word)) - kScaleBias;
     return arith::round_and_pack(x.negative(), x.significand(), last_place);
   }
-
-  // For a matrix unit. The terms lie in one block of each operand.
-  template <int TERMS>
-  static uint32_t sum(const uint32_t (&a)[TERMS], const uint32_t (&b)[TERMS]) {
-    const uint32_t a_scale = a[0] >> 8, b_scale = b[0] >> 8;
-    if (a_scale == kNanScale || b_scale == kNanScale) return arith::Single::kNan;
-    return dot<E, F, TERMS>(a, b, int(a_scale + b_scale) - 2 * kScaleBias);
-  }
-  static uint32_t add(uint32_t a, uint32_t b) { return f_add(a, b); }
 };
 
 template <class Words>
-using Codes = Tiles<8, Words::ROWS, Words::COLS, Words::LANES>;
+using Codes = Tiles<Words::BITS - 8, Words::ROWS, Words::COLS, Words::LANES>;
 
 constexpr int blocks_in(int elements) { return round_up(elements, MX_BLOCK) / MX_BLOCK; }
 
@@ -114,7 +102,7 @@ void load_mx(const uint8_t* tensor, Cut cut, const uint8_t* scales, Cut scale_cu
 #pragma HLS unroll
       const int row = Out::row(beat), col = least(Out::first_col(beat) + lane, Out::COLS - 1);
       const uint8_t scale = ALONG_ROWS ? held[col / MX_BLOCK][row] : held[row / MX_BLOCK][col];
-      result.data[lane] = scale << 8 | codes.data[lane];
+      result.data[lane] = scale << Codes<Out>::BITS | codes.data[lane];
     }
     write(beat, result);
   };
@@ -136,9 +124,9 @@ void store_mx(uint8_t* tensor, Cut cut, uint8_t* scales, Cut scale_cut, Read rea
     for (int lane = 0; lane < In::LANES; ++lane) {
 #pragma HLS unroll
       const int col = In::first_col(beat) + lane;
-      codes.data[lane] = uint8_t(words.data[lane]);
+      codes.data[lane] = words.data[lane] % (1 << Codes<In>::BITS);
       if (col % MX_BLOCK == 0 && col < In::COLS) {
-        held[col / MX_BLOCK][In::row(beat)] = words.data[lane] >> 8;
+        held[col / MX_BLOCK][In::row(beat)] = words.data[lane] >> Codes<In>::BITS;
       }
     }
     return codes;

@@ -13,10 +13,10 @@ void read_rows(const typename Out::Word* tensor, Cut cut, int first, typename Ou
   for (int row = first; row < Out::ROWS; row += STEP) {
     const int begin = cut.cols.begin(Out::COLS);
     const int end = cut.holds(row) ? cut.cols.end(Out::COLS) : begin;
-    const Index start = cut.row_start<typename Out::Word>(row);
+    const Index start = cut.row_start(row, Out::BITS);
     for (int col = begin; col < end; ++col) {
 #pragma HLS pipeline II=1 style=flp
-      tile[row * Out::COLS + col] = tensor[start + col];
+      tile[row * Out::COLS + col] = element_at<Out::BITS>(tensor, start + col);
     }
   }
 }
@@ -33,7 +33,7 @@ void load_spread(Cut cut, uint32_t pad, Write write, const Words*... pointers) {
   // The same windows, placed so that their corner is the first element of `tile`.
   cut.row_bytes = Out::COLS * sizeof(Word);
   cut.matrix_bytes = -cut.rows.start * cut.row_bytes - cut.cols.start * Index(sizeof(Word));
-  load<Out>(tile, cut, pad, write);
+  load<Out, 8 * sizeof(Word)>(tile, cut, pad, write);
 }
 
 }  // namespace cosmotron

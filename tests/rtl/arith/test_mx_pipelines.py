@@ -7,7 +7,8 @@ import pytest
 
 from cosmotron.formats import mx
 from cosmotron.formats.arithmetic import mx_dot
-from cosmotron.formats.format import FP32, MXFP8, MXFP8_E5M2
+from cosmotron.formats.factors import Factors
+from cosmotron.formats.format import FP32, MXFP4, MXFP8, MXFP8_E5M2
 from cosmotron.formats.packing import from_bits, to_bits
 from cosmotron.ops import cost
 from cosmotron.ops.meaning import Tiles, compute
@@ -24,9 +25,10 @@ from tests.rtl.units.check import stream
 both_formats = pytest.mark.parametrize("format", [MXFP8, MXFP8_E5M2], ids=str)
 
 
-@both_formats
+@pytest.mark.parametrize("format", [MXFP8, MXFP8_E5M2, MXFP4], ids=str)
 def test_decode(format):
-    words = (np.array([0, 1, 127, 250, 255])[:, None] << 8 | np.arange(256)).ravel()
+    scales, bits = np.array([0, 1, 127, 250, 255]), format.stored_bits
+    words = (scales[:, None] << bits | np.arange(1 << bits)).ravel()
     decode = Decode(format)
     found = results(decode, [decode.operand], words[:, None], decode.latency)
     samples.assert_same_bits(found, to_bits(mx.word_values(words, format), FP32), words)
@@ -38,9 +40,10 @@ def test_dot(format, terms):
     rng = np.random.default_rng(0)
     scales = rng.choice([0, 1, 55, 60, 127, 190, 254, 255], (2, 400, 1))
     a, b = scales << 8 | rng.integers(256, size=(2, 400, terms))
-    dot = Dot(format, terms)
+    factors = Factors(format, format)
+    dot = Dot(factors, terms)
     found = results(dot, [*dot.a, *dot.b], np.c_[a, b], dot.latency)
-    samples.assert_same_bits(found, mx_dot(a, b, format).view(np.uint32), np.c_[a, b])
+    samples.assert_same_bits(found, mx_dot(a, b, factors).view(np.uint32), np.c_[a, b])
 
 
 @pytest.mark.parametrize(
@@ -49,6 +52,7 @@ def test_dot(format, terms):
         (MXFP8, 37, 1),
         (replace(MXFP8, scale_rule="floor"), 3, 4),
         (MXFP8_E5M2, 40, 4),
+        (MXFP4, 35, 2),
         pytest.param(MXFP8, 70, 64, marks=pytest.mark.long),
     ],
     ids=str,
@@ -64,7 +68,8 @@ def test_quantizer(format, cols, lanes):
     for patterns in ({"offer": at_random, "accept": at_random(1, longest=60)}, {}):
         dut = unit(convert, (given,), made)
         got = exchange(dut, [(dut.i0, to_beats(tiles, given))], dut.o, 5 * made.beats, **patterns)
-        words = [beat >> 16 * lane & 0xFFFF for beat in got.items for lane in range(lanes)]
+        places = [format.bits * lane for lane in range(lanes)]
+        words = [(beat >> place) % (1 << format.bits) for beat in got.items for place in places]
         found = np.reshape(words, (5, 3, -1))[..., :cols]
         np.testing.assert_array_equal(found[valid], expected[valid])
     assert got.cycles[-1] - got.cycles[0] == 5 * made.beats - 1

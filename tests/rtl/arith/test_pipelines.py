@@ -1,18 +1,17 @@
 """Each pipeline against the numpy model, with new operands every cycle."""
 
-import itertools
-
 import numpy as np
 import pytest
 from amaranth.back import rtlil
 from amaranth.sim import Simulator
 
 from cosmotron.formats import arithmetic
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import BF16, FP16, FP32, INT32
-from cosmotron.formats.packing import from_bits, to_bits
+from cosmotron.formats.packing import from_bits
 from cosmotron.ops.elementwise import ELEMENTWISE
-from cosmotron.ops.latency import dot_latency, elementwise_latency, reduce_latency
-from cosmotron.rtl.arith.convert import Convert, FromInteger
+from cosmotron.ops.latency import convert_latency, dot_latency, elementwise_latency, reduce_latency
+from cosmotron.rtl.arith.choice import converter_for, dot_for
 from cosmotron.rtl.arith.dot import Dot
 from cosmotron.rtl.arith.integer import IntegerLane
 from cosmotron.rtl.arith.lane import Lane
@@ -42,7 +41,7 @@ def results(component, inputs, rows, latency):
     return trace(component, inputs, rows, [component.result])[latency:, 0]
 
 
-@pytest.mark.parametrize("name", ELEMENTWISE)
+@pytest.mark.parametrize("name", samples.FLOAT_OPERATORS)
 def test_lane(name):
     lane = Lane(name)
     rows = samples.operands(name, 900)
@@ -57,20 +56,21 @@ def test_integer_lane(name):
     samples.assert_same_bits(actual, expected, rows)
 
 
-@pytest.mark.parametrize(
-    ("source", "target"), list(itertools.product(samples.HARDWARE_FORMATS, repeat=2)), ids=str
-)
+@pytest.mark.parametrize(("source", "target"), samples.CONVERSIONS, ids=str)
 def test_convert(source, target):
-    convert, bits = Convert(source, target), samples.conversion_operands(600, source)
-    actual = results(convert, [convert.operand], bits[:, None], elementwise_latency("convert"))
+    convert, bits = converter_for(source, target), samples.conversion_operands(600, source, target)
+    operand = convert.operand.as_unsigned()
+    actual = results(convert, [operand], bits[:, None], convert_latency(source, target))
     samples.assert_same_bits(actual, samples.converted_bits(bits, source, target), bits)
 
 
-@pytest.mark.parametrize("bits", [1, 2, 13, 32, 33])
-def test_from_integer(bits):
-    convert, values = FromInteger(bits), samples.integers(300, bits)
-    actual = results(convert, [convert.operand], values[:, None], convert.latency)
-    samples.assert_same_bits(actual, to_bits(values, FP32), values)
+@pytest.mark.parametrize("factors", samples.MIXED_FACTORS, ids=str)
+def test_dot_of_two_formats(factors):
+    terms = 1 if factors.b.bits == 4 else 3
+    dot, (a, b, expected) = dot_for(factors, terms), samples.mixed_dot_case(200, terms, factors)
+    operands = [port.as_unsigned() for port in (*dot.a, *dot.b)]
+    actual = results(dot, operands, np.c_[a, b], dot_latency(factors, terms))
+    samples.assert_same_bits(actual, expected, np.c_[a, b])
 
 
 @pytest.mark.parametrize(
@@ -79,8 +79,9 @@ def test_from_integer(bits):
     ids=str,
 )
 def test_dot(format, terms):
-    dot, (a, b) = Dot(format, terms), samples.dot_operands(200 + 800 // terms, terms, format)
-    actual = results(dot, [*dot.a, *dot.b], np.c_[a, b], dot_latency(format, terms))
+    factors = Factors(format, format)
+    dot, (a, b) = Dot(factors, terms), samples.dot_operands(200 + 800 // terms, terms, format)
+    actual = results(dot, [*dot.a, *dot.b], np.c_[a, b], dot_latency(factors, terms))
     expected = arithmetic.dot(from_bits(a, format), from_bits(b, format), format)
     samples.assert_same_bits(actual, expected.view(np.uint32), np.c_[a, b])
 
@@ -118,7 +119,7 @@ def test_multipliers_are_as_many_as_the_area_model_counts():
     def multipliers(component):
         return rtlil.convert(component).count("cell $mul ")
 
-    for name, row in ELEMENTWISE.items():
-        assert multipliers(Lane(name)) == row.fp32.dsps, name
-    assert multipliers(Dot(FP16, 4)) == 4
+    for name in samples.FLOAT_OPERATORS:
+        assert multipliers(Lane(name)) == ELEMENTWISE[name].fp32.dsps, name
+    assert multipliers(Dot(Factors(FP16, FP16), 4)) == 4
     assert multipliers(RowSum(2, 3)) == multipliers(RowMax(2)) == 0
