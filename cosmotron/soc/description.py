@@ -1,6 +1,6 @@
 """What an SoC is built from, and what its builder tells us back. Nothing here needs LiteX."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -14,6 +14,9 @@ SLOWEST_CLOCK_MHZ, FASTEST_CLOCK_MHZ = 10, 133
 """LiteDRAM runs no SDRAM faster."""
 CYCLES_A_BYTE = 200
 """The firmware keeps up with a UART that delivers no faster. The bench sends at this pace."""
+
+_Text = Annotated[str, Field(strict=False, coerce_numbers_to_str=True)]
+"""YAML reads a revision such as 2.0 as a number."""
 
 
 class Dram(Description):
@@ -29,7 +32,7 @@ class Board(Description):
     title: str = ""
     platform: str = Field(pattern=r"^[A-Za-z0-9_]+$")
     """The name of a module in `litex_boards.platforms`."""
-    options: dict[str, str | bool] = Field(default_factory=dict)
+    options: dict[str, _Text] = Field(default_factory=dict)
     """The arguments of its `Platform`."""
     clock: float = Field(50, ge=SLOWEST_CLOCK_MHZ, le=FASTEST_CLOCK_MHZ)
     """In MHz."""

@@ -40,25 +40,28 @@ def write_soc(description: SocDescription, folder: Path) -> None:
     (folder / LAYOUT_FILE).write_text(layout.model_dump_json())
 
 
-def _oscillator_hz(platform: Any) -> float:
-    return 1e9 / platform.default_clk_period
+def _pll(platform: Any, oscillator: Any) -> Any:
+    pll, hz = ECP5PLL(), 1e9 / platform.default_clk_period
+    # Some boards' oscillators are slower than LiteX lets the phase detector be by default.
+    slowest, fastest = pll.pfd_freq_range
+    pll.pfd_freq_range = min(slowest, hz), fastest
+    pll.register_clkin(oscillator, hz)
+    return pll
 
 
 def _with_clock_of_pll(board: Board, platform: Any) -> Board:
     """The DRAM's timing and the baud rate must follow the clock that the PLL really makes."""
-    trial = ECP5PLL()
-    trial.register_clkin(Signal(name="oscillator"), _oscillator_hz(platform))
+    trial = _pll(platform, Signal(name="oscillator"))
     trial.create_clkout(ClockDomain("trial"), board.clock_hz)
     return board.model_copy(update={"clock": trial.compute_config()["clko0_freq"] / 1e6})
 
 
 def _clocks(board: Board, platform: Any) -> Any:
     """The SoC's clock and the DRAM's. The SoC stays in reset until the PLL has locked."""
-    crg, pll = Module(), ECP5PLL()
+    crg, pll = Module(), _pll(platform, platform.request(platform.default_clk_name))
     soc, dram = ClockDomain("sys"), ClockDomain("dram")
     crg.clock_domains += [soc, dram]
     crg.submodules += pll
-    pll.register_clkin(platform.request(platform.default_clk_name), _oscillator_hz(platform))
     pll.create_clkout(soc, board.clock_hz, margin=1e-6)
     pll.create_clkout(dram, board.clock_hz, board.dram.clock_phase, margin=1e-6, with_reset=False)
     pressed = platform.request(board.reset) if board.reset else 0
