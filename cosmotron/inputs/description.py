@@ -26,8 +26,17 @@ def read_description(kind: type[DescriptionT], path: str | Path) -> DescriptionT
         first = error.errors()[0]
     keys = [str(key) for key in first["loc"] if key != "[key]"]
     position, name = root.at(*keys).position, ".".join(keys) or "the file"
+    known = _keys_beside(kind, keys)
     if first["type"] == "extra_forbidden":
-        raise CosmotronError(f"unknown key '{name}'", position, suggest(name, kind.model_fields))
+        raise CosmotronError(f"unknown key '{name}'", position, suggest(name, known))
     cause = first["msg"] if keys else "it should hold keys with values"
-    remedy = f"The keys are {', '.join(kind.model_fields)}."
+    remedy = f"The keys are {', '.join(known)}."
     raise CosmotronError(f"{name}: {cause[0].lower()}{cause[1:]}", position, remedy)
+
+
+def _keys_beside(kind: type[Description], keys: list[str]) -> list[str]:
+    """The keys of the innermost description that holds this one, each with its path."""
+    inner = kind.model_fields[keys[0]].annotation if len(keys) > 1 else None
+    if isinstance(inner, type) and issubclass(inner, Description):
+        return [f"{keys[0]}.{key}" for key in _keys_beside(inner, keys[1:])]
+    return list(kind.model_fields)

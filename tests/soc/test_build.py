@@ -8,8 +8,11 @@ import pytest
 
 import cosmotron
 from cosmotron.cli import main
+from cosmotron.project.directory import read_design
 from cosmotron.resources import CONSTRAINTS
 from cosmotron.soc.boards import device_on, read_board
+from cosmotron.soc.description import PINS_FILE
+from cosmotron.soc.gateware import generate_gateware
 from cosmotron.synthesis.fitting import check_room
 from cosmotron.synthesis.nextpnr import part_options
 
@@ -38,6 +41,7 @@ def test_the_part_comes_from_litex(name, options):
         ("LFE5U-85F", "LFE5U-99F", "does not take these options"),
         ("MT48LC16M16", "MT41K128M16", "no SDR SDRAM"),
         ("bits: 16", "bits: 32", "has 16 data pins"),
+        ("clock_phase", "clockphase", "Did you mean 'dram.clock_phase'"),
         ("reset: rst", "reset: button", "no pin called 'button'"),
         ("wifi_gpio0", "wifi_gpio", "Did you mean 'wifi_gpio0'"),
         ("baud: 1000000", "baud: 3000000", "cannot keep up"),
@@ -49,6 +53,16 @@ def test_a_wrong_description_is_refused_at_its_line(old, new, message, tmp_path)
     with pytest.raises(cosmotron.CosmotronError, match=message) as caught:
         cosmotron.build("gemm", tmp_path / "board.yaml", tmp_path / "out")
     assert old in ULX3S.splitlines()[caught.value.position.line - 1]
+
+
+def test_a_board_with_a_slow_oscillator_needs_only_a_description(tiny_design, tmp_path):
+    text = "platform: hackaday_hadbadge\ndram: {module: AS4C32M8, bits: 8}\nclock: 33"
+    (tmp_path / "badge.yaml").write_text(text)
+    described = read_board(tmp_path / "badge.yaml")
+    assert device_on(described).luts == 43848
+    gateware = generate_gateware(read_design(tiny_design), described.board, "ecp5")
+    assert gateware.layout.clock_hz == pytest.approx(33e6, rel=0.01)
+    assert len(re.findall(rb'LOCATE COMP "sdram_dq', gateware.verilog[PINS_FILE])) == 8
 
 
 def test_a_kernel_that_cannot_fit_is_refused_with_options_that_fit(tmp_path):
