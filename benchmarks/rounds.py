@@ -9,13 +9,15 @@ from benchmarks.common import Figure
 
 ROWS = (0, 3, 37, 64, 101, 129, 170, 200)
 LENGTHS = (300, 2000, 777, 1421)
-HEADS, KV_HEADS, DEPTH, PAGE = 8, 2, 64, 16
+HEADS, KV_HEADS, DEPTH = 8, 2, 64
+PAGES = (16, 48, 100)
 BYTES_A_CYCLE = 64
 
 
 def figures() -> Iterator[Figure]:
     yield from _grouped()
-    yield from _decode()
+    for page in PAGES:
+        yield from _decode(page)
 
 
 def _grouped() -> Iterator[Figure]:
@@ -29,19 +31,21 @@ def _grouped() -> Iterator[Figure]:
     yield Figure("The same: error", f"{common.error(run.outputs['Y'], exact):.1e}")
 
 
-def _decode() -> Iterator[Figure]:
-    width = max(LENGTHS) // PAGE
-    cache = (len(LENGTHS) * width, KV_HEADS, PAGE, DEPTH)
+def _decode(page: int) -> Iterator[Figure]:
+    width = -(-max(LENGTHS) // page)
+    cache = (len(LENGTHS) * width, KV_HEADS, page, DEPTH)
     inputs = common.random_tensors(Q=(len(LENGTHS), HEADS, DEPTH), K=cache, V=cache)
     pages = np.random.default_rng(0).permutation(cache[0]).reshape(-1, width)
-    with common.built("paged_decode") as design:
+    with common.built("paged_decode", overrides=[f"sizes.S={page}"]) as design:
         run = common.simulate(design, inputs | {"pages": pages, "lengths": np.array(LENGTHS)})
     assert run.cycles and run.multipliers and run.bytes_read
 
     cached = 2 * sum(LENGTHS) * KV_HEADS * DEPTH * inputs["K"].itemsize
     macs = 2 * sum(LENGTHS) * HEADS * DEPTH
     bound = max(macs / run.multipliers, (cached + inputs["Q"].nbytes) / BYTES_A_CYCLE)
-    work = f"Decode, sequences of {', '.join(map(str, LENGTHS))} tokens: share of the roofline"
+    work = (
+        f"Decode, {', '.join(map(str, LENGTHS))} tokens in pages of {page}: share of the roofline"
+    )
     detail = f" ({run.cycles:,} cycles, {run.multipliers} multipliers; memory is the bound)"
     yield common.at_least(work, bound / run.cycles, 0.85, detail)
     work = "The same: all bytes read, Q and tables too, over those of K and V"

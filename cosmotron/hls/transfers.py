@@ -21,7 +21,15 @@ def transfer(
     tensor, loads = system.tensors[operation.tensor], isinstance(operation, Load)
     extents = [_extent(system, size) for size in addressed_sizes(system, tensor.name)]
     windows, lines = operation.windows, []
-    if paging := paging_of(system, tensor.name):
+    strides = stride_names(system, tensor.name, scope.spelling)
+    paging = paging_of(system, tensor.name)
+    if not paging:
+        lines.append(_cut("cut", windows, extents, strides, scope))
+    elif paging.length % windows[paging.axis].length:
+        # `PagedCut` finds each row's page, from a cut that takes all rows to be in the first.
+        lines.append(_cut("whole", (Window(Affine(), 1), *windows), extents, strides, scope))
+        lines.append(f"const PagedCut cut = {{whole, pages, {paging.length}, {strides[0]}}};")
+    else:
         along = windows[paging.axis]
         place = f"{scope.affine(along.start)}, {scope.affine(extents[1 + paging.axis])}"
         lines.append(scope.declare(_PAGE, f"page_number(pages, {place}, {paging.length})"))
@@ -30,8 +38,7 @@ def transfer(
         kept = (within if axis == paging.axis else window for axis, window in enumerate(windows))
         windows = (Window(Affine.of(_PAGE), 1), *kept)
         extents[1 + paging.axis] = Affine.of(_IN_PAGE)
-    strides = stride_names(system, tensor.name, scope.spelling)
-    lines.append(_cut("cut", windows, extents, strides, scope))
+        lines.append(_cut("cut", windows, extents, strides, scope))
     port = "write" if loads else "read0"
     if system.rounds and not loads:
         port = f"zeroed<{tiles}>(read0, start.blank)"

@@ -230,6 +230,20 @@ class Dma:
         return self.elements.rank - bool(self.pages)
 
     @property
+    def in_page(self) -> Dma:
+        """The engine that reads inside one page: whole tiles, or strips where they cross pages."""
+        assert self.pages
+        windows = list(self.elements.windows)
+        length, fill = windows[1 + self.pages.axis]
+        if not self.pages.length % length:
+            return replace(self, pages=None)
+        rows = math.gcd(length, self.pages.length)
+        windows[1 + self.pages.axis] = rows, fill
+        strips = replace(self.stream, tile=replace(self.stream.tile, rows=rows))
+        elements = replace(self.elements, stream=strips, windows=tuple(windows))
+        return replace(self, stream=strips, elements=elements, pages=None)
+
+    @property
     def beat_blocks(self) -> int:
         """The MX blocks that one beat touches, where they run along the rows."""
         return -(-self.stream.lanes // MX_BLOCK)

@@ -57,6 +57,31 @@ def test_an_empty_sequence_gives_zeros_and_unused_cache_is_ignored(decode, batch
         assert not out["O"][1].any() and np.isfinite(out["O"]).all()
 
 
+@pytest.mark.parametrize(
+    ("page", "tile"),
+    [
+        (48, 32),
+        *(pytest.param(*c, marks=pytest.mark.long) for c in [(48, 16), (7, 16), (2, 8), (1, 3)]),
+    ],
+)
+def test_pages_of_any_length_under_any_tile(build, halves, page, tile):
+    width = 200 // page
+    sizes = {"G": 2, "D": 4, "S": page, "W": width}
+    design = build(
+        "paged_decode", sizes=sizes, array=[1], tile=f"{{L: {tile}}}", multipliers=2, bus=64
+    )
+    lengths = np.array([width * page, 1, 2 * page, 0, 101])
+    pages = np.random.default_rng(0).permutation(5 * width).reshape(5, width)
+    inputs = halves(Q=(5, 4, 4), **dict.fromkeys("KV", (5 * width, 2, page, 4)))
+    inputs["K"][pages[1, 0], :, 1:] = np.nan
+    pages[1, 1:] = pages[2, 2:] = -1
+    inputs |= {"pages": pages, "lengths": lengths}
+    design.agrees_with_numpy(inputs, 1e-3, ("hls", "rtl"))
+    pages[2, 1] = 5 * width
+    with pytest.raises(cosmotron.CosmotronError, match="status 5"):
+        cosmotron.run(design.directory, inputs, on="rtl")
+
+
 @pytest.mark.parametrize("page", [PAGES, -1, 1 << 30, -(1 << 31)])
 @pytest.mark.parametrize("run", [run_rtl, run_hls])
 def test_a_page_out_of_range_ends_the_run(decode, batch, page, run):
@@ -97,6 +122,7 @@ def test_random_tables_with_stalls_and_faults(design, request):
     [
         ("grouped_gemm", {"G": 3, "T": 11, "N": 40, "K": 37}, "{tile: {M: 2, N: 32, K: 8}}"),
         ("paged_decode", {"B": 3, "G": 2, "D": 40, "P": 5, "W": 3}, "{multipliers: 8}"),
+        ("paged_decode", {"B": 3, "G": 2, "D": 8, "P": 5, "W": 3, "S": 48}, "{multipliers: 8}"),
     ],
 )
 def test_views_of_mx_tensors(name, sizes, mapping):
@@ -125,6 +151,26 @@ UNUSUAL = {
         recurrences: |
           y[i,:] = x[i,:] * scale + bias[:]
         mapping: {space: [i], array: [2], tile: {T: 2}, bus: 32}
+    """,
+    "padded tiles that cross pages, and lie before and past them": """
+        sizes:
+          G: 2
+          W: 4
+          P: 6
+          T: 30
+          N: 3
+          M: rows[g]
+        inputs: {X: [P, 5, N], pages: [G, W], rows: [G]}
+        outputs: {Y: [T, N]}
+        pad: {X: 7}
+        for_each: {g: G}
+        views: |
+          x[m < M, n < N] = X[pages[g, m // 5], m % 5, n]
+          y[m < M, n < N] = Y[sum_before(M) + m, n]
+        indices: {i: M}
+        recurrences: |
+          y[i,:] = x[i,:] + 2 * x[i-1,:] + 4 * x[i+1,:]
+        mapping: {space: [i], array: [1], tile: {M: 3}, bus: 64}
     """,
     "rows gathered one by one, with offsets and a bounded size": """
         sizes:

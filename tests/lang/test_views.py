@@ -49,6 +49,12 @@ def test_a_view_picks_rows(given, view, rows, target):
     assert not result[7:].any()
 
 
+def test_a_view_that_outgrows_its_page_table_is_named(given):
+    system = segments("A[m < M, n < N] = X[picks[g, 6 + m], n]", VIEW_OF_Y)
+    cause = refusal(cosmotron.run, system, given, on="reference").cause
+    assert "at g = 2, the view A ends at 11 in the pages that a row of picks lists" in cause
+
+
 def test_lengths_from_offsets_with_two_counters():
     system = build(
         "total(i) = rowsum(piece[i]) if i == 0",
@@ -100,8 +106,12 @@ def test_a_bad_table_is_named(given, table, values, fault):
         ("A[m < M, n < N] = X[m, n] if g > 0", {}, "no condition"),
         ("A[m < M, n < N] = X[picks[m, g], n]", {}, "read in order"),
         ("A[m < M, n < N] = X[picks[g, m] + 1, n]", {}, "whole subscript"),
-        ("A[m < M, n < N] = X[picks[g, m // 3], n]", {}, "power of two"),
-        ("A[m < M, n < N] = X[picks[g, m], n]", {"mapping": {"tile": {"M": 2}}}, "cross the pages"),
+        ("A[m < M, n < N] = X[picks[g, m // 0], n]", {}, "at least one element"),
+        (
+            "A[m < M, n < N] = X[picks[g, n // 3], n % 3]",
+            {"mapping": {"tile": {"N": 2}}},
+            "cross the pages",
+        ),
         ("A[m < M, n < N] = X[m, n]", {"equation": "B[i,j] = rows[i]"}, "table of integers"),
         ("A[m < M, n < N] = X[m, n]", {"equation": "B[:,j] = A[:,j]"}, "equations fix it"),
         ("A[m < M, n < N] = X[m, n]", {"equation": "Y[i,j] = A[i,j]"}, "has a view"),

@@ -244,8 +244,12 @@ def _check_page_reads(body: System, views: Mapping[str, WrittenView]) -> None:
         if not (isinstance(load, Load) and load.tensor in views):
             continue
         if paging := views[load.tensor].view.paging:
-            window, size = load.windows[paging.axis], body.tensors[load.tensor].shape[paging.axis]
-            if paging.length % window.length or window.start % window.length != Affine():
+            tensor, window = body.tensors[load.tensor], load.windows[paging.axis]
+            size = tensor.shape[paging.axis]
+            # A loader can put a tile together from the rows of several pages.
+            joins = paging.axis == len(tensor.shape) - 2 and not tensor.format.is_scaled
+            crosses = paging.length % window.length and not joins
+            if crosses or window.start % window.length != Affine():
                 raise CosmotronError(
                     f"tiles of {window.length} along {size} cross the pages of {load.tensor}",
                     part.position,

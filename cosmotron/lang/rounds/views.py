@@ -104,9 +104,8 @@ class _Reader:
         stray = first.symbols & self.axes.keys() or any(map(self._axes_in, leading))
         if stray or len(lengths) != 1:
             raise table.error("a table is read in order, along its last axis", _PAGED_FORM)
-        if lengths[0].bit_count() != 1:
-            cause = f"a page of {lengths[0]} elements is not a power of two"
-            raise entry.error(cause, "Use pages of 1, 2, 4, 8, 16 elements and so on.")
+        if not lengths[0]:
+            raise entry.error("a page has at least one element", _PAGED_FORM)
         subscripts = (*map(self.steps.affine, leading), first)
         self.steps.require_inside(table, list(subscripts[:-1]))
         return Paging(
@@ -204,8 +203,10 @@ class _Reader:
         if paging:
             table = self.source.children[paging.page_axis]
             entries, first = steps.extents(paging.table)[-1], paging.first[-1]
-            pages = (lengths[paging.axis] + (paging.length - 1)) // paging.length
-            fit(first, first + pages, entries, f"the last axis of {paging.table}", table)
+            # Counted in elements, the check needs no divider.
+            start, room = first * paging.length, entries * paging.length
+            where = f"the pages that a row of {paging.table} lists"
+            fit(start, start + lengths[paging.axis], room, where, table)
             note(paging.axis, entries.evaluate(steps.values) * paging.length)
             lengths[paging.axis] = Affine.of(paging.length)
         for axis, extent in enumerate(steps.extents(view.tensor)):

@@ -57,6 +57,19 @@ inline Index page_extent(Index start, Index extent, int length) {
   return 0 <= start && start < extent ? least(extent - start / length * length, length) : 0;
 }
 
+// A tile whose rows lie in several pages of `length` rows each.
+struct PagedCut : Cut {
+  const uint32_t* pages;
+  int length;
+  Index page_bytes;
+
+  Index row_start(int row, int bits) const {
+    const Index at = rows.start + row;
+    const Index page = page_number(pages, at, rows.extent, length);
+    return (matrix_bytes + page * page_bytes + at % length * row_bytes) * 8 / bits + cols.start;
+  }
+};
+
 inline bool all_below(const uint32_t* numbers, Index count, Index bound) {
 #pragma HLS inline
   bool below = true;
@@ -79,8 +92,8 @@ auto zeroed(Read read, bool blank) {
 }
 
 // BITS is what an element takes in `tensor`.
-template <class Out, int BITS = Out::BITS, class Write>
-void load(const typename Out::Word* tensor, Cut cut, uint32_t pad, Write write) {
+template <class Out, int BITS = Out::BITS, class Place, class Write>
+void load(const typename Out::Word* tensor, Place cut, uint32_t pad, Write write) {
 #pragma HLS inline
   using Word = typename Out::Word;
   constexpr int LANES = Out::LANES;
