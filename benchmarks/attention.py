@@ -15,15 +15,23 @@ CHART = common.CHECKOUT / "docs" / "utilization.svg"
 def figures() -> Iterator[Figure]:
     yield from real_tensors()
     yield from lengths()
+    yield from two_lengths()
+    yield from backward()
 
 
 def exact(inputs: Mapping[str, np.ndarray], causal: bool = False) -> np.ndarray:
-    q, k, v = (inputs[name].astype(np.float64) for name in "QKV")
+    return _softmax(inputs, causal)[0] @ inputs["V"]
+
+
+def _softmax(inputs: Mapping[str, np.ndarray], causal: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and each row's log-sum-exp. The last query sees every key."""
+    q, k = (inputs[name].astype(np.float64) for name in "QK")
     scores = q @ k.swapaxes(1, 2) / np.sqrt(q.shape[2])
     if causal:
-        scores[:, *np.triu_indices(q.shape[1], 1)] = -np.inf
-    weights = np.exp(scores - scores.max(axis=2, keepdims=True))
-    return weights / weights.sum(axis=2, keepdims=True) @ v
+        queries, keys = scores.shape[1:]
+        scores[:, *np.triu_indices(queries, 1 + keys - queries, keys)] = -np.inf
+    totals = np.logaddexp.reduce(scores, axis=2)
+    return np.exp(scores - totals[..., None]), totals
 
 
 def _macs(inputs: Mapping[str, np.ndarray]) -> int:
@@ -67,6 +75,39 @@ def lengths() -> Iterator[Figure]:
                 error = common.error(run.outputs["O"], exact(inputs))
                 yield Figure(work, f"utilization {run.utilization:.1%}, error {error:.1e}")
     _draw(curves)
+
+
+def two_lengths() -> Iterator[Figure]:
+    heads, queries, keys, depth = 2, 256, 512, 64
+    for spec, width, causal in (("flashattn_cross", 128, False), ("flashattn_chunk", 64, True)):
+        inputs = common.random_tensors(
+            Q=(heads, queries, depth), K=(heads, keys, depth), V=(heads, keys, width)
+        )
+        with common.built(spec) as design:
+            run = common.simulate(design, inputs)
+        pairs = heads * queries * (keys - causal * queries / 2)
+        yield common.utilization(spec, run, pairs * (depth + width), 0.9)
+        error = common.error(run.outputs["O"], exact(inputs, causal))
+        yield common.at_most(f"{spec}: error", error, 3e-4)
+        yield common.storage(spec, design)
+
+
+def backward() -> Iterator[Figure]:
+    spec, shape = "flashattn_backward", (2, 256, 64)
+    inputs = common.random_tensors(**dict.fromkeys(("Q", "K", "V", "dO"), shape))
+    q, k, v, d_output = (tensor.astype(np.float64) for tensor in inputs.values())
+    weights, totals = _softmax(inputs, causal=False)
+    forward = {"O": (weights @ v).astype(np.float16), "L": totals.astype(np.float32)}
+    with common.built(spec) as design:
+        run = common.simulate(design, inputs | forward)
+    yield common.utilization(spec, run, 5 * q.size * k.shape[1], 0.9)
+    d_weights = d_output @ v.mT
+    d_scores = weights * (d_weights - np.sum(weights * d_weights, axis=2, keepdims=True))
+    d_scores /= np.sqrt(q.shape[2])
+    gradients = {"dQ": d_scores @ k, "dK": d_scores.mT @ q, "dV": weights.mT @ d_output}
+    error = max(common.error(run.outputs[name], value) for name, value in gradients.items())
+    yield common.at_most(f"{spec}: error of the worst gradient", error, 3e-4)
+    yield common.storage(spec, design)
 
 
 def _draw(curves: Mapping[str, list[float]]) -> None:

@@ -40,6 +40,24 @@ def window_attention(Q, K, V, W=np.inf):
     return attention(Q, K, V, (distance >= 0) & (distance < W))
 
 
+def chunk_attention(Q, K, V):
+    """The last query sees every key. One that sees none gives zeros."""
+    blind = max(Q.shape[1] - K.shape[1], 0)
+    visible = np.tri(Q.shape[1] - blind, K.shape[1], K.shape[1] - Q.shape[1] + blind, dtype=bool)
+    return {"O": np.pad(attention(Q[:, blind:], K, V, visible)["O"], ((0, 0), (blind, 0), (0, 0)))}
+
+
+def attention_backward(Q, K, V, O, L, dO):  # noqa: E741
+    scale = 1 / np.sqrt(Q.shape[-1])
+    weights = np.exp(Q @ K.swapaxes(1, 2) * scale - L[..., None])
+    d_scores = weights * (dO @ V.swapaxes(1, 2) - (dO * O).sum(axis=2, keepdims=True)) * scale
+    return {
+        "dQ": d_scores @ K,
+        "dK": d_scores.swapaxes(1, 2) @ Q,
+        "dV": weights.swapaxes(1, 2) @ dO,
+    }
+
+
 def grouped_attention(Q, K, V):
     group = len(Q) // len(K)
     return attention(Q, K.repeat(group, axis=0), V.repeat(group, axis=0))
@@ -114,7 +132,10 @@ ORACLES = {
     "conv2d": _oracle(conv2d),
     "fir": _oracle(fir),
     "flashattn": _oracle(attention),
+    "flashattn_backward": _oracle(attention_backward),
     "flashattn_causal": _oracle(window_attention),
+    "flashattn_chunk": _oracle(chunk_attention),
+    "flashattn_cross": _oracle(attention),
     "flashattn_lse": _oracle(attention_with_log_sum_exp),
     "flashattn_window": _oracle(window_attention),
     "gemm": _oracle(gemm),

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.oracles import ORACLES
+
 STYLES = ["output-stationary", "weight-stationary"]
 
 
@@ -39,6 +41,26 @@ def test_the_log_sum_exp_comes_with_the_output(build, halves, style):
     design.agrees_with_numpy(inputs, 1e-3)
     inputs["Q"] *= 100  # the exponentials of these scores overflow FP32
     design.agrees_with_numpy(inputs, 1e-3)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["flashattn_cross", "flashattn_chunk"])
+def test_two_lengths_and_two_head_sizes(build, halves, name):
+    small = {"array": [2], "tile": "{Sq: 2, Skv: 4}", "multipliers": 2, "bus": 64}
+    design = build(name, sizes={"D": 2, "Dv": 5}, **small)
+    for queries, keys in ((5, 14), (9, 3)):
+        inputs = halves(Q=(2, queries, 2), K=(2, keys, 2), V=(2, keys, 5))
+        design.agrees_with_numpy(inputs, 1e-3, ("rtl", "hls"))
+
+
+@pytest.mark.long
+def test_the_backward_pass(build, halves):
+    small = {"array": [2], "tile": "{Sq: 2, Skv: 4}", "multipliers": 2, "bus": 64}
+    design = build("flashattn_backward", sizes={"Sq": 9, "D": 2, "Dv": 3}, **small)
+    inputs = halves(Q=(2, 7, 2), K=(2, 13, 2), V=(2, 13, 3))
+    forward = ORACLES["flashattn_lse"](inputs)
+    inputs |= {"O": np.float16(forward["O"]), "L": np.float32(forward["L"])}
+    design.agrees_with_numpy(inputs | halves(dO=(2, 7, 3)), 1e-3, ("rtl", "hls"))
 
 
 @pytest.mark.long

@@ -18,7 +18,10 @@ RAGGED_SIZES = {
     "conv2d": {"H": 9, "W": 12, "R": 3, "S": 2},
     "fir": {"L": 21, "T": 7},
     "flashattn": {"Sq": 11, "Skv": 70, "D": 4},
+    "flashattn_backward": {"Sq": 21, "Skv": 37, "D": 4, "Dv": 6},
     "flashattn_causal": {"S": 37, "D": 4},
+    "flashattn_chunk": {"Sq": 11, "Skv": 37, "D": 4, "Dv": 6},
+    "flashattn_cross": {"Sq": 11, "Skv": 70, "D": 4, "Dv": 6},
     "flashattn_lse": {"Sq": 11, "Skv": 70, "D": 4},
     "flashattn_window": {"S": 37, "D": 4},
     "gemm": {"M": 5, "N": 9, "K": 70},
@@ -59,6 +62,32 @@ def test_wholly_masked_rows_and_very_low_scores(window):
     inputs = random_inputs(system, np.random.default_rng(0))
     inputs["Q"][0], inputs["K"][0] = 200, -200
     assert_matches("flashattn_window", system, inputs)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(1, 30), (16, 16), (9, 17), (8, 25), (30, 9)])
+def test_a_chunk_ends_with_the_last_key(queries, keys):
+    system = resized(load_system("flashattn_chunk"), {"Sq": queries, "Skv": keys, "D": 4, "Dv": 3})
+    assert_matches("flashattn_chunk", system, random_inputs(system, np.random.default_rng(0)))
+
+
+def test_the_backward_pass_gives_the_slopes_of_the_forward_one():
+    rng = np.random.default_rng(0)
+    inputs = {"Q": (2, 19, 4), "K": (2, 35, 4), "V": (2, 35, 4)}
+    inputs = {name: rng.standard_normal(shape) for name, shape in inputs.items()}
+    forward = cosmotron.run("flashattn_lse", inputs, on="reference").outputs
+    slope = {"dO": rng.standard_normal(forward["O"].shape)}
+    found = cosmotron.run("flashattn_backward", inputs | forward | slope, on="reference").outputs
+    for name, tensor in inputs.items():
+        step = 1e-5 * rng.standard_normal(tensor.shape)
+        up, down = (ORACLES["flashattn"](inputs | {name: tensor + s})["O"] for s in (step, -step))
+        change = np.sum((up - down) * slope["dO"]) / 2
+        assert np.sum(found[f"d{name}"] * step) == pytest.approx(change, rel=1e-6)
+
+
+@pytest.mark.parametrize("page", [48, 24, 7])
+def test_a_page_has_any_length(page):
+    system = load_system("paged_decode", overrides=[f"sizes={{S: {page}, D: 4, P: 7, W: 3}}"])
+    assert_matches("paged_decode", system, random_problem(system, np.random.default_rng(0)))
 
 
 def test_back_substitution_ignores_the_lower_triangle():
