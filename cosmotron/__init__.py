@@ -29,6 +29,7 @@ from cosmotron.results import (
 
 if TYPE_CHECKING:
     from cosmotron.formats.mx import Quantized, dequantize, quantize
+    from cosmotron.kernel import Kernel
 
 __all__ = [
     "BuildResult",
@@ -36,6 +37,7 @@ __all__ = [
     "CheckResult",
     "CosmotronError",
     "GenerateResult",
+    "Kernel",
     "Position",
     "Quantized",
     "RunResult",
@@ -65,4 +67,8 @@ def __getattr__(name: str) -> Any:
         from cosmotron.formats import mx
 
         return getattr(mx, name)
+    if name == "Kernel":
+        from cosmotron.kernel import Kernel
+
+        return Kernel
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

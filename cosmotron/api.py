@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.results import (
@@ -24,9 +24,12 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     from cosmotron.ir.system import System
+    from cosmotron.lang.python.spec import PythonSpec
     from cosmotron.project.design import Design
     from cosmotron.tuning.tuner import TuneResult
 
+Spec: TypeAlias = "str | Path | PythonSpec | System"
+"""A file, a bundled design's name, a `Kernel`, or what `load` made of one."""
 DEFAULT_RUNS = 4
 EMITTED = ("hardware", "mpi")
 
@@ -40,18 +43,19 @@ class SpecOptions(TypedDict, total=False):
     overrides: Sequence[str]
 
 
-def load(spec: str | Path | System, **options: Unpack[SpecOptions]) -> System:
-    """Reads a spec file or a bundled design. Every function here also takes the result."""
+def load(spec: Spec, **options: Unpack[SpecOptions]) -> System:
+    """Reads a spec file, a bundled design or a `Kernel`. Every function here takes the result."""
     from cosmotron.lang.load import load_system
+    from cosmotron.lang.python.spec import PythonSpec
 
-    if isinstance(spec, str | Path):
+    if isinstance(spec, str | Path | PythonSpec):
         return load_system(spec, **options)
     if any(options.values()):
         raise CosmotronError("A loaded spec takes no options.", remedy="Give them to `load`.")
     return spec
 
 
-def check(spec: str | Path | System, **options: Unpack[SpecOptions]) -> CheckResult:
+def check(spec: Spec, **options: Unpack[SpecOptions]) -> CheckResult:
     """Validates a spec and explains its mapping."""
     from cosmotron.plan.devices import device_of
     from cosmotron.project.checking import check_system
@@ -62,7 +66,7 @@ def check(spec: str | Path | System, **options: Unpack[SpecOptions]) -> CheckRes
 
 
 def generate(
-    spec: str | Path | System,
+    spec: Spec,
     directory: str | Path | None = None,
     *,
     force: bool = False,
@@ -95,7 +99,7 @@ def generate(
     return GenerateResult(folder, design.report, spec_warnings(system))
 
 
-def component(spec: str | Path | System, **options: Unpack[SpecOptions]) -> Component:
+def component(spec: Spec, **options: Unpack[SpecOptions]) -> Component:
     """The accelerator as an Amaranth component in the `sync` domain, to use as a submodule.
 
     Its members are `s_axi_control`, `m_axi_gmem` and `interrupt`, and `registers` is its map.
@@ -115,7 +119,7 @@ def component(spec: str | Path | System, **options: Unpack[SpecOptions]) -> Comp
 
 
 def run(
-    spec: str | Path | System,
+    spec: Spec,
     inputs: Mapping[str, ArrayLike] | None,
     *,
     on: str = "model",
@@ -143,7 +147,7 @@ def run(
 
 
 def verify(
-    spec: str | Path | System,
+    spec: Spec,
     *,
     seed: int = 0,
     runs: int = DEFAULT_RUNS,
@@ -181,7 +185,7 @@ def verify(
 
 
 def synthesize(
-    spec: str | Path | System,
+    spec: Spec,
     *,
     target: str | None = None,
     route: bool = True,
@@ -213,7 +217,7 @@ def synthesize(
 
 
 def build(
-    spec: str | Path | System,
+    spec: Spec,
     board: str | Path,
     directory: str | Path | None = None,
     *,
@@ -246,7 +250,7 @@ def build(
 
 
 def tune(
-    spec: str | Path | System,
+    spec: Spec,
     *,
     device: str | Path | None = None,
     multipliers: int | None = None,
@@ -279,7 +283,7 @@ def tune(
 
 
 def visualize(
-    spec: str | Path | System,
+    spec: Spec,
     page: str | Path | None = None,
     *,
     svg: str | Path | None = None,
@@ -311,7 +315,7 @@ def sizes_set(system: System, overrides: Sequence[str]) -> list[dict[str, int]]:
 
 
 def open_spec(
-    spec: str | Path | System, options: SpecOptions, programs: bool = False
+    spec: Spec, options: SpecOptions, programs: bool = False
 ) -> tuple[System, Design | None]:
     """Loads a spec, or a folder from `generate` with its design. `programs` admits MPI folders."""
     from cosmotron.project.directory import is_design_directory, read_design

@@ -21,6 +21,7 @@ from cosmotron.lang.equations.sizes import SizeTable
 from cosmotron.lang.equations.syntax import Statement, parse_expression, parse_recurrences
 from cosmotron.lang.equations.typecheck import check_types
 from cosmotron.lang.factor_widths import with_narrow_factors, with_zero_points
+from cosmotron.lang.python.spec import PythonSpec, document_of
 from cosmotron.lang.rounds.for_each import ForEach
 from cosmotron.lang.spec.mapping import space_time
 from cosmotron.lang.spec.overrides import apply_overrides
@@ -48,7 +49,7 @@ def find_spec(spec: str | Path) -> Path:
 
 
 def load_system(
-    spec: str | Path,
+    spec: str | Path | PythonSpec,
     *,
     style: str | None = None,
     format: str | None = None,
@@ -56,7 +57,7 @@ def load_system(
     overrides: Sequence[str] = (),
 ) -> System:
     """Reads and checks a spec. `mapping` is a file, and each override is `KEY=YAML`."""
-    root = read_file(find_spec(spec))
+    root = document_of(spec) if isinstance(spec, PythonSpec) else read_file(find_spec(spec))
     return _system(
         apply_overrides(root, style=style, format=format, mapping=mapping, settings=overrides)
     )
@@ -136,7 +137,7 @@ def _plain_system(
         equations=with_sized_units(with_edge_tiles(equations, scope), statements, scope),
         mapping=space_time(scope),
         document=spec.model_dump(exclude_unset=True),
-        position=Position(root.position.file),
+        position=root.key_position or Position(root.position.file),
         warnings=tuple(_warnings(scope, statements)),
         source=root,
     )

@@ -8,7 +8,7 @@ from cosmotron.ir.system import System
 from cosmotron.project.directory import design_files, is_design_directory
 
 
-def files_read(spec: str | Path | System, system: System, *others: str | Path | None) -> list[Path]:
+def files_read(spec: object, system: System, *others: str | Path | None) -> list[Path]:
     """The spec or the generated folder behind `system`, its mapping and device, and `others`.
 
     The bundled designs and descriptions always count. A path that names no file does no harm.
@@ -19,7 +19,7 @@ def files_read(spec: str | Path | System, system: System, *others: str | Path | 
     if device := system.mapping.device:
         named_in = Path(system.mapping.origins.get("device", system.position).file)
         files += [named_in.parent / device, Path(device)]
-    if not isinstance(spec, System) and is_design_directory(Path(spec)):
+    if isinstance(spec, str | Path) and is_design_directory(Path(spec)):
         files += design_files(Path(spec))
     return files
 

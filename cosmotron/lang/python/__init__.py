@@ -1,0 +1,1 @@
+"""Specs written in Python. They become the same document as a YAML file."""
