@@ -21,6 +21,7 @@ TOPICS = (
     *(
         "mxfp8",
         "operators",
+        "polybench",
         "readability",
         "rounds",
         "scale",
