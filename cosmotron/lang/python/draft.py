@@ -19,7 +19,7 @@ _NAME = TypeAdapter(Name)
 def checked_name(name: object) -> str:
     """Names become part of the equations' text, so they are checked before the spec is."""
     try:
-        return _NAME.validate_python(name)
+        return str(_NAME.validate_python(name))
     except ValidationError as failure:
         raise mistake(*failure.errors()[0]["ctx"]["error"].args) from None
 
@@ -32,7 +32,9 @@ class Draft:
         self.first_reads: dict[str, Position] = {}
         self.defined: set[str] = set()
         """The variables that have an equation."""
-        self._keys = {"name": Located(name, self.position)}
+        self.calls_on_integers: dict[tuple[str, int], Position] = {}
+        """By function and number of arguments. Their text is that of a variable's read."""
+        self._keys = {"name": Located(self.name, self.position)}
         self._lines: dict[str, list[Phrase]] = {"views": [], "recurrences": []}
         self._domain: Phrase | None = None
         self._conditions: list[Phrase] = []
@@ -42,7 +44,8 @@ class Draft:
         return self._keys[key].value if key in self._keys else {}
 
     def declare(self, key: str, name: str, value: Located) -> None:
-        if earlier := self.declared(key).get(checked_name(name)):
+        name = checked_name(name)
+        if earlier := self.declared(key).get(name):
             raise _declared_twice(name, earlier.position)
         self.merge(key, Located({name: value}, value.position))
 
@@ -97,7 +100,7 @@ class Draft:
         return replace(ordered, key_position=self.position)
 
     def finished(self) -> Located:
-        """The document, unless something was begun that it would not show."""
+        """The document, unless it would not say what the program does."""
         for place in self._idle_conditions.values():
             remedy = "Write `with k.when(...):`, and indent its equations."
             raise CosmotronError("this condition governs no equation", place, remedy)
@@ -105,6 +108,10 @@ class Draft:
             if name not in self.defined:
                 remedy = f"Add one, as {name}[{', '.join(self.declared('indices'))}] = VALUE."
                 raise CosmotronError(f"no equation defines the variable {name}", place, remedy)
+        for (name, count), place in self.calls_on_integers.items():
+            if name in self.defined and count == len(self.declared("indices")):
+                cause = f"in the spec, this call of {name} would read the variable {name}"
+                raise CosmotronError(cause, place, "Rename the variable.")
         return self.document()
 
 

@@ -94,6 +94,10 @@ class Expression:
     def T(self) -> Expression:
         return Expression(self._draft, text.transposed(self._value()))
 
+    def __getitem__(self, subscripts: Any) -> Expression:
+        remedy = "Give a tensor or a variable all of its subscripts at once, as in A[i, j]."
+        raise mistake(f"`{_shown(self)}` takes no subscripts", remedy)
+
     def __bool__(self) -> NoReturn:
         raise mistake(
             f"Python cannot tell whether `{_shown(self)}` holds: only the hardware will",

@@ -108,7 +108,8 @@ class PythonSpec:
 
     def mapping(self, /, **keys: object) -> None:
         """Sets keys of the mapping. Maps merge with earlier ones, and None restores a default."""
-        self._draft.merge("mapping", self._located(keys))
+        if keys:
+            self._draft.merge("mapping", self._located(keys))
 
     def to_yaml(self) -> str:
         """The text of a spec file that loads to the same design."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import NoReturn, TypeAlias
 
-from cosmotron.lang.equations.scope import FUNCTIONS
+from cosmotron.lang.equations.scope import FUNCTIONS, INTEGER_FUNCTIONS
 from cosmotron.lang.python import text
 from cosmotron.lang.python.draft import Draft, checked_name
 from cosmotron.lang.python.expression import Expression, Operand, phrase_of, python_value
@@ -99,6 +100,9 @@ class Builtin(_Named):
     def __call__(self, *arguments: Operand | str) -> Expression:
         """A string is the name of a size, a parameter or an index."""
         phrases = [self._argument(argument) for argument in arguments]
+        inner = (name for phrase in phrases for name in re.findall(r"\b(\w+)[(\[]", phrase.text))
+        if all(name in INTEGER_FUNCTIONS for name in inner):
+            self._draft.calls_on_integers.setdefault((self.name, len(phrases)), caller())
         return Expression(self._draft, text.call(self.name, phrases))
 
     def _argument(self, argument: Operand | str) -> Phrase:
