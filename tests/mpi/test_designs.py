@@ -20,6 +20,7 @@ RAGGED = {
     "trsm": ["sizes={N: 21, R: 70}"],
     "flashattn": ["sizes={Sq: 53, Skv: 193, D: 8}"],
     "flashattn_causal": ["sizes={S: 57, D: 8}"],
+    "flashattn_lse": ["sizes={Sq: 13, Skv: 41, D: 8}"],
 }
 GRIDS = [[1, 1], [1, 2], [2, 2], [2, 3], [3, 2], [6, 1]]
 PRODUCTS = list(itertools.product(["gemm", "summa", "cannon", "pumma"], GRIDS))
