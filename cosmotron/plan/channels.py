@@ -14,6 +14,9 @@ from cosmotron.ops.stream import Stream
 _BITS_FOR_RAM = 64
 """From this width, four words of LUT RAM take less logic than two registers and a multiplexer."""
 
+_CHANNEL_BITS_FOR_RAM = 128
+"""Channels are many, so only from here is that worth twice their storage and a slower read."""
+
 
 def beat_bits(tiles: Stream) -> int:
     """The width of a beat: its elements, the last valid row and column, and a flag for the end."""
@@ -78,6 +81,8 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
     sender, receiver, stored = channel.sender, channel.receiver, channel.stream
     in_ram = channel.buffer is not None or channel.depth > 2
     latency = 2 if channel.buffer else fifo_latency(channel.depth)
+    is_wide = beat_bits(stored) >= _CHANNEL_BITS_FOR_RAM
+    depth = short_depth(beat_bits(stored)) if is_wide and not in_ram else channel.depth
     scatters, gathers = _reaches_rows(sender, receiver), _reaches_rows(receiver, sender)
     reached = Counter(row for row, _ in network.places(channel)) if scatters else Counter()
     switched_rows = sum(pes > 1 for pes in reached.values())
@@ -93,7 +98,7 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
         sending=adapter(sender.output or stored, scatters or channel.buffer is not None),
         row_entrance=_short_queue(stored) if switched_rows else None,
         switched_rows=switched_rows,
-        storage=Queue(stored, channel.depth, latency + (in_ram and _hides_registers(stored))),
+        storage=Queue(stored, depth, latency + (in_ram and _hides_registers(stored))),
         receiving=adapter(receiver.inputs[channel.port], gathers),
         before_storer=engine_queue(receiver),
     )
