@@ -201,6 +201,7 @@ def synthesize(
     file, and with `route` times the longest path.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
+    from cosmotron.plan.devices import for_family
     from cosmotron.project.design import build_design
     from cosmotron.synthesis import check_target, synthesize_design
     from cosmotron.tools.programs import YOSYS, find
@@ -209,7 +210,7 @@ def synthesize(
     cells = None if liberty is None else Path(liberty)
     check_target(target, cells)
     find(YOSYS)
-    design = design or build_design(system, ["rtl"])
+    design = design or build_design(for_family(system, target), ["rtl"])
     result = synthesize_design(
         design, target, route=route, seed=seed, flatten=flatten, liberty=cells
     )

@@ -4,6 +4,7 @@ part: LFE5U-12F-6BG381C
 clock: 100  # MHz, where the mapping gives none
 luts: 12144
 flip_flops: 12144
-dsps: 28  # multipliers of 18 x 18 bits
+dsps: 28
+dsp_bits: [18, 18]
 block_rams: 32  # of 18 Kbit
 ram_bytes: 65536  # 2 KiB in each, without parity

@@ -4,6 +4,7 @@ part: LFE5U-25F-6BG381C
 clock: 100  # MHz, where the mapping gives none
 luts: 24288
 flip_flops: 24288
-dsps: 28  # multipliers of 18 x 18 bits
+dsps: 28
+dsp_bits: [18, 18]
 block_rams: 56  # of 18 Kbit
 ram_bytes: 114688  # 2 KiB in each, without parity

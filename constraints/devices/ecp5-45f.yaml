@@ -4,6 +4,7 @@ part: LFE5U-45F-6BG381C
 clock: 100  # MHz, where the mapping gives none
 luts: 43848
 flip_flops: 43848
-dsps: 72  # multipliers of 18 x 18 bits
+dsps: 72
+dsp_bits: [18, 18]
 block_rams: 108  # of 18 Kbit
 ram_bytes: 221184  # 2 KiB in each, without parity

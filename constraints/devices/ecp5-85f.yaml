@@ -4,6 +4,7 @@ part: LFE5U-85F-6BG381C
 clock: 100  # MHz, where the mapping gives none
 luts: 83640
 flip_flops: 83640
-dsps: 156  # multipliers of 18 x 18 bits
+dsps: 156
+dsp_bits: [18, 18]
 block_rams: 208  # of 18 Kbit
 ram_bytes: 425984  # 2 KiB in each, without parity

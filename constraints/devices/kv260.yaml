@@ -5,6 +5,7 @@ clock: 200  # MHz, where the mapping gives none
 luts: 117120
 flip_flops: 234240
 dsps: 1248
+dsp_bits: [27, 18]
 block_rams: 288  # of 18 Kbit
 ultra_rams: 64
 ram_bytes: 2686976  # 2 KiB a block RAM and 32 KiB an UltraRAM, without parity

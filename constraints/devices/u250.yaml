@@ -5,6 +5,7 @@ clock: 300  # MHz, where the mapping gives none
 luts: 1728000
 flip_flops: 3456000
 dsps: 12288
+dsp_bits: [27, 18]
 block_rams: 5376  # of 18 Kbit
 ultra_rams: 1280
 ram_bytes: 52953088  # 2 KiB a block RAM and 32 KiB an UltraRAM, without parity

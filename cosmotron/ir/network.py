@@ -24,6 +24,7 @@ from typing import Literal
 from cosmotron.ir.system import System
 from cosmotron.ops import cost
 from cosmotron.ops.operation import MatrixOperation, Operation
+from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
 from cosmotron.poly.affine import Affine, Condition, Piecewise
 
@@ -194,6 +195,8 @@ class Network:
     skew: tuple[tuple[str, tuple[Affine, ...]], ...] = ()
     """Where the loops do not count the spec's indices: each variable and output, with what they
     count for it in their place. The indices that this class names are then those of the loops."""
+    dsp: DspBits | None = None
+    """The multiplier that its Verilog is written for. The schedule does not depend on it."""
 
     @property
     def array(self) -> tuple[int, ...]:

@@ -7,12 +7,14 @@ mapping asks for.
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import MX_BLOCK
 from cosmotron.ir.system import Equation, Expression
 from cosmotron.lang.equations.scope import Scope, require_known
 from cosmotron.lang.equations.syntax import Statement
 from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.operation import Elementwise, Matmul, Potrf, Reduce, Trsm
+from cosmotron.ops.pairing import splits_to_pair
 from cosmotron.ops.stream import power_of_two
 
 STAGED_OPERATORS = (*ELEMENTWISE, "convert", "matmul", "rowmax", "rowsum", "trsm", "potrf")
@@ -67,11 +69,13 @@ def _with_multipliers(matmul: Matmul, product: Expression, multipliers: int | No
     left, result = product.operands[0].type, product.type
     contracted = left.rows if matmul.transpose_a else left.cols
     terms = power_of_two(contracted)
+    formats = [operand.type.format for operand in product.operands]
     if multipliers is None:
         macs = result.rows * contracted * result.cols
         multipliers = min(terms, 32 if macs >= 32 * 32 else 16)
-        formats = (operand.type.format for operand in product.operands)
         if all(format.is_integer or format.stored_bits <= 8 for format in formats):
             multipliers *= 2  # the same bus feeds twice as many
     group = min(terms, multipliers, _LONGEST_DOT)
+    if splits_to_pair(Factors(*formats), group, multipliers, result.cols):
+        group //= 2
     return replace(matmul, group=group, lanes=min(multipliers // group, power_of_two(result.cols)))

@@ -8,6 +8,7 @@ from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import MX_BLOCK
 from cosmotron.ops.latency import (
     MX_ENCODE_LATENCY,
+    PAIR_CORRECTION_LATENCY,
     convert_latency,
     dot_latency,
     elementwise_latency,
@@ -24,6 +25,7 @@ from cosmotron.ops.operation import (
     Transpose,
     Trsm,
 )
+from cosmotron.ops.pairing import DspBits, pair_fits
 from cosmotron.ops.stream import Stream
 
 SHALLOW_DEPTH = 32
@@ -94,6 +96,17 @@ def factors_of(inputs: tuple[Stream, ...]) -> Factors:
     return Factors(inputs[0].tile.format, inputs[1].tile.format)
 
 
+def is_paired(operation: Operation, inputs: tuple[Stream, ...], dsp: DspBits | None) -> bool:
+    """Whether this is a product in which every two columns share their DSPs."""
+    several = isinstance(operation, Matmul) and operation.lanes > 1
+    return several and pair_fits(factors_of(inputs), dsp)
+
+
+def bank_spread(lanes: int, height: int, width: int) -> int:
+    """The banks of a tile buffer that one beat goes to, if its windows have this shape."""
+    return min(max(lanes // width, 1), height)
+
+
 @dataclass(frozen=True)
 class MatmulPlan:
     """The loops of a matrix product: band of rows, chunk of the contraction, row, beat.
@@ -153,10 +166,28 @@ class MatmulPlan:
         return 1 if is_scalar(self.inputs[0]) and is_scalar(self.output) else FETCH_LATENCY
 
     @property
+    def skew(self) -> int:
+        """Among how many terms the banks of `b` exchange places, which the unit leaves so.
+
+        A dot product takes its terms in any order, and one row of `a` is cheaper to exchange than
+        several columns of `b`. An MX group needs its first term first, for the scale.
+        """
+        operation = self.operation
+        if operation.lanes == 1 or operation.transpose_b or factors_of(self.inputs).is_scaled:
+            return 1
+        return bank_spread(self.inputs[1].lanes, operation.group, operation.lanes)
+
+    @property
+    def correction(self) -> int:
+        """The stages that columns need to share DSPs. They are there on any device."""
+        may_pair = factors_of(self.inputs).is_integer and self.operation.lanes > 1
+        return PAIR_CORRECTION_LATENCY if may_pair else 0
+
+    @property
     def products(self) -> int:
         """Cycles from issue to a chunk's sums."""
         dot = dot_latency(factors_of(self.inputs), self.operation.group)
-        return self.fetch_latency + dot + self.operation.stages
+        return self.fetch_latency + dot + self.correction + self.operation.stages
 
     @property
     def pipeline(self) -> int:

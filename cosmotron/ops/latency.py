@@ -5,6 +5,7 @@ from cosmotron.formats.format import FP32, MX_BLOCK, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
 
 MX_ENCODE_LATENCY = 5
+PAIR_CORRECTION_LATENCY = 1
 
 CHAIN_TERMS = 8
 """The terms of an exact sum that are added one after another, before a tree takes over."""

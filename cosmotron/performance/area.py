@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cosmotron.formats.format import FP32
@@ -25,6 +25,7 @@ from cosmotron.ops.operation import (
     Transpose,
     Trsm,
 )
+from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.performance import rams
 from cosmotron.performance.arithmetic_area import Logic, dots, lane, reducer
@@ -90,9 +91,10 @@ _ELIMINATION = _control(200, 400)
 
 def resources(network: Network) -> Resources:
     """Adds up the logic and the memories of a network, for the family of the mapping's device."""
-    family = device_of(network.system).family
+    device = device_of(network.system)
+    family = device.family
     luts = dsps = block_rams = flip_flops = bits = 0.0
-    for part, count in _costs(network):
+    for part, count in _costs(replace(network, dsp=device.dsp)):
         if isinstance(part, Logic):
             luts += count * part.luts(family)
             dsps += count * part.dsps(family)
@@ -216,7 +218,7 @@ def _process(network: Network, process: Process, queues: CommandQueues) -> _Cost
         case Reduce(name=name):
             yield from reducer(name, inputs[0].tile.format, inputs[0].lanes)
         case Matmul():
-            yield from _product(operation, inputs, output)
+            yield from _product(operation, inputs, output, network.dsp)
         case Transpose():
             yield from _operand(inputs[0], output.lanes, 1)
         case Trsm() | Potrf():
@@ -265,9 +267,11 @@ def _loader(geometry: Geometry) -> _Costs:
         yield from _queue(place + 1, geometry.pending_lookups)
 
 
-def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _Costs:
+def _product(
+    operation: Matmul, inputs: tuple[Stream, ...], output: Stream, dsp: DspBits | None
+) -> _Costs:
     group, lanes, (a, b) = operation.group, operation.lanes, inputs
-    yield from dots(cost.factors_of(inputs), group, lanes)
+    yield from dots(cost.factors_of(inputs), group, lanes, dsp)
     yield _FLIP_FLOP, group * (a.tile.format.stored_bits + lanes * b.tile.format.stored_bits)
     shapes = [(1, group), (group, lanes)]
     turned = operation.transpose_a, operation.transpose_b
@@ -279,6 +283,9 @@ def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _
             words = 2 * math.ceil(tiles.tile.rows / height) * math.ceil(tiles.tile.cols / width)
             yield _Ram(8, words, True, max(height * width // group, 1)), 1
     plan = cost.MatmulPlan(operation, inputs, output)
+    # The row of `a` is exchanged in place of the columns of `b`.
+    row_bits, column_bits = (group * tiles.tile.format.stored_bits for tiles in inputs)
+    yield _shuffle(plan.skew), row_bits + group - lanes * column_bits
     if plan.chunks > 1:
         yield lane("add", output.tile.format, output.tile.format), lanes
         yield from [(_FLIP_FLOP, 32 * lanes), *_queue(32 * lanes, plan.longest_band)]
@@ -302,7 +309,7 @@ def _operand(tiles: Stream, height: int, width: int) -> _Costs:
     if cost.is_scalar(tiles):
         return
     tile = tiles.tile
-    bits, spread = tile.format.stored_bits, min(max(tiles.lanes // width, 1), height)
+    bits, spread = tile.format.stored_bits, cost.bank_spread(tiles.lanes, height, width)
     piece = tiles.lanes // spread
     word = max(piece, width)
     depth = 2 * math.ceil(tile.rows / height) * math.ceil(tiles.row_beats * tiles.lanes / word)

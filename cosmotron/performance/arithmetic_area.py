@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import FP16, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
+from cosmotron.ops.pairing import DspBits, pair_fits, pair_overlap
 
 
 class Logic(NamedTuple):
@@ -45,18 +48,35 @@ _DOTS = {
     "fp8-e5m2": _Dot(_pipeline(175, 165), _pipeline(270, 100), _pipeline(104, 120)),
 }
 
+_DSP, _PAIR_BIT = _pipeline(0, 0, 1, 1), _pipeline(1.6, 3.9)
+_OVERLAP_BIT, _ROW_BIT = _pipeline(2.5, 2), _pipeline(0.8, 1.05)
+
 _CONVERT_FP16, _CONVERT_OTHER = _pipeline(70, 80), _pipeline(15, 48)
 _DECODE, _QUANTIZE = _pipeline(118, 95), _pipeline(168, 150)
 _ROW_SUM, _ROW_SUM_LANE = _pipeline(300, 280), _pipeline(180, 200)
 _ROW_MAX_LANE, _INTEGER_ROW_LANE = _pipeline(96, 80), _pipeline(42, 66)
 
 
-def dots(factors: Factors, terms: Any, count: Any) -> list[tuple[Logic, Any]]:
+def dots(factors: Factors, terms: Any, count: Any, dsp: DspBits | None) -> list[tuple[Logic, Any]]:
     """The parts of `count` dot products, each with how many there are. Takes arrays too."""
     name = "int8" if factors.is_integer else factors.common.name
     dot = _DOTS.get(name, _DOTS["fp32"])  # FP64 runs only in software.
-    several = (terms > 1) * count
-    return [(dot.lone, count - several), (dot.shared, several), (dot.term, several * terms)]
+    pairs = count // 2 * pair_fits(factors, dsp)
+    single = count - 2 * pairs
+    several = (terms > 1) * single
+    parts = [(dot.lone, single - several), (dot.shared, several), (dot.term, several * terms)]
+    return parts + _pairs(factors, terms, pairs, dsp) if dsp and np.any(pairs) else parts
+
+
+def _pairs(factors: Factors, terms: Any, pairs: Any, dsp: DspBits) -> list[tuple[Logic, Any]]:
+    """Two dot products on one row of DSPs, and the sum of `a` that all such pairs share."""
+    bits = factors.a.bits + factors.b.bits
+    return [
+        (_DSP, pairs * terms),
+        (_PAIR_BIT, pairs * (terms + 1) * bits),
+        (_OVERLAP_BIT, pairs * terms * pair_overlap(factors, dsp)),
+        (_ROW_BIT, (pairs > 0) * factors.b.signed * terms * factors.a.bits),
+    ]
 
 
 def lane(name: str, source: Format, target: Format) -> Logic:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,12 +20,14 @@ from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.inputs.description import Description, read_description
 from cosmotron.inputs.limits import CLOCK_MHZ
 from cosmotron.ir.system import System
+from cosmotron.ops.pairing import DSP48E2, DspBits
 from cosmotron.resources import CONSTRAINTS
 
 USUAL_DEVICES = {"xilinx": "u250", "ecp5": "ecp5-85f"}
 """For each family, the device to take where the mapping names none of that family."""
 
 _BUNDLED = CONSTRAINTS / "devices"
+_USUAL_DSPS = {"xilinx": DSP48E2, "ecp5": (18, 18)}
 _BLOCK_RAM_BYTES, _ULTRA_RAM_BYTES = 2 * 1024, 32 * 1024
 _NAMES = ("title", "part", "board_part", "platform")
 
@@ -41,6 +44,7 @@ class Device(Description):
     luts: PositiveInt
     flip_flops: PositiveInt | None = None
     dsps: PositiveInt
+    dsp_bits: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None = None
     block_rams: NonNegativeInt | None = None
     """Of 18 Kbit."""
     ultra_rams: NonNegativeInt = 0
@@ -57,6 +61,12 @@ class Device(Description):
     """The platform's memory banks in the order in which ports take them, each with its SLR."""
 
     @property
+    def dsp(self) -> DspBits:
+        """`dsp_bits` or, without that key, those of the family."""
+        first, second = self.dsp_bits or _USUAL_DSPS[self.family]
+        return first, second
+
+    @property
     def bytes_without_ultra_ram(self) -> int:
         """Only deep memories can use UltraRAM, so a budget cannot count on it."""
         if self.block_rams and self.ultra_rams:
@@ -69,6 +79,16 @@ class Device(Description):
         if self.block_rams is None:
             return self.bytes_without_ultra_ram // _BLOCK_RAM_BYTES
         return self.block_rams
+
+    @field_validator("dsp_bits", mode="before")
+    @classmethod
+    def _two_widths(cls, value: Any) -> Any:
+        if value is None or isinstance(value, list):
+            return value
+        widths = re.fullmatch(r"([0-9]{1,4})\s*[xX\u00d7]\s*([0-9]{1,4})", str(value).strip())
+        if not widths:
+            raise ValueError("it takes two widths, such as 27 x 18")
+        return [int(width) for width in widths.groups()]
 
     @field_validator("*", mode="before")
     @classmethod
@@ -119,6 +139,13 @@ def device_of(system: System) -> Device:
     else:
         device = read_device(mapping.device, mapping.origins.get("device", system.position))
     return device.model_copy(update={"clock": float(mapping.clock or device.clock)})
+
+
+def for_family(system: System, family: str | None) -> System:
+    """The system on the usual device of an FPGA family, unless its own device is of that family."""
+    if family not in USUAL_DEVICES or device_of(system).family == family:
+        return system
+    return replace(system, mapping=replace(system.mapping, device=USUAL_DEVICES[family]))
 
 
 def usual_device(family: str) -> Device:

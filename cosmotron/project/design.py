@@ -74,7 +74,8 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls", "pr
 
 
 def _emit_rtl(network: Network, device: Device) -> dict[str, Any]:
-    hardware, prefix, available = hardware_of(network), module_prefix(network), available_on(device)
+    hardware = hardware_of(network, device)
+    prefix, available = module_prefix(network), available_on(device)
 
     def fill(folder: Path) -> None:
         announce("Writing Verilog")

@@ -17,16 +17,16 @@ from cosmotron.rtl.verilog.attributes import Available
 from cosmotron.tools.cache import digest
 
 _NOT_IN_THE_HARDWARE = ("clock", "device")
-"""Mapping keys that change no logic. `available_on` is all that the Verilog knows of a device."""
+"""Of a device, the Verilog knows only the width of its DSPs and `available_on`."""
 
 
-def hardware_of(network: Network) -> Network:
+def hardware_of(network: Network, device: Device) -> Network:
     """Strips the network of what cannot affect its Verilog, such as run-time sizes.
 
     The Verilog is written from this and cached under all of it, so it cannot depend on anything
     that its key leaves out.
     """
-    return replace(network, system=_without_run_time_values(network.system))
+    return replace(network, system=_without_run_time_values(network.system), dsp=device.dsp)
 
 
 def available_on(device: Device) -> Available:

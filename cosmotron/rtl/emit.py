@@ -10,6 +10,7 @@ from functools import cache
 from amaranth import ClockDomain, Signal
 
 from cosmotron.ir.network import Network
+from cosmotron.ops import cost
 from cosmotron.rtl.shell.top import Accelerator
 from cosmotron.rtl.verilog.attributes import Available, choose_requests
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
@@ -53,8 +54,16 @@ def emit_rtl(
         files=files,
         top=top,
         storage_bytes=-(-counts["bits"] // 8),
-        other_multipliers=counts["multipliers"] - network.multipliers,
+        other_multipliers=counts["multipliers"] - network.multipliers + _pairs(network),
         channels=[channel.name for channel in network.channels],
+    )
+
+
+def _pairs(network: Network) -> int:
+    """How many multipliers of the Verilog give two products."""
+    paired = (p for p in network.processes if cost.is_paired(p.operation, p.inputs, network.dsp))
+    return (
+        sum(cost.multipliers(p.operation, p.output) * len(network.places(p)) for p in paired) // 2
     )
 
 

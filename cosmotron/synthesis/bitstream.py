@@ -10,7 +10,7 @@ from cosmotron.errors import CosmotronError, Position, SimulationError
 from cosmotron.evaluate.demand import check_demand
 from cosmotron.inputs.output_files import check_outputs, replacing
 from cosmotron.ir.system import System
-from cosmotron.plan.devices import Device, device_of
+from cosmotron.plan.devices import Device, device_of, for_family
 from cosmotron.progress import announce
 from cosmotron.project.design import Design, build_design
 from cosmotron.project.directory import REPORT, check_directory, default_directory, write_design
@@ -60,7 +60,7 @@ def build_bitstream(request: BuildRequest) -> BuildResult:
         check_outputs([bitstream, folder / REPORT], request.inputs)
         check_demand(system)
         warnings = check_room(system, device)
-        design = build_design(system)
+        design = build_design(for_family(system, "ecp5"))
         check_directory(design, folder, request.force, request.inputs)
     for warning in warnings:
         announce(warning)

@@ -16,7 +16,7 @@ from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.ir.tile_axes import Axes, tile_axes
 from cosmotron.lang.load import system_from_document
-from cosmotron.plan.devices import device_of
+from cosmotron.plan.devices import Device, device_of
 from cosmotron.schedule import build_network
 
 _MOST_SPACES = 10
@@ -33,8 +33,7 @@ class Probe:
     """The sizes whose tile may change."""
     blockable: tuple[str, ...]
     """The indices that carry no dependence, so that a PE may interleave their tiles."""
-    family: str
-    """The FPGA family of the mapping's device."""
+    device: Device
 
 
 def remapped(system: System, keys: Mapping[str, Any]) -> System:
@@ -67,7 +66,7 @@ def free_tiles(system: System) -> dict[str, int]:
 
 def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
     """One for each choice of space indices that can be scheduled, the spec's own first."""
-    own, family = system.mapping.space, device_of(system).family
+    own, device = system.mapping.space, device_of(system)
     others = (s for count in (1, 2) for s in itertools.combinations(system.indices, count))
     spaces = [own, *(space for space in others if set(space) != set(own))]
     for space in spaces[:_MOST_SPACES]:
@@ -86,4 +85,4 @@ def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
                 network = build_network(blocked)
         except CosmotronError:
             continue
-        yield Probe(network, tile_axes(network), tuple(tiles), blockable, family)
+        yield Probe(network, tile_axes(network), tuple(tiles), blockable, device)

@@ -15,6 +15,7 @@ from cosmotron.ir.system import affines
 from cosmotron.ops.cost import factors_of
 from cosmotron.ops.latency import elementwise_latency
 from cosmotron.ops.operation import Compute, Elementwise, Load, Matmul, Store, TileType
+from cosmotron.ops.pairing import splits_to_pair
 from cosmotron.performance import area
 from cosmotron.performance.arithmetic_area import dots, lane
 from cosmotron.performance.paths import Paths
@@ -80,7 +81,7 @@ class _RoughModel:
         for sizes in {sizes for axes in probe.axes.values() for sizes in axes}:
             for tunable in sizes.intersection(probe.tunable):
                 self.lengths = dict.fromkeys(sizes, self.lengths[tunable]) | self.lengths
-        self.width, self.family = genes[WIDTH], probe.family
+        self.width, self.device = genes[WIDTH], probe.device
         self.array = {i: genes.get(("array", i), 1) for i in self.system.indices}
         self.block = {i: genes.get(("block", i), 1) for i in self.system.indices}
         self.pes = _product(self.array.values())
@@ -131,7 +132,9 @@ class _RoughModel:
         assert isinstance(process.operation, Matmul)
         depth = self._shape(self._operand(process, 0))[not process.operation.transpose_a]
         group = np.minimum(np.minimum(_power_of_two(depth), self.width), _LARGEST_GROUP)
-        lanes = np.minimum(self.width / group, _power_of_two(self._shape(process)[1]))
+        cols = self._shape(process)[1]
+        group = group / (1 + splits_to_pair(factors_of(process.inputs), group, self.width, cols))
+        lanes = np.minimum(self.width / group, _power_of_two(cols))
         beats, chunks = self._beats(process, lanes), np.ceil(depth / group)
         return (
             beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2),
@@ -254,7 +257,7 @@ class _RoughModel:
         """The LUTs and the DSP blocks."""
         each = [(area.COMMANDS, 4 * len(self.units))]
         for process, (_, group, lanes) in self.products.items():
-            each += dots(factors_of(process.inputs), group, lanes)
+            each += dots(factors_of(process.inputs), group, lanes, self.device.dsp)
         for process in self.units:
             if isinstance(process.operation, Elementwise):
                 lanes = _power_of_two(_product(self._shape(process)) / self.step)
@@ -262,8 +265,9 @@ class _RoughModel:
                 each.append((lane(process.operation.name, *formats), lanes))
         parts = [(part, self.pes * count) for part, count in each]
         parts.append((area.ENGINE, len(self.transfers)))
-        luts = sum(part.luts(self.family) * count for part, count in parts)
-        return luts, sum(part.dsps(self.family) * count for part, count in parts)
+        family = self.device.family
+        luts = sum(part.luts(family) * count for part, count in parts)
+        return luts, sum(part.dsps(family) * count for part, count in parts)
 
 
 def _tile(process: Process) -> TileType:

@@ -135,6 +135,16 @@ def test_multipliers(tile, multipliers, expected):
     assert {(p.group, p.lanes) for p in parts if isinstance(p, Matmul)} == {expected}
 
 
+@pytest.mark.parametrize(
+    ("columns", "multipliers", "expected"), [(4, 16, (8, 2)), (3, 16, (16, 1)), (4, 4, (4, 1))]
+)
+def test_a_long_integer_dot_product_is_split_to_share_dsps(columns, multipliers, expected):
+    keys = f"mapping={{tile: {{N: {columns}}}, multipliers: {multipliers}}}"
+    system = load_system("gemm", format="int8", overrides=[keys])
+    parts = (part.operation for equation in system.equations for part in equation.value.walk())
+    assert {(p.group, p.lanes) for p in parts if isinstance(p, Matmul)} == {expected}
+
+
 def test_variables_join_their_equations_types():
     system = build(
         "copy(i,0) = X[i,j]",

@@ -43,3 +43,27 @@ def test_a_device_file_may_be_written_as_data_sheets_are(tmp_path):
     (tmp_path / "mine.yaml").write_text("\n".join([*lines, "ram_bytes: 9"]))
     device = read_device(tmp_path / "mine.yaml")
     assert (device.family, device.luts, device.dsps, device.clock) == ("ecp5", 83640, 156, 62.5)
+
+
+@pytest.mark.parametrize(
+    ("line", "bits"),
+    [
+        ("", (27, 18)),
+        ("family: ecp5", (18, 18)),
+        ("dsp_bits: [25, 18]", (25, 18)),
+        ("dsp_bits: 18 \u00d7 25", (18, 25)),
+        ("dsp_bits: 25X18", (25, 18)),
+        ("dsp_bits: 27", None),
+        ("dsp_bits: 27 by 18", None),
+        ("dsp_bits: [27, 18, 48]", None),
+        ("dsp_bits: [27, 0]", None),
+    ],
+)
+def test_the_width_of_a_dsp(tmp_path, line, bits):
+    file = tmp_path / "mine.yaml"
+    file.write_text(f"{line}\npart: X\nluts: 9\ndsps: 9\nram_bytes: 9", "utf-8")
+    if bits:
+        assert read_device(file).dsp == bits
+    else:
+        with pytest.raises(cosmotron.CosmotronError, match=r"mine\.yaml:1:\d+: .*dsp_bits"):
+            read_device(file)

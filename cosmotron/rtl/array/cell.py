@@ -234,7 +234,8 @@ class _CellBuilder:
             through = beat_stream(process.output).create(path=(f"tile_{process.name}",))
             return [through], through
         if isinstance(operation, Compute):
-            self.m.submodules[name] = made = shared(unit, operation, process.inputs, process.output)
+            made = shared(unit, operation, process.inputs, process.output, self.network.dsp)
+            self.m.submodules[name] = made
             return made.operands, made.o
         self.m.submodules[name] = fill = shared(Fill, process.output, isinstance(operation, Count))
         self._command_fill(process, fill.command)

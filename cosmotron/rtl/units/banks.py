@@ -12,6 +12,7 @@ from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib.memory import Memory
 from amaranth.utils import exact_log2
 
+from cosmotron.ops.cost import bank_spread
 from cosmotron.rtl.arith.shifts import one_of
 from cosmotron.rtl.indexing import flat_index, select
 
@@ -33,10 +34,14 @@ def windows(
     shape: tuple[int, int],
     write: Place,
     read: Place,
+    skew_left: Signal | None = None,
 ) -> list[list[Value]]:
-    """The elements of the window of `shape` that was last read. `extent` is in rows and beats."""
+    """The elements of the window of `shape` that was last read. `extent` is in rows and beats.
+
+    With `skew_left`, the rows stay as the banks give them: row `n` is in place `n ^ skew_left`.
+    """
     (rows, row_beats), (height, width), lanes, bits = extent, shape, len(beat), len(beat[0])
-    spread = min(max(lanes // width, 1), height)
+    spread = bank_spread(lanes, height, width)
     piece = lanes // spread
     word = max(piece, width)
     words_down, words_across = -(-rows // height), -(-row_beats * lanes // word)
@@ -51,7 +56,7 @@ def windows(
 
     skew = Cat(write.down, Const(0, skew_bits))[:skew_bits]
     pieces = [Cat(beat[first : first + piece]) for first in range(0, lanes, piece)]
-    pieces = _exchanged(m, f"{name}_in", pieces, skew)
+    pieces = exchanged(m, f"{name}_in", pieces, skew)
     write_at = [
         address(
             f"{name}{n}_write",
@@ -95,12 +100,15 @@ def windows(
         stored = words[n][bank * bank_width : (bank + 1) * bank_width]
         m.d.comb += line.eq(select(stored, fetched[:window_bits], len(line)))
         found.append(line)
-    lines = _exchanged(m, f"{name}_out", found, fetched[window_bits:])
-    lines += [Const(0, width * bits)] * (height - len(lines))
+    if skew_left is None:
+        found = exchanged(m, f"{name}_out", found, fetched[window_bits:])
+    else:
+        m.d.comb += skew_left.eq(fetched[window_bits:])
+    lines = found + [Const(0, width * bits)] * (height - len(found))
     return [[line[col * bits : (col + 1) * bits] for col in range(width)] for line in lines]
 
 
-def _exchanged(m: Module, name: str, words: list[Value], key: Value) -> list[Value]:
+def exchanged(m: Module, name: str, words: list[Value], key: Value) -> list[Value]:
     """Word `n` of the result is word `n ^ key`."""
     for bit in range(0, len(key), 2):
         digit, moved = key[bit : bit + 2], []

@@ -2,6 +2,7 @@
 
 from cosmotron.ops.cost import quantizes
 from cosmotron.ops.operation import Compute, Elementwise, Matmul, Potrf, Reduce, Transpose, Trsm
+from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.units.base import Unit
 from cosmotron.rtl.units.elementwise import ElementwiseUnit
@@ -12,14 +13,16 @@ from cosmotron.rtl.units.reduce import ReduceUnit
 from cosmotron.rtl.units.transpose import TransposeUnit
 
 
-def unit(operation: Compute, inputs: tuple[Stream, ...], output: Stream) -> Unit:
+def unit(
+    operation: Compute, inputs: tuple[Stream, ...], output: Stream, dsp: DspBits | None = None
+) -> Unit:
     match operation:
         case Elementwise() if quantizes(inputs, output):
             return QuantizeUnit(operation, inputs[0], output)
         case Elementwise():
             return ElementwiseUnit(operation, inputs, output)
         case Matmul():
-            return MatmulUnit(operation, inputs, output)
+            return MatmulUnit(operation, inputs, output, dsp)
         case Reduce():
             return ReduceUnit(operation, inputs, output)
         case Transpose():

@@ -6,12 +6,15 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from cosmotron.formats.packing import to_bits
-from cosmotron.ops.cost import MatmulPlan, factors_of
+from cosmotron.ops.cost import MatmulPlan, factors_of, is_paired
 from cosmotron.ops.operation import Matmul
+from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import dot_for, lane_for
+from cosmotron.rtl.arith.paired import paired_dots
 from cosmotron.rtl.indexing import counter, delayed, smallest, valid_lanes
 from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.units.banks import exchanged
 from cosmotron.rtl.units.base import ResultFifo, Unit
 from cosmotron.rtl.units.tile_buffer import TileBuffer
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
@@ -58,13 +61,16 @@ class MatmulUnit(Unit):
     beat are added in order, while the other beats of its band keep the adders busy.
     """
 
-    def __init__(self, operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> None:
+    def __init__(
+        self, operation: Matmul, inputs: tuple[Stream, ...], output: Stream, dsp: DspBits | None
+    ) -> None:
         if output.lanes != operation.lanes:
             raise ValueError(
                 f"The output needs the product's {operation.lanes} lanes, not {output}"
             )
         self.operation = operation
         self.plan = MatmulPlan(operation, inputs, output)
+        self.shared_dsp = dsp if is_paired(operation, inputs, dsp) else None
         super().__init__(operation, inputs, output)
 
     @property
@@ -74,6 +80,7 @@ class MatmulUnit(Unit):
         work = (
             f"o = {a} @ {b}, on {counted(operation.lanes, 'dot product')} of "
             f"{counted(operation.group, 'multiplier')}."
+            f"{' Every two columns share their DSPs.' * bool(self.shared_dsp)}"
         )
         shape = f"{tile.rows}x{self.plan.contracted}x{tile.cols}_{factors_of(self.inputs)}"
         transposed = "at" * operation.transpose_a + "bt" * operation.transpose_b
@@ -87,7 +94,15 @@ class MatmulUnit(Unit):
         issue = Signal()
         loops = _Loops(m, plan, issue)
         a = _Operand(m, "a", self.inputs[0], 1, group, by_rows=not operation.transpose_a)
-        b = _Operand(m, "b", self.inputs[1], lanes, group, by_rows=operation.transpose_b)
+        b = _Operand(
+            m,
+            "b",
+            self.inputs[1],
+            lanes,
+            group,
+            by_rows=operation.transpose_b,
+            skewed=plan.skew > 1,
+        )
         for operand, port, line in zip((a, b), self.operands, (loops.row, loops.beat), strict=True):
             wiring.connect(m, wiring.flipped(port), operand.buffer.i)
             m.d.comb += [
@@ -113,18 +128,27 @@ class MatmulUnit(Unit):
         last_term = Signal(range(plan.contracted))
         m.d.comb += last_term.eq(smallest(a.last_term, b.last_term))
         padding = delayed(m, ~valid_lanes(m, loops.chunk, group, last_term), 1, "padding")
-        row = self._masked(m, "a", a.terms(0), padding)
-        sums = []
-        for lane in range(lanes):
-            m.submodules[f"dot{lane}"] = dot = dot_for(factors_of(self.inputs), group)
-            column = self._masked(m, f"b{lane}", b.terms(lane), padding)
-            for term in range(group):
-                m.d.comb += dot.a[term].eq(row[term]), dot.b[term].eq(column[term])
-            sums.append(delayed(m, dot.result, operation.stages, f"sum{lane}"))
+        padding = Cat(exchanged(m, "padding", list(padding), b.buffer.skew))
+        row = self._masked(m, "a", exchanged(m, "a", a.terms(0), b.buffer.skew), padding)
+        columns = [self._masked(m, f"b{lane}", b.terms(lane), padding) for lane in range(lanes)]
+        sums = self._dots(m, row, columns)
         if plan.chunks > 1:
             sums = self._accumulate(m, sums, issue, loops)
         m.d.comb += fifo.result.eq(Cat(sums))
         return m
+
+    def _dots(self, m: Module, row: list[Value], columns: list[list[Value]]) -> list[Value]:
+        factors, stages = factors_of(self.inputs), self.operation.stages
+        if self.shared_dsp:
+            sums = paired_dots(m, factors, self.shared_dsp, row, columns)
+        else:
+            sums, stages = [], stages + self.plan.correction
+            for lane, column in enumerate(columns):
+                m.submodules[f"dot{lane}"] = dot = dot_for(factors, len(row))
+                for term in range(len(row)):
+                    m.d.comb += dot.a[term].eq(row[term]), dot.b[term].eq(column[term])
+                sums.append(dot.result)
+        return [delayed(m, total, stages, f"sum{lane}") for lane, total in enumerate(sums)]
 
     def _adder_ready(self, m: Module, issue: Value, loops: _Loops) -> Value:
         if not self.plan.idle:
@@ -175,14 +199,22 @@ class _Operand:
     """A buffer seen as lines along the contracted axis: its rows if `by_rows`, else its columns."""
 
     def __init__(
-        self, m: Module, name: str, tiles: Stream, lines: int, group: int, *, by_rows: bool
+        self,
+        m: Module,
+        name: str,
+        tiles: Stream,
+        lines: int,
+        group: int,
+        *,
+        by_rows: bool,
+        skewed: bool = False,
     ) -> None:
         def oriented(first: T, second: T) -> tuple[T, T]:
             return (first, second) if by_rows else (second, first)
 
         self._format = tiles.tile.format
         blocks = ("rows" if by_rows else "cols") if self._format.is_scaled else None
-        self.buffer = shared(TileBuffer, tiles, *oriented(lines, group), blocks)
+        self.buffer = shared(TileBuffer, tiles, *oriented(lines, group), blocks, skewed=skewed)
         m.submodules[name] = self.buffer
         self.line, self.chunk = oriented(self.buffer.row, self.buffer.col)
         self.last_line, self.last_term = oriented(self.buffer.last_row, self.buffer.last_col)

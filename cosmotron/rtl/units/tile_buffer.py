@@ -7,7 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from cosmotron.ops.cost import is_scalar
+from cosmotron.ops.cost import bank_spread, is_scalar
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.beats import beat_stream, describe_beats, tile_shape
 from cosmotron.rtl.queues import Fifo
@@ -25,14 +25,21 @@ class TileBuffer(wiring.Component):
     `read`. Both sides of a window are powers of two; what lies outside the tile is anything.
 
     `blocks` says that the rows, or the columns, of a window each lie in one MX block. Only their
-    first elements then keep a scale.
+    first elements then keep a scale. If `skewed`, row `n` of a window is in place `n ^ skew`.
     """
 
     latency = 1
 
     def __init__(
-        self, tiles: Stream, height: int, width: int, blocks: Literal["rows", "cols"] | None = None
+        self,
+        tiles: Stream,
+        height: int,
+        width: int,
+        blocks: Literal["rows", "cols"] | None = None,
+        *,
+        skewed: bool = False,
     ) -> None:
+        self.skewed = skewed
         self.tiles = tiles
         self.blocks = blocks
         self.height = height
@@ -49,6 +56,7 @@ class TileBuffer(wiring.Component):
                 "col": In(range(-(-tile.cols // width))),
                 "release": In(1),
                 "window": Out(data.ArrayLayout(data.ArrayLayout(tile.format.bits, width), height)),
+                "skew": Out(range(bank_spread(tiles.lanes, height, width) if skewed else 1)),
             }
         )
 
@@ -59,10 +67,12 @@ class TileBuffer(wiring.Component):
         lines = [
             f"Gives the {window} window of a tile at row and col, which count windows. {holds}",
             "Latency 1 cycle from read to window; a window a cycle. release drops the tile.",
+            *["Row n of the window is in place n ^ skew."] * self.skewed,
             describe_beats("i", self.tiles),
         ]
         shape = f"{tile_shape(self.tiles.tile)}_window{window}"
         traits = [f"by{self.tiles.lanes}", f"blocks_in_{self.blocks}" if self.blocks else ""]
+        traits += ["skewed"] * self.skewed
         return Datasheet("tile_buffer", shape, lines, traits)
 
     def elaborate(self, platform: object) -> Module:
@@ -94,7 +104,8 @@ class TileBuffer(wiring.Component):
         words, extent = list(self.i.payload.data), (self.tiles.tile.rows, self.tiles.row_beats)
         code_bits = self.tiles.tile.format.stored_bits  # above them an MX word has its scale
         kept = [word[:code_bits] for word in words] if self.blocks else words
-        found = windows(m, "bank", kept, extent, (self.height, self.width), write, read)
+        shape, skew = (self.height, self.width), self.skew if self.skewed else None
+        found = windows(m, "bank", kept, extent, shape, write, read, skew)
         if self.blocks:
             scales = self._scales(m, [word[code_bits:] for word in words], write, read)
             none = Const(0, len(words[0]) - code_bits)

@@ -16,8 +16,8 @@ def stream(rows, cols, lanes, format=FP32):
     return Stream(TileType(rows, cols, format), lanes)
 
 
-def run_unit(operation, inputs, output, operands, **patterns):
-    dut = unit(operation, inputs, output)
+def run_unit(operation, inputs, output, operands, dsp=None, **patterns):
+    dut = unit(operation, inputs, output, dsp)
     sources = [
         (port, to_beats(tiles, tiles_stream))
         for port, tiles, tiles_stream in zip(dut.operands, operands, inputs, strict=True)
@@ -33,14 +33,13 @@ def random_operands(inputs, count):
     return [random_tiles(rng, tiles.tile, count) for tiles in inputs]
 
 
-def check_unit(operation, inputs, output, operands=None, count=4):
+def check_unit(operation, inputs, output, operands=None, count=4, dsp=None):
     """Right under random stalls, and at full rate exactly as fast as `ops.cost` says."""
     operands = operands or random_operands(inputs, count)
     stalls = at_random(99, longest=40)
-    run_unit(
-        operation, inputs, output, operands, offer=at_random, accept=lambda c: c > 90 and stalls(c)
-    )
-    received = run_unit(operation, inputs, output, operands)
+    patterns = {"offer": at_random, "accept": lambda cycle: cycle > 90 and stalls(cycle)}
+    run_unit(operation, inputs, output, operands, dsp, **patterns)
+    received = run_unit(operation, inputs, output, operands, dsp)
     starts = received.cycles[:: output.beats]
     assert starts[0] == cost.latency(operation, inputs, output)
     assert set(np.diff(starts)) == {cost.cycles(operation, inputs, output)}

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from cosmotron.formats.format import BF16, FP16, FP32, MXFP8
+from cosmotron.formats.format import BF16, FP16, FP32, INT8, INT32, MXFP8
 from cosmotron.ops import cost
 from cosmotron.ops.meaning import Tiles
 from cosmotron.ops.operation import Matmul
+from cosmotron.ops.pairing import DSP48E2
 from tests.rtl.units.check import check_unit, random_operands, run_unit, stream
 
 
@@ -26,6 +27,8 @@ CASES = {
     "more stages": product((5, 5, 2), Matmul(2, 1, stages=3, adder_stages=2), (2, 2)),
     "a deep result FIFO": product((2, 2, 2), Matmul(2, 1, stages=30), (2, 2)),
     "beats of eight windows": product((2, 8, 7), Matmul(8, 1), (2, 8)),
+    "skewed terms": product((2, 11, 9), Matmul(8, 2), (2, 16)),
+    "skewed terms past the tile": product((2, 3, 9), Matmul(4, 2, True), (2, 16), FP32),
     "a scalar times a row": product((1, 1, 3), Matmul(1, 1), (1, 2)),
 }
 
@@ -33,6 +36,12 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_matmul(case):
     check_unit(*CASES[case])
+
+
+@pytest.mark.parametrize("dsp", [DSP48E2, None])
+def test_integer_columns_take_the_same_cycles_with_and_without_shared_dsps(dsp):
+    operation, inputs, _ = product((2, 7, 5), Matmul(4, 2), (2, 8), INT8)
+    check_unit(operation, inputs, stream(2, 5, 2, INT32), dsp=dsp)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 2, 1)])
