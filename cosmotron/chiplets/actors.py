@@ -83,7 +83,7 @@ class Sequencer(Watched):
 
 @dataclass
 class Actor:
-    """Simulates one copy of a process, or the operand buffer or the fetcher ahead of it.
+    """Simulates one copy of a process, or a part of it: an operand buffer, fetcher or combiner.
 
     In each firing it takes a tile from each source and gives one to each sink. Only the times of
     a tile's first and last beats are worked out.

@@ -147,7 +147,10 @@ class _Builder:
         self.sequencers.append(sequencer)
         for process in processes:
             fires = np.flatnonzero(steps.of(process.domain))
-            unit, queues = self.timings[process.name], plan_commands(process, interval)
+            unit, queues = (
+                self.timings[process.name],
+                plan_commands(self.network, process, interval),
+            )
             first, last = self._process(process, place, steps[fires])
             if steers_outputs(self.network.outgoing(process)):
                 last.commands = sequencer.queue(
@@ -168,24 +171,29 @@ class _Builder:
         ports = [self._port(process, place, n, steps, unit) for n in range(len(process.inputs))]
         actor = commanded = Actor(process.name, place, (), unit.lead, spans=self.spans)
         cycles: Iterable[float] = itertools.repeat(unit.cycles)
+        taps = self._taps(process, place, steps)
         if isinstance(process.operation, Load | Store):
             engine = Engine(self.network, process, self.machine)
             traffic = engine.traffic(steps)
             cycles = traffic.cycles.tolist()
+            mover = actor
             if engine.loads:
-                commanded, lines = self._fetcher(engine, place, traffic)
-                ports = [itertools.repeat((lines, 0, True))]
+                mover, lines = self._fetcher(engine, place, traffic)
+                commanded, ports = mover, [itertools.repeat((lines, 0, True))]
             else:
                 self.write_latency = max(self.write_latency, engine.latency(traffic))
-            commanded.reserve = self.memory.port(engine, traffic, shares=not self.machine.is_dram)
+                if engine.dma.elements.panel and len(steps):
+                    mover, lines = self._combiner(engine, place, traffic)
+                    taps = [[(lines, 0)]] * len(steps)
+            mover.reserve = self.memory.port(engine, traffic, shares=not self.machine.is_dram)
             if self.machine.is_dram:
                 drams = itertools.cycle([self.drams[port] for port in engine.ports])
-                commanded.transfer = partial(transfer, self.env, drams, engine, traffic)
+                mover.transfer = partial(transfer, self.env, drams, engine, traffic)
         if evaluator := self.evaluator:
             count = len(process.inputs)
             actor.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))
         sources = zip(*ports, strict=False) if ports else itertools.repeat(())
-        actor.firings = map(Firing, sources, self._taps(process, place, steps), cycles)
+        actor.firings = map(Firing, sources, taps, cycles)
         self.actors.append(actor)
         return commanded, actor
 
@@ -199,9 +207,21 @@ class _Builder:
         # It takes a cycle for each line, so one more for a row that straddles two.
         straddles = traffic.cycles - stream.beats
         asking = min(stream.beats, stream.tile.rows * geometry.row_lines) + straddles
+        if geometry.panel:  # the rows that hit are looked up meanwhile
+            asking = np.maximum(traffic.lines, 1)
         firings = (Firing((), ((lines, 0),), each) for each in asking.tolist())
         self.actors.append(fetcher := Actor(engine.process.name, place, firings))
         return fetcher, lines
+
+    def _combiner(self, engine: Engine, place: Place, traffic: BusTraffic) -> tuple[Actor, Link]:
+        """Adds the half of a storer that writes the runs of its panel. Gives it and its queue."""
+        geometry = engine.dma.elements
+        spare = geometry.spare_runs * geometry.burst_lines
+        tiles = math.ceil(spare * len(traffic.lines) / max(traffic.lines.sum(), 1))
+        runs = Queue(self.env, "memory", ChannelTiming(1, tiles, 0, 0, 0), 1)
+        firings = (Firing(((runs, 0, True),), (), each) for each in traffic.lines.tolist())
+        self.actors.append(combiner := Actor(engine.process.name, place, firings))
+        return combiner, runs
 
     def _port(
         self, process: Process, place: Place, port: int, steps: Steps, unit: Timing

@@ -39,7 +39,8 @@ from cosmotron.plan.commands import (
     steers_outputs,
 )
 from cosmotron.plan.devices import device_of
-from cosmotron.plan.dma import ADDRESS_BITS, START_BITS, Dma, Geometry, plan_dma
+from cosmotron.plan.dma import Dma, plan_dma
+from cosmotron.plan.geometry import ADDRESS_BITS, NEAR_BITS, START_BITS, STROBED_BYTE, Geometry
 from cosmotron.plan.machine import Machine
 
 
@@ -82,7 +83,7 @@ _PORT = Logic(230, 420, 340)
 """An engine's share of the control registers and of the memory port."""
 _LOADER, _STORER = Logic(500, 800, 900), Logic(440, 720, 950)
 _STRIDE, _ENGINE_LANE = _control(200, 350, 1), _control(8, 6)
-_CACHE, _CACHE_SLOT = _control(60, 200), _control(2.5, 1)
+_CACHE, _COMBINER, _SLOT = _control(300, 400), _control(150, 150), _control(2.5, 1)
 _ADDRESS_BIT = Logic(4.5, 7, 3)
 """Of a queue's counters."""
 _REPACK, _UNIT, _OPERAND = _control(8, 5), Logic(25, 85, 20), _control(30, 30)
@@ -116,7 +117,7 @@ def _costs(network: Network) -> _Costs:
     intervals = sequencer_intervals(network)
     for process in network.processes:
         copies = len(network.places(process))
-        queues = plan_commands(process, intervals[process.nest.name])
+        queues = plan_commands(network, process, intervals[process.nest.name])
         costs = *_steering(network, process, queues), *_process(network, process, queues)
         for part, count in costs:
             yield part, count * copies
@@ -246,6 +247,16 @@ def _storer(geometry: Geometry) -> _Costs:
     yield _Ram(bits, depth, False), geometry.line_elements
     yield _control(6, 3), geometry.line_elements
     yield _Ram(geometry.line_elements, depth - 2, depth - 2 > cost.SHALLOW_DEPTH), 1
+    if geometry.panel:
+        runs, sector_bits = geometry.storer_runs, (geometry.storer_runs - 1).bit_length()
+        run_bits = geometry.line_bits + (geometry.burst_lines - 1).bit_length() + sector_bits
+        yield _COMBINER, 1
+        yield _Ram(STROBED_BYTE, runs * geometry.burst_lines, True, geometry.bus // 8), 1
+        yield from [
+            *_slots(geometry, run_bits),
+            *_queue(run_bits, runs),
+            *_queue(sector_bits, runs),
+        ]
 
 
 def _loader(geometry: Geometry) -> _Costs:
@@ -258,13 +269,18 @@ def _loader(geometry: Geometry) -> _Costs:
     yield _Ram(bus, places, True), 1
     span = (geometry.line_elements, tile.cols, tile.cols + 1, tile.rows, tile.cols, 2)
     yield _Ram(sum((values - 1).bit_length() for values in span), geometry.rows_ahead, True), 1
-    if slots := geometry.cache_lines:
-        place = (places - 1).bit_length()
-        yield from [(_CACHE, 1), (_CACHE_SLOT, slots)]
-        yield _Ram(place, geometry.lines_ahead, False), 1
-        yield _Ram(geometry.line_bits + place, slots, False), 1
-        yield from _queue(place, geometry.pending_misses)
-        yield from _queue(place + 1, geometry.pending_lookups)
+    if geometry.panel:
+        yield _CACHE, 1
+        yield from _slots(geometry, geometry.line_bits + NEAR_BITS + geometry.position_bits)
+        run_bits = geometry.run_lines.bit_length()
+        yield from _queue(geometry.line_bits + run_bits, max(geometry.slots, 2))
+        plan_bits = geometry.place_bits + geometry.row_lines.bit_length() + run_bits
+        yield from _queue(plan_bits, geometry.rows_ahead, latency=3)
+
+
+def _slots(geometry: Geometry, entry_bits: int) -> _Costs:
+    yield _SLOT, geometry.slots
+    yield _Ram(entry_bits, geometry.slots, True), 1
 
 
 def _product(

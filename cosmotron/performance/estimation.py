@@ -118,9 +118,9 @@ class _Model:
             ("reads", self.loads, self.block_step_cycles + tail),
             ("writes", self.stores, fill + max(self.block_cycles - self.block_step_cycles, 0)),
         ):
-            yield _Bound(f"memory {side}", busiest_port(flows, lambda f: f.bus) + extra)
-            yield _Bound("memory requests", busiest_port(flows, lambda f: f.requests) + extra)
-            yield from (_Bound(f"unit {flow.process.name}", flow.engine + extra) for flow in flows)
+            yield _Bound(f"memory {side}", busiest_port(flows, lambda f: f.bus), extra)
+            yield _Bound("memory requests", busiest_port(flows, lambda f: f.requests), extra)
+            yield from (_Bound(f"unit {flow.process.name}", flow.engine, extra) for flow in flows)
         if self.machine.memory_turnaround is not None:
             both = busiest_port([*self.loads, *self.stores], lambda f: f.bus)
             yield _Bound("memory reads and writes", both + self.block_step_cycles)

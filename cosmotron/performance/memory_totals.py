@@ -9,14 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmotron.ir.network import Nest, Process
-from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
 from cosmotron.performance.traffic import BusTraffic, Engine
 
 _SAMPLES_PER_PLACE = 3000
 _ROWS_IN_WINDOW = 1 << 15
 _TRIPS_IN_A_BLOCK_STEP = 4
-_TILES_REPLAYED = 64
 
 
 class Flow(NamedTuple):
@@ -60,16 +58,19 @@ def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
     traffic = engine.traffic(window)
     scale = steps.weights @ engine.elements(steps) / max(engine.elements(window).sum(), 1)
     lines, requests = traffic.lines.sum() * scale, traffic.requests.sum() * scale
-    each = np.maximum(engine.bus_cycles(traffic.lines), engine.request_cycles(traffic.requests))
-    each = np.maximum(np.maximum(each, traffic.cycles), slowest_unit)
+    limits = engine.bus_cycles(traffic.lines), engine.request_cycles(traffic.requests)
+    each = np.array([*limits, np.maximum(traffic.cycles, slowest_unit)])
     together = ("pe",) if engine.loads else ("pe", "inner")
     inner = [loop for loop in nest.loops if loop.role in together]
     outer = (window.values[loop.counter] for loop in nest.loops if loop not in inner)
-    burst = np.all([values == values[0] for values in outer] or [each >= 0], axis=0)
+    burst = np.all([values == values[0] for values in outer] or [each[0] >= 0], axis=0)
     bus, asking = float(engine.bus_cycles(lines)), float(engine.request_cycles(requests))
     moving = max(traffic.cycles.mean() * steps.weights.sum(), traffic.window.sum() * scale)
-    if (stretch := _bunching(engine, traffic)) > 1:
-        moving = stretch * max(moving, bus, asking)
+    at_once = each[:, burst].sum(axis=1).max() - each[-1, 0]
+    if (geometry := engine.dma.elements).panel and not engine.loads:
+        stretch = max(_bunching(engine, traffic), 1)
+        moving, bus = stretch * moving, stretch * bus
+        at_once = max(at_once, engine.bus_cycles(min(lines, geometry.first_lines)))
     return Flow(
         process,
         engine.ports,
@@ -79,21 +80,22 @@ def flow_of(engine: Engine, places: Steps, slowest_unit: float) -> Flow:
         requests=asking,
         engine=moving / places.weights.sum(),
         latency=engine.latency(traffic),
-        burst=each[burst].sum() - each[0],
+        burst=at_once,
     )
 
 
 def _bunching(engine: Engine, traffic: BusTraffic) -> float:
-    """The factor by which uneven traffic slows an engine, from a replay of its first tiles.
+    """The factor by which a panel slows a storer, from a replay of its first tiles.
 
-    Where cache misses come in bunches, a loader waits for one limit and then for another.
+    The bus idles until runs close, and then the storer waits for the bus.
     """
-    first = BusTraffic(*(each[:_TILES_REPLAYED] for each in vars(traffic).values()))
-    reserve, time = Memory(engine.machine).port(engine, first), 0.0
-    for tile, cycles in enumerate(first.cycles.tolist()):
-        time = max(time + cycles, reserve(tile, time)[0])
-    limits = engine.bus_cycles(first.lines), engine.request_cycles(first.requests)
-    return time / max(np.sum(each) for each in (first.cycles, first.window, *limits))
+    geometry, writing = engine.dma.elements, np.asarray(engine.bus_cycles(traffic.lines))
+    slack = float(engine.bus_cycles(geometry.spare_runs * geometry.burst_lines))
+    gathered = written = 0.0
+    for cycles, bus in zip(traffic.cycles.tolist(), writing.tolist(), strict=True):
+        gathered = max(gathered + cycles, written - slack)
+        written = max(written, gathered) + bus
+    return gathered / max(writing.sum(), traffic.cycles.sum())
 
 
 def busiest_port(flows: Sequence[Flow], cycles: Callable[[Flow], float]) -> float:

@@ -16,21 +16,23 @@ from cosmotron.ir.network import Network, Process
 from cosmotron.ir.system import Tensor
 from cosmotron.ops.operation import Load, Store, Window
 from cosmotron.ops.scales import blocks, in_scale_order, scale_windows
+from cosmotron.performance.runs import Runs, combined, fetched, requests_of
 from cosmotron.performance.steps import Steps
-from cosmotron.plan.dma import SPREADER_CYCLES, Geometry, plan_dma
+from cosmotron.plan.dma import SPREADER_CYCLES, plan_dma
+from cosmotron.plan.geometry import PAGE_BYTES, Geometry
 from cosmotron.plan.machine import Machine
 from cosmotron.plan.ports import ports_of
 
 _LEAST_ACCESS_BYTES = 64
 """Memory moves this much even for a line of a narrower bus."""
 
-_PAGE_BYTES = 4096
-
 _READ_CYCLES = 11
 """What the bus, and the stages that every loader has, add to the latency of memory."""
 
 _WRITE_CYCLES = 9
 """From a storer's last beat to the answer of memory."""
+
+_COMBINER_CYCLES = 6
 
 _RESERVED_CYCLES = 7
 """How much longer than the latency of memory a line holds its place in a loader."""
@@ -51,13 +53,19 @@ class BusTraffic:
 
 
 class _Moves(NamedTuple):
-    """How the tiles of one array move. All but `totals` have a number for each row of a tile."""
+    """How the tiles of one array move."""
 
-    totals: list[np.ndarray]
-    """The lines, the requests and the cycles of each tile."""
-    tiles: np.ndarray
-    first_lines: np.ndarray
+    runs: Runs
     requests: np.ndarray
+    """For each run."""
+    cycles: np.ndarray
+    """For each tile."""
+
+    @property
+    def totals(self) -> list[np.ndarray]:
+        """The lines, the requests and the cycles of each tile."""
+        counts = self.runs.lines, self.requests
+        return [*(np.bincount(self.runs.tiles, n, len(self.cycles)) for n in counts), self.cycles]
 
 
 class Engine:
@@ -83,6 +91,8 @@ class Engine:
         burst = round(traffic.lines.sum() / max(traffic.requests.sum(), 1))
         scales = self.dma.scales.stream.beats + 2 if self.dma.scales else 0
         reading = self._read_latency + _READ_CYCLES + self.dma.elements.loader_stages
+        if not self.loads and self.dma.elements.panel:
+            return _WRITE_CYCLES + _COMBINER_CYCLES + scales
         return (reading if self.loads else _WRITE_CYCLES) + max(burst - 1, 0) + scales
 
     def bus_cycles(self, lines: np.ndarray | float) -> np.ndarray | float:
@@ -102,7 +112,7 @@ class Engine:
     def traffic(self, tiles: Steps) -> BusTraffic:
         """The cost of each of `tiles`, which are in the order in which they move."""
         parts = zip(self.dma.arrays, self._arrays(tiles.values), strict=True)
-        moves = [_moves(geometry, tiles, *array) for geometry, array in parts]
+        moves = [_moves(geometry, tiles, self.loads, *array) for geometry, array in parts]
         lines, requests, cycles = np.array([each.totals for each in moves]).swapaxes(0, 1)
         held = self._read_latency + _RESERVED_CYCLES if self.loads else 0
         places = np.array([[each.lines_ahead - each.burst_lines] for each in self.dma.arrays])
@@ -112,15 +122,16 @@ class Engine:
 
     def _dram_rows(self, tiles: Steps, moves: Sequence[_Moves]) -> list[list[int]]:
         def span(tensor: Tensor) -> int:
-            elements = math.prod(int(tiles.values[size]) for size in tensor.shape)
-            return -(-elements * tensor.format.stored_bytes // _PAGE_BYTES) * _PAGE_BYTES
+            *leading, row = (int(tiles.values[size]) for size in tensor.shape)
+            size = math.prod(leading) * -(-row * tensor.format.stored_bits // 8)
+            return -(-size // PAGE_BYTES) * PAGE_BYTES
 
         base = sum(map(span, self._tensors[: self._tensors.index(self.tensor)]))
         rows: list[list[int]] = [[] for _ in range(len(tiles))]
         for address, array in zip((base, base + span(self.tensor)), moves, strict=False):
-            starts = address + array.first_lines * (self.dma.bus // 8)
+            starts = address + array.runs.firsts * (self.dma.bus // 8)
             numbers = np.repeat(starts // self.machine.memory_row_bytes, array.requests)
-            owners = np.repeat(array.tiles, array.requests)
+            owners = np.repeat(array.runs.tiles, array.requests)
             for tile, row in zip(owners.tolist(), numbers.tolist(), strict=True):
                 rows[tile].append(row)
         return rows
@@ -147,35 +158,32 @@ def _cuts(
 
 
 def _moves(
-    geometry: Geometry, tiles: Steps, windows: Sequence[Window], shape: Sequence[int]
+    geometry: Geometry, tiles: Steps, loads: bool, windows: Sequence[Window], shape: Sequence[int]
 ) -> _Moves:
     cuts, per_line = _cuts(tiles, windows, shape), geometry.line_elements
-    corner = sum(first * math.prod(shape[axis + 1 :]) for axis, (first, _) in enumerate(cuts))
+    packed = geometry.stream.tile.format.packed  # a row starts on a byte
+    stored = [*shape[:-1], -(-shape[-1] // packed) * packed]
+    corner = sum(first * math.prod(stored[axis + 1 :]) for axis, (first, _) in enumerate(cuts))
     width = cuts[-1][1] - cuts[-1][0]
     rows = np.prod([width > 0, *(stop - first for first, stop in cuts[:-1])], axis=0, dtype=int)
     tile = np.repeat(np.arange(len(tiles)), rows)
     row = np.arange(len(tile)) - np.repeat(np.cumsum(rows) - rows, rows)
-    start = np.asarray(corner)[tile] + row * shape[-1]
+    start = np.asarray(corner)[tile] + row * stored[-1]
     first, last = start // per_line, (start + width[tile] - 1) // per_line
     edge = start + np.minimum(width[tile], geometry.stream.lanes) - 1
     straddles = edge // per_line > first
 
-    lines = last - first + 1
-    if slots := geometry.cache_lines:
-        slot = ((cuts[-2][0][tile] if len(cuts) > 1 else 0) + row) % slots
-        order = np.argsort(slot, kind="stable")
-        kept = np.full(len(tile), -1)
-        kept[order[1:]] = np.where(np.diff(slot[order]) == 0, last[order[:-1]], -1)
-        lines -= (first <= kept) & (kept <= last)
-        first, last = first + (kept == first), last - (kept == last)
-
-    # Rows that follow one another in memory share bursts.
-    joins = np.zeros(len(tile), bool)
-    joins[1:] = (first[1:] == last[:-1] + 1) & (lines[:-1] > 0)
-    before = np.cumsum(lines) - lines
-    before -= np.maximum.accumulate(np.where(joins, 0, before))
-    requests = -(-(before + lines) // geometry.burst_lines) + before // -geometry.burst_lines
-
-    totals = [np.bincount(tile, each, len(tiles)) for each in (lines, requests, straddles)]
-    totals[-1] += geometry.stream.beats
-    return _Moves(totals, tile, first, requests)
+    needed = Runs(tile, first, last - first + 1)
+    cycles = np.bincount(tile, straddles, len(tiles)) + geometry.stream.beats
+    if not (panel := geometry.panel):
+        return _Moves(needed, requests_of(geometry, needed), cycles)
+    slots = np.zeros(len(tile), int)
+    for axis in range(-1, -len(cuts), -1):
+        index = cuts[axis - 1][0][tile] + row * (axis == -1)
+        slots = slots * panel.lengths[axis] + index % panel.lengths[axis]
+    if not loads:
+        written = combined(geometry, needed, slots, (start + width[tile]) % per_line == 0)
+        return _Moves(written, np.ones_like(written.lines), cycles)
+    reach = np.minimum(tiles.of(windows[-1].start) + panel.cols, shape[-1]) - cuts[-1][0]
+    read = fetched(geometry, needed, slots, (start + reach[tile] - 1) // per_line)
+    return _Moves(read, requests_of(geometry, read), cycles)

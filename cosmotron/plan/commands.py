@@ -55,9 +55,9 @@ class CommandQueues(NamedTuple):
     """Names the channels and slots for a result, and so waits for the tiles in flight too."""
 
 
-def plan_commands(process: Process, interval: int) -> CommandQueues:
+def plan_commands(network: Network, process: Process, interval: int) -> CommandQueues:
     lag, pipelined = process.lag, interval > 1
-    in_flight = tiles_in_flight(process)
+    in_flight = tiles_in_flight(network, process)
     return CommandQueues(
         operands=CommandQueue(lag, 2 * pipelined),
         addresses=CommandQueue(lag, 1 * pipelined),

@@ -1,9 +1,4 @@
-"""Sizes the DMA engine of each process that reads or writes memory.
-
-A line is one aligned word of the memory bus, or several for a loader that is spread over ports. A
-loader asks for lines ahead of their use, joined into bursts, and cuts them into beats. A storer
-gathers beats into lines.
-"""
+"""Plans the DMA engine of each process that reads or writes memory."""
 
 from __future__ import annotations
 
@@ -13,173 +8,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmotron.formats.format import INT8, MX_BLOCK
+from cosmotron.formats.format import INT8, MX_BLOCK, integer_format
 from cosmotron.formats.packing import to_bits
-from cosmotron.ir.network import Nest, Network, Process
-from cosmotron.ir.system import MAX_SIZE
-from cosmotron.ops.operation import Load, Store, TileType, Window
+from cosmotron.ir.network import Network, Process
+from cosmotron.ir.system import System
+from cosmotron.ops import cost
+from cosmotron.ops.operation import Load, Solve, Store, TileType, Window
 from cosmotron.ops.scales import scale_windows
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.plan.addressing import paging_of
-from cosmotron.plan.machine import REFERENCE
+from cosmotron.plan.geometry import (
+    BLOCK_RAM_DEPTH,
+    FAR_MEMORY,
+    LEAST_BURST_LINES,
+    Geometry,
+    MemoryTiming,
+)
+from cosmotron.plan.panels import Panel, panels
 from cosmotron.plan.ports import line_words, ports_of
 from cosmotron.poly.affine import Affine
 
-ADDRESS_BITS = 64
-STRIDE_BITS = 32
-START_BITS = 32
-EXTENT_BITS = MAX_SIZE.bit_length()
+MOST_BURST_WORDS = 16
 
-MOST_CACHE_LINES = 256
+_LEAST_BURST_BYTES = 256
+"""Less than this leaves a DRAM opening rows for most of its time."""
 
-LEVELS_A_STAGE = 4
-"""How many two-way multiplexers in series fit into a clock cycle."""
+_SHARE_OF_REQUESTS = 0.75
+"""Bursts grow until loaders need no more than this share of memory's outstanding requests."""
 
-_CYCLES_ON_THE_WAY, _BURSTS_ON_THE_WAY = 20, 8
-"""What the way from a loader to memory and back adds to a `MemoryTiming`."""
+_PANEL_BYTES_A_MULTIPLIER = 128
+"""A panel's RAM may take this much, or the depth of a block RAM if that is more."""
 
 SPREADER_CYCLES = 6
 """What a spreader adds to the way, beside the time for a line's words."""
 
-_CYCLES_IN_A_LOADER = 40
-"""What a loader that runs as far ahead as it can adds to memory's latency, from command to tile."""
-
-
-class MemoryTiming(NamedTuple):
-    """The memory that a loader is sized for."""
-
-    latency: int
-    """Cycles from a request to its first line."""
-    bursts: int
-    """How many may be unanswered at once."""
-
-
-REFERENCE_MEMORY = MemoryTiming(REFERENCE.memory_latency, REFERENCE.memory_requests)
-
-
-@dataclass(frozen=True)
-class Geometry:
-    """The tiles that a loader or storer cuts from one array in memory, and the sizes it needs."""
-
-    stream: Stream
-    windows: tuple[tuple[int, bool], ...]
-    """The `length` and `fill` of each axis's `Window`."""
-    pad_bits: int
-    """The bit pattern of an element outside the tensor."""
-    bus: int
-    cache_lines: int = 0
-    """Lines that a loader keeps, because the next tile along a row begins in the same line."""
-    memory: MemoryTiming = REFERENCE_MEMORY
-
-    def __post_init__(self) -> None:
-        tile = self.stream.tile
-        lengths = [1, *(length for length, _ in self.windows)]
-        if lengths[-2:] != [tile.rows, tile.cols] or any(n != 1 for n in lengths[:-2]):
-            raise ValueError(f"windows of lengths {lengths[1:]} do not cut a {tile} tile")
-        if self.stream.lanes > self.line_elements:
-            raise ValueError(f"a beat of {self.stream} is wider than the {self.bus}-bit bus")
-        if self.cache_lines and self.cache_lines != power_of_two(self.cache_lines):
-            raise ValueError(f"cache_lines must be a power of two, not {self.cache_lines}")
-
-    @property
-    def rank(self) -> int:
-        return len(self.windows)
-
-    @property
-    def element_bits(self) -> int:
-        return self.stream.tile.format.bits
-
-    @property
-    def line_elements(self) -> int:
-        return self.bus // self.element_bits
-
-    @property
-    def line_beats(self) -> int:
-        return self.line_elements // self.stream.lanes
-
-    @property
-    def line_bits(self) -> int:
-        """The width of a line's number: its address without the bytes inside it."""
-        return ADDRESS_BITS - (self.bus // 8 - 1).bit_length()
-
-    @property
-    def row_lines(self) -> int:
-        """The lines in one aligned row of a tile."""
-        return -(-self.stream.tile.cols // self.line_elements)
-
-    @property
-    def burst_lines(self) -> int:
-        """The longest burst: a row where that is short, since buffers must hold whole bursts."""
-        return max(4, min(self.row_lines, 16, 4096 // self.bus))
-
-    @property
-    def rows_ahead(self) -> int:
-        """The rows that a loader at full rate has asked for and not yet delivered."""
-        cycles = self.memory.latency + _CYCLES_ON_THE_WAY + self.burst_lines
-        return -(-cycles // self.stream.row_beats) + 2
-
-    @property
-    def lines_ahead(self) -> int:
-        """The lines that a loader at full rate has asked for and not yet used."""
-        cycles = self.memory.latency + _CYCLES_ON_THE_WAY
-        lines = -(-cycles * self.row_lines // self.stream.row_beats)
-        if self.stream.tile.cols < self.line_elements:  # such rows seldom join into bursts
-            lines = min(lines, self.memory.bursts + _BURSTS_ON_THE_WAY)
-        return lines + 2 * self.burst_lines
-
-    @property
-    def loader_lines(self) -> int:
-        """The depth of a loader's RAM, which holds both the waiting lines and the cache."""
-        return self.lines_ahead + self.cache_lines
-
-    @property
-    def storer_lines(self) -> int:
-        """The depth of the RAM in which a storer gathers bursts."""
-        return power_of_two(2 * self.burst_lines + 8)
-
-    @property
-    def pending_misses(self) -> int:
-        """Lines that missed the cache and have not arrived.
-
-        Beside those asked for, two whole bursts, one that grows and a line wait to be.
-        """
-        return self.lines_ahead + 3 * self.burst_lines + 1
-
-    @property
-    def pending_lookups(self) -> int:
-        """Lines, hits or misses, that were looked up in the cache and are not yet used."""
-        return max(self.rows_ahead * self.row_lines, self.lines_ahead)
-
-    @property
-    def copies_corner(self) -> bool:
-        """Whether a further register holds a tile's address while its rows are listed."""
-        return self.stream.beats > 1
-
-    @property
-    def address_stages(self) -> int:
-        """Cycles from a command to the address of its first row. A tree adds up the strides."""
-        return 5 + max(self.rank - 2, 0).bit_length() + self.copies_corner
-
-    @property
-    def rotation_levels(self) -> list[int]:
-        """How a loader spreads the levels of the rotation that aligns a beat.
-
-        The first number is for the multiplexer that picks the beat from its line, the second for
-        the rest of that cycle, and each further one for a pipeline stage of its own.
-        """
-        left = self.stream.lanes.bit_length() - 1
-        levels = [left % 2 if self.line_beats == 1 else 0]
-        # Picking the beat takes up levels too, in whole four-way multiplexers.
-        picking = self.line_beats.bit_length()
-        levels.append(min(max(LEVELS_A_STAGE - picking - picking % 2, 0), left - levels[0]))
-        while sum(levels) < left:
-            levels.append(min(LEVELS_A_STAGE, left - sum(levels)))
-        return levels
-
-    @property
-    def loader_stages(self) -> int:
-        """The pipeline stages that vary among loaders: for addresses, cache and alignment."""
-        return self.address_stages + bool(self.cache_lines) + len(self.rotation_levels) - 2
+_CYCLES_IN_A_LOADER = 14
+"""What the stages around its queue of rows add to the time from a command to its tile."""
 
 
 class Pages(NamedTuple):
@@ -240,7 +104,8 @@ class Dma:
         rows = math.gcd(length, self.pages.length)
         windows[1 + self.pages.axis] = rows, fill
         strips = replace(self.stream, tile=replace(self.stream.tile, rows=rows))
-        elements = replace(self.elements, stream=strips, windows=tuple(windows))
+        cycles = max(self.elements.tile_cycles * rows // length, 1)
+        elements = replace(self.elements, stream=strips, windows=tuple(windows), tile_cycles=cycles)
         return replace(self, stream=strips, elements=elements, pages=None)
 
     @property
@@ -250,59 +115,127 @@ class Dma:
 
 
 def plan_dma(network: Network, process: Process) -> Dma:
+    system, dma, pace = network.system, _engine(network, process), _block_cycles(network)
+    ports, words = len(ports_of(network, process)), line_words(system, process)
+    burst = max(_wanted_words(network, dma.loads, pace) // words, LEAST_BURST_LINES)
+    memory = FAR_MEMORY
+    if ports > 1:
+        latency = memory.latency + SPREADER_CYCLES + burst * words
+        memory = MemoryTiming(latency, memory.bursts * ports)
+    longest = max(MOST_BURST_WORDS // words, LEAST_BURST_LINES)
+    share = 8 * _PANEL_BYTES_A_MULTIPLIER * network.multipliers // dma.bus
+    room = max(BLOCK_RAM_DEPTH // words, share)
+
+    def sized(geometry: Geometry, windows: tuple[Window, ...]) -> Geometry:
+        """With the widest panel whose RAM fits the `room`."""
+        geometry = replace(
+            geometry,
+            burst_lines=max(burst, min(geometry.row_lines, longest)),
+            memory=memory,
+            tile_cycles=_tile_cycles(process, pace),
+            block_tiles=_block_tiles(process),
+        )
+        for panel in panels(process.nest, windows, geometry.line_elements, burst, dma.loads):
+            run = -(-panel.cols // geometry.line_elements)
+            wide = replace(geometry, panel=panel, burst_lines=max(min(run + dma.loads, longest), 2))
+            fits = (wide.loader_lines if dma.loads else wide.storer_runs * run) <= room
+            # Tiles that share lines keep their panel at any price, or would read each line often.
+            if (fits or (dma.loads and run == 1)) and _within_a_page(panel, dma.pages):
+                return wide
+        return geometry
+
+    windows = _windows(system, process)
+    dma = replace(dma, elements=sized(dma.elements, windows))
+    if dma.scales:
+        windows = scale_windows(windows, dma.blocked_axis)
+        scales = sized(dma.scales, windows)
+        if dma.loads and not scales.panel and windows[-1].length == 1:
+            # The scales of a vector lie side by side, so successive tiles share their lines.
+            scales = replace(
+                scales, panel=Panel(tuple(power_of_two(w.length) for w in windows[:-1]), 1)
+            )
+        return replace(dma, scales=scales)
+    return replace(dma, spread=_spread(dma.elements, ports, words)) if ports > 1 else dma
+
+
+def tiles_in_flight(network: Network, process: Process) -> int:
+    """The tiles that a loader has asked for and not yet delivered."""
+    if not (process.output and isinstance(process.operation, Load)):
+        return 0
+    beats = plan_dma(network, process).elements.rows_ahead * process.output.row_beats
+    return -(-(beats + _CYCLES_IN_A_LOADER) // process.output.beats)
+
+
+def _windows(system: System, process: Process) -> tuple[Window, ...]:
+    """Those of a process's tiles, after one for the page's number if its view is paged."""
+    assert isinstance(process.operation, Load | Store)
+    windows = process.operation.windows
+    return (
+        (Window(Affine(), 1), *windows) if paging_of(system, process.operation.tensor) else windows
+    )
+
+
+def _engine(network: Network, process: Process) -> Dma:
+    """A process's engine, not yet sized for its memory."""
     operation, system = process.operation, network.system
     assert isinstance(operation, Load | Store)
-    tensor, words = system.tensors[operation.tensor], line_words(system, process)
-    bus = words * system.mapping.bus
+    tensor, windows = system.tensors[operation.tensor], _windows(system, process)
+    bus = line_words(system, process) * system.mapping.bus
     stream, loads = process.output or process.inputs[0], isinstance(operation, Load)
-    windows, pages = operation.windows, None
-    if paging := paging_of(system, operation.tensor):
-        windows, pages = (Window(Affine(), 1), *windows), Pages(paging.axis, paging.length)
+    paging = paging_of(system, operation.tensor)
+    pages = Pages(paging.axis, paging.length) if paging else None
 
-    def geometry(tiles: Stream, cut: tuple[Window, ...], pad: int = 0, cached: int = 0) -> Geometry:
-        cached = max(cached, _cache_lines(process.nest, cut, bus // tiles.tile.format.bits))
-        return Geometry(tiles, tuple((w.length, w.fill) for w in cut), pad, bus, cached * loads)
+    def geometry(tiles: Stream, cut: tuple[Window, ...], pad: int = 0) -> Geometry:
+        return Geometry(tiles, tuple((w.length, w.fill) for w in cut), pad, bus)
 
     if not tensor.format.is_scaled:
         pad = int(to_bits(np.array([tensor.pad or 0.0]), tensor.format)[0])
-        dma = Dma(loads, stream, geometry(stream, windows, pad), pages=pages)
-        ports = len(ports_of(network, process))
-        return _spread(dma, ports, words) if ports > 1 else dma
-    elements = geometry(replace(stream, tile=replace(stream.tile, format=INT8)), windows)
+        return Dma(loads, stream, geometry(stream, windows, pad), pages=pages)
+    codes = replace(stream.tile, format=integer_format(tensor.format.stored_bits))
+    elements = geometry(replace(stream, tile=codes), windows)
     windows = scale_windows(windows, tensor.blocked_axis)
     rows, cols = windows[-2].length, windows[-1].length
-    tiles = Stream(TileType(rows, cols, INT8), min(stream.lanes, power_of_two(cols)))
-    # Successive tiles of one MX block find their scales in the cache.
-    scales = geometry(tiles, windows, cached=power_of_two(rows + 1))
-    return Dma(loads, stream, elements, scales, tensor.blocked_axis, pages)
+    tiles = Stream(TileType(rows, cols, INT8), min(stream.lanes, power_of_two(cols), bus // 8))
+    return Dma(loads, stream, elements, geometry(tiles, windows), tensor.blocked_axis, pages)
 
 
-def _spread(dma: Dma, ports: int, words: int) -> Dma:
-    """Sizes a loader for the memory that it sees through a spreader, and then the spreader."""
-    memory, burst = dma.elements.memory, dma.elements.burst_lines
-    seen = MemoryTiming(memory.latency + SPREADER_CYCLES + burst * words, memory.bursts * ports)
-    elements = replace(dma.elements, memory=seen)
-    ahead = elements.lines_ahead
-    spread = Spread(dma.bus // words, ports, words, burst, ahead, -(-ahead // ports) + burst)
-    return replace(dma, elements=elements, spread=spread)
+def _block_cycles(network: Network) -> int:
+    """The least time in which the PEs make one step on all the tiles of a block.
+
+    Solves and factorizations do not count: they lie on a diagonal, not at every step.
+    """
+    in_pes = (p for p in network.processes if len(p.site) == len(network.array))
+    steady = (p for p in in_pes if not isinstance(p.operation, Solve))
+    step = max((cost.cycles(p.operation, p.inputs, p.output) for p in steady), default=1)
+    return step * math.prod(network.block.values())
 
 
-def tiles_in_flight(process: Process) -> int:
-    """The tiles that a loader has asked for and not yet delivered, at full rate."""
-    if not (process.output and isinstance(process.operation, Load)):
-        return 0
-    return -(-(REFERENCE_MEMORY.latency + _CYCLES_IN_A_LOADER) // process.output.beats)
+def _block_tiles(process: Process) -> int:
+    return math.prod(n.maximum + 1 for n in process.nest.loops if n.role in ("inner", "pe"))
 
 
-def _cache_lines(nest: Nest, windows: tuple[Window, ...], line_elements: int) -> int:
-    """A line for each row that is read before a loop moves along the rows by less than a line."""
-    *outer, columns = windows
-    loops, strides = nest.loops, dict(columns.start.terms)
-    down = {symbol for window in outer for symbol in window.start.symbols}
-    rows = math.prod(window.length for window in outer)
-    counts = (
-        rows * math.prod(inner.maximum + 1 for inner in loops[level + 1 :] if inner.counter in down)
-        for level, loop in enumerate(loops)
-        if 0 < abs(strides.get(loop.counter, 0)) < line_elements
-    )
-    return max((power_of_two(count) for count in counts if count <= MOST_CACHE_LINES), default=0)
+def _tile_cycles(process: Process, block_cycles: int) -> int:
+    return max(block_cycles // _block_tiles(process), 1)
+
+
+def _wanted_words(network: Network, loads: bool, block_cycles: int) -> int:
+    """The bus words of a burst: enough for a DRAM, and for the far memory to feed all loaders."""
+    mapping, bits = network.system.mapping, 0.0
+    for process in network.processes if loads else ():
+        if process.output and isinstance(process.operation, Load):
+            tile, cycles = process.output.tile, _tile_cycles(process, block_cycles)
+            bits += tile.rows * tile.cols * tile.format.stored_bits / cycles
+    rate = bits / mapping.bus / mapping.port_count
+    needed = rate * FAR_MEMORY.latency / FAR_MEMORY.bursts / _SHARE_OF_REQUESTS
+    wanted = power_of_two(math.ceil(max(needed, 8 * _LEAST_BURST_BYTES / mapping.bus)))
+    return min(wanted, MOST_BURST_WORDS)
+
+
+def _within_a_page(panel: Panel, pages: Pages | None) -> bool:
+    """Rows are numbered within their page, so those of several pages would share slots."""
+    return not pages or not pages.length % (*panel.lengths, 1)[1 + pages.axis]
+
+
+def _spread(geometry: Geometry, ports: int, words: int) -> Spread:
+    ahead, burst = geometry.lines_ahead, geometry.burst_lines
+    return Spread(geometry.bus // words, ports, words, burst, ahead, -(-ahead // ports) + burst)

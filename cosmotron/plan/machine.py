@@ -68,16 +68,20 @@ class Machine(Description):
 
 
 REFERENCE = Machine()
+FAR = read_description(Machine, MACHINES / "far.yaml")
+"""Loaders keep the array's pace on this memory, and can give a beat a cycle on the reference."""
 
 
-def read_machine(name: str | Path | None, in_rtl: bool = False) -> Machine:
+def read_machine(
+    name: str | Path | None, in_rtl: bool = False, position: Position | None = None
+) -> Machine:
     """Reads a file or, where there is none, the bundled machine of this name.
 
     With `in_rtl` it refuses a machine that differs from the generated RTL in more than its memory.
     """
     if name is None:
         return REFERENCE
-    path = _machine_file(name)
+    path = _machine_file(name, position or Position("--machine"))
     machine = read_description(Machine, path)
 
     def refuse(key: str, cause: str, remedy: str) -> CosmotronError:
@@ -97,11 +101,13 @@ def read_machine(name: str | Path | None, in_rtl: bool = False) -> Machine:
     return machine
 
 
-def _machine_file(name: str | Path) -> Path:
-    if Path(name).exists() and not Path(name).is_dir():
-        return Path(name)
+def _machine_file(name: str | Path, position: Position) -> Path:
+    """A file is looked for beside the one that names it, at `position`, and then in this folder."""
+    for path in (Path(position.file).parent / name, Path(name)):
+        if path.exists() and not path.is_dir():
+            return path
     bundled = {path.stem: path for path in sorted(MACHINES.glob("*.yaml"))}
     if str(name).lower() not in bundled:
         cause = f"no file or bundled machine is called '{name}'"
-        raise CosmotronError(cause, Position("--machine"), suggest(str(name), bundled))
+        raise CosmotronError(cause, position, suggest(str(name), bundled))
     return bundled[str(name).lower()]

@@ -51,7 +51,9 @@ def line_words(system: System, process: Process) -> int:
     """The bus words in a line of a loader or a storer."""
     if not (process.output and _can_spread(system, process)):
         return 1
-    return max(process.output.lanes * process.output.tile.format.bits // system.mapping.bus, 1)
+    return max(
+        process.output.lanes * process.output.tile.format.stored_bits // system.mapping.bus, 1
+    )
 
 
 def _ports(system: System, process: Process, dealt: Mapping[str, list[int]]) -> tuple[int, ...]:
@@ -103,5 +105,5 @@ def _can_spread(system: System, process: Process) -> bool:
 def _traffic(system: System, process: Process) -> int:
     """Roughly, the bus words that a process moves."""
     tile = (process.output or process.inputs[0]).tile
-    words = tile.rows * math.ceil(8 * tile.cols * tile.format.stored_bytes / system.mapping.bus)
+    words = tile.rows * math.ceil(tile.cols * tile.format.stored_bits / system.mapping.bus)
     return words * math.prod(min(loop.maximum + 1, _USUAL_TRIPS) for loop in process.nest.loops)

@@ -5,8 +5,9 @@ from itertools import cycle
 from typing import Any
 
 from cosmotron.plan.devices import Device
+from cosmotron.plan.geometry import PAGE_BYTES
 from cosmotron.project.host import HostArray
-from cosmotron.rtl.dma.bus import PAGE_BYTES, READS_IN_FLIGHT, WRITES_IN_FLIGHT
+from cosmotron.rtl.dma.bus import READS_IN_FLIGHT, WRITES_IN_FLIGHT
 
 Ports = Sequence[Mapping[str, Any]]
 """The report's `memory_ports`."""

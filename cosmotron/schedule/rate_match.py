@@ -84,9 +84,13 @@ class RateMatch:
         cycles = [cost.cycles(op, ins, out) for op, ins, out in units if isinstance(op, Compute)]
         return max(cycles, default=self.step)
 
-    def bus_wide(self, tile: TileType, words: int = 1) -> Stream:
-        """The stream that carries so many bus words in each beat, or a row if that is less."""
-        return self._stream(tile, words * self.mapping.bus // power_of_two(tile.format.bits))
+    def loaded(self, tile: TileType, words: int) -> Stream:
+        """The stream that carries so many words of memory in each beat, and at most a row."""
+        return self._stream(tile, words * self.mapping.bus // tile.format.stored_bits)
+
+    def bus_wide(self, tile: TileType) -> Stream:
+        """The stream whose beats are as wide as the bus, or a row if that is less."""
+        return self._stream(tile, self.mapping.bus // power_of_two(tile.format.bits))
 
     @staticmethod
     def _stream(tile: TileType, lanes: int) -> Stream:

@@ -129,7 +129,7 @@ class Router:
                 last = self._spread(last, axis, self.moves.get(load.tensor, "shift"))
 
         first_use = self._first_use(last, affines(read))
-        wide = self.rates.bus_wide(placement.output.tile, self._loader_words[placement.node])
+        wide = self.rates.loaded(placement.output.tile, self._loader_words[placement.node])
         loader = replace(
             last, name=f"{load.tensor}_load", operation=read, site=(), inputs=(), output=wide
         )

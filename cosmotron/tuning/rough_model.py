@@ -20,8 +20,9 @@ from cosmotron.performance import area
 from cosmotron.performance.arithmetic_area import dots, lane
 from cosmotron.performance.paths import Paths
 from cosmotron.performance.timing import is_matrix_unit
-from cosmotron.plan.dma import MOST_CACHE_LINES
+from cosmotron.plan.geometry import BLOCK_RAM_DEPTH
 from cosmotron.plan.machine import Machine
+from cosmotron.plan.panels import MOST_PANEL_ROWS
 from cosmotron.poly.affine import Affine
 from cosmotron.tuning.probe import Probe
 from cosmotron.tuning.workload import Layer
@@ -32,6 +33,9 @@ Genes = Mapping[tuple[str, str], np.ndarray]
 WIDTH = ("width", "")
 """The multipliers of each `@` or, in a spec without one, the lanes of each vector operator."""
 
+PORTS = ("ports", "")
+
+_USUAL_RUN_LINES = 4
 _LARGEST_GROUP = 32
 _MANY_BLOCKS = 4
 
@@ -82,6 +86,7 @@ class _RoughModel:
             for tunable in sizes.intersection(probe.tunable):
                 self.lengths = dict.fromkeys(sizes, self.lengths[tunable]) | self.lengths
         self.width, self.device = genes[WIDTH], probe.device
+        self.ports = genes.get(PORTS, self.system.mapping.port_count)
         self.array = {i: genes.get(("array", i), 1) for i in self.system.indices}
         self.block = {i: genes.get(("block", i), 1) for i in self.system.indices}
         self.pes = _product(self.array.values())
@@ -161,13 +166,17 @@ class _RoughModel:
             moved, at_once = self._tiles_moved(process, tiles, blocks)
             alone, memory = self._tile_cycles(process)
             slowest = np.maximum(slowest, moved * alone)
-            edges = edges + at_once * np.maximum(alone, memory)
+            edges = edges + at_once * alone
             if isinstance(process.operation, Load):
                 reads = reads + moved * memory
             else:
                 writes = writes + moved * memory
+        if self.machine.memory_turnaround is not None:
+            reads = reads + writes
         # Bursts collide, so a resource that is nearly as busy as the busiest costs time too.
-        busiest = sum(time**8 for time in (computing, reads, writes, slowest)) ** (1 / 8)
+        busiest = sum(
+            time**8 for time in (computing, reads / self.ports, writes / self.ports, slowest)
+        ) ** (1 / 8)
         return busiest + edges + self.step * sum(self.array.values()) / 2
 
     def _block_step_latency(self, each: Mapping[str, Any]) -> Any:
@@ -206,24 +215,38 @@ class _RoughModel:
         return _product([*again, *(tiles[index] for index in used)]), at_once
 
     def _tile_cycles(self, process: Process) -> tuple[Any, Any]:
-        """The cycles for which one tile occupies its DMA engine, and memory."""
-        assert isinstance(process.operation, Load | Store)
-        tile, machine, bus = _tile(process), self.machine, self.system.mapping.bus
-        rows, cols = self._shape(process)
-        line = bus / tile.format.bits
+        """The least cycles from one tile of a DMA engine to the next, and those of one memory."""
+        machine, bus, line = self.machine, self.system.mapping.bus, self._line(process)
+        (rows, cols), (_, run) = self._shape(process), self._panel(process)
         lines = np.ceil(cols / line) + np.where(_power_of_two(cols) == cols, 0, cols % line / line)
-        memory = rows * lines * max(bus / 8, 64) / machine.sustained_bandwidth
-        if isinstance(process.operation, Store):
-            return rows * lines, memory
-        memory = np.maximum(memory, rows * machine.memory_latency / machine.memory_requests)
+        moved = np.where(run > cols, np.ceil(run / line) * cols / run, lines)
+        memory = rows * moved * max(bus / 8, 64) / machine.sustained_bandwidth
+        ports: Any = 1
+        if isinstance(process.operation, Load):
+            waiting = rows * cols / run * machine.memory_latency / machine.memory_requests
+            memory = np.maximum(memory, waiting)
+            ports = self.ports if self.system.can_spread(process.operation.tensor) else 1
+        return np.maximum(rows * np.maximum(lines / ports, 1), memory / ports), memory
+
+    def _line(self, process: Process) -> float:
+        """The elements of a bus word."""
+        return self.system.mapping.bus / _tile(process).format.stored_bits
+
+    def _panel(self, process: Process) -> tuple[Any, Any]:
+        """The rows of an engine's panel, or 0, and the elements that it moves at once of a row."""
+        assert isinstance(process.operation, Load | Store)
+        (rows, cols), uses = self._shape(process), self._uses(process)
         across = self._indices_in(process.operation.windows[-1].start)
-        beside = _product(self.array[i] * self.block[i] for i in self.order if i in across)
-        if self.order[-1] in across:
-            down = self._uses(process) - across
-            held = rows * _product(self.array[i] * self.block[i] for i in self.order if i in down)
-            beside = np.where(held <= MOST_CACHE_LINES, line, beside)
-        shared = np.clip(np.minimum(beside, line / cols), 1, None)
-        return rows * lines, memory / shared
+        beside, down = (
+            _product(self.array[i] * self.block[i] for i in indices)
+            for indices in (across, uses - across)
+        )
+        loops = [i for i in self.order if i in uses or isinstance(process.operation, Load)]
+        if across.intersection(loops[-1:]):
+            goes_on = rows * down <= MOST_PANEL_ROWS
+            beside, rows = np.where(goes_on, np.inf, beside), np.where(goes_on, rows * down, rows)
+        run = np.clip(_USUAL_RUN_LINES * self._line(process), cols, cols * beside)
+        return rows * (run > cols), run
 
     def storage(self) -> Any:
         """The bytes on chip: in channels, operand buffers and DMA engines."""
@@ -251,7 +274,12 @@ class _RoughModel:
         for process in self.products:
             operands = (self._operand(process, port) for port in (0, 1))
             total = total + 2 * self.pes * sum(map(self._bytes, operands))
-        return total + area.ENGINE_BYTES * len(self.transfers) + 16 * self.multipliers
+        line_bytes = self.system.mapping.bus / 8
+        for process in self.transfers:
+            rows, run = self._panel(process)
+            panel = np.minimum(2 * rows * np.ceil(run / self._line(process)), BLOCK_RAM_DEPTH)
+            total = total + area.ENGINE_BYTES + panel * line_bytes
+        return total + area.ENGINE_BYTES * (self.ports - 1) + 16 * self.multipliers
 
     def logic(self) -> tuple[Any, Any]:
         """The LUTs and the DSP blocks."""
@@ -264,7 +292,7 @@ class _RoughModel:
                 formats = process.inputs[0].tile.format, _tile(process).format
                 each.append((lane(process.operation.name, *formats), lanes))
         parts = [(part, self.pes * count) for part, count in each]
-        parts.append((area.ENGINE, len(self.transfers)))
+        parts.append((area.ENGINE, len(self.transfers) + self.ports - 1))
         family = self.device.family
         luts = sum(part.luts(family) * count for part, count in parts)
         return luts, sum(part.dsps(family) * count for part, count in parts)

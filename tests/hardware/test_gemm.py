@@ -62,7 +62,7 @@ def test_a_slow_consumer_delays_the_array_and_changes_nothing(scalar):
     design = read_design(scalar.directory)
     plan = VerifyOptions(0, 0, [{"M": 8, "N": 8, "K": 64}], [], faults=False)
     job = make_cases(design.system, design, plan)[0].job
-    free, slow = run_jobs(design, [replace(job, stalls={}), replace(job, stalls={"w": 0.97})])
+    free, slow = run_jobs(design, [replace(job, stalls={}), replace(job, stalls={"w": 0.99})])
     assert (free.failure, slow.failure) == (None, None)
     assert slow.cycles > 2 * free.cycles
     assert np.array_equal(slow.memory, free.memory)

@@ -37,7 +37,7 @@ def test_it_takes_sizes_that_nothing_could_step_through(gemm):
     side = 1 << 24
     found = estimate(gemm, dict.fromkeys("MNK", side))
     assert found.cycles == pytest.approx(side**3 / 64, rel=0.01)
-    assert found.bytes_written == pytest.approx(side**2 / 4 * 64, rel=0.01)
+    assert found.bytes_written == pytest.approx(side**2 * 4, rel=0.01)
 
 
 def test_a_factorization_waits_for_its_diagonal():
@@ -57,7 +57,7 @@ def test_a_factorization_waits_for_its_diagonal():
         ("trsm", "{array: [3], tile: {N: 4, R: 4}, multipliers: 4}", "{N: 10, R: 120}"),
         # A PE waits for the whole block of the one before its neighbour.
         ("trsm", "{array: [6], tile: {N: 4, R: 4}, multipliers: 4}", "{N: 30, R: 64}"),
-        # Every other tile misses the cache with all of its rows.
+        # Some tiles miss the cache with all of their rows, and the others with none.
         (
             "gemm",
             "{format: mxfp8, array: [1, 2], tile: {M: 4, N: 4, K: 32}, multipliers: 32}",

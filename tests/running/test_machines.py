@@ -31,10 +31,13 @@ def test_a_slower_memory_changes_only_the_time_and_the_simulator_follows(tiny_de
 @pytest.mark.parametrize(
     ("keys", "error"),
     [
-        ("{memory_banks: 1, memory_row_bytes: 512, memory_row_miss: 9, memory_row_cycle: 20}", 0.2),
+        (
+            "{memory_banks: 1, memory_row_bytes: 512, memory_row_miss: 70, memory_row_cycle: 90}",
+            0.2,
+        ),
         ("{memory_refresh: 900, memory_refresh_interval: 1000}", 0.2),
         # The number of turns hangs on the exact order of requests, which the simulator lacks.
-        ("memory_turnaround: 150", 0.7),
+        ("memory_turnaround: 400", 0.7),
     ],
 )
 def test_rows_refresh_and_turns_each_cost_time(tiny_design, machine_file, keys, error):

@@ -133,7 +133,9 @@ class _CellBuilder:
         self.symbols = cell.symbols
         nest = self.cell_class.nest
         interval = sequencer_intervals(self.network)[nest.name]
-        self.queues = {p.name: plan_commands(p, interval) for p in self.cell_class.processes}
+        self.queues = {
+            p.name: plan_commands(self.network, p, interval) for p in self.cell_class.processes
+        }
         self.sequencer = Sequencer(m, nest, self.symbols, interval)
         self.integers = self.sequencer.integers
         self.sources: dict[tuple[str, int], list[tuple[LinkEnd, stream.Interface]]] = defaultdict(

@@ -4,10 +4,14 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.plan.dma import ADDRESS_BITS, Geometry
-from cosmotron.rtl.dma.bus import BURST, PAGE_BYTES
+from cosmotron.plan.geometry import ADDRESS_BITS, PAGE_BYTES, Geometry
+from cosmotron.rtl.dma.bus import BURST
 from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
 from cosmotron.rtl.queues import Fifo
+
+
+def line_layout(geometry: Geometry) -> data.StructLayout:
+    return data.StructLayout({"line": geometry.line_bits, "wanted": 1, "ends_row": 1})
 
 
 class Bursts(wiring.Component):
@@ -19,7 +23,7 @@ class Bursts(wiring.Component):
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
-        line = data.StructLayout({"line": geometry.line_bits, "wanted": 1, "ends_row": 1})
+        line = line_layout(geometry)
         super().__init__(
             {"i": In(stream.Signature(line)), "o": Out(stream.Signature(BURST)), "idle": Out(1)}
         )

@@ -3,10 +3,7 @@
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.plan.dma import ADDRESS_BITS
-
-PAGE_BYTES = 4096
-"""No burst crosses a multiple of this."""
+from cosmotron.plan.geometry import ADDRESS_BITS
 
 READS_IN_FLIGHT = 64
 WRITES_IN_FLIGHT = 128
@@ -21,10 +18,12 @@ def written_line(bus: int) -> data.StructLayout:
 
 
 def read_port(bus: int) -> wiring.Signature:
-    """A loader's side. Lines come in the order of the requests, and cannot be refused."""
-    return wiring.Signature(
-        {"request": Out(stream.Signature(BURST)), "line_valid": In(1), "line": In(bus)}
-    )
+    """A loader's side. Lines come in the order of the requests, and cannot be refused.
+
+    A request is `early` if the array can start without its lines. It then waits for all others.
+    """
+    request = {"request": Out(stream.Signature(BURST)), "early": Out(1)}
+    return wiring.Signature(request | {"line_valid": In(1), "line": In(bus)})
 
 
 def write_port(bus: int) -> wiring.Signature:

@@ -1,6 +1,7 @@
 """The names and headers of the DMA engines' modules."""
 
-from cosmotron.plan.dma import Dma, Geometry
+from cosmotron.plan.dma import Dma
+from cosmotron.plan.geometry import Geometry
 from cosmotron.rtl.beats import describe_beats, tile_shape
 from cosmotron.rtl.verilog.datasheet import Datasheet
 
@@ -21,7 +22,7 @@ def compound_datasheet(kind: str, port: str, dma: Dma, *lines: str) -> Datasheet
         "blocks_in_rows" if dma.blocked_axis == -1 else "blocks_in_cols",
     ]
     traits += [f"pages_of{dma.pages.length}_along_axis{dma.pages.axis}" if dma.pages else ""]
-    traits += [f"scale_cache{dma.scales.cache_lines}" if dma.scales else ""]
+    traits += [f"scale_panel{dma.scales.slots}x{dma.scales.run_cols}" if dma.scales else ""]
     described = [*lines, f"The bus has {dma.bus} bits.", describe_beats(port, dma.stream)]
     return Datasheet(kind, tile_shape(dma.stream.tile), described, traits)
 
@@ -31,7 +32,9 @@ def _traits(geometry: Geometry) -> list[str]:
     return [
         f"by{geometry.stream.lanes}",
         f"rank{geometry.rank}",
-        f"cache{geometry.cache_lines}" if geometry.cache_lines else "",
+        f"panel{geometry.slots}x{geometry.run_cols}" if geometry.panel else "",
+        f"bursts{geometry.burst_lines}",
+        f"every{geometry.tile_cycles}",
         "_".join(["fills", *filled]) if filled else "",
         f"pad{geometry.pad_bits:x}" if geometry.pad_bits else "",
     ]

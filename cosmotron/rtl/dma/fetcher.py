@@ -1,15 +1,16 @@
-"""Reads the lines of each row ahead of their use, and keeps some to use again."""
+"""Reads the lines of each row ahead of their use."""
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.plan.dma import Geometry
+from cosmotron.plan.geometry import Geometry
 from cosmotron.rtl.dma.bursts import Bursts
 from cosmotron.rtl.dma.bus import read_port
-from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
-from cosmotron.rtl.indexing import counter, select
+from cosmotron.rtl.dma.cache import Cache, lines_layout
+from cosmotron.rtl.dma.pipeline import fires, named, walk
+from cosmotron.rtl.indexing import counter
 from cosmotron.rtl.queues import Fifo
 
 
@@ -17,169 +18,119 @@ class Fetcher(wiring.Component):
     """Gives the lines of each row in order: from `line` on, with `more` lines after it.
 
     `o` tells that the next line is here. In the cycle after one with `read`, the `line` that `o`
-    offered is on the port of that name, and it stays until the next `read`.
+    offered is on the port of that name, and it stays until the next `read`. `answered` is low while
+    lines that no row has needed yet are on their way.
 
-    One RAM holds the lines that wait and those of the cache, which keeps the last line of a row for
-    that row's slot. A line that is still on its way already counts as a hit.
+    Lines arrive in a ring. Without a panel they leave it in the same order. With one, a row that
+    the `Cache` lacks fetches a longer run, in which the rows of the next tiles find their lines.
 
-    Latency: that of memory and about 10 cycles. Throughput: one line a cycle.
+    Latency: that of memory and about 8 cycles, or 14 with a panel. Throughput: one line a cycle.
     """
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
-        self.places = geometry.loader_lines
-        row = data.StructLayout(
-            {
-                "line": geometry.line_bits,
-                "more": range(geometry.row_lines + 1),
-                "slot": range(geometry.cache_lines),
-            }
-        )
         super().__init__(
             {
-                "i": In(stream.Signature(row)),
+                "i": In(stream.Signature(lines_layout(geometry))),
                 "o": Out(stream.Signature(0)),
                 "read": In(1),
                 "line": Out(geometry.bus),
+                "answered": Out(1, init=1),
                 "port": Out(read_port(geometry.bus)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        geometry, arrives = self.geometry, self.port.line_valid
-        m.submodules.bursts = bursts = Bursts(geometry)
+        geometry, depth = self.geometry, self.geometry.loader_lines
         # A line that is read as it is written is never used, so the RAM needs no bypass.
-        lines = Memory(shape=geometry.bus, depth=self.places, init=[], attrs={"no_rw_check": 1})
-        m.submodules.lines = lines
-        read, write = lines.read_port(), lines.write_port()
+        m.submodules.ring = ring = Memory(
+            shape=geometry.bus, depth=depth, init=[], attrs={"no_rw_check": 1}
+        )
+        read, write = ring.read_port(), ring.write_port()
         m.d.comb += [
-            write.en.eq(arrives),
+            write.en.eq(self.port.line_valid),
             write.data.eq(self.port.line),
             read.en.eq(self.read),
             self.line.eq(read.data),
         ]
-        arrived = stream.Signature(0).create(path=("arrived",))
-        unread = Signal(range(-1, geometry.lines_ahead), init=-1, name="unread_less_one")
-        with m.If(arrives != fires(arrived)):
-            m.d.sync += unread.eq(unread + Cat(1, ~arrives).as_signed())
-        m.d.comb += arrived.valid.eq(~unread[-1])
-        self._request(m, bursts.o, fires(arrived))
-
-        advance = Signal()
-        index = Signal.like(self.i.p.more, name="index")
-        last = named(m, "last", index == self.i.p.more)
-        with m.If(advance & self.i.valid):
-            m.d.sync += index.eq(Mux(last, 0, index + 1))
-        walked = PipelineStage(m, "walked", advance, self.i.valid)
-        number = named(m, "number", self.i.p.line + index, geometry.line_bits)
-        line, ends_row = walked.hold("line", number), walked.hold("ends_row", last)
-        m.d.comb += self.i.ready.eq(advance & last)
-
-        hit, has_room = Const(0), Const(1)
-        if geometry.cache_lines:
-            filled, tag = self._look_up(m, number, keep=fires(self.i))
-            filled, tag = walked.hold("filled", filled), walked.hold("tag", tag)
-            slot = walked.hold("slot", self.i.p.slot)
-            walked = PipelineStage(m, "checked", advance, walked.valid)
-            hit = walked.hold("hit", filled & (tag == line))
-            line, ends_row = walked.hold("line", line), walked.hold("ends_row", ends_row)
-            slot, filled = walked.hold("slot", slot), walked.hold("filled", filled)
-
-            plans = self._serve(m, arrived, read.addr)
-            has_room = plans.ready
-            misses = named(m, "misses", fires(plans) & ~hit)
-            kept, free = self._allocate(m, slot, filled, misses, keep=ends_row)
-            expected = self._expect(m, write.addr)
-            m.d.comb += [
-                plans.valid.eq(walked.valid & bursts.i.ready),
-                plans.p.hit.eq(hit),
-                plans.p.place.eq(Mux(hit, kept, free)),
-                expected.valid.eq(misses),
-                expected.payload.eq(free),
-            ]
+        if geometry.panel:
+            m.submodules.cache = cache = Cache(geometry)
+            wiring.connect(m, wiring.flipped(self.i), cache.i)
+            self._request(m, cache.runs, self._serve_plans(m, cache, write.addr, read.addr))
         else:
-            wiring.connect(m, arrived, wiring.flipped(self.o))
-            m.d.comb += write.addr.eq(counter(m, "tail", self.places, arrives)[0])
-            m.d.comb += read.addr.eq(counter(m, "head", self.places, fires(self.o))[0])
-
-        m.d.comb += [
-            advance.eq(~walked.valid | bursts.i.ready & has_room),
-            bursts.i.valid.eq(walked.valid & has_room),
-            bursts.i.p.line.eq(line),
-            bursts.i.p.wanted.eq(~hit),
-            bursts.i.p.ends_row.eq(ends_row),
-        ]
+            self._request(m, self.i, self._serve_in_order(m, write.addr, read.addr))
         return m
 
-    def _request(self, m: Module, bursts: stream.Interface, used: Value) -> None:
-        """Asks for each burst once there is room for the longest."""
-        request, most = self.port.request, self.geometry.lines_ahead - self.geometry.burst_lines
-        spare = Signal(range(-self.geometry.burst_lines, most + 1), init=most)
-        freed = Signal()
-        taken = Mux(fires(request), ~bursts.p.length.as_signed(), 0)
-        taken = Cat(taken, taken[-1].replicate(max(len(spare) - len(taken), 0)))  # sign-extended
-        m.d.sync += [freed.eq(used), spare.eq((Cat(1, spare) + Cat(freed, taken))[1:])]
+    def _request(self, m: Module, runs: stream.Interface, freed: Value) -> None:
+        """Joins runs into bursts, and asks for each once the ring has room for the longest."""
+        geometry, request = self.geometry, self.port.request
+        m.submodules.bursts = bursts = Bursts(geometry)
+        advance = Signal()
+        walked, index, last = walk(m, "asked", runs, advance)
         m.d.comb += [
-            request.valid.eq(bursts.valid & ~spare[-1]),
-            request.payload.eq(bursts.payload),
-            bursts.ready.eq(request.ready & ~spare[-1]),
+            advance.eq(~walked.valid | bursts.i.ready),
+            bursts.i.valid.eq(walked.valid),
+            bursts.i.p.line.eq(walked.hold("line", runs.p.line + index, geometry.line_bits)),
+            bursts.i.p.wanted.eq(1),
+            bursts.i.p.ends_row.eq(walked.hold("ends_row", last)),
         ]
 
-    def _look_up(self, m: Module, line: Value, keep: Value) -> tuple[Value, Value]:
-        """Whether the row's slot has a line, and which. On `keep`, it has this one from now on."""
-        slots, slot = self.geometry.cache_lines, self.i.p.slot
-        filled = Signal(slots)
-        for number, bit in enumerate(filled):
-            with m.If(keep & (slot == number)):
-                m.d.sync += bit.eq(1)
-        return select(filled, slot, 1), _exchange(m, "tags", slots, slot, line, keep)
+        # A run's places are freed when its first row is read, even those not yet asked for.
+        most = geometry.lines_ahead - geometry.burst_lines
+        spare = Signal(range(-geometry.burst_lines, most + geometry.run_lines + 2), init=most)
+        returned = Signal(len(freed))
+        taken = Mux(fires(request), ~bursts.o.p.length.as_signed(), 0)
+        m.d.sync += returned.eq(freed), spare.eq(spare + returned + taken)
+        to_start = Signal(
+            range(-geometry.burst_lines, geometry.first_lines), init=geometry.first_lines - 1
+        )
+        with m.If(~to_start[-1]):
+            m.d.sync += to_start.eq(to_start + taken)
+        m.d.comb += [
+            self.port.early.eq(to_start[-1]),
+            request.valid.eq(bursts.o.valid & ~spare[-1]),
+            request.payload.eq(bursts.o.payload),
+            bursts.o.ready.eq(request.ready & ~spare[-1]),
+        ]
 
-    def _allocate(
-        self, m: Module, slot: Value, filled: Value, misses: Value, keep: Value
-    ) -> tuple[Value, Value]:
-        """The place in the RAM of the slot's line, and the place for a line that `misses`.
+    def _serve_in_order(self, m: Module, written: Value, read: Value) -> Value:
+        """Drives the ring's two addresses. Gives the places that become free."""
+        depth, arrives = self.geometry.loader_lines, self.port.line_valid
+        unread = Signal(range(-1, depth), init=-1, name="unread_less_one")
+        with m.If(arrives != fires(self.o)):
+            m.d.sync += unread.eq(unread + Cat(1, ~arrives).as_signed())
+        m.d.comb += [
+            self.o.valid.eq(~unread[-1]),
+            written.eq(counter(m, "tail", depth, arrives)[0]),
+            read.eq(counter(m, "head", depth, fires(self.o))[0]),
+        ]
+        return fires(self.o)
 
-        Misses take places from a ring in turn. One to `keep` leaves the slot's old place there,
-        which is free when its turn comes again: no more lines than the ring holds are ever unread.
+    def _serve_plans(self, m: Module, cache: Cache, written: Value, read: Value) -> Value:
+        """Likewise, but offers the lines that the plans name, each as soon as it is here.
+
+        As a run enters the cache, as many old lines leave it. Their places are what it frees.
         """
-        slots, turns = self.geometry.cache_lines, self.geometry.lines_ahead
-        turn, lap_ends = counter(m, "turn", turns, misses)
-        lapped = Signal()
-        m.d.sync += lapped.eq(lapped | misses & lap_ends)
-        kept = Signal(range(self.places))
-        free = Signal(range(self.places))
-        of_slot = _exchange(m, "kept_places", slots, slot, free, misses & keep)
-        of_turn = _exchange(m, "free_places", turns, turn, Mux(keep, kept, free), misses)
-        m.d.comb += kept.eq(Mux(filled, of_slot, slot)), free.eq(Mux(lapped, of_turn, slots + turn))
-        return kept, free
+        plan, advance = cache.plans.p, Signal()
+        arrived = Signal.like(cache.head, name="arrived")
+        m.d.sync += arrived.eq(arrived + self.port.line_valid)
+        m.d.sync += self.answered.eq(arrived == cache.head)
 
-    def _expect(self, m: Module, address: Value) -> stream.Interface:
-        """Writes arriving lines to the places on the returned stream, which is always ready."""
-        m.submodules.expected = expected = Fifo(range(self.places), self.geometry.pending_misses)
-        m.d.comb += address.eq(expected.o.payload), expected.o.ready.eq(self.port.line_valid)
-        return expected.i
-
-    def _serve(self, m: Module, arrived: stream.Interface, address: Value) -> stream.Interface:
-        """Offers the lines that the returned stream of plans names, as soon as they are here."""
-        plan = data.StructLayout({"hit": 1, "place": range(self.places)})
-        m.submodules.plans = queue = Fifo(plan, self.geometry.pending_lookups)
-        m.submodules.next_plans = head = Fifo(plan, 2)  # keeps `o.ready` from the long queue
-        wiring.connect(m, queue.o, head.i)
-        plans = head.o
+        walked, index, last = walk(m, "planned", cache.plans, advance)
+        place = walked.hold("place", plan.place + index, len(arrived))
+        frees = Mux(plan.fetched == 0, 0, Mux(last, plan.fetched - plan.more, Const(1)))
+        ready_line = data.StructLayout({"address": len(read), "frees": len(plan.fetched)})
+        m.submodules.ready_lines = lines = Fifo(ready_line, 2)
+        is_here = named(m, "is_here", (place - arrived)[len(arrived) - 1])
         m.d.comb += [
-            self.o.valid.eq(plans.valid & (plans.p.hit | arrived.valid)),
-            plans.ready.eq(self.o.ready & (plans.p.hit | arrived.valid)),
-            arrived.ready.eq(self.o.ready & plans.valid & ~plans.p.hit),
-            address.eq(plans.p.place),
+            advance.eq(~walked.valid | is_here & lines.i.ready),
+            lines.i.valid.eq(walked.valid & is_here),
+            lines.i.p.address.eq(place),
+            lines.i.p.frees.eq(walked.hold("frees", frees, len(plan.fetched))),
+            self.o.valid.eq(lines.o.valid),
+            lines.o.ready.eq(self.o.ready),
+            written.eq(arrived),
+            read.eq(lines.o.p.address),
         ]
-        return queue.i
-
-
-def _exchange(m: Module, name: str, depth: int, index: Value, new: Value, write: Value) -> Value:
-    """An entry of a table, which becomes `new` on `write`."""
-    m.submodules[name] = table = Memory(shape=len(new), depth=depth, init=[])
-    reader, writer = table.read_port(domain="comb"), table.write_port()
-    m.d.comb += reader.addr.eq(index), writer.addr.eq(index)
-    m.d.comb += writer.data.eq(new), writer.en.eq(write)
-    return reader.data
+        return Mux(fires(self.o), lines.o.p.frees, 0)

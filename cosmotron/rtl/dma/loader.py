@@ -5,7 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
-from cosmotron.plan.dma import Geometry
+from cosmotron.plan.geometry import Geometry
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.dma.datasheets import engine_datasheet
@@ -27,7 +27,8 @@ class Loader(wiring.Component):
 
     Latency: that of memory and about 25 cycles, hidden where commands come that far ahead.
     Throughput: one beat a cycle, across rows and tiles. A row whose first beat lies in two lines
-    takes one cycle more. `idle` is high when every commanded tile has been delivered.
+    takes one cycle more. `idle` is high when every commanded tile has been delivered, and no line
+    is on its way.
     """
 
     def __init__(self, geometry: Geometry) -> None:
@@ -73,13 +74,15 @@ class Loader(wiring.Component):
             wanted.i.valid.eq(rows.o.valid & spans.i.ready & (row.span.stop != 0)),
             wanted.i.p.line.eq(row.line),
             wanted.i.p.more.eq((row.offset + row.further) >> exact_log2(geometry.line_elements)),
+            wanted.i.p.reach.eq((row.offset + row.reach) >> exact_log2(geometry.line_elements)),
             wanted.i.p.slot.eq(row.slot),
         ]
         self._unpack(m, self._plan(m, spans.o), fetcher)
 
         most = geometry.rows_ahead + _TILES_IN_STAGES + geometry.address_stages
         delivered = fires(self.o) & self.o.p.last
-        m.d.comb += self.idle.eq(none_pending(m, "tiles", most, fires(self.command), delivered))
+        finished = none_pending(m, "tiles", most, fires(self.command), delivered)
+        m.d.comb += self.idle.eq(finished & fetcher.answered)
         return m
 
     def _plan(self, m: Module, spans: stream.Interface) -> stream.Interface:

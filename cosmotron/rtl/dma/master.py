@@ -110,10 +110,24 @@ class Master(wiring.Component):
         ]
         return named(m, f"{channel}_granted", fires(queue.i)), chosen, queue.i.payload
 
+    def _in_order_of_need(self, m: Module) -> list[stream.Interface]:
+        """The readers' requests, less the early ones while any other waits."""
+        pressed = Signal()
+        m.d.sync += pressed.eq(Cat(r.request.valid & ~r.early for r in self.readers).any())
+        requests = []
+        for number, reader in enumerate(self.readers):
+            requests.append(request := stream.Signature(BURST).create(path=(f"read{number}",)))
+            m.d.comb += [
+                request.valid.eq(reader.request.valid & ~(reader.early & pressed)),
+                request.payload.eq(reader.request.payload),
+                reader.request.ready.eq(request.ready & ~(reader.early & pressed)),
+            ]
+        return requests
+
     def _read(self, m: Module) -> None:
         axi = self.axi
         m.submodules.read_owners = owners = Fifo(_owner(self.readers), READS_IN_FLIGHT)
-        requests = [reader.request for reader in self.readers]
+        requests = self._in_order_of_need(m)
         granted, chosen, _ = self._arbitrate(m, "ar", requests, owners.i.ready)
         line = Signal(self.bus, reset_less=True)
         m.d.sync += line.eq(axi.rdata)

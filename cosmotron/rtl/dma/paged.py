@@ -5,7 +5,8 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
-from cosmotron.plan.dma import EXTENT_BITS, START_BITS, Dma
+from cosmotron.plan.dma import Dma
+from cosmotron.plan.geometry import EXTENT_BITS, START_BITS
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.dma.datasheets import compound_datasheet

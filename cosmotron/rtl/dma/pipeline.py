@@ -1,6 +1,6 @@
 """Small pieces for pipelines whose stages all advance together."""
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream
 
 
@@ -44,3 +44,15 @@ def none_pending(m: Module, name: str, most: int, begins: Value, ends: Value) ->
     with m.If(began != ends):
         m.d.sync += pending.eq(pending + Cat(1, ends).as_signed())
     return ~began & (pending == 0)
+
+
+def walk(
+    m: Module, name: str, runs: stream.Interface, advance: Value
+) -> tuple[PipelineStage, Value, Value]:
+    """A stage that loads once for each line of each run, that line's index, and if it is last."""
+    index = Signal.like(runs.p.more, name=f"{name}_index")
+    last = named(m, f"{name}_last", index == runs.p.more)
+    with m.If(advance & runs.valid):
+        m.d.sync += index.eq(Mux(last, 0, index + 1))
+    m.d.comb += runs.ready.eq(advance & last)
+    return PipelineStage(m, name, advance, runs.valid), index, last

@@ -7,7 +7,8 @@ from amaranth import Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Member
 
-from cosmotron.plan.dma import ADDRESS_BITS, EXTENT_BITS, START_BITS, STRIDE_BITS, Dma, Geometry
+from cosmotron.plan.dma import Dma
+from cosmotron.plan.geometry import ADDRESS_BITS, EXTENT_BITS, START_BITS, STRIDE_BITS, Geometry
 
 
 def array_members(geometry: Geometry) -> dict[str, Member]:

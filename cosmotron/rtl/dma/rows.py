@@ -7,7 +7,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
-from cosmotron.plan.dma import EXTENT_BITS, Geometry
+from cosmotron.plan.geometry import EXTENT_BITS, Geometry
 from cosmotron.rtl.dma.offsets import Offset
 from cosmotron.rtl.dma.pipeline import PipelineStage, named
 from cosmotron.rtl.dma.ports import array_members
@@ -35,7 +35,8 @@ def span_layout(geometry: Geometry) -> data.StructLayout:
 def row_layout(geometry: Geometry) -> data.StructLayout:
     """`line` and `offset` locate column `span.skip`, and `further` columns follow it.
 
-    `index` counts the rows of the tile.
+    `index` counts the rows of the tile. With a panel, the row has a `slot` there, and `reach` more
+    columns of the tensor follow within the panel's width.
     """
     return data.StructLayout(
         {
@@ -44,7 +45,8 @@ def row_layout(geometry: Geometry) -> data.StructLayout:
             "offset": range(geometry.line_elements),
             "further": range(geometry.stream.tile.cols),
             "index": range(geometry.stream.tile.rows),
-            "slot": range(geometry.cache_lines),
+            "slot": range(geometry.slots),
+            "reach": range(geometry.panel.cols if geometry.panel else 0),
         }
     )
 
@@ -57,6 +59,8 @@ class _Cut:
     """The first element of the axis that is not before the window."""
     skip: Value
     stop: Value
+    reach: Value
+    """Where it would stop if it were as wide as the panel."""
     meets: Value
     """Low if the window ends before the axis begins; `skip` then has no meaning."""
     last_valid: Value
@@ -90,8 +94,7 @@ class Rows(wiring.Component):
         m = Module()
         geometry, starts = self.geometry, self.command.p.start
         advance = Signal()
-        bytes_bits = exact_log2(geometry.element_bits // 8)
-        strides = [stride[bytes_bits:] for stride in self.strides]
+        origin, *strides = map(self._in_elements, (self.address, *self.strides))
 
         firsts = [
             named(m, f"first{axis}", Mux(start[-1], 0, start[: EXTENT_BITS - 1]))
@@ -103,7 +106,6 @@ class Rows(wiring.Component):
         for stage in between:
             cuts = [cut.held(stage, axis) for axis, cut in enumerate(cuts)]
 
-        origin = self.address[bytes_bits:]
         column = located.hold("column", origin + cuts[-1].first, len(origin))
         inside = located.hold("inside", Cat(c.meets & (c.skip < c.stop) for c in cuts).all())
         cuts = [cut.held(located, axis) for axis, cut in enumerate(cuts)]
@@ -126,6 +128,9 @@ class Rows(wiring.Component):
         m.d.comb += loads.eq(~walked.valid | finishing)
         return m
 
+    def _in_elements(self, bytes: Value) -> Value:
+        return Cat(Const(0, 3), bytes)[exact_log2(self.geometry.element_bits) :]
+
     def _cut(
         self, m: Module, measured: PipelineStage, clipped: PipelineStage, axis: int, first: Value
     ) -> _Cut:
@@ -137,12 +142,12 @@ class Rows(wiring.Component):
         near = measured.hold(f"near{axis}", start[bits:].all())
         low = measured.hold(f"low{axis}", start[:bits])
 
-        whole = room[length.bit_length() :].any() | (room[: length.bit_length()] > length)
-        stop = Mux(room[-1], 0, Mux(whole, length, room))
+        widest = self.geometry.run_cols if axis == self.geometry.rank - 1 else 0
         cut = _Cut(
             first=measured.hold(f"first{axis}", first),
             skip=named(m, f"skip{axis}", Mux(before, -low, 0), range(length)),
-            stop=named(m, f"stop{axis}", stop, range(length + 1)),
+            stop=_clipped(m, f"stop{axis}", room, length),
+            reach=_clipped(m, "reach", room, widest) if widest else Const(0, 0),
             meets=~before | near & (low > (1 << bits) - length),
             last_valid=Const(0, 0),
         ).held(clipped, axis)
@@ -162,7 +167,7 @@ class Rows(wiring.Component):
         """Steps through one tile's rows, from the sum `corner`. High as the last one is taken."""
         geometry, row = self.geometry, self.o.p
         zero, one = Const(0), Const(1)
-        one_row = _Cut(first=zero, skip=zero, stop=one, meets=one, last_valid=zero)
+        one_row = _Cut(first=zero, skip=zero, stop=one, reach=zero, meets=one, last_valid=zero)
         rows, cols = [one_row, *cuts][-2:]
 
         advance = named(m, "row_advance", ~self.o.valid | self.o.ready)
@@ -182,7 +187,8 @@ class Rows(wiring.Component):
             Cat(row.offset, row.line).eq(element),
             row.further.eq(out.hold("further", cols.stop - cols.skip - 1, row.further.shape())),
             row.index.eq(out.hold("index", index)),
-            row.slot.eq(out.hold("slot", rows.first + index - rows.skip, row.slot.shape())),
+            row.slot.eq(out.hold("slot", self._slot(cuts, rows.first + index - rows.skip))),
+            row.reach.eq(out.hold("reach", cols.reach - cols.skip - 1, row.reach.shape())),
             row.span.skip.eq(skip := out.hold("skip", cols.skip)),
             row.span.stop.eq(out.hold("stop", Mux(present, cols.stop, 0))),
             row.span.phase.eq(element[: len(row.offset)] - skip),
@@ -191,3 +197,15 @@ class Rows(wiring.Component):
             row.span.last.eq(out.hold("last", last)),
         ]
         return advance & last
+
+    def _slot(self, cuts: list[_Cut], row: Value) -> Value:
+        """A row's place in the panel: the low bits of its index along each axis."""
+        lengths = self.geometry.panel.lengths if self.geometry.panel else ()
+        indices = [*(cut.first for cut in cuts[:-2]), row]
+        return Cat(at[: exact_log2(n)] for at, n in zip(indices, lengths, strict=False))
+
+
+def _clipped(m: Module, name: str, room: Value, length: int) -> Value:
+    """`room`, but no less than 0 and no more than `length`."""
+    whole = room[length.bit_length() :].any() | (room[: length.bit_length()] > length)
+    return named(m, name, Mux(room[-1], 0, Mux(whole, length, room)), range(length + 1))

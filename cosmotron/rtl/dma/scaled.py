@@ -1,4 +1,4 @@
-"""Moves tiles of an MX tensor, whose elements and scales are two arrays of bytes in memory."""
+"""Moves tiles of an MX tensor, whose elements and scales are two arrays in memory."""
 
 from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
@@ -16,6 +16,7 @@ from cosmotron.rtl.dma.datasheets import compound_datasheet
 from cosmotron.rtl.dma.loader import Loader
 from cosmotron.rtl.dma.pipeline import PipelineStage, fires, named
 from cosmotron.rtl.dma.ports import tensor_members
+from cosmotron.rtl.dma.slices import split
 from cosmotron.rtl.dma.storer import Storer
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.base import BeatCounter
@@ -98,8 +99,8 @@ class ScaledLoader(wiring.Component):
 
         advance = named(m, "advance", ~self.o.valid | self.o.ready)
         out = PipelineStage(m, "out", advance, elements.o.valid & held.valid)
-        codes = out.hold("codes", elements.o.p.data.as_value())
-        words = (Cat(codes[8 * n : 8 * (n + 1)], scale) for n, scale in enumerate(lane_scales))
+        codes = split(out.hold("codes", elements.o.p.data.as_value()), lanes)
+        words = map(Cat, zip(codes, lane_scales, strict=True))
         m.d.comb += [
             elements.o.ready.eq(advance & held.valid),
             held.read.eq(fires(elements.o)),
@@ -107,7 +108,7 @@ class ScaledLoader(wiring.Component):
             self.o.valid.eq(out.valid),
             self.o.p.data.eq(Cat(words)),
             _tags(self.o.p).eq(out.hold("tags", _tags(elements.o.p))),
-            self.idle.eq(elements.idle & ~out.valid),
+            self.idle.eq(elements.idle & scales.idle & ~out.valid),
         ]
         return m
 
@@ -138,7 +139,7 @@ class ScaledStorer(wiring.Component):
         m.submodules.scales = scales = shared(Storer, dma.scales)
         _attach(m, self, elements, scales)
 
-        blocks = dma.scales.stream.tile.rows
+        blocks, code_bits = dma.scales.stream.tile.rows, dma.elements.element_bits
         lanes = min(dma.beat_blocks, power_of_two(blocks))
         by_rows = Stream(TileType(tiles.tile.rows, blocks, INT8), lanes)
         m.submodules.turn = turn = shared(TransposeUnit, by_rows, dma.scales.stream)
@@ -154,10 +155,10 @@ class ScaledStorer(wiring.Component):
             closes.eq(place.row_ends | within_block.all()),
             self.i.ready.eq(elements.i.ready & has_room),
             elements.i.valid.eq(self.i.valid & has_room),
-            elements.i.p.data.eq(Cat(word[:8] for word in given.data)),
+            elements.i.p.data.eq(Cat(word[:code_bits] for word in given.data)),
             _tags(elements.i.p).eq(_tags(given)),
             picked.i.valid.eq(self.i.valid & closes & elements.i.ready),
-            picked.i.p.data.eq(Cat(given.data[n * MX_BLOCK][8:] for n in range(lanes))),
+            picked.i.p.data.eq(Cat(given.data[n * MX_BLOCK][code_bits:] for n in range(lanes))),
             picked.i.p.last_row.eq(given.last_row),
             picked.i.p.last_col.eq(given.last_col[_BLOCK_BITS:]),
             picked.i.p.last.eq(given.last),

@@ -12,7 +12,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from cosmotron.plan.dma import Geometry
+from cosmotron.plan.geometry import Geometry
 from cosmotron.rtl.dma.pipeline import PipelineStage, lowest, named
 from cosmotron.rtl.indexing import counter
 from cosmotron.rtl.verilog.datasheet import Datasheet

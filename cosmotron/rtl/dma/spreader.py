@@ -78,6 +78,7 @@ class Spreader(wiring.Component):
         spread, burst = self.spread, self.loader.request.p
         m.submodules[f"bursts{number}"] = bursts = Fifo(BURST, 2)
         wiring.connect(m, bursts.o, wiring.flipped(self.ports[number].request))
+        m.d.sync += self.ports[number].early.eq(self.loader.early)
         most = spread.port_lines - spread.burst_lines
         spare = Signal(range(-spread.burst_lines, most + 1), init=most, name=f"spare{number}")
         m.d.sync += spare.eq(spare + freed - Mux(asks, burst.length + 1, 0))

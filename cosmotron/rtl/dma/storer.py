@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.plan.dma import LEVELS_A_STAGE, Geometry
+from cosmotron.plan.geometry import LEVELS_A_STAGE, Geometry
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bursts import Bursts
 from cosmotron.rtl.dma.bus import WRITES_IN_FLIGHT, write_port
+from cosmotron.rtl.dma.combiner import Combiner
 from cosmotron.rtl.dma.datasheets import engine_datasheet
 from cosmotron.rtl.dma.pipeline import PipelineStage, fires, lowest, named, none_pending
 from cosmotron.rtl.dma.ports import array_members
@@ -41,6 +42,7 @@ class _Beat:
     fills: Value
     """Whether it reaches the end of the low line."""
     row_ends: Value
+    slot: Value
 
 
 class Storer(wiring.Component):
@@ -65,37 +67,45 @@ class Storer(wiring.Component):
 
     @property
     def datasheet(self) -> Datasheet:
+        lines = self.geometry.storer_runs * self.geometry.burst_lines or self.geometry.storer_lines
         return engine_datasheet(
             "storer",
             "i",
             self.geometry,
             "Writes a tile for each command, which gives the index of its first element.",
-            f"It gathers whole bursts in a RAM of {self.geometry.storer_lines} lines.",
+            f"It gathers whole bursts in a RAM of {lines} lines.",
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry = self.geometry
         m.submodules.rows = rows = Rows(geometry)
-        m.submodules.bursts = bursts = Bursts(geometry)
         m.submodules.next_rows = next_rows = Fifo(rows.o.payload.shape(), 2)
         rows.attach(m, self)
         wiring.connect(m, rows.o, next_rows.i)
-        wiring.connect(m, bursts.o, wiring.flipped(self.port.request))
+
+        bursts: Combiner | Bursts
+        if geometry.panel:
+            m.submodules.bursts = bursts = combiner = Combiner(geometry)
+            wiring.connect(m, combiner.port, wiring.flipped(self.port))
+            lines, slot = combiner.lines, combiner.slot
+        else:
+            m.submodules.bursts = bursts = Bursts(geometry)
+            wiring.connect(m, bursts.o, wiring.flipped(self.port.request))
+            lines, slot = self.port.lines, Signal(0)
 
         advance = Signal()
         number = Signal(geometry.line_bits, reset_less=True)
-        beat, tile_ends = self._turn(
-            m, next_rows.o, advance, number, fires(bursts.i) & bursts.i.p.wanted
-        )
-        self._gather(m, beat, advance, bursts.i)
-        m.d.comb += bursts.i.p.line.eq(number)
+        sent = fires(bursts.i) & bursts.i.p.wanted
+        beat, tile_ends = self._turn(m, next_rows.o, advance, number, sent)
+        self._gather(m, beat, advance, bursts.i, lines)
+        m.d.comb += bursts.i.p.line.eq(number), slot.eq(beat.slot)
 
-        most, tile_done = (
-            geometry.address_stages + _TILES_IN_STAGES,
-            advance & beat.valid & tile_ends,
-        )
+        most = geometry.address_stages + _TILES_IN_STAGES
+        tile_done = advance & beat.valid & tile_ends
         gathered = none_pending(m, "tiles", most, fires(self.command), tile_done)
+        if geometry.panel:
+            m.d.sync += combiner.flush.eq(gathered)
         asked = fires(self.port.request)
         answered = none_pending(m, "unanswered", 2 * WRITES_IN_FLIGHT, asked, self.port.written)
         m.d.comb += self.idle.eq(gathered & bursts.idle & answered)
@@ -118,7 +128,7 @@ class Storer(wiring.Component):
         words = split(stage.hold("data", tile.data.as_value()), lanes)
         words = [Cat(word, bit) for word, bit in zip(words, cut.mask, strict=True)]
         facts = {"line": row.line, "row_begins": slicer.beat == 0, "row_ends": slicer.row_ends}
-        facts |= {"tile_ends": row.span.last & slicer.row_ends}
+        facts |= {"tile_ends": row.span.last & slicer.row_ends, "slot": row.slot}
         facts = {name: stage.hold(name, value) for name, value in facts.items()}
         facts |= {name: value for name, value in vars(cut).items() if name != "mask"}
 
@@ -154,13 +164,20 @@ class Storer(wiring.Component):
             ),
             fills=stage.hold("fills", group.all()),
             row_ends=stage.hold("row_ends", facts["row_ends"]),
+            slot=stage.hold("slot", facts["slot"]),
         )
         return beat, stage.hold("tile_ends", facts["tile_ends"])
 
-    def _gather(self, m: Module, beat: _Beat, advance: Signal, places: stream.Interface) -> None:
+    def _gather(
+        self,
+        m: Module,
+        beat: _Beat,
+        advance: Signal,
+        places: stream.Interface,
+        lines: stream.Interface,
+    ) -> None:
         """Writes beats straight into the queue of lines, and closes each line that is complete."""
-        geometry, lines = self.geometry, self.port.lines
-        depth = geometry.storer_lines
+        geometry, depth = self.geometry, self.geometry.storer_lines
         m.submodules.masks = masks = Fifo(geometry.line_elements, depth - 2)
         step = named(m, "step", beat.valid & masks.i.ready & places.ready)
 
@@ -196,6 +213,8 @@ class Storer(wiring.Component):
         with m.If(fires(masks.i)):
             m.d.sync += tail.eq(following), following.eq(following + 1)
         for n, word in enumerate(split(lines.p.data, geometry.line_elements)):
+            # A byte is written whole, so the half that an odd row leaves over becomes 0.
+            is_spare = ~masks.o.payload[n] if len(word) < 8 and n % 2 else Const(0)
             m.submodules[f"bank{n}"] = bank = Memory(shape=len(word), depth=depth, init=[])
             write, read = bank.write_port(), bank.read_port(domain="comb")
             m.d.comb += [
@@ -203,9 +222,10 @@ class Storer(wiring.Component):
                 write.addr.eq(Mux(spilled[n], following, tail)),
                 write.data.eq(beat.words[n % len(beat.words)]),
                 read.addr.eq(head),
-                word.eq(read.data),
+                word.eq(Mux(is_spare, 0, read.data)),
             ]
-        strobes = Cat(bit.replicate(geometry.element_bits // 8) for bit in masks.o.payload)
+        elements = (byte * 8 // geometry.element_bits for byte in range(geometry.bus // 8))
+        strobes = Cat(masks.o.payload[element] for element in elements)
         m.d.comb += [
             lines.valid.eq(masks.o.valid),
             lines.p.strobes.eq(strobes),

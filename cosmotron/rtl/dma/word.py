@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from cosmotron.plan.dma import ADDRESS_BITS
+from cosmotron.plan.geometry import ADDRESS_BITS
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.verilog.datasheet import Datasheet
 

@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 from cosmotron.ir.network import Network
 from cosmotron.ir.rounds import Define, Lookup, Require
 from cosmotron.plan.addressing import ArrayPart, round_arrays, table_entry
-from cosmotron.plan.dma import ADDRESS_BITS, EXTENT_BITS, STRIDE_BITS
+from cosmotron.plan.geometry import ADDRESS_BITS, EXTENT_BITS, STRIDE_BITS
 from cosmotron.plan.registers import round_arguments
 from cosmotron.poly.affine import Affine
 from cosmotron.rtl.dma.bus import read_port

@@ -12,8 +12,9 @@ from amaranth.sim import Simulator
 
 from cosmotron.formats.format import FP16, FP32, Format
 from cosmotron.ops.operation import TileType
-from cosmotron.ops.stream import Stream
-from cosmotron.plan.dma import Geometry
+from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.plan.geometry import Geometry
+from cosmotron.plan.panels import Panel
 from cosmotron.rtl.dma.loader import Loader
 from cosmotron.rtl.dma.master import Master
 from cosmotron.rtl.dma.storer import Storer
@@ -24,10 +25,13 @@ ORIGIN = 0x7_FFFF_F000
 """The address of the image's first byte, so that addresses carry into their high word."""
 
 
-def geometry(lengths, lanes, bits, bus, fill=False, cache_lines=0):
+def geometry(lengths, lanes, bits, bus, fill=False, panel_tiles=0):
+    """With `panel_tiles`, it has a panel that is one tile high and so many wide."""
     rows, cols = (1, *lengths)[-2:]
     stream = Stream(TileType(rows, cols, FORMATS[bits]), lanes)
-    return Geometry(stream, tuple((n, fill) for n in lengths), PAD, bus, cache_lines)
+    panel = Panel(tuple(map(power_of_two, lengths[:-1])), cols * panel_tiles)
+    windows = tuple((n, fill) for n in lengths)
+    return Geometry(stream, windows, PAD, bus, panel if panel_tiles else None)
 
 
 @dataclass
@@ -101,7 +105,7 @@ class Memory:
         self.latency, self.stalls, self.failing = latency, stalls, failing
         self.data_first = data_first
         self.rng = random.Random(1)
-        self.lines_read = []
+        self.lines_read, self.bursts = [], []
         self.reads, self.addresses, self.data, self.answers = deque(), deque(), deque(), deque()
         self.rvalid = self.bvalid = False
 
@@ -119,6 +123,7 @@ class Memory:
         assert address % 4096 + (length + 1) * self.size <= 4096
         first = (address - ORIGIN) // self.size
         assert 0 <= first < len(self.image) // self.size
+        self.bursts.append(length + 1)
         return deque(range(first, first + length + 1))
 
     def line(self, number):

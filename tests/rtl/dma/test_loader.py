@@ -4,17 +4,18 @@ from dataclasses import replace
 import pytest
 from amaranth.back import rtlil
 
-from cosmotron.plan.dma import MemoryTiming
+from cosmotron.plan.geometry import MemoryTiming
+from cosmotron.plan.panels import Panel
 from cosmotron.rtl.dma.loader import Loader
 from tests.rtl.dma.bench import SHAPES, Memory, Reading, Tensor, geometry, run
 
 
-@pytest.mark.parametrize("cache_lines", [0, 4])
+@pytest.mark.parametrize("panel_tiles", [0, 3])
 @pytest.mark.parametrize(("shape", "tile", "lanes", "bits", "bus"), SHAPES)
-def test_tiles_equal_numpy_slices_under_stalls(shape, tile, lanes, bits, bus, cache_lines):
+def test_tiles_equal_numpy_slices_under_stalls(shape, tile, lanes, bits, bus, panel_tiles):
     tensor = Tensor(shape, bits, base=0xFC0 + 3 * bits // 8, gap=5)
-    starts = tensor.tiling(tile)[-12:] + tensor.scattered(tile, 16, random.Random(cache_lines))
-    cut = geometry(tile, lanes, bits, bus, cache_lines=cache_lines)
+    starts = tensor.tiling(tile)[-12:] + tensor.scattered(tile, 16, random.Random(panel_tiles))
+    cut = geometry(tile, lanes, bits, bus, panel_tiles=panel_tiles)
     assert not run(Memory(latency=3, stalls=0.3), Reading(cut, tensor, starts, stalls=0.3))
 
 
@@ -31,30 +32,31 @@ def test_padding_costs_no_traffic():
     assert len(memory.lines_read) == 2
 
 
-@pytest.mark.parametrize("cache_lines", [0, 1])
-def test_a_slow_consumer_loses_nothing(cache_lines):
+@pytest.mark.parametrize("panel_tiles", [0, 2])
+def test_a_slow_consumer_loses_nothing(panel_tiles):
     tensor = Tensor((60, 8), 32)
-    cut = geometry((4, 4), 2, 32, 64, cache_lines=cache_lines)
+    cut = geometry((4, 4), 2, 32, 64, panel_tiles=panel_tiles)
     run(Memory(), Reading(cut, tensor, tensor.tiling((4, 4)), stalls=0.8))
 
 
 @pytest.mark.parametrize(
-    ("shape", "tile", "lanes", "cache_lines", "latency"),
+    ("shape", "tile", "lanes", "panel_tiles", "latency"),
     [
         ((16, 512), (4, 128), 32, 0, 64),
         ((256, 32), (8, 32), 32, 0, 64),  # only merged rows fit into 32 requests
         ((16, 128), (8, 32), 8, 0, 64),
         ((16, 256), (16, 8), 8, 16, 64),
-        ((2, 150), (1, 1), 1, 1, 64),
+        ((2, 150), (1, 1), 1, 128, 64),
         ((2, 100), (1, 1), 1, 0, 16),
     ],
 )
-def test_one_beat_a_cycle(shape, tile, lanes, cache_lines, latency):
+def test_one_beat_a_cycle(shape, tile, lanes, panel_tiles, latency):
     tensor = Tensor(shape, 16)
-    cut = geometry(tile, lanes, 16, 512, cache_lines=cache_lines)
+    cut = geometry(tile, lanes, 16, 512, panel_tiles=panel_tiles)
     reader = Reading(cut, tensor, tensor.tiling(tile))
     run(Memory(latency), reader)
-    assert reader.span <= len(reader.cycles) + cut.burst_lines  # early bursts may be short
+    waits = cut.slots * cut.run_lines + cut.burst_lines  # for the first runs, or short bursts
+    assert reader.span <= len(reader.cycles) + waits
     assert reader.cycles[0] <= latency + 24
 
 
@@ -74,24 +76,41 @@ def test_an_unaligned_row_costs_one_cycle_more():
     assert reader.span <= len(reader.cycles) + 32
 
 
-@pytest.mark.parametrize("base", [0xFC0, 0xFC6])
-def test_the_cache_fetches_each_line_of_a_row_once(base):
-    tensor, memory = Tensor((8, 96), 16, base=base, gap=32), Memory(64)
-    run(memory, Reading(geometry((4, 4), 4, 16, 512, cache_lines=4), tensor, tensor.tiling((4, 4))))
+@pytest.mark.parametrize("base", [0x1000, 0x1006])
+def test_a_panel_fetches_each_row_once_and_in_one_burst(base):
+    tensor, memory = Tensor((8, 96), 16, base=base, gap=64), Memory(64)
+    cut = geometry((4, 4), 4, 16, 512, panel_tiles=24)
+    run(memory, Reading(cut, tensor, tensor.tiling((4, 4))))
     assert sorted(memory.lines_read) == sorted(tensor.lines(512))
+    assert len(memory.bursts) == 8
 
 
-def test_cached_lines_outlive_many_others():
+def test_a_run_that_the_ring_has_overwritten_is_fetched_again():
     tensor, memory = Tensor((8, 600), 16, gap=1), Memory(20, stalls=0.2)
     passing = [(1, column) for column in range(0, 600, 3)]
     starts = [start for other in passing for start in (other, (0, 0))]
-    run(memory, Reading(geometry((1, 3), 4, 16, 64, cache_lines=2), tensor, starts, stalls=0.4))
-    assert memory.lines_read.count(min(tensor.lines(64))) == 1
+    cut = replace(geometry((1, 3), 4, 16, 64), panel=Panel((2,), 6))
+    run(memory, Reading(cut, tensor, starts, stalls=0.4))
+    assert 1 < memory.lines_read.count(min(tensor.lines(64))) < len(passing) / 2
+
+
+def test_a_run_is_forgotten_before_its_position_comes_round_again(monkeypatch):
+    monkeypatch.setattr("cosmotron.plan.geometry._LAPS_BITS", 2)
+    tensor = Tensor((2, 2400), 16)
+    cut = replace(geometry((1, 4), 4, 16, 64), panel=Panel((2,), 4), memory=MemoryTiming(1, 32))
+    passing = [(1, 4 * line) for line in range(1 << cut.position_bits)]
+    run(Memory(), Reading(cut, tensor, [(0, 0), *passing[1:], (0, 0), *passing, (0, 0)]))
+
+
+def test_a_loader_is_not_idle_while_lines_that_no_tile_needs_are_on_their_way():
+    memory, cut = Memory(20, stalls=0.7), geometry((1, 4), 4, 16, 64, panel_tiles=16)
+    run(memory, Reading(cut, Tensor((1, 64), 16), [(0, 0)]))
+    assert len(memory.lines_read) == 16
 
 
 @pytest.mark.parametrize("tile", [(8,), (4, 8), (1, 4, 8)])
 def test_one_multiplier_for_each_stride(tile):
-    text = rtlil.convert(Loader(geometry(tile, 4, 16, 512, cache_lines=4)))
+    text = rtlil.convert(Loader(geometry(tile, 4, 16, 512, panel_tiles=4)))
     assert text.count("cell $mul ") == len(tile) - 1
 
 
@@ -100,7 +119,6 @@ def test_one_multiplier_for_each_stride(tile):
     [
         (((4, 8), 8, 16, 64), "wider than the 64-bit bus"),
         (((2, 4, 8), 4, 16, 64), "do not cut a 4x8 fp16 tile"),
-        (((4, 8), 4, 16, 64, False, 3), "power of two, not 3"),
     ],
 )
 def test_impossible_geometry_is_refused(arguments, message):

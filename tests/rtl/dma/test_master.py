@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.rtl.dma.bench import Memory, Reading, Tensor, Writing, geometry, run
@@ -40,3 +42,14 @@ def test_write_data_does_not_wait_for_its_address():
 def test_an_error_response_is_reported_and_the_transfer_ends(number, error):
     clients = [client(Reading, 0, rows=4), client(Writing, 1, rows=4)]
     assert run(Memory(failing=clients[number].tensor.lines(64)), *clients) == {error}
+
+
+def test_the_lines_that_the_array_starts_with_go_before_those_read_ahead():
+    def reader(number, block_tiles):
+        tensor = Tensor((32, 8), 32, base=0x1000 * number, gap=8)
+        cut = replace(geometry((2, 2), 2, 32, 64), block_tiles=block_tiles)
+        return Reading(cut, tensor, [(row, 0) for row in range(0, 32, 2)])
+
+    ahead, needed, memory = reader(0, 1), reader(1, 16), Memory()
+    run(memory, ahead, needed)
+    assert len(set(memory.lines_read[:40]) & needed.tensor.lines(64)) == 32

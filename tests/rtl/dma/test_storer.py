@@ -7,11 +7,15 @@ from cosmotron.rtl.dma.storer import Storer
 from tests.rtl.dma.bench import SHAPES, Memory, Tensor, Writing, geometry, run
 
 
-@pytest.mark.parametrize(("shape", "tile", "lanes", "bits", "bus"), SHAPES)
-def test_only_valid_elements_inside_the_tensor_change(shape, tile, lanes, bits, bus):
+@pytest.mark.parametrize(
+    ("shape", "tile", "lanes", "bits", "bus", "panel_tiles"),
+    [*((*shape, 0) for shape in SHAPES), *((*shape, 3) for shape in SHAPES)],
+)
+def test_only_valid_elements_inside_the_tensor_change(shape, tile, lanes, bits, bus, panel_tiles):
     tensor = Tensor(shape, bits, base=0xFC0 + 3 * bits // 8, gap=5)
     starts = tensor.tiling(tile)[-12:] + tensor.scattered(tile, 16, random.Random(0))
-    writer = Writing(geometry(tile, lanes, bits, bus), tensor, starts, stalls=0.3, ragged=True)
+    cut = geometry(tile, lanes, bits, bus, panel_tiles=panel_tiles)
+    writer = Writing(cut, tensor, starts, stalls=0.3, ragged=True)
     assert not run(Memory(latency=9, stalls=0.4), writer)
 
 
@@ -24,6 +28,21 @@ def test_one_beat_a_cycle(shape, tile, lanes):
     writer = Writing(geometry(tile, lanes, 32, 512), tensor, tensor.tiling(tile))
     run(Memory(latency=64), writer)
     assert writer.span == len(writer.cycles)
+
+
+@pytest.mark.parametrize("tile", [(4, 4), (2, 1)])
+def test_a_panel_writes_each_row_in_whole_bursts_at_a_beat_a_cycle(tile):
+    tensor, memory = Tensor((8, 16), 32, gap=16), Memory(latency=64)
+    cut = geometry(tile, tile[1], 32, 128, panel_tiles=16 // tile[1])
+    run(memory, writer := Writing(cut, tensor, tensor.tiling(tile)))
+    assert memory.bursts == [4] * 8
+    assert writer.span == len(writer.cycles)
+
+
+def test_an_error_in_a_combined_burst_is_reported():
+    tensor, cut = Tensor((4, 16), 32), geometry((4, 4), 4, 32, 128, panel_tiles=4)
+    memory = Memory(stalls=0.3, failing={max(tensor.lines(128))})
+    assert run(memory, Writing(cut, tensor, tensor.tiling((4, 4)))) == {"write_error"}
 
 
 def test_an_unaligned_row_costs_one_cycle_more():
