@@ -263,18 +263,19 @@ def tune(
 ) -> TuneResult:
     """Searches mappings within a budget, for the spec's sizes or for a workload's layers.
 
-    With `confirm`, it runs the winner on every layer in RTL, with the memory of `machine`.
+    With `confirm`, it runs the winner on every layer in RTL, with the memory of `machine`. That is
+    by default the device's, which also gives `bus` and `ports` where the mapping does not.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.plan.machine import read_machine
     from cosmotron.running.cycles import rtl_cycles
     from cosmotron.tuning.budget import budget_of
-    from cosmotron.tuning.tuner import tune_system
+    from cosmotron.tuning.tuner import own_machine, tune_system
     from cosmotron.tuning.workload import read_workload
 
     system, budget = load(spec, **options).one_round, budget_of(device, multipliers, on_chip_bytes)
     layers = [] if workload is None else read_workload(workload, system)
-    timing = read_machine(machine, in_rtl=confirm)
+    timing = read_machine(machine, in_rtl=confirm) if machine else own_machine(system, budget)
     result, tuned = tune_system(system, layers, budget, timing)
     if confirm:
         once = rtl_cycles(tuned, [layer.sizes for layer in result.layers], timing)

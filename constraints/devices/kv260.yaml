@@ -9,4 +9,7 @@ dsp_bits: [27, 18]
 block_rams: 288  # of 18 Kbit
 ultra_rams: 64
 ram_bytes: 2686976  # 2 KiB a block RAM and 32 KiB an UltraRAM, without parity
+bus: 128
+ports: 4  # HP0 to HP3
+memory: ddr4
 board_part: xilinx.com:kv260_som:part0

@@ -18,9 +18,11 @@ from pydantic import (
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.inputs.description import Description, read_description
-from cosmotron.inputs.limits import CLOCK_MHZ
+from cosmotron.inputs.limits import CLOCK_MHZ, PORTS
+from cosmotron.inputs.yaml_reader import read_file
 from cosmotron.ir.system import System
 from cosmotron.ops.pairing import DSP48E2, DspBits
+from cosmotron.plan.machine import REFERENCE, Machine, read_machine
 from cosmotron.resources import CONSTRAINTS
 
 USUAL_DEVICES = {"xilinx": "u250", "ecp5": "ecp5-85f"}
@@ -29,7 +31,7 @@ USUAL_DEVICES = {"xilinx": "u250", "ecp5": "ecp5-85f"}
 _BUNDLED = CONSTRAINTS / "devices"
 _USUAL_DSPS = {"xilinx": DSP48E2, "ecp5": (18, 18)}
 _BLOCK_RAM_BYTES, _ULTRA_RAM_BYTES = 2 * 1024, 32 * 1024
-_NAMES = ("title", "part", "board_part", "platform")
+_NAMES = ("title", "part", "board_part", "platform", "memory")
 
 _LinkerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_./:\[\]-]+$")]
 
@@ -59,6 +61,11 @@ class Device(Description):
     """A Vitis platform, for which `gen` then writes a link configuration."""
     banks: dict[_LinkerName, _LinkerName] = Field(default_factory=dict)
     """The platform's memory banks in the order in which ports take them, each with its SLR."""
+    bus: Literal[32, 64, 128, 256, 512, 1024] | None = None
+    """The bits of a memory port. Like `ports` and `memory`, it guides only `tune`."""
+    ports: int = Field(1, ge=1, le=PORTS)
+    memory: str | None = None
+    """The timing behind each port: a bundled machine, or a machine file."""
 
     @property
     def dsp(self) -> DspBits:
@@ -107,6 +114,14 @@ class Device(Description):
 
 def read_device(device: str | Path, position: Position | None = None) -> Device:
     return read_description(Device, _device_file(device, position))
+
+
+def device_machine(device: str | Path, position: Position | None = None) -> Machine:
+    """The timing of a device's memory, or the reference if its file gives none."""
+    path = _device_file(device, position)
+    if (memory := read_description(Device, path).memory) is None:
+        return REFERENCE
+    return read_machine(memory, in_rtl=True, position=read_file(path).at("memory").position)
 
 
 def device_reference(device: str | Path, position: Position | None = None) -> str:

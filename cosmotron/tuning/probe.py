@@ -34,6 +34,8 @@ class Probe:
     blockable: tuple[str, ...]
     """The indices that carry no dependence, so that a PE may interleave their tiles."""
     device: Device
+    ports: tuple[int, ...] = ()
+    """The numbers of AXI masters to choose from. Without any, the mapping's own stay."""
 
 
 def remapped(system: System, keys: Mapping[str, Any]) -> System:
@@ -64,7 +66,9 @@ def free_tiles(system: System) -> dict[str, int]:
     return tiles
 
 
-def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
+def probes(
+    system: System, tiles: Mapping[str, int], ports: tuple[int, ...] = ()
+) -> Iterator[Probe]:
     """One for each choice of space indices that can be scheduled, the spec's own first."""
     own, device = system.mapping.space, device_of(system)
     others = (s for count in (1, 2) for s in itertools.combinations(system.indices, count))
@@ -85,4 +89,4 @@ def probes(system: System, tiles: Mapping[str, int]) -> Iterator[Probe]:
                 network = build_network(blocked)
         except CosmotronError:
             continue
-        yield Probe(network, tile_axes(network), tuple(tiles), blockable, device)
+        yield Probe(network, tile_axes(network), tuple(tiles), blockable, device, ports)

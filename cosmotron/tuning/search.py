@@ -15,7 +15,7 @@ from cosmotron.ops.operation import Matmul
 from cosmotron.plan.machine import Machine
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import Probe
-from cosmotron.tuning.rough_model import WIDTH, Costs, rough_costs
+from cosmotron.tuning.rough_model import PORTS, WIDTH, Costs, rough_costs
 from cosmotron.tuning.workload import Layer
 
 _POWERS = [1 << n for n in range(13)]
@@ -89,6 +89,8 @@ def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], lis
     """The values that each gene may take, in rising order."""
     options = {("array", index): _ARRAYS for index in probe.network.system.mapping.space}
     options[WIDTH] = _POWERS
+    if probe.ports:
+        options[PORTS] = list(probe.ports)
     for size in probe.tunable:
         values = {layer.sizes[size] for layer in layers}
         most = min(2 * max(values) - 1, _LARGEST_TILE)
@@ -107,4 +109,5 @@ def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
         "block": {index: chosen.get(("block", index), 1) for index in system.indices},
         **({"multipliers": chosen[WIDTH], "lanes": 1} if multiplies else {"lanes": chosen[WIDTH]}),
         "buffers": 2,
+        **({"ports": chosen[PORTS]} if probe.ports else {}),
     }

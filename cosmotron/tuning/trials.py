@@ -283,5 +283,7 @@ def _neighbours(keys: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
                 yield {**keys, "block": keys["block"] | {index: other}}
     if "multipliers" in keys:
         yield {**keys, "lanes": keys["lanes"] * 2}
+    if keys.get("ports", 1) > 1:
+        yield {**keys, "ports": keys["ports"] // 2}
     if keys["buffers"] > 2:
         yield {**keys, "buffers": keys["buffers"] - 1}

@@ -12,8 +12,8 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.demand import check_demand, useful_macs
 from cosmotron.ir.system import System
 from cosmotron.lang.load import resized
-from cosmotron.plan.devices import device_reference
-from cosmotron.plan.machine import Machine
+from cosmotron.plan.devices import Device, device_machine, device_of, device_reference, read_device
+from cosmotron.plan.machine import REFERENCE, Machine
 from cosmotron.progress import announce
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import free_tiles, probes, remapped
@@ -55,12 +55,16 @@ def tune_system(
     ]
     check_demand(problems[0])
     given = _given_keys(system, budget)
+    device, set_keys = _named_device(system, budget), _set_keys(system)
+    ports = () if "ports" in set_keys else _port_counts(device)
+    if device and device.bus and "bus" not in set_keys:
+        given["bus"] = device.bus
     system = _sized_for_all(remapped(system, given), layers)
     macs = [layer.repeats * useful_macs(p) for layer, p in zip(layers, problems, strict=True)]
     tiles = free_tiles(system)
     trials = Trials(system, layers, macs, budget, machine)
     announce("Trying each choice of space indices")
-    trials.search(list(probes(system, tiles)))
+    trials.search(list(probes(system, tiles, ports)))
     winner = trials.winner()
 
     def whole(choice: Choice) -> Choice:
@@ -82,6 +86,31 @@ def tune_system(
         warnings=tuple(warnings),
     )
     return result, remapped(system, winner.mapping)
+
+
+def own_machine(system: System, budget: Budget) -> Machine:
+    """The memory of the budget's device, or else of the mapping's, or else the reference."""
+    if budget.device:
+        return device_machine(budget.device)
+    device = system.mapping.device
+    return device_machine(device, system.mapping.origins.get("device")) if device else REFERENCE
+
+
+def _named_device(system: System, budget: Budget) -> Device | None:
+    if budget.device:
+        return read_device(budget.device)
+    return device_of(system) if system.mapping.device else None
+
+
+def _set_keys(system: System) -> set[str]:
+    return {dotted.split(".")[0] for dotted in system.mapping.origins}
+
+
+def _port_counts(device: Device | None) -> tuple[int, ...]:
+    """Those worth trying: the powers of two, and all that the device has. None if it has one."""
+    if not device or device.ports == 1:
+        return ()
+    return tuple(sorted({*(1 << n for n in range(device.ports.bit_length())), device.ports}))
 
 
 def _given_keys(system: System, budget: Budget) -> dict[str, Any]:

@@ -26,6 +26,17 @@ recurrences: |
 mapping: {space: [i], array: [2], tile: {N: TILE}}
 """
 
+GEMV = """
+name: gemv
+sizes: {M: 64, N: 64}
+inputs: {A: [M, N], X: [N]}
+outputs: {Y: [M]}
+indices: {i: M, j: N}
+recurrences: |
+  Y[i] = sum(j, X[j] @ A[i,j].T)
+mapping: {format: fp32, space: [i], array: [1]}
+"""
+
 
 def test_the_written_mapping_is_fast_on_every_layer_and_within_budget(tmp_path, capsys):
     (tmp_path / "w.csv").write_text("Layer,M,N,K,\na,28,64,48,\nb,14,32,100,\n")
@@ -142,3 +153,34 @@ def test_the_winner_is_confirmed_in_rtl():
     result = cosmotron.tune("gemm", multipliers=4, confirm=True, overrides=overrides)
     assert result.rtl_cycles == pytest.approx(result.winner.layer_cycles, rel=0.05)
     assert result.rtl_utilization > 0.9
+
+
+def board(folder, keys):
+    (folder / "d.yaml").write_text(f"part: p\nluts: 99999\ndsps: 99\nram_bytes: 999999\n{keys}")
+    (folder / "s.yaml").write_text(SHIFTED.replace("TILE", "1"))
+    return folder / "s.yaml", folder / "d.yaml"
+
+
+def test_the_device_gives_the_bus_and_the_memory_unless_the_user_does(tmp_path):
+    (tmp_path / "slow.yaml").write_text("memory_latency: 9000")
+    spec, device = board(tmp_path, "bus: 64\nmemory: slow.yaml")
+    own = cosmotron.tune(spec, device=device, multipliers=1).winner
+    options = {"machine": "far", "overrides": ["mapping.bus=32"]}
+    given = cosmotron.tune(spec, device=device, multipliers=1, **options).winner
+    assert (own.mapping["bus"], given.mapping["bus"]) == (64, 32)
+    assert given.cycles < 9000 < own.cycles
+
+
+@pytest.mark.long
+def test_the_ports_of_the_device_are_used_where_memory_sets_the_pace(tmp_path):
+    spec, device = board(tmp_path, "bus: 32\nports: 2")
+    spec.write_text(GEMV)
+    winner = cosmotron.tune(spec, device=device, multipliers=4).winner
+    assert winner.mapping["ports"] == 2 and winner.cycles < 64 * 64
+
+
+@pytest.mark.parametrize("line", ["bus: 100", "ports: 0", "memory: ddr3", "memory: {a: 1}"])
+def test_a_bad_memory_of_a_device_is_located(tmp_path, line):
+    spec, device = board(tmp_path, line)
+    with pytest.raises(cosmotron.CosmotronError, match=r"d\.yaml:5:"):
+        cosmotron.tune(spec, device=device)
