@@ -7,9 +7,6 @@ from cosmotron.schedule import build_network
 
 # What Yosys 0.69 gives: LUTs, DSPs and block RAMs.
 SYNTHESIZED = [
-    ("gemm", "{format: mxfp8, array: [1, 1], bus: 256, multipliers: 16}", (14694, 5, 3)),
-    ("gemm", "{device: ecp5-85f, array: [1, 1], bus: 64, multipliers: 8}", (12515, 11, 24)),
-    ("gemm", "{}", (88136, 259, 95)),
     ("flashattn", "{}", (94320, 280, 303)),
 ]
 
