@@ -7,29 +7,9 @@ import sys
 from benchmarks import common
 
 TOPICS = (
-    *(
-        "attention",
-        "board",
-        "cluster",
-        "explore",
-        "footprint",
-        "fpga",
-        "functions",
-        "gemm",
-        "memory",
-    ),
-    *(
-        "mxfp8",
-        "operators",
-        "polybench",
-        "readability",
-        "rounds",
-        "scale",
-        "silicon",
-        "solvers",
-        "speed",
-        "units",
-    ),
+    *("attention", "board", "cluster", "explore", "footprint", "fpga", "functions", "gemm"),
+    *("memory", "mxfp8", "operators", "polybench", "quantized", "readability", "rounds", "scale"),
+    *("silicon", "solvers", "speed", "units"),
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

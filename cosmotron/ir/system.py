@@ -6,6 +6,7 @@ number of tiles by `tile_count(size)`. Fixed sizes and tile lengths are already 
 
 from __future__ import annotations
 
+from cosmotron.formats.factors import Factors
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from cosmotron.formats.format import Format, integer_format
 from cosmotron.inputs.located import Located
 from cosmotron.ir.rounds import Define, Lookup, Step, View
 from cosmotron.ops.number_systems import Arithmetic, arithmetic_of
-from cosmotron.ops.operation import Compute, Count, Load, Source, Store, TileType
+from cosmotron.ops.operation import Compute, Count, Load, Matmul, Source, Store, TileType
 from cosmotron.poly.affine import Affine, Condition
 
 MAX_SIZE = 1 << 24
@@ -230,6 +231,13 @@ class System:
         parts = (part for equation in self.equations for part in equation.value.walk())
         formats = {part.type.format for part in parts} | {t.format for t in self.tensors.values()}
         return arithmetic_of(self.mapping.format, formats)
+
+    @property
+    def factors(self) -> list[Factors]:
+        """The formats that meet in some `@`."""
+        parts = (part for equation in self.equations for part in equation.value.walk())
+        products = (part.operands for part in parts if isinstance(part.operation, Matmul))
+        return list(dict.fromkeys(Factors(a.type.format, b.type.format) for a, b in products))
 
     def shape(self, tensor: str) -> tuple[int, ...]:
         found = self.tensors.get(tensor) or self.memory[tensor]

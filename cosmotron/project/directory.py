@@ -1,5 +1,7 @@
 """Writes a design to a folder without harming what people keep there, and reads it back."""
 
+from cosmotron.formats.format import INT8
+from dataclasses import replace
 import json
 import re
 import shutil
@@ -176,4 +178,19 @@ def read_design(directory: Path) -> Design:
     if absent:
         raise CosmotronError(f"The design lacks {absent[0]}.", position, remedy)
     files = {p.relative_to(directory).as_posix(): p.read_bytes() for p in _code_files(directory)}
-    return Design(system_from_document(report["spec"], position.file), report, files)
+    system = system_from_document(report["spec"], position.file)
+    if "products" not in report and report.get("emit") != "mpi":
+        system = _with_first_release_warnings(system)
+    return Design(system, report, files)
+
+
+def _with_first_release_warnings(system: System) -> System:
+    """That release wrote no `products`, and had no integer multiplier of more than 8 bits."""
+    integers = (format for f in system.factors if f.is_integer for format in (f.a, f.b))
+    if all(map(INT8.holds, integers)):
+        return system
+    warning = (
+        f"{system.position}: an earlier Cosmotron generated this hardware. It saturates the "
+        "operands of `@` to int8, where the model is exact. Run `cosmotron gen` again."
+    )
+    return replace(system, warnings=(*system.warnings, warning))

@@ -26,6 +26,7 @@ def network_report(network: Network) -> dict[str, Any]:
         "spec": system.document,
         "sizes": sizes_report(network),
         "tensors": {name: _tensor_report(tensor) for name, tensor in system.memory.items()},
+        "products": [[factors.a.name, factors.b.name] for factors in system.factors],
         "registers": register_map(network).to_json(),
         "bus_bits": system.mapping.bus,
         "memory_ports": [
