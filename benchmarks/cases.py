@@ -77,7 +77,7 @@ def _build(spec: Path, rng: random.Random) -> Build | None:
     system = cosmotron.load(spec)
     if system.one_round is not system:
         return None  # The models time one round.
-    tiles = free_tiles(system)
+    tiles = {size: free.trial for size, free in free_tiles(system).items() if not free.only}
     for _ in range(_ATTEMPTS):
         keys = _mapping(system, tiles, rng)
         try:

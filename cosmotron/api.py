@@ -26,16 +26,18 @@ if TYPE_CHECKING:
     from cosmotron.ir.system import System
     from cosmotron.lang.python.spec import PythonSpec
     from cosmotron.project.design import Design
+    from cosmotron.running.targets import Target
     from cosmotron.tuning.tuner import TuneResult
 
 Spec: TypeAlias = "str | Path | PythonSpec | System"
 """A file, a bundled design's name, a `Kernel`, or what `load` made of one."""
 DEFAULT_RUNS = 4
 EMITTED = ("hardware", "mpi")
+_BUDGET = ("device", "multipliers", "on_chip_bytes")
 
 
-class SpecOptions(TypedDict, total=False):
-    """Changes to a spec: --style, --format, --mapping and --set on the command line."""
+class SpecChanges(TypedDict, total=False):
+    """--style, --format, --mapping and --set on the command line."""
 
     style: str | None
     format: str | None
@@ -43,16 +45,17 @@ class SpecOptions(TypedDict, total=False):
     overrides: Sequence[str]
 
 
+class SpecOptions(SpecChanges, total=False):
+    """Changes to a spec, and the budget within which a mapping is chosen if it has no `space`."""
+
+    multipliers: int | None
+    on_chip_bytes: int | None
+    device: str | Path | None
+
+
 def load(spec: Spec, **options: Unpack[SpecOptions]) -> System:
     """Reads a spec file, a bundled design or a `Kernel`. Every function here takes the result."""
-    from cosmotron.lang.load import load_system
-    from cosmotron.lang.python.spec import PythonSpec
-
-    if isinstance(spec, str | Path | PythonSpec):
-        return load_system(spec, **options)
-    if any(options.values()):
-        raise CosmotronError("A loaded spec takes no options.", remedy="Give them to `load`.")
-    return spec
+    return mapped(as_written(spec, options), options)
 
 
 def check(spec: Spec, **options: Unpack[SpecOptions]) -> CheckResult:
@@ -85,7 +88,7 @@ def generate(
 
     if emit not in EMITTED:
         raise CosmotronError(f"Cannot emit '{emit}'.", Position("--emit"), suggest(emit, EMITTED))
-    system = load(spec, **options)
+    system = mapped(as_written(spec, options), options, in_software=emit == "mpi")
     inputs = files_read(system, system, options.get("mapping"))
     if emit == "mpi":
         from cosmotron.running.mpi import generate_mpi
@@ -141,7 +144,7 @@ def run(
     from cosmotron.running.dispatch import run_system
     from cosmotron.running.targets import target_named
 
-    system, design = open_spec(spec, options, target_named(on).runs_programs)
+    system, design = open_spec(spec, options, target_named(on))
     result = run_system(system, design, inputs, on, machine, out or {}, board, port)
     return with_spec_warnings(result, system)
 
@@ -259,7 +262,7 @@ def tune(
     workload: str | Path | None = None,
     machine: str | Path | None = None,
     confirm: bool = False,
-    **options: Unpack[SpecOptions],
+    **options: Unpack[SpecChanges],
 ) -> TuneResult:
     """Searches mappings within a budget, for the spec's sizes or for a workload's layers.
 
@@ -273,7 +276,8 @@ def tune(
     from cosmotron.tuning.tuner import own_machine, tune_system
     from cosmotron.tuning.workload import read_workload
 
-    system, budget = load(spec, **options).one_round, budget_of(device, multipliers, on_chip_bytes)
+    system = as_written(spec, {**options}).one_round
+    budget = budget_of(device, multipliers, on_chip_bytes)
     layers = [] if workload is None else read_workload(workload, system)
     timing = read_machine(machine, in_rtl=confirm) if machine else own_machine(system, budget)
     result, tuned = tune_system(system, layers, budget, timing)
@@ -316,24 +320,56 @@ def sizes_set(system: System, overrides: Sequence[str]) -> list[dict[str, int]]:
     return [chosen] if chosen else []
 
 
+def as_written(spec: Spec, options: SpecOptions) -> System:
+    """The spec with the options' changes. Its mapping may still be open."""
+    from cosmotron.lang.load import load_system
+    from cosmotron.lang.python.spec import PythonSpec
+
+    changes: Any = {key: value for key, value in options.items() if key not in _BUDGET}
+    if isinstance(spec, str | Path | PythonSpec):
+        return load_system(spec, **changes, device=options.get("device"))
+    if any(changes.values()):
+        raise CosmotronError("A loaded spec takes no options.", remedy="Give them to `load`.")
+    return spec
+
+
+def mapped(system: System, options: SpecOptions, in_software: bool = False) -> System:
+    """The system with a whole mapping: its own, or else one that is chosen for it."""
+    unused = [_flag(key) for key in _BUDGET[1:] if options.get(key) is not None]
+    if not (system.mapping.is_open or unused):
+        return system
+    from cosmotron.tuning import choosing
+
+    if not system.mapping.is_open:
+        return choosing.without_effect(system, unused)
+    if in_software:
+        return choosing.with_software_mapping(system)
+    device, multipliers = options.get("device"), options.get("multipliers")
+    return choosing.with_chosen_mapping(system, device, multipliers, options.get("on_chip_bytes"))
+
+
+def _flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
 def open_spec(
-    spec: Spec, options: SpecOptions, programs: bool = False
+    spec: Spec, options: SpecOptions, target: Target | None = None
 ) -> tuple[System, Design | None]:
-    """Loads a spec, or a folder from `generate` with its design. `programs` admits MPI folders."""
+    """Loads a spec, or a folder from `generate` with its design, for a target or for hardware."""
     from cosmotron.project.directory import is_design_directory, read_design
     from cosmotron.project.parameters import with_parameters
 
     if not (isinstance(spec, str | Path) and is_design_directory(Path(spec))):
-        return load(spec, **options), None
-    for option in ("style", "format", "mapping"):
+        return mapped(as_written(spec, options), options, bool(target and target.exact)), None
+    for option in ("style", "format", "mapping", *_BUDGET):
         if options.get(option):
             raise CosmotronError(
                 f"{spec} is already generated, so its {option} cannot change.",
-                Position(f"--{option}"),
+                Position(_flag(option)),
                 "Leave the option out, or name the spec in place of the folder.",
             )
     design = read_design(Path(spec))
-    if design.report.get("emit") == "mpi" and not programs:
+    if design.report.get("emit") == "mpi" and not (target and target.runs_programs):
         raise CosmotronError(
             "This folder holds an MPI program, and no hardware.",
             Position(str(spec)),

@@ -10,10 +10,11 @@ import typer
 
 from cosmotron import api
 from cosmotron.cli import options, output
-from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
+from cosmotron.cli.options import Json, with_spec_options
 from cosmotron.results import BuildResult
 
 
+@with_spec_options
 def build(
     spec: options.SpecOrDirectory,
     board: Annotated[str, typer.Option(help="ulx3s-85f, icesugar-pro, or a file.")],
@@ -26,14 +27,11 @@ def build(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the placer.")] = 1,
     force: Annotated[bool, typer.Option("--force", help="Overwrite edited files.")] = False,
-    style: Style = None,
-    format: Format = None,
-    mapping: MappingFile = None,
-    overrides: Overrides = None,
+    *,
+    changes: api.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Build a bitstream of an SoC with the kernel. Exits with 1 if it misses its clock."""
-    changes = spec_options(style, format, mapping, overrides)
     with output.progress():
         result = api.build(spec, board, directory, clock=clock, seed=seed, force=force, **changes)
     area = result.area

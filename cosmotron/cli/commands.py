@@ -11,7 +11,7 @@ import typer
 
 from cosmotron import api
 from cosmotron.cli import bitstream, chiplets, host_files, options, output, synthesis, tuning
-from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
+from cosmotron.cli.options import Json, with_spec_options
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import VerifyResult
 
@@ -40,17 +40,16 @@ def cosmotron(
 
 
 @app.command()
+@with_spec_options
 def check(
     spec: options.Spec,
-    style: Style = None,
-    format: Format = None,
-    mapping: MappingFile = None,
-    overrides: Overrides = None,
+    *,
+    changes: api.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Validate a spec, and explain its mapping."""
     with output.progress():
-        result = api.check(spec, **spec_options(style, format, mapping, overrides))
+        result = api.check(spec, **changes)
     settings = [(key, _yaml(s.value), s.origin) for key, s in result.mapping.items()]
     lines = [
         result.description.rstrip(),
@@ -64,6 +63,7 @@ def check(
 
 
 @app.command()
+@with_spec_options
 def gen(
     spec: options.Spec,
     directory: Annotated[
@@ -77,16 +77,14 @@ def gen(
     emit: Annotated[
         str, typer.Option(metavar="WHAT", help="hardware, or mpi for an mpi4py program.")
     ] = "hardware",
-    style: Style = None,
-    format: Format = None,
-    mapping: MappingFile = None,
-    overrides: Overrides = None,
+    *,
+    changes: api.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Write the RTL, the HLS code, the benches, the files for FPGA tools and report.json."""
     renaming = [] if name is None else [f"name={json.dumps(name)}"]
     with output.progress():
-        changes = spec_options(style, format, mapping, [*(overrides or ()), *renaming])
+        changes["overrides"] = [*changes["overrides"], *renaming]
         result = api.generate(spec, directory, force=force, emit=emit, **changes)
     report = result.report
     if emit == "mpi":
@@ -102,6 +100,7 @@ def gen(
 
 
 @app.command()
+@with_spec_options
 def run(
     spec: options.SpecOrDirectory,
     on: Annotated[
@@ -126,10 +125,8 @@ def run(
         bool, typer.Option("--timing-only", help="On chiplets: no tensors, and the spec's sizes.")
     ] = False,
     trace: Annotated[Path | None, typer.Option(help="On chiplets: a file for Perfetto.")] = None,
-    style: Style = None,
-    format: Format = None,
-    mapping: MappingFile = None,
-    overrides: Overrides = None,
+    *,
+    changes: api.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Run on your own tensors, named as in the spec."""
@@ -138,14 +135,15 @@ def run(
     from cosmotron.running import tensor_files
     from cosmotron.running.targets import require, target_named
 
-    changes, files = spec_options(style, format, mapping, overrides), options.tensor_files(named)
+    files = options.tensor_files(named)
     if trace:
         require(on, "times_alone", "writes no trace", "--trace")
     if timing_only and (archive or files or outputs):
         cause = "A run of timing only reads and writes no tensors."
         raise CosmotronError(cause, Position("--timing-only"), "Give sizes with --set sizes.N=66.")
-    system, design = api.open_spec(spec, changes, target_named(on).runs_programs)
-    read = files_read(spec, system, mapping, machine, board, archive, *files.values())
+    with output.progress():
+        system, design = api.open_spec(spec, changes, target_named(on))
+    read = files_read(spec, system, changes["mapping"], machine, board, archive, *files.values())
     check_outputs([outputs, trace], read)
     check_ending(trace, ".json")
     if outputs:
@@ -180,6 +178,7 @@ def run(
 
 
 @app.command()
+@with_spec_options
 def verify(
     spec: options.SpecOrDirectory,
     seed: Annotated[int, typer.Option(min=0, help="Seeds sizes, values and stalls.")] = 0,
@@ -202,10 +201,8 @@ def verify(
     ] = None,
     waves: Annotated[bool, typer.Option("--waves", help="Write a .vcd file beside it.")] = False,
     sim: Annotated[str, typer.Option(metavar="NAME", help="verilator or icarus.")] = "verilator",
-    style: Style = None,
-    format: Format = None,
-    mapping: MappingFile = None,
-    overrides: Overrides = None,
+    *,
+    changes: api.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Test the RTL against numpy under cocotb. Exits with 1 on a mismatch."""
@@ -213,14 +210,15 @@ def verify(
     from cosmotron.project.directory import default_directory
     from cosmotron.running.tensor_files import read_inputs
 
-    changes, files = spec_options(style, format, mapping, overrides), options.tensor_files(named)
-    system, design = api.open_spec(spec, changes)
+    files = options.tensor_files(named)
+    with output.progress():
+        system, design = api.open_spec(spec, changes)
     junit = junit or (Path(spec) if design else default_directory(system)) / "verify.xml"
     vcd = junit.parent / f"{junit.stem}.vcd" if waves else None
-    check_outputs([junit, vcd], [mapping, archive, *files.values()])
+    check_outputs([junit, vcd], [changes["mapping"], archive, *files.values()])
     inputs = [read_inputs(system, archive, files)] if archive or files else []
     problems = [options.parse_sizes(text) for text in sizes or ()]
-    problems += api.sizes_set(system, overrides or ())
+    problems += api.sizes_set(system, changes["overrides"])
     subject, changes = (spec, changes) if design else (system, {})
     with output.progress():
         result = api.verify(
@@ -248,6 +246,7 @@ app.command()(tuning.tune)
 
 
 @app.command()
+@with_spec_options
 def view(
     spec: options.Spec,
     page: Annotated[
@@ -255,10 +254,8 @@ def view(
         typer.Option("-o", "--output", help="The page. By default build/NAME-STYLE-FORMAT.html."),
     ] = None,
     svg: Annotated[Path | None, typer.Option(help="Also write the array as SVG.")] = None,
-    style: Style = None,
-    format: Format = None,
-    mapping: MappingFile = None,
-    overrides: Overrides = None,
+    *,
+    changes: api.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Draw the array, its dataflow and its timeline as one HTML page."""
@@ -266,9 +263,9 @@ def view(
     from cosmotron.project.directory import default_directory
 
     with output.progress():
-        system = api.load(spec, **spec_options(style, format, mapping, overrides))
+        system = api.load(spec, **changes)
         page = page or Path(f"{default_directory(system)}.html")
-        check_outputs([page, svg], [mapping])
+        check_outputs([page, svg], [changes["mapping"]])
         result = api.visualize(system, page, svg=svg)
     data = {"page": page, "svg": svg, "notes": result.notes, "warnings": result.warnings}
     output.result(as_json, data, [*result.notes, *(f"Wrote {p}." for p in (page, svg) if p)])

@@ -1,13 +1,14 @@
 """The arguments that several commands share, and the parsing of compound ones."""
 
-from collections.abc import Sequence
+import functools
+import inspect
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from cosmotron.api import SpecOptions
 from cosmotron.errors import CosmotronError, Position
 
 Spec = Annotated[
@@ -16,9 +17,6 @@ Spec = Annotated[
 SpecOrDirectory = Annotated[
     str, typer.Argument(metavar="SPEC", help="A spec file, a bundled design, or a folder from gen.")
 ]
-Style = Annotated[str | None, typer.Option("--style", help="One of the spec's styles.")]
-Format = Annotated[str | None, typer.Option("--format", help="The operands' number format.")]
-MappingFile = Annotated[Path | None, typer.Option("--mapping", help="A file of mapping keys.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=YAML", help="Change a key, as in sizes.N=66. Repeatable."),
@@ -40,10 +38,43 @@ TensorFiles = Annotated[
 ]
 
 
-def spec_options(
-    style: str | None, format: str | None, mapping: Path | None, overrides: list[str] | None
-) -> SpecOptions:
-    return {"style": style, "format": format, "mapping": mapping, "overrides": overrides or ()}
+def _spec_options(
+    style: Annotated[str | None, typer.Option(help="One of the spec's styles.")] = None,
+    format: Annotated[str | None, typer.Option(help="The operands' number format.")] = None,
+    mapping: Annotated[Path | None, typer.Option(help="A file of mapping keys.")] = None,
+    overrides: Overrides = None,
+    multipliers: Annotated[
+        int | None, typer.Option(help="The most multipliers that a chosen mapping has.")
+    ] = None,
+    on_chip_bytes: Annotated[
+        int | None, typer.Option(help="Its most storage. By default 1 KiB a multiplier.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="The FPGA: u250, kv260, ecp5-85f, or a file like theirs.")
+    ] = None,
+) -> None:
+    """Declares the keys of `SpecOptions` as options."""
+
+
+def with_spec_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command those options, in the place of its parameter `changes`, which gets them."""
+    shared, own = inspect.signature(_spec_options), inspect.signature(command, eval_str=True)
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        changes = {name: given.pop(name) for name in shared.parameters}
+        command(changes=changes | {"overrides": changes["overrides"] or ()}, **given)
+
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name, declared in own.parameters.items()
+        for parameter in (shared.parameters.values() if name == "changes" else [declared])
+    ]
+    with_options.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in parameters
+    }
+    return with_options
 
 
 def _pairs(option: str, form: str, texts: Sequence[str]) -> dict[str, str]:

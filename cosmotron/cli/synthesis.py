@@ -8,7 +8,7 @@ import typer
 
 from cosmotron import api
 from cosmotron.cli import options, output
-from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
+from cosmotron.cli.options import Json, with_spec_options
 from cosmotron.results import SynthesisResult
 
 _HEADINGS = {
@@ -23,6 +23,7 @@ _HEADINGS = {
 _ASIC_HEADINGS = {"cell_area": "cell area", "flip_flops": "flip-flops", "ram_bits": "bits of RAM"}
 
 
+@with_spec_options
 def synth(
     spec: options.SpecOrDirectory,
     target: Annotated[
@@ -39,14 +40,11 @@ def synth(
     flatten: Annotated[
         bool, typer.Option("--flatten", help="Optimize across modules: slower, and no parts.")
     ] = False,
-    style: Style = None,
-    format: Format = None,
-    mapping: MappingFile = None,
-    overrides: Overrides = None,
+    *,
+    changes: api.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Measure area with Yosys, and timing with nextpnr or OpenSTA. Exits with 1 if too large."""
-    changes = spec_options(style, format, mapping, overrides)
     with output.progress():
         result = api.synthesize(
             spec, target=target, route=route, seed=seed, flatten=flatten, liberty=liberty, **changes

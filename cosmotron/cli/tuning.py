@@ -10,21 +10,15 @@ import typer
 
 from cosmotron import api
 from cosmotron.cli import options, output
-from cosmotron.cli.options import Format, Json, MappingFile, Overrides, Style, spec_options
+from cosmotron.cli.options import Json, with_spec_options
 
 if TYPE_CHECKING:
     from cosmotron.tuning.tuner import Choice, TuneResult
 
 
+@with_spec_options
 def tune(
     spec: options.Spec,
-    device: Annotated[
-        str | None, typer.Option(help="u250, kv260, ecp5-85f, or a file like theirs.")
-    ] = None,
-    multipliers: Annotated[int | None, typer.Option(help="The most multipliers.")] = None,
-    on_chip_bytes: Annotated[
-        int | None, typer.Option(help="The most storage. By default 1 KiB a multiplier.")
-    ] = None,
     workload: Annotated[Path | None, typer.Option(help="A CSV file of layers.")] = None,
     machine: options.MachineFile = None,
     confirm: Annotated[bool, typer.Option("--confirm", help="Run the winner in RTL.")] = False,
@@ -32,30 +26,21 @@ def tune(
         Path | None,
         typer.Option("-o", "--output", help="The mapping file. By default build/NAME-tuned.yaml."),
     ] = None,
-    style: Style = None,
-    format: Format = None,
-    mapping: MappingFile = None,
-    overrides: Overrides = None,
+    *,
+    changes: api.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Search for the best mapping under a budget, and write it as a mapping file."""
     from cosmotron.inputs.output_files import check_ending, check_outputs, replacing
     from cosmotron.project.input_files import files_read
 
-    system = api.load(spec, **spec_options(style, format, mapping, overrides))
+    system = api.as_written(spec, changes)
     target = target or Path("build", f"{system.name}-tuned.yaml")
-    check_outputs([target], files_read(system, system, mapping, workload, machine, device))
+    read = files_read(system, system, changes["mapping"], changes["device"], workload, machine)
+    check_outputs([target], read)
     check_ending(target, ".yaml", ".yml")
     with output.progress():
-        result = api.tune(
-            system,
-            device=device,
-            multipliers=multipliers,
-            on_chip_bytes=on_chip_bytes,
-            workload=workload,
-            machine=machine,
-            confirm=confirm,
-        )
+        result = api.tune(spec, workload=workload, machine=machine, confirm=confirm, **changes)
     with replacing(target) as scratch:
         scratch.write_text(result.winner.mapping_text(), encoding="utf-8")
     data = asdict(result) | {

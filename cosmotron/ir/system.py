@@ -6,12 +6,12 @@ number of tiles by `tile_count(size)`. Fixed sizes and tile lengths are already 
 
 from __future__ import annotations
 
-from cosmotron.formats.factors import Factors
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from cosmotron.errors import Position
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import Format, integer_format
 from cosmotron.inputs.located import Located
 from cosmotron.ir.rounds import Define, Lookup, Step, View
@@ -156,6 +156,11 @@ class SpaceTime:
     device: str | None
     origins: Mapping[str, Position]
     """Where each key, such as `space` or `tile.M`, got its value. Defaults are absent."""
+
+    @property
+    def is_open(self) -> bool:
+        """Nobody has given `space`, so the compiler is to choose the mapping."""
+        return "space" not in self.origins
 
     @property
     def port_count(self) -> int:

@@ -55,12 +55,12 @@ def load_system(
     format: str | None = None,
     mapping: str | Path | None = None,
     overrides: Sequence[str] = (),
+    device: str | Path | None = None,
 ) -> System:
     """Reads and checks a spec. `mapping` is a file, and each override is `KEY=YAML`."""
     root = document_of(spec) if isinstance(spec, PythonSpec) else read_file(find_spec(spec))
-    return _system(
-        apply_overrides(root, style=style, format=format, mapping=mapping, settings=overrides)
-    )
+    flags = {"style": style, "format": format, "device": None if device is None else str(device)}
+    return _system(apply_overrides(root, flags, mapping, overrides))
 
 
 def system_from_document(document: Mapping[str, Any], file: str | Path = "<spec>") -> System:
@@ -91,6 +91,21 @@ def resized(
             cause = f"size {name} is {formula}{size.value}, so it cannot be {wanted}"
             raise CosmotronError(cause, size.position, "Check the shapes of the tensors.")
     return result
+
+
+def with_mapping(system: System, keys: Mapping[str, Any], origin: Position) -> System:
+    """The system under more mapping keys. Those that it has keep their values and positions."""
+    root = system.source or Located.of(system.document, system.position)
+    added = Located.of(keys, origin).merged(_as_given(root.get("mapping") or Located({}, origin)))
+    return _system(replace(root, value=root.value | {"mapping": added}))
+
+
+def _as_given(node: Located) -> Located:
+    """Without the keys that have no value."""
+    if not isinstance(node.value, dict):
+        return node
+    children = node.value.items()
+    return replace(node, value={k: _as_given(v) for k, v in children if v.value is not None})
 
 
 def _system(root: Located, built: Mapping[str, Param] | None = None) -> System:
@@ -136,7 +151,7 @@ def _plain_system(
         variables=variables,
         equations=with_sized_units(with_edge_tiles(equations, scope), statements, scope),
         mapping=space_time(scope),
-        document=spec.model_dump(exclude_unset=True),
+        document=spec.document(),
         position=root.key_position or Position(root.position.file),
         warnings=tuple(_warnings(scope, statements)),
         source=root,

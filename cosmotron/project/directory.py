@@ -1,17 +1,17 @@
 """Writes a design to a folder without harming what people keep there, and reads it back."""
 
-from cosmotron.formats.format import INT8
-from dataclasses import replace
 import json
 import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from cosmotron.errors import CosmotronError, Position
+from cosmotron.formats.format import INT8
 from cosmotron.inputs.output_files import check_not_inputs
 from cosmotron.ir.system import System
 from cosmotron.lang.load import system_from_document

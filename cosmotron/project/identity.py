@@ -12,7 +12,7 @@ from cosmotron.errors import Position
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.plan.devices import Device
-from cosmotron.plan.machine import FAR, REFERENCE
+from cosmotron.plan.machine import REFERENCE
 from cosmotron.rtl.verilog.attributes import Available
 from cosmotron.tools.cache import digest
 
@@ -36,12 +36,16 @@ def available_on(device: Device) -> Available:
     return Available(device.dsps, int(device.ultra_rams * device.usable))
 
 
-def verilog_key(hardware: Network, prefix: str, available: Available) -> str:
+def compiler_key() -> str:
+    """Changes with Cosmotron's code, and with the libraries that shape what it makes."""
     package = Path(resources.__file__).parent
     compiler = {str(path.relative_to(package)): path.read_bytes() for path in package.rglob("*.py")}
-    libraries = map(version, ("amaranth", "numpy", "ml_dtypes"))
-    sized_for = repr((REFERENCE.memory, FAR.memory, available))
-    return digest(_fingerprint(hardware), prefix, compiler, sized_for, sys.version, *libraries)
+    return digest(compiler, sys.version, *map(version, ("amaranth", "numpy", "ml_dtypes")))
+
+
+def verilog_key(hardware: Network, prefix: str, available: Available) -> str:
+    sized_for = repr((REFERENCE.memory, available))
+    return digest(_fingerprint(hardware), prefix, compiler_key(), sized_for)
 
 
 def module_prefix(network: Network) -> str:

@@ -19,7 +19,16 @@ from cosmotron.errors import CosmotronError, Position
 from cosmotron.progress import announce
 
 Kind = Literal[
-    "rtl", "simulators", "runtime", "hls", "icarus", "synthesis", "routing", "gateware", "firmware"
+    "mappings",
+    "rtl",
+    "simulators",
+    "runtime",
+    "hls",
+    "icarus",
+    "synthesis",
+    "routing",
+    "gateware",
+    "firmware",
 ]
 
 _DEFAULT_LIMIT = "5GB"

@@ -284,8 +284,10 @@ class _RoughModel:
     def logic(self) -> tuple[Any, Any]:
         """The LUTs and the DSP blocks."""
         each = [(area.COMMANDS, 4 * len(self.units))]
-        for process, (_, group, lanes) in self.products.items():
+        for process, (cycles, group, lanes) in self.products.items():
             each += dots(factors_of(process.inputs), group, lanes, self.device.dsp)
+            sums, has_chunks = _tile(process).format, cycles > self._beats(process, lanes)
+            each.append((lane("add", sums, sums), lanes * has_chunks))
         for process in self.units:
             if isinstance(process.operation, Elementwise):
                 lanes = _power_of_two(_product(self._shape(process)) / self.step)

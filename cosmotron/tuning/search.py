@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cosmotron.inputs import limits
-from cosmotron.ops.operation import Matmul
 from cosmotron.plan.machine import Machine
 from cosmotron.tuning.budget import Budget
-from cosmotron.tuning.probe import Probe
+from cosmotron.tuning.probe import LARGEST_TILE, Probe
 from cosmotron.tuning.rough_model import PORTS, WIDTH, Costs, rough_costs
 from cosmotron.tuning.workload import Layer
 
 _POWERS = [1 << n for n in range(13)]
 _ARRAYS = [1, 2, 3, 4, 6, 7, 8, 12, 16, 24, 32, 48, 64]
 _BLOCKS = [1, 2, 3, 4, 6, 8, 12, 16, 32]
-_LARGEST_TILE = 128
 _POPULATION, _SURVIVORS, _GENERATIONS = 3000, 100, 8
 
 # Less storage is worth a little time, and ties should not be broken at random.
 _STORAGE_WEIGHT = 0.004
+# A tenth more LUTs has to save 0.5% of the cycles.
+_LOGIC_WEIGHT = 0.05
+# One operand fans out to a whole PE, so each doubling past this width has to save 1.4% more.
+_MODEST_WIDTH, _WIDTH_WEIGHT = 128, 0.02
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,15 @@ class Candidate:
 
 
 def candidates(
-    probe: Probe, layers: Sequence[Layer], budget: Budget, machine: Machine
+    probe: Probe, layers: Sequence[Layer], budget: Budget, machine: Machine, kept: Mapping[str, Any]
 ) -> Iterator[Candidate]:
-    """Mappings that fit the budget under the rough model, the best first.
+    """Mappings with the `kept` keys that fit the budget under the rough model, the best first.
 
     Each generation keeps the best mapping for each pair of array and width, so that the results
     differ, and breeds the next by moving values to nearby options.
     """
     options = _options(probe, layers)
+    options |= {gene: [value] for gene, value in _genes(probe, kept).items() if gene in options}
     counts = np.array([len(values) for values in options.values()])
     rng = np.random.default_rng(0)
     # Half begin with small values, so that some fit even a tight budget.
@@ -56,7 +59,7 @@ def candidates(
         genes = {
             key: np.array(v, float)[population[:, n]] for n, (key, v) in enumerate(options.items())
         }
-        scores = _scores(rough_costs(probe, genes, layers, machine), budget)
+        scores = _scores(rough_costs(probe, genes, layers, machine), budget, genes[WIDTH])
         pes = math.prod(values for key, values in genes.items() if key[0] == "array")
         scores[pes > limits.PES] = np.inf
         ranked = np.argsort(scores, kind="stable")
@@ -74,15 +77,22 @@ def candidates(
         yield Candidate(_keys(probe, chosen), score)
 
 
+def weighed(cycles: Any, luts: Any, width: Any) -> Any:
+    """What the search makes least: the cycles, and a little for logic and for very wide PEs."""
+    return cycles * luts**_LOGIC_WEIGHT * np.maximum(width / _MODEST_WIDTH, 1) ** _WIDTH_WEIGHT
+
+
 def smallest(probe: Probe) -> dict[str, Any]:
-    """The keys for one PE with one multiplier and scalar tiles."""
-    return _keys(probe, defaultdict(lambda: 1))
+    """The keys for one PE with one multiplier and the least tiles."""
+    tiles = {("tile", size): min(free.only, default=1) for size, free in probe.tunable.items()}
+    return _keys(probe, defaultdict(lambda: 1, tiles))
 
 
-def _scores(costs: Costs, budget: Budget) -> np.ndarray:
+def _scores(costs: Costs, budget: Budget, width: np.ndarray) -> np.ndarray:
     limits = budget.limits.items()
     fits = np.all([getattr(costs, n) <= most for n, most in limits if hasattr(costs, n)], axis=0)
-    return np.where(fits, costs.cycles * costs.storage_bytes**_STORAGE_WEIGHT, np.inf)
+    cost = weighed(costs.cycles, costs.luts, width)
+    return np.where(fits, cost * costs.storage_bytes**_STORAGE_WEIGHT, np.inf)
 
 
 def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], list[int]]:
@@ -91,17 +101,29 @@ def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], lis
     options[WIDTH] = _POWERS
     if probe.ports:
         options[PORTS] = list(probe.ports)
-    for size in probe.tunable:
+    for size, free in probe.tunable.items():
         values = {layer.sizes[size] for layer in layers}
-        most = min(2 * max(values) - 1, _LARGEST_TILE)
+        most = min(2 * max(values) - 1, LARGEST_TILE)
         even = (n for n in range(1, most + 1) if all(value % n == 0 for value in values))
-        options["tile", size] = sorted({*even, *(n for n in _POWERS if n <= most)})
+        options["tile", size] = list(free.only) or sorted(
+            {*even, *(n for n in _POWERS if n <= most)}
+        )
     return options | {("block", index): _BLOCKS for index in probe.blockable}
+
+
+def _genes(probe: Probe, keys: Mapping[str, Any]) -> dict[tuple[str, str], int]:
+    """The genes that these mapping keys settle."""
+    system = probe.network.system
+    array = zip(system.mapping.space, keys.get("array", ()), strict=False)
+    genes = {("array", index): count for index, count in array}
+    genes |= {("block", index): count for index, count in keys.get("block", {}).items()}
+    width = keys.get("multipliers" if system.factors else "lanes")
+    return genes | ({WIDTH: width} if isinstance(width, int) else {})
 
 
 def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
     system = probe.network.system
-    multiplies = any(isinstance(p.operation, Matmul) for p in probe.network.processes)
+    multiplies = bool(system.factors)
     return {
         "space": list(system.mapping.space),
         "array": [chosen["array", index] for index in system.mapping.space],

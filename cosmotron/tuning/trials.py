@@ -19,27 +19,60 @@ from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget
-from cosmotron.tuning.probe import Probe, remapped
-from cosmotron.tuning.search import candidates, smallest
+from cosmotron.tuning.probe import Probe, layered, remapped
+from cosmotron.tuning.search import candidates, smallest, weighed
 from cosmotron.tuning.trial_run import SOURCES, Source, firings, trial_run
 from cosmotron.tuning.workload import Layer
 
-# Each is a share of the budget's logic, a share of its storage, and how many mappings to schedule.
-# The smaller shares fill in the Pareto front, and fit where the rough model was too hopeful.
-_SHARES = ((1, 1, 10), (1, 0.6, 4), (1, 0.3, 2), (0.5, 0.5, 2), (0.25, 0.25, 2))
 _LAST_RESORTS = ((0.5, 0.12, 2), (0.12, 0.12, 2), (0.06, 0.06, 2))
 _CANDIDATES_PER_SPACE = 3
-_REFINEMENTS = 12
 _TIE = 0.002
-"""Times within this share of each other count as equal."""
+"""Costs within this share of each other count as equal."""
 
 # A firing is one process handling one tile. The simulator's work is counted in firings, not
 # seconds, so that every run finds the same winner.
-_FIRINGS_PER_FINALIST, _FIRINGS_IN_ALL = 80_000, 520_000
 _FIRINGS_FOR_A_WHOLE_WINNER, _FIRINGS_FOR_A_PART_OF_IT = 450_000, 150_000
-_FINALISTS = 6
 _DOUBT = 2
 """A finalist's estimate is at most this many times the best simulated time."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much a search tries."""
+
+    shares: tuple[tuple[float, float, int], ...]
+    """A share of the budget's logic, a share of its storage, and how many mappings to schedule.
+
+    The smaller ones fill in the Pareto front, and fit where the rough model was too hopeful.
+    """
+    refinements: int
+    finalists: int
+    firings_per_finalist: int
+    firings_in_all: int
+    times_winner: bool
+    """Whether the winner's cycles are wanted for their own sake."""
+
+
+THOROUGH = Effort(
+    shares=((1, 1, 10), (1, 0.6, 4), (1, 0.3, 2), (0.5, 0.5, 2), (0.25, 0.25, 2)),
+    refinements=12,
+    finalists=6,
+    firings_per_finalist=80_000,
+    firings_in_all=520_000,
+    times_winner=True,
+)
+QUICK = Effort(
+    shares=((1, 1, 6), (1, 0.5, 3)),
+    refinements=1,
+    finalists=4,
+    firings_per_finalist=30_000,
+    firings_in_all=160_000,
+    times_winner=False,
+)
+
+
+class NothingFits(CosmotronError):
+    """Every mapping that was tried is past the budget."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +118,11 @@ class _Trial:
     def choice(self) -> Choice:
         return self.simulated or self.estimated
 
+    @property
+    def cost(self) -> float:
+        choice, width = self.choice, self.network.multipliers / self.network.pes
+        return float(weighed(choice.cycles, choice.resources.luts, width))
+
 
 class Trials:
     """The mappings that were scheduled, and those of them that fit the budget."""
@@ -96,8 +134,11 @@ class Trials:
         macs: Sequence[int],
         budget: Budget,
         machine: Machine,
+        effort: Effort,
+        kept: Mapping[str, Any],
     ) -> None:
-        """`macs` are those of each layer, with its repeats."""
+        """`macs` are those of each layer, with its repeats. Every trial has the `kept` keys."""
+        self.effort, self.kept = effort, kept
         self.system, self.layers, self.macs = system, layers, macs
         self.budget, self.machine = budget, machine
         self.tried: set[str] = set()
@@ -113,8 +154,9 @@ class Trials:
 
     def search(self, probes: Sequence[Probe]) -> None:
         """Tries the spec's own mapping and the rough model's best. Raises if none fits."""
-        self._attempt({})
-        for share in _SHARES:
+        if not self.system.mapping.is_open:
+            self._attempt({})
+        for share in self.effort.shares:
             self._search_within(probes, *share)
         for share in _LAST_RESORTS:
             if not self._fitting:
@@ -128,11 +170,11 @@ class Trials:
     def winner(self) -> Choice:
         """The best mapping, after a local search that changes one key of the leader at a time."""
         best = self._best_finalist()
-        for _ in range(_REFINEMENTS):
+        for _ in range(self.effort.refinements):
             if not any(map(self._attempt, _neighbours(best.choice.mapping))):
                 break
             best = self._best_finalist()
-        if best.choice.source == "extrapolated":
+        if best.choice.source == "extrapolated" and self.effort.times_winner:
             whole = sum(firings(best.network, sizes) for sizes in self._problems.values())
             affordable = whole <= _FIRINGS_FOR_A_WHOLE_WINNER
             self._simulate(best, math.inf if affordable else _FIRINGS_FOR_A_PART_OF_IT)
@@ -142,7 +184,9 @@ class Trials:
         self, probes: Sequence[Probe], logic: float, storage: float, count: int
     ) -> None:
         share = self.budget.share(logic, storage)
-        found = (list(candidates(probe, self.layers, share, self.machine)) for probe in probes)
+        found = (
+            list(candidates(probe, self.layers, share, self.machine, self.kept)) for probe in probes
+        )
         ranked = sorted(
             (c for each in found for c in each[:_CANDIDATES_PER_SPACE]), key=lambda c: c.score
         )
@@ -156,10 +200,11 @@ class Trials:
         nearest = min(self._too_large, key=self.budget.load)
         cause += f" The nearest takes {self.budget.excess(nearest)}."
         remedy = "Raise --multipliers or --on-chip-bytes, choose a larger device, or lower `bus`."
-        return CosmotronError(cause, self.system.position, remedy)
+        return NothingFits(cause, self.system.position, remedy)
 
     def _attempt(self, keys: Mapping[str, Any]) -> bool:
         """Schedules a mapping, and keeps it if it fits. Returns whether it was a new one."""
+        keys = layered(keys, {key: value for key, value in self.kept.items() if key in keys})
         if (name := repr({k: v for k, v in keys.items() if k != "limits"})) in self.tried:
             return False
         self.tried.add(name)
@@ -214,7 +259,7 @@ class Trials:
         """Simulates the best by the estimate, and then any whose estimate beats the leader."""
         finalists = [trial for trial in self._fitting if trial.simulated]
         waiting = [trial for trial in self._fitting if not trial.simulated]
-        while waiting and self._firings < _FIRINGS_IN_ALL:
+        while waiting and self._firings < self.effort.firings_in_all:
             trial = _best(waiting)
             if finalists:
                 leader = _best(finalists)
@@ -224,9 +269,9 @@ class Trials:
                     _best([replace(leader, simulated=None), trial]),
                 )
                 near = trial.choice.cycles <= _DOUBT * leader.choice.cycles
-                if not (promising or (near and len(finalists) < _FINALISTS)):
+                if not (promising or (near and len(finalists) < self.effort.finalists)):
                     break
-            self._simulate(trial, _FIRINGS_PER_FINALIST)
+            self._simulate(trial, self.effort.firings_per_finalist)
             waiting.remove(trial)
             finalists.append(trial)
         return _best(finalists)
@@ -250,9 +295,9 @@ def _shape(layer: Layer) -> tuple[int, ...]:
 
 
 def _best(trials: Sequence[_Trial]) -> _Trial:
-    """The fastest trial. Of those that tie, the smallest."""
-    fastest = min(trial.choice.cycles for trial in trials)
-    ties = (trial for trial in trials if trial.choice.cycles <= fastest * (1 + _TIE))
+    """The one of least `cost`. Of those that tie, the smallest."""
+    least = min(trial.cost for trial in trials)
+    ties = (trial for trial in trials if trial.cost <= least * (1 + _TIE))
     return min(ties, key=lambda trial: math.prod(trial.choice.merits))
 
 

@@ -15,9 +15,10 @@ from cosmotron.lang.load import resized
 from cosmotron.plan.devices import Device, device_machine, device_of, device_reference, read_device
 from cosmotron.plan.machine import REFERENCE, Machine
 from cosmotron.progress import announce
+from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget
-from cosmotron.tuning.probe import free_tiles, probes, remapped
-from cosmotron.tuning.trials import Choice, Trials
+from cosmotron.tuning.probe import free_tiles, layered, probes, remapped, with_large_tiles
+from cosmotron.tuning.trials import THOROUGH, Choice, Effort, Trials
 from cosmotron.tuning.workload import Layer
 
 
@@ -42,38 +43,48 @@ class TuneResult:
 
 
 def tune_system(
-    system: System, layers: Sequence[Layer], budget: Budget, machine: Machine
+    system: System,
+    layers: Sequence[Layer],
+    budget: Budget,
+    machine: Machine,
+    effort: Effort = THOROUGH,
+    kept: Mapping[str, Any] | None = None,
 ) -> tuple[TuneResult, System]:
     """The result of the search, and the system under the winning mapping.
 
-    Without layers it tunes for the system's own sizes.
+    Without layers it tunes for the system's own sizes. The search leaves the `kept` keys alone.
     """
+    kept, as_written = kept or {}, system
+    given, set_keys = _given_keys(system, budget), _set_keys(system)
+    device, tiles = _named_device(system, budget), free_tiles(system, kept.get("tile", ()))
+    if system.mapping.is_open:
+        system = with_large_tiles(system, tiles)
     problems = [resized(system, layer.sizes) for layer in layers] or [system]
     layers = [
         replace(layer, sizes={name: size.value for name, size in problem.sizes.items()})
         for layer, problem in zip(layers or [Layer(system.name, {})], problems, strict=True)
     ]
     check_demand(problems[0])
-    given = _given_keys(system, budget)
-    device, set_keys = _named_device(system, budget), _set_keys(system)
     ports = () if "ports" in set_keys else _port_counts(device)
     if device and device.bus and "bus" not in set_keys:
         given["bus"] = device.bus
     system = _sized_for_all(remapped(system, given), layers)
     macs = [layer.repeats * useful_macs(p) for layer, p in zip(layers, problems, strict=True)]
-    tiles = free_tiles(system)
-    trials = Trials(system, layers, macs, budget, machine)
+    trials = Trials(system, layers, macs, budget, machine, effort, kept)
     announce("Trying each choice of space indices")
-    trials.search(list(probes(system, tiles, ports)))
+    found = list(probes(system, tiles, ports, len(kept.get("array", ())) or None))
+    if not found and system.mapping.is_open:
+        build_network(as_written)  # Its refusal says why.
+    trials.search(found)
     winner = trials.winner()
 
     def whole(choice: Choice) -> Choice:
-        return replace(choice, mapping=_with_given(choice.mapping, given))
+        return replace(choice, mapping=layered(choice.mapping, layered(given, choice.mapping)))
 
     warnings = list(system.warnings)
     if not tiles:
-        kept = ", ".join(dict.fromkeys(system.indices.values()))
-        warnings.append(f"The tile along {kept} stays: the spec's meaning depends on it.")
+        sizes = ", ".join(dict.fromkeys(system.indices.values()))
+        warnings.append(f"The tile along {sizes} stays: the spec's meaning depends on it.")
     if winner.source == "estimated":
         warnings.append("No part of the problem is small enough to simulate: cycles are estimates.")
     result = TuneResult(
@@ -124,15 +135,6 @@ def _given_keys(system: System, budget: Budget) -> dict[str, Any]:
         keys["device"] = budget.device
     elif "device" in keys:
         keys["device"] = device_reference(keys["device"], origins["device"])
-    return keys
-
-
-def _with_given(tuned: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The tuned keys, and the given ones that they do not replace."""
-    keys = dict(tuned)
-    for key, value in given.items():
-        both_maps = isinstance(value, dict) and isinstance(keys.get(key), dict)
-        keys[key] = value | keys[key] if both_maps else keys.get(key, value)
     return keys
 
 

@@ -279,6 +279,8 @@ class Scope:
         node = self.root.at("mapping", "tile")
         require_known(self.spec.mapping.tile, self.spec.sizes, "size", node)
         tiles = {s: _Tile(n, node.at(s).position) for s, n in self.spec.mapping.tile.items()}
+        if self.spec.mapping.space is None:
+            tiles = self._least_output_tiles() | tiles
         self._widen_to_blocks(tiles)
         heirs = []
         for size, subscript in axes:
@@ -298,6 +300,12 @@ class Scope:
                     remedy = "Tiles are cut from a tensor's last two axes only. Set this tile to 1."
                     raise CosmotronError(cause, tiles[size].position, remedy)
         return tiles
+
+    def _least_output_tiles(self) -> dict[str, _Tile]:
+        """Those that hold a whole MX block or byte, until a mapping is chosen."""
+        outputs = (tensor for tensor in self.tensors.values() if tensor.is_output)
+        least = ((t, MX_BLOCK if t.format.is_scaled else t.format.packed) for t in outputs)
+        return {t.shape[-1]: _Tile(length, t.position) for t, length in least if length > 1}
 
     def _widen_to_blocks(self, tiles: dict[str, _Tile]) -> None:
         """A block's scale needs all its elements, so one tile of an MX output must hold them.

@@ -174,7 +174,7 @@ class ForEach:
             tensors=tensors,
             body=body,
         )
-        document = self.spec.model_dump(exclude_unset=True)
+        document = self.spec.document()
         return replace(body, sizes=sizes, rounds=rounds, document=document, source=self.root)
 
     def _tensor(self, name: str, key: str, body: System, sizes: dict[str, Size]) -> Tensor:

@@ -11,16 +11,16 @@ from cosmotron.lang.equations.scope import Scope, require_known
 
 def space_time(scope: Scope) -> SpaceTime:
     keys, node = scope.spec.mapping, scope.root.at("mapping")
-    if keys.space is None:
-        remedy = f"Add `space: [{next(iter(scope.indices))}]` under `mapping`"
-        if keys.styles and keys.style is None:
-            remedy += f", or choose a style: {', '.join(keys.styles)}"
-        raise CosmotronError("the mapping has no `space`", node.key, f"{remedy}.")
-    if keys.array is None:
-        remedy = f"Add `array: {[4] * len(keys.space)}` under `mapping`: the PEs along each index."
+    space, array = keys.space, keys.array
+    if space is None:
+        # This stands in until a mapping is chosen.
+        space = list(scope.indices)[: len(array or [1])]
+        array = array or [1]
+    elif array is None:
+        remedy = f"Add `array: {[4] * len(space)}` under `mapping`: the PEs along each index."
         raise CosmotronError("the mapping has no `array`", node.key, remedy)
-    _check_indices(keys.space, node.at("space"), scope)
-    _check_array(keys.space, keys.array, node)
+    _check_indices(space, node.at("space"), scope)
+    _check_array(space, array, node)
     if keys.order is not None:
         _check_indices(keys.order, node.at("order"), scope)
         if missing := [index for index in scope.indices if index not in keys.order]:
@@ -36,8 +36,8 @@ def space_time(scope: Scope) -> SpaceTime:
     if isinstance(keys.ports, dict):
         _check_ports(keys.ports, node.at("ports"), [*scope.spec.inputs, *scope.spec.outputs])
     return SpaceTime(
-        space=tuple(keys.space),
-        array=tuple(keys.array),
+        space=tuple(space),
+        array=tuple(array),
         format=scope.format,
         style=keys.style,
         move=keys.move,
@@ -51,7 +51,7 @@ def space_time(scope: Scope) -> SpaceTime:
         limits=keys.limits,
         clock=keys.clock,
         device=keys.device,
-        origins=_origins(node),
+        origins=_origins(node) if scope.root.get("mapping") else {},
     )
 
 

@@ -1,6 +1,6 @@
 """Layers a style, a mapping file and command-line options over a spec. Later layers win."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -14,18 +14,19 @@ from cosmotron.lang.spec.schema import validate
 
 def apply_overrides(
     spec: Located,
-    *,
-    style: str | None = None,
-    format: str | None = None,
+    flags: Mapping[str, str | None] | None = None,
     mapping: str | Path | None = None,
     settings: Sequence[str] = (),
 ) -> Located:
-    """The spec with its mapping flattened: the style in force remains only as a name."""
+    """The spec with its mapping flattened: the style in force remains only as a name.
+
+    `flags` has the mapping keys that an option of the same name gives.
+    """
     if not isinstance(spec.value, dict):
         remedy = "A spec is a YAML map with the keys name, sizes, inputs, outputs and so on."
         raise CosmotronError("this is not a spec", spec.position, remedy)
     layers = [] if mapping is None else [_mapping_file(Path(mapping))]
-    for key, value in (("style", style), ("format", format)):
+    for key, value in (flags or {}).items():
         if value is not None:
             layers.append(Located(value, Position(f"--{key}")).under(["mapping", key]))
     layers += [_setting(text, spec) for text in settings]

@@ -220,6 +220,11 @@ class Spec(BaseModel):
     recurrences: Annotated[str, BeforeValidator(_block_of_text)]
     mapping: MappingKeys = MappingKeys()
 
+    def document(self) -> dict[str, Any]:
+        """The keys that were given, as plain data. It always has a mapping."""
+        given = self.model_dump(exclude_unset=True)
+        return given | {"mapping": given.get("mapping", {})}
+
 
 def validate(root: Located) -> Spec:
     try:

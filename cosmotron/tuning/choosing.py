@@ -1,0 +1,72 @@
+"""Chooses the mapping of a spec that gives no `space`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cosmotron.errors import Position
+from cosmotron.ir.system import System
+from cosmotron.lang.load import with_mapping
+from cosmotron.plan.devices import device_of
+from cosmotron.project.identity import compiler_key
+from cosmotron.tools.cache import cached, digest
+from cosmotron.tuning.budget import Budget, budget_of
+from cosmotron.tuning.probe import with_large_tiles
+from cosmotron.tuning.trials import QUICK, NothingFits
+from cosmotron.tuning.tuner import own_machine, tune_system
+
+DEFAULT_MULTIPLIERS = 256
+
+_KEYS = "mapping.json"
+_MORE_STORAGE = (1, 8, 64)
+"""Multiples of the default storage, for a spec that nothing fits within that."""
+
+
+def with_chosen_mapping(
+    system: System, device: str | Path | None, multipliers: int | None, on_chip: int | None
+) -> System:
+    """The system under the best mapping that a quick search finds. Given keys stay."""
+    if device is None and multipliers is None:
+        multipliers = DEFAULT_MULTIPLIERS
+    budget = budget_of(device, multipliers, on_chip)
+    factors = _MORE_STORAGE if device is None and on_chip is None else (1,)
+
+    def search(folder: Path) -> None:
+        budgets = [budget.share(1, factor) for factor in factors]
+        (folder / _KEYS).write_text(json.dumps(_best_keys(system, budgets)), encoding="utf-8")
+
+    problem = (system.document, budget, factors, device_of(system), own_machine(system, budget))
+    found = cached("mappings", digest(repr(problem), compiler_key()), search) / _KEYS
+    origin = Position(f"chosen for {device or f'{multipliers} multipliers'}")
+    return with_mapping(system, json.loads(found.read_bytes()), origin)
+
+
+def with_software_mapping(system: System) -> System:
+    """One PE and large tiles, for a target that builds no hardware and so needs no search."""
+    stand_in, tiled = system.mapping, with_large_tiles(system.one_round)
+    tiles = tiled.document["mapping"].get("tile", {})
+    keys = {"space": list(stand_in.space), "array": list(stand_in.array), "tile": tiles}
+    return with_mapping(system, keys, Position("chosen for software"))
+
+
+def without_effect(system: System, options: list[str]) -> System:
+    """Warns that a budget chooses nothing for a mapping that has `space`."""
+    warning = (
+        f"{system.mapping.origins['space']}: the mapping has `space`, so {' and '.join(options)} "
+        "cannot change it. To have one chosen, add --set mapping=null, or use `cosmotron tune`."
+    )
+    return replace(system, warnings=(*system.warnings, warning))
+
+
+def _best_keys(system: System, budgets: list[Budget]) -> dict[str, Any]:
+    budget, *larger = budgets
+    machine, kept = own_machine(system, budget), system.one_round.document["mapping"]
+    try:
+        result, _ = tune_system(system.one_round, [], budget, machine, QUICK, kept)
+    except NothingFits:
+        if not larger:
+            raise
+        return _best_keys(system, larger)
+    # Limits follow the sizes, which a run may change.
+    return {key: value for key, value in result.winner.mapping.items() if key != "limits"}
