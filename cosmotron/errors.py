@@ -7,14 +7,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Position:
-    """A place in a file or in a command-line option. Lines and columns count from 1."""
+    """A place in a file or in a command-line option. Lines and columns count from 1.
+
+    Line 0 is for a value that nobody wrote, whose `file` says where it came from.
+    """
 
     file: str
     line: int = 1
     column: int = 1
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}"
+        return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 
 
 class CosmotronError(Exception):

@@ -83,6 +83,25 @@ def conv2d(X, F):
     return {"Y": np.einsum("yxrs,rs->yx", sliding_window_view(X, F.shape), F)}
 
 
+def windows(X, rows, cols, stride=1, pad=1, dilation=1, outside=0):
+    """[P, Q, channels, rows, cols] of an image whose channels come last."""
+    padded = np.pad(X, [(pad, pad), (pad, pad), (0, 0)], constant_values=outside)
+    reach = [dilation * (length - 1) + 1 for length in (rows, cols)]
+    return sliding_window_view(padded, reach, (0, 1))[::stride, ::stride, :, ::dilation, ::dilation]
+
+
+def conv_layer(X, F, bias):
+    return {"Y": np.einsum("pqcrs,rsck->pqk", windows(X, *F.shape[:2]), F) + bias}
+
+
+def depthwise(X, F):
+    return {"Y": np.einsum("pqcrs,rsc->pqc", windows(X, *F.shape[:2]), F)}
+
+
+def max_pool(X):
+    return {"Y": windows(X, 3, 3, stride=2, outside=-np.inf).max(axis=(3, 4))}
+
+
 def mttkrp(X, B, C):
     return {"Y": np.einsum("ijk,jr,kr->ir", X, B, C)}
 
@@ -130,6 +149,8 @@ ORACLES = {
     "cannon": _oracle(gemm),
     "cholesky": _oracle(cholesky),
     "conv2d": _oracle(conv2d),
+    "conv_layer": _oracle(conv_layer),
+    "depthwise": _oracle(depthwise),
     "fir": _oracle(fir),
     "flashattn": _oracle(attention),
     "flashattn_backward": _oracle(attention_backward),
@@ -144,6 +165,7 @@ ORACLES = {
     "gemm_requant": _oracle(gemm_requant),
     "gqa": _oracle(grouped_attention),
     "grouped_gemm": _oracle(grouped_gemm),
+    "max_pool": _oracle(max_pool),
     "mttkrp": _oracle(mttkrp),
     "paged_decode": _oracle(paged_decode),
     "pumma": _oracle(gemm),

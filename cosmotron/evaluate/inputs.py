@@ -159,7 +159,7 @@ def _draw(system: System, size: Size, rng: np.random.Generator, limit: int | Non
 
 def _fits(problem: System, built: System, limits: Mapping[str, int]) -> bool:
     return all(
-        1 <= size.value <= limits.get(name, size.value)
+        size.value <= limits.get(name, size.value)
         and (not size.fixed or size.value == built.sizes[name].value)
         for name, size in problem.sizes.items()
     )

@@ -228,8 +228,10 @@ def _computed(expression: Expression, operands: Sequence[np.ndarray]) -> np.ndar
 def _new_facts(expression: Expression, counts: Counts) -> np.ndarray:
     """Facts whose fingerprint depends on what the operator computes, not on its unit's size."""
     match operation := expression.operation:
-        case Load(tensor=name) | Reduce(name=name):
-            detail: object = name
+        case Load(tensor=name, windows=windows):
+            detail: object = name, [window.step for window in windows]
+        case Reduce(name=name):
+            detail = name
         case Elementwise():
             detail = operation.name, operation.immediates
         case Matmul():

@@ -91,7 +91,7 @@ def _check_loads(grid: Grid, equation: Equation, nodes: np.ndarray) -> None:
         for window, extent in zip(load.windows, system.shape(load.tensor), strict=True):
             for corner in _corners(grid, window.start):
                 start = window.start.evaluate(symbols | corner)
-                end = start + (window.length if window.fill else 1)
+                end = start + (window.reach if window.fill else 1)
                 outside = np.flatnonzero((start < 0) | (end > extent))
                 if len(outside):
                     point = _point(grid, nodes[outside[0]]) | corner

@@ -78,7 +78,8 @@ def _cut(
     """Declares a tile's place in an array. A vector is a matrix of one row."""
     starts = [scope.affine(window.start) for window in cuts]
     windows = [
-        f"Window{{{start}, {scope.affine(extent)}, {str(window.fill).lower()}}}"
+        f"Window{{{start}, {scope.affine(extent)}, {str(window.fill).lower()}"
+        f"{f', {window.step}' * (window.step > 1)}}}"
         for start, extent, window in zip(starts, extents, cuts, strict=True)
     ]
     offsets = [f"Index({at}) * {stride}" for at, stride in zip(starts[:-2], strides, strict=False)]

@@ -126,7 +126,10 @@ def _receive(channel: Channel) -> str:
 
 
 def _slices(windows: tuple[Window, ...]) -> str:
-    return ", ".join(f"{w.start} +: {w.length}" if w.length > 1 else str(w.start) for w in windows)
+    return ", ".join(
+        f"{w.start}{f' +: {w.length}' * (w.length > 1)}{f' step {w.step}' * (w.step > 1)}"
+        for w in windows
+    )
 
 
 def _operation(process: Process) -> str:

@@ -204,9 +204,12 @@ class System:
         return self.rounds.tensors if self.rounds else self.tensors
 
     def can_spread(self, tensor: str) -> bool:
-        """Whether a loader may read it through several masters: it must be one plain array."""
+        """Whether a loader may read it through several masters: one plain array, without gaps."""
         view = self.rounds.views.get(tensor) if self.rounds else None
         plain = not self.tensors[tensor].format.is_scaled and not (view and view.paging)
+        loads = (part.operation for equation in self.equations for part in equation.value.walk())
+        own = (load for load in loads if isinstance(load, Load) and load.tensor == tensor)
+        plain = plain and all(window.step == 1 for load in own for window in load.windows)
         return plain and isinstance(self.mapping.ports, int)
 
     @property

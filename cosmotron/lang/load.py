@@ -23,6 +23,7 @@ from cosmotron.lang.equations.typecheck import check_types
 from cosmotron.lang.factor_widths import with_narrow_factors, with_zero_points
 from cosmotron.lang.python.spec import PythonSpec, document_of
 from cosmotron.lang.rounds.for_each import ForEach
+from cosmotron.lang.rounds.padded_views import padded_windows, written_out
 from cosmotron.lang.spec.mapping import space_time
 from cosmotron.lang.spec.overrides import apply_overrides
 from cosmotron.lang.spec.schema import Spec, validate
@@ -111,7 +112,7 @@ def _as_given(node: Located) -> Located:
 def _system(root: Located, built: Mapping[str, Param] | None = None) -> System:
     """`built` has the parameters of an earlier compilation, whose kinds they keep."""
     spec = validate(root)
-    if not (spec.views or spec.for_each):
+    if padded_windows(spec, root) or not (spec.views or spec.for_each):
         return _plain_system(spec, root, built or {})
     loop = ForEach(spec, root)
     body = loop.body()
@@ -121,9 +122,10 @@ def _system(root: Located, built: Mapping[str, Param] | None = None) -> System:
 def _plain_system(
     spec: Spec, root: Located, built: Mapping[str, Param], fixed: Collection[str] = ()
 ) -> System:
-    """Compiles a spec without views. The sizes in `fixed` become compile-time constants."""
+    """Compiles a spec without rounds. The sizes in `fixed` become compile-time constants."""
     transposed = column_major(spec, root)
-    statements = [transposed_back(s, transposed) for s in parse_recurrences(root.at("recurrences"))]
+    windows, written = padded_windows(spec, root), parse_recurrences(root.at("recurrences"))
+    statements = [transposed_back(written_out(s, windows), transposed) for s in written]
     domain_syntax = parse_expression(root.at("domain")) if spec.domain else None
     scope = Scope(as_in_memory(spec, transposed), root, statements, domain_syntax, built)
     scope.sizes |= {name: replace(scope.sizes[name], fixed=True) for name in fixed}
@@ -136,9 +138,9 @@ def _plain_system(
     variables, typed = check_types(rules, scope)
     params = scope.params if built else with_zero_points(typed, scope.params)
     equations = with_narrow_factors(typed, params, scope.real)
-    written = {s.target.text for s in statements if s.target.kind == "access"}
+    stored = {s.target.text for s in statements if s.target.kind == "access"}
     for name, tensor in scope.tensors.items():
-        if tensor.is_output and name not in written:
+        if tensor.is_output and name not in stored:
             remedy = f"Add one, as {name}[...] = VALUE."
             raise CosmotronError(f"no equation writes the output {name}", tensor.position, remedy)
     return System(

@@ -93,7 +93,7 @@ class EquationText:
         if not isinstance(access, Load | Store):
             return True
         return self._system.tensors[access.tensor].pad is None and all(
-            w.length == n and (w.start // n) * n == w.start and not (w.fill and n > 1)
+            w.length == w.reach == n and (w.start // n) * n == w.start and not (w.fill and n > 1)
             for w, n in zip(access.windows, self._tiles[access.tensor], strict=True)
         )
 
@@ -106,9 +106,11 @@ class EquationText:
             index = [integer(window.start // window.length) for window in access.windows]
             return f"Tile({', '.join([text(access.tensor), *index])})"
         spans = [
-            f"Span({integer(w.start)}, {w.length}{', fill=True' if w.fill else ''})"
+            f"Span({integer(w.start)}, {w.reach}{', fill=True' if w.fill else ''})"
             for w in access.windows
         ]
+        if any(window.step > 1 for window in access.windows):
+            spans.append(f"steps={(1, *(window.step for window in access.windows))[-2:]}")
         return f"Window({', '.join([text(access.tensor), *spans])})"
 
     def _length(self, part: Expression, axis: int) -> str:

@@ -20,7 +20,7 @@ def tile_of(system: System, tensor: Tensor) -> tuple[int, ...]:
     """A tensor's tile: its longest window along each axis, so no window spans over two tiles."""
     own = accesses(system, tensor.name)
     return tuple(
-        max((access.windows[axis].length for access in own), default=system.sizes[size].tile)
+        max((access.windows[axis].reach for access in own), default=system.sizes[size].tile)
         for axis, size in enumerate(tensor.shape)
     )
 

@@ -267,7 +267,8 @@ def _valid(window: Window, symbols: Symbols, extent: int) -> Any:
     if window.fill or window.length == 1:
         return window.length
     start = window.start.evaluate(symbols)
-    return np.where((start >= 0) & (start < extent), extent - start, window.length)
+    remaining = -((start - extent) // window.step)
+    return np.where((start >= 0) & (start < extent), remaining, window.length)
 
 
 def _positions(
@@ -275,8 +276,8 @@ def _positions(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each element's place along each axis, and whether it is in the tensor, as [n, R, C]."""
     positions = [start[:, None, None] for start in starts]
-    positions[-2] = positions[-2] + np.arange(windows[-2].length)[:, None]
-    positions[-1] = positions[-1] + np.arange(windows[-1].length)
+    positions[-2] = positions[-2] + np.arange(windows[-2].length)[:, None] * windows[-2].step
+    positions[-1] = positions[-1] + np.arange(windows[-1].length) * windows[-1].step
     inside = np.ones((1, 1, 1), bool)
     for position, extent in zip(positions, shape, strict=True):
         inside = inside & ((position >= 0) & (position < extent))
@@ -288,12 +289,13 @@ def _gather_inside(
 ) -> Any:
     """The tiles, copied as blocks; or None if one of them passes an edge of the tensor."""
     for start, window, extent in zip(starts, windows, tensor.shape, strict=True):
-        if start.min(initial=0) < 0 or start.max(initial=0) + window.length > extent:
+        if start.min(initial=0) < 0 or start.max(initial=0) + window.reach > extent:
             return None
-    tile = (windows[-2].length, windows[-1].length)
-    if tile == (1, 1):
+    rows, cols = windows[-2:]
+    if rows.length == cols.length == 1:
         return tensor[tuple(starts)][:, None, None]
-    return sliding_window_view(tensor, tile, axis=(-2, -1))[tuple(starts)]
+    tiles = sliding_window_view(tensor, (rows.reach, cols.reach), axis=(-2, -1))
+    return tiles[..., :: rows.step, :: cols.step][tuple(starts)]
 
 
 def _gather_padded(

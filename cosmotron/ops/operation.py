@@ -1,6 +1,6 @@
 """What a tile is, and what can be done to it. The `System` and the `Network` share these."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cosmotron.formats.format import Format
 from cosmotron.poly.affine import Affine
@@ -116,7 +116,7 @@ class Count:
 
 @dataclass(frozen=True)
 class Window:
-    """`length` elements along one axis of a tensor, from element `start`.
+    """`length` elements along one axis of a tensor: every `step`th, from element `start`.
 
     A window that starts inside the tensor and passes its end is cut short there, unless `fill`
     is set. Any other window is wholly valid, with the tensor's pad value where it lies outside.
@@ -128,7 +128,16 @@ class Window:
     start: Affine
     length: int
     fill: bool = False
+    step: int = 1
     span: Affine | None = field(default=None, repr=False)
+
+    @property
+    def reach(self) -> int:
+        """The elements of the tensor from its first to its last."""
+        return (self.length - 1) * self.step + 1
+
+    def without_gaps(self) -> "Window":
+        return replace(self, length=self.reach, step=1)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,8 @@ class Engine:
         operation = process.operation
         assert isinstance(operation, Load | Store)
         self.process, self.machine = process, machine
-        self.tensor, self._windows = network.system.tensors[operation.tensor], operation.windows
+        self.tensor = network.system.tensors[operation.tensor]
+        self._windows = [window.without_gaps() for window in operation.windows]
         self._tensors = list(network.system.memory.values())
         self.dma = dma = plan_dma(network, process)
         self.stream, self.loads = dma.stream, dma.loads

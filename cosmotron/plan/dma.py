@@ -65,6 +65,14 @@ class Spread(NamedTuple):
     """The lines that can wait at each port."""
 
 
+class Kept(NamedTuple):
+    """What is left of a loader's tiles where their windows skip elements."""
+
+    stream: Stream
+    row_step: int
+    col_step: int
+
+
 @dataclass(frozen=True)
 class Dma:
     """The engine of one process: a loader or storer for each array that makes up its tensor."""
@@ -79,6 +87,8 @@ class Dma:
     pages: Pages | None = None
     """For a paged view. The geometries then have the page's number as a first axis."""
     spread: Spread | None = None
+    kept: Kept | None = None
+    """For windows with a step. All else describes the tiles without gaps that are read."""
 
     @property
     def arrays(self) -> list[Geometry]:
@@ -169,7 +179,7 @@ def tiles_in_flight(network: Network, process: Process) -> int:
 def _windows(system: System, process: Process) -> tuple[Window, ...]:
     """Those of a process's tiles, after one for the page's number if its view is paged."""
     assert isinstance(process.operation, Load | Store)
-    windows = process.operation.windows
+    windows = tuple(window.without_gaps() for window in process.operation.windows)
     return (
         (Window(Affine(), 1), *windows) if paging_of(system, process.operation.tensor) else windows
     )
@@ -183,20 +193,25 @@ def _engine(network: Network, process: Process) -> Dma:
     bus = line_words(system, process) * system.mapping.bus
     stream, loads = process.output or process.inputs[0], isinstance(operation, Load)
     paging = paging_of(system, operation.tensor)
-    pages = Pages(paging.axis, paging.length) if paging else None
+    pages, kept = Pages(paging.axis, paging.length) if paging else None, None
+    *_, down, across = Window(Affine(), 1), *operation.windows
+    if down.step > 1 or across.step > 1:
+        kept = Kept(stream, down.step, across.step)
+        stream = replace(stream, tile=replace(stream.tile, rows=down.reach, cols=across.reach))
 
     def geometry(tiles: Stream, cut: tuple[Window, ...], pad: int = 0) -> Geometry:
         return Geometry(tiles, tuple((w.length, w.fill) for w in cut), pad, bus)
 
     if not tensor.format.is_scaled:
         pad = int(to_bits(np.array([tensor.pad or 0.0]), tensor.format)[0])
-        return Dma(loads, stream, geometry(stream, windows, pad), pages=pages)
+        return Dma(loads, stream, geometry(stream, windows, pad), pages=pages, kept=kept)
     codes = replace(stream.tile, format=integer_format(tensor.format.stored_bits))
     elements = geometry(replace(stream, tile=codes), windows)
     windows = scale_windows(windows, tensor.blocked_axis)
     rows, cols = windows[-2].length, windows[-1].length
     tiles = Stream(TileType(rows, cols, INT8), min(stream.lanes, power_of_two(cols), bus // 8))
-    return Dma(loads, stream, elements, geometry(tiles, windows), tensor.blocked_axis, pages)
+    scales = geometry(tiles, windows)
+    return Dma(loads, stream, elements, scales, tensor.blocked_axis, pages, kept=kept)
 
 
 def _block_cycles(network: Network) -> int:

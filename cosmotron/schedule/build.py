@@ -15,6 +15,7 @@ from cosmotron.poly.sets import Map, Set, isl
 from cosmotron.schedule.blocking import choose_block, loader_words
 from cosmotron.schedule.depths import Depths, stored
 from cosmotron.schedule.effort import TooIntricate, within_effort
+from cosmotron.schedule.epilogues import move_epilogues_to_drain
 from cosmotron.schedule.graph import build_graph
 from cosmotron.schedule.loops import NestBuilder, presence
 from cosmotron.schedule.names import Names
@@ -70,7 +71,8 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
             "Check the domain and the conditions of the output equations.",
         )
     order = choose_order(statements)
-    nodes = let_fast_cases_overtake(build_graph(statements, order))
+    graph = build_graph(statements, order)
+    nodes = let_fast_cases_overtake(move_epilogues_to_drain(graph, len(system.indices)))
     rates = RateMatch(nodes, system.mapping)
     block = choose_block(statements.system, nodes, order, rates)
     timeline = choose_timeline(statements, order, block)

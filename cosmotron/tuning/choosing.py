@@ -38,7 +38,7 @@ def with_chosen_mapping(
 
     problem = (system.document, budget, factors, device_of(system), own_machine(system, budget))
     found = cached("mappings", digest(repr(problem), compiler_key()), search) / _KEYS
-    origin = Position(f"chosen for {device or f'{multipliers} multipliers'}")
+    origin = Position(f"chosen for {device or f'{multipliers} multipliers'}", 0, 0)
     return with_mapping(system, json.loads(found.read_bytes()), origin)
 
 
@@ -47,7 +47,7 @@ def with_software_mapping(system: System) -> System:
     stand_in, tiled = system.mapping, with_large_tiles(system.one_round)
     tiles = tiled.document["mapping"].get("tile", {})
     keys = {"space": list(stand_in.space), "array": list(stand_in.array), "tile": tiles}
-    return with_mapping(system, keys, Position("chosen for software"))
+    return with_mapping(system, keys, Position("chosen for software", 0, 0))
 
 
 def without_effect(system: System, options: list[str]) -> System:

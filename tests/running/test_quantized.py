@@ -16,7 +16,7 @@ from cosmotron.running.image import dense_image
 from tests.running.test_formats import assert_equals_model, product, system_of
 
 long = pytest.mark.long
-TARGETS = ["reference", "model", "chiplets", "hls", pytest.param("rtl", marks=long)]
+TARGETS = ["reference", "model", "chiplets", "hls", "rtl"]
 HARDWARE = TARGETS[2:]
 ORACLES = {
     "fp8": (ml_dtypes.float8_e4m3fn, gfloat.formats.format_info_ocp_e4m3),

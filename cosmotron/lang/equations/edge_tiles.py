@@ -98,9 +98,9 @@ class _Edges:
             pending += self.sources(*pending.pop())
 
     def room(self, access: Load | Store, axis: int) -> Affine:
-        """The elements from a window's start to its tensor's end."""
-        size = self.scope.tensors[access.tensor].shape[axis]
-        return self.scope.extent(size) - access.windows[axis].start
+        """The elements that a window could take before its tensor ends."""
+        size, window = self.scope.tensors[access.tensor].shape[axis], access.windows[axis]
+        return (self.scope.extent(size) - window.start + (window.step - 1)) // window.step
 
     def reduced_by(self, part: Expression) -> Iterator[tuple[Expression, int, _Use]]:
         match part.operation:
@@ -163,9 +163,7 @@ class _Edges:
                 fill = True
                 if not is_cut_later:
                     cuts[axis] = span
-            windows.append(
-                Window(window.start, window.length, fill and padded and window.length > 1)
-            )
+            windows.append(replace(window, fill=fill and padded and window.length > 1, span=None))
         value = replace(part, operation=Load(load.tensor, tuple(windows)))
         # MX blocks would not survive the operator.
         return value if part.type.format.is_scaled else self.cut(value, cuts)

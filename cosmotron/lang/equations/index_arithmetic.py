@@ -12,7 +12,6 @@ from cosmotron.poly.affine import ALWAYS, NEVER, Affine, Condition
 
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _LARGEST = (1 << 31) - 1
-_IN_TILE = "element.in_tile"
 _CONSTANTS = "a number, a size, last(k), tile(S) or array(i)"
 
 
@@ -130,10 +129,42 @@ def window(subscript: Syntax, size: str, scope: Scope, padded: bool) -> Window:
     """The elements that a subscript picks along an axis."""
     if subscript.kind == "whole":
         return Window(Affine.of(0), scope.sizes[size].value)
-    tile = scope.sizes[size].tile
-    start = _in_elements(subscript, size, scope)
-    aligned = start % tile == Affine.of(0)
-    return Window(start, tile, fill=padded and not aligned)
+    tile, first = scope.sizes[size].tile, _in_elements(subscript, size, scope)
+    step, span = 1, None
+    if index := sliding_index(subscript, size, scope):
+        along = scope.sizes[scope.indices[index]]
+        tile, step = along.tile, dict(first.terms)[_in_tile(index)]
+        first = first.substitute({_in_tile(index): 0})
+        span = scope.extent(along.name) - Affine.of(index) * tile
+    aligned = step == 1 and first % tile == Affine.of(0)
+    return Window(first, tile, padded and not aligned, step, span)
+
+
+def sliding_index(subscript: Syntax, size: str, scope: Scope) -> str | None:
+    """The tiled index inside `element` whose elements the subscript follows, if there is one."""
+    if subscript.kind == "whole":
+        return None
+    position = _in_elements(subscript, size, scope)
+    found = [index for index in scope.indices if _in_tile(index) in position.symbols]
+    for index in found:
+        along = scope.sizes[scope.indices[index]]
+        remedy = f"Set the tile of {along.name} to 1."
+        for floor in position.floors:
+            if _in_tile(index) in floor.numerator.symbols:
+                cause = f"a tile of {along.tile} elements of {index} does not lie in one group"
+                remedy = f"Give {along.name} a tile that divides {floor.divisor}."
+                raise subscript.error(cause, remedy)
+        if dict(position.terms)[_in_tile(index)] < 0:
+            raise subscript.error(f"a tile along {index} would run backwards here", remedy)
+        outside = (i for i in scope.indices_in(subscript) if scope.sizes[scope.indices[i]].tile > 1)
+        if other := next((i for i in (*found, *outside) if i != index), None):
+            raise subscript.error(f"{index} and {other} both have tiles in one subscript", remedy)
+    return found[0] if found else None
+
+
+def _in_tile(index: str) -> str:
+    """The symbol for the place of an element within its index's tile."""
+    return f"{index}.in_tile"
 
 
 def _in_elements(syntax: Syntax, size: str, scope: Scope) -> Affine:
@@ -151,21 +182,12 @@ def _in_elements(syntax: Syntax, size: str, scope: Scope) -> Affine:
 def _element_offset(call: Syntax, scope: Scope) -> Affine:
     if len(call.children) != 1:
         raise call.error("element takes one argument", "Write X[i + element(k)].")
-    offset = affine(call.children[0], scope)
-    for index in scope.indices_in(call.children[0]):
-        size = scope.sizes[scope.indices[index]]
-        if size.tile == 1:
-            continue
-        # `k // G` is the same for all the elements of a tile that divides G.
-        element = Affine.of(index) * size.tile + Affine.of(_IN_TILE)
-        offset = offset.substitute({index: element}).within({_IN_TILE: size.tile})
-        if _IN_TILE in offset.symbols:
-            cause = f"{index} counts tiles of {size.tile} elements, so it is no offset in elements"
-            remedy = f"Set the tile of {size.name} to 1"
-            for floor in offset.floors:
-                remedy = f"Give {size.name} a tile that divides {floor.divisor}"
-            raise call.error(cause, f"{remedy}.")
-    return offset
+    tiles = {i: scope.sizes[scope.indices[i]].tile for i in scope.indices_in(call.children[0])}
+    elements = {i: Affine.of(i) * n + Affine.of(_in_tile(i)) for i, n in tiles.items() if n > 1}
+    offset = affine(call.children[0], scope).substitute(elements)
+    # `k // G` is the same for all the elements of a tile that divides G.
+    extents = {_in_tile(index): tiles[index] for index in elements}
+    return offset.within(extents) if extents else offset
 
 
 def condition(syntax: Syntax, scope: Scope, holds: bool = True) -> Condition:

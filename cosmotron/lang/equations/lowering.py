@@ -51,14 +51,23 @@ def memory_tile(access: Syntax, scope: Scope) -> tuple[tuple[Window, ...], TileS
             remedy = "A tile is cut from the last two axes. Give this one an index."
             raise subscript.error(f"`:` cannot take a leading axis of {tensor.name}", remedy)
         window = index_arithmetic.window(subscript, size, scope, padded=tensor.pad is not None)
-        if not tensor.is_output:
-            window = replace(window, span=span_of(subscript, window, size, tensor, scope))
+        if window.length > 1 and number < len(tensor.shape) - 2:
+            cause = f"this gives a tile of {window.length} on a leading axis of {tensor.name}"
+            remedy = "Tiles are cut from a tensor's last two axes only. Set its index's tile to 1."
+            raise subscript.error(cause, remedy)
+        if tensor.is_output and window.step > 1:
+            cause = f"a tile of the output {tensor.name} cannot skip elements"
+            raise subscript.error(cause, "Set the tile of its index to 1.")
+        span = window.span or span_of(subscript, window, size, tensor, scope)
+        window = replace(window, span=None if tensor.is_output else span)
         windows.append(window)
         axes.append(TileAxis(window.length, _runs_along(subscript, size, scope)))
     return tuple(windows), TileShape(axes[-2], axes[-1], tensor.format)
 
 
 def _runs_along(subscript: Syntax, size: str, scope: Scope) -> str | None:
+    if sliding := index_arithmetic.sliding_index(subscript, size, scope):
+        return scope.indices[sliding]
     indices = scope.tile_indices(subscript)
     if len(indices) == 1 and scope.sizes[scope.indices[indices[0]]].tile == scope.sizes[size].tile:
         return scope.indices[indices[0]]

@@ -76,7 +76,7 @@ def _check_read(tensor: Tensor, window: Window, at: Position) -> None:
     if tensor.pad is not None:
         cause = f"{tensor.name} is {tensor.format}, and a pad value belongs to no block"
         raise CosmotronError(cause, at, _other_format(tensor))
-    if window.start % min(power_of_two(window.length), MX_BLOCK) != Affine():
+    if window.step > 1 or window.start % min(power_of_two(window.length), MX_BLOCK) != Affine():
         size = tensor.shape[tensor.blocked_axis]
         raise CosmotronError(
             f"tiles of {window.length} along {size} do not line up with the MX blocks of "

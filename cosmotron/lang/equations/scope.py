@@ -261,6 +261,13 @@ class Scope:
     def _sizes(self, axes: list[tuple[str, Syntax]], constants: set[str]) -> dict[str, Size]:
         values = self.table.values() | self._literal_sizes
         fixed = constants | {size for size, subscript in axes if subscript.kind == "whole"}
+        lengths = {*self.indices.values(), *(s for t in self.tensors.values() for s in t.shape)}
+        for name in (name for name, value in values.items() if value == 0):
+            if name in lengths:
+                cause = f"size {name} is 0, but it is the length of an axis or of an index"
+                remedy = f"Give a whole number from 1 to {MAX_SIZE}."
+                raise CosmotronError(cause, self.root.at("sizes", name).position, remedy)
+            fixed.add(name)  # A size's register holds 1 or more.
         tiles = self._tiles(axes)
         return {
             name: Size(

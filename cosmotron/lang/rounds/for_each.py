@@ -249,7 +249,7 @@ def _check_page_reads(body: System, views: Mapping[str, WrittenView]) -> None:
             # A loader can put a tile together from the rows of several pages.
             joins = paging.axis == len(tensor.shape) - 2 and not tensor.format.is_scaled
             crosses = paging.length % window.length and not joins
-            if crosses or window.start % window.length != Affine():
+            if crosses or window.step > 1 or window.start % window.length != Affine():
                 raise CosmotronError(
                     f"tiles of {window.length} along {size} cross the pages of {load.tensor}",
                     part.position,

@@ -90,7 +90,7 @@ def _clock(value: Any) -> int | float:
 def _size(value: Any) -> int | str:
     if isinstance(value, str) and not value.strip().isdecimal():
         return value
-    return _whole(1, MAX_SIZE)(value)
+    return 0 if value in (0, "0") and value is not False else _whole(1, MAX_SIZE)(value)
 
 
 def _axis(value: Any) -> int | str:

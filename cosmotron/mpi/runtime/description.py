@@ -41,10 +41,13 @@ class Span(NamedTuple):
 
 
 class Window:
-    """A part of a tensor that may straddle its tiles or pass its edge."""
+    """A part of a tensor that may straddle its tiles or pass its edge.
 
-    def __init__(self, name: str, *spans: Span) -> None:
-        self.name, self.spans = name, spans
+    Of the rows and of the columns that it spans, it keeps one in so many `steps`.
+    """
+
+    def __init__(self, name: str, *spans: Span, steps: tuple[int, int] = (1, 1)) -> None:
+        self.name, self.spans, self.steps = name, spans, steps
 
 
 class Shape(NamedTuple):

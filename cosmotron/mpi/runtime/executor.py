@@ -284,12 +284,13 @@ class Executor:
 
     def _assemble(self, window: Window, sources: Sequence[int]) -> np.ndarray:
         layout, first = self.graph.layouts[window.name], self.graph.first_tile[window.name]
-        part = np.full(layout.window_shape(window), layout.pad or 0, self.program.dtype)
+        part = np.full(layout.spanned_shape(window), layout.pad or 0, self.program.dtype)
         for source in sources:
             if source != NOTHING:
                 held, wanted = layout.overlap(source - first, self._held[source], window, part)
                 wanted[...] = held
-        return part
+        rows, cols = window.steps
+        return np.ascontiguousarray(part[::rows, ::cols])
 
     def _memory_for(self, task: Task) -> np.ndarray:
         """The output tile in which the task's chain ends, a dying operand, or a spare buffer."""

@@ -83,6 +83,10 @@ class Layout:
         return inside
 
     def window_shape(self, window: Window) -> Shape:
+        spanned = zip(self.spanned_shape(window), window.steps, strict=True)
+        return Shape(*(-(-length // step) for length, step in spanned))
+
+    def spanned_shape(self, window: Window) -> Shape:
         lengths = []
         for (start, length, fill), extent in zip(window.spans, self.shape, strict=True):
             cut = (start >= 0) & (start < extent) & (not fill)

@@ -9,10 +9,13 @@ from cosmotron.rtl.dma.paged import PagedLoader, unpaged_loader
 from cosmotron.rtl.dma.ports import tensor_members
 from cosmotron.rtl.dma.scaled import ScaledStorer
 from cosmotron.rtl.dma.storer import Storer
+from cosmotron.rtl.dma.strided import StridedLoader
 from cosmotron.rtl.verilog.library import shared
 
 
 def engine(dma: Dma) -> wiring.Component:
+    if dma.kept:
+        return shared(StridedLoader, dma, engine)
     if dma.loads:
         return shared(PagedLoader, dma) if dma.pages else unpaged_loader(dma)
     return shared(ScaledStorer, dma) if dma.scales else shared(Storer, dma.elements)

@@ -6,17 +6,23 @@
 
 namespace cosmotron {
 
-// Where a tile starts along one axis of a tensor, and how long that axis is.
+// Where a tile starts along one axis of a tensor, and how long that axis is. The tile takes every
+// `step`th element.
 struct Window {
   Index start;
   Index extent;
   bool fill;
+  int step = 1;
 
-  bool holds(Index at) const { return 0 <= start + at && start + at < extent; }
+  Index place(Index at) const { return start + at * step; }
+  bool holds(Index at) const { return 0 <= place(at) && place(at) < extent; }
 
   // Of a tile's `length` elements, the first one inside the tensor and the first one past it.
-  int begin(int length) const { return least(greatest(-start, 0), length); }
-  int end(int length) const { return least(greatest(extent - start, 0), length); }
+  int begin(int length) const { return before(0, length); }
+  int end(int length) const { return before(extent, length); }
+  int before(Index limit, int length) const {
+    return least((greatest(limit - start, 0) + step - 1) / step, length);
+  }
 
   // A window that starts inside the tensor is cut short at its end, unless it is filled.
   int last_valid(int length) const { return (holds(0) && !fill ? end(length) : length) - 1; }
@@ -34,7 +40,7 @@ struct Cut {
 
   // In elements of this many bits, from the tensor's address.
   Index row_start(int row, int bits) const {
-    return (matrix_bytes + (rows.start + row) * row_bytes) * 8 / bits + cols.start;
+    return (matrix_bytes + rows.place(row) * row_bytes) * 8 / bits + cols.start;
   }
 };
 
@@ -107,7 +113,7 @@ void load(const typename Out::Word* tensor, Place cut, uint32_t pad, Write write
     const Index start = cut.row_start(row, BITS);
     for (int col = begin; col < end; ++col) {
 #pragma HLS pipeline II=1 style=flp
-      line[col] = element_at<BITS>(tensor, start + col);
+      line[col] = element_at<BITS>(tensor, start + col * cut.cols.step);
     }
     for (int part = 0; part < Out::ROW_BEATS; ++part) {
 #pragma HLS pipeline II=1 style=flp
