@@ -13,5 +13,6 @@ mapping:
   format: int8
   formats: {bias: int32, scale: fp32, C: int8}
   space: [i, j]
-  array: [4, 4]
-  tile: {M: 16, N: 16, K: 32}
+  array: [2, 2]
+  tile: {M: 32, N: 32, K: 32}
+  multipliers: 256

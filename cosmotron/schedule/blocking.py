@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 from cosmotron.ir.system import System, affines
-from cosmotron.ops.operation import Load, Matmul, TileType
+from cosmotron.ops.operation import Load, Matmul, Store, TileType
 from cosmotron.ops.stream import power_of_two
 from cosmotron.poly.affine import Affine
 from cosmotron.schedule.graph import Operator
@@ -20,6 +20,9 @@ from cosmotron.schedule.rate_match import RateMatch
 _BYTES_PER_MULTIPLIER = 256
 # Reuse grows until reads keep the bus busy for no more than this share of the time.
 _BUS_SHARE = 0.3
+# A narrow drain empties the last block while the array idles. Past so many cycles of that, this
+# share of the bus will do.
+_LONGEST_DRAINING, _BUS_SHARE_BEFORE_DRAINING = 2048, 0.5
 _MOST_POINTS_FOR_REUSE = 64
 _MOST_POINTS = 256
 
@@ -54,6 +57,9 @@ def choose_block(
         saves = costs.bus_cycles(best) < costs.bus_cycles(block)
         if not saves or math.prod(best.values()) > _MOST_POINTS_FOR_REUSE:
             break
+        drains_slowly = costs.results(best) > _LONGEST_DRAINING * (rates.drain_lanes or math.inf)
+        if drains_slowly and costs.payload(block) <= _BUS_SHARE_BEFORE_DRAINING * rates.step:
+            break
         block = best
 
     hops = max((count for index, count in costs.pes.items() if index in order.carried), default=1)
@@ -85,8 +91,8 @@ def loader_words(
 
 
 @dataclass(frozen=True)
-class _Read:
-    """A load from memory: its tile, and the first element along each axis."""
+class _Access:
+    """A load or a store: its tile, and the first element along each axis."""
 
     tile: TileType
     starts: tuple[Affine, ...]
@@ -119,7 +125,10 @@ class _Costs:
         self.mapping, self.order = system.mapping, order
         self.pes = dict(zip(self.mapping.space, self.mapping.array, strict=True))
         self.loads = [
-            _Read(n.type, affines(n.operation)) for n in nodes if isinstance(n.operation, Load)
+            _Access(n.type, affines(n.operation)) for n in nodes if isinstance(n.operation, Load)
+        ]
+        self.stores = [
+            _Access(n.type, affines(n.operation)) for n in nodes if isinstance(n.operation, Store)
         ]
         units = [node.operation for node in nodes if isinstance(node.operation, Matmul)]
         self.multipliers = max(sum(unit.group * unit.lanes for unit in units), 1)
@@ -137,17 +146,29 @@ class _Costs:
         )
         return self.point_bytes * math.prod(block.values()) + operands * self.mapping.buffers
 
+    def results(self, block: Block) -> int:
+        """The elements of the largest output that the whole array makes in one block."""
+        return max(s.tile.rows * s.tile.cols * self._tiles(s, block) for s in self.stores)
+
     def bus_cycles(self, block: Block) -> float:
         return sum(self.bus_words(read, block) for read in self.loads)
 
-    def bus_words(self, read: _Read, block: Block) -> float:
+    def payload(self, block: Block) -> float:
+        """As `bus_cycles`, where tiles with short rows share their words."""
+        rows = (read.tile.cols * read.tile.format.bits / self.mapping.bus for read in self.loads)
+        shares = (row / math.ceil(row) for row in rows)
+        return sum(
+            self.bus_words(r, block) * share for r, share in zip(self.loads, shares, strict=True)
+        )
+
+    def bus_words(self, read: _Access, block: Block) -> float:
         """Those read for each point. Only a load that moves with the innermost loop counts."""
         if not any(self.order.indices[-1] in start.symbols for start in read.starts):
             return 0
         row = math.ceil(read.tile.cols * read.tile.format.bits / self.mapping.bus)
         return read.tile.rows * row * self._tiles(read, block) / math.prod(block.values())
 
-    def _tiles(self, read: _Read, block: Block) -> int:
+    def _tiles(self, read: _Access, block: Block) -> int:
         """The tiles that the whole array takes for one block."""
         return math.prod(read.tiles(i, n * self.pes.get(i, 1)) for i, n in block.items())
 

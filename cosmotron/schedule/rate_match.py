@@ -5,6 +5,7 @@ If the product of 8x8 tiles takes 16 cycles, the sum after it needs 4 lanes for 
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import networkx as nx
@@ -24,6 +25,9 @@ from cosmotron.ops.operation import (
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.acyclic import without_cycles
 from cosmotron.schedule.graph import Operator
+
+_DRAIN_LANES, _MULTIPLIERS_A_DRAIN_LANE = 4, 256
+"""Floating-point arithmetic in the drain has no more lanes than the larger of these allows."""
 
 HOP_CYCLES = 2
 """What a channel and its ports add to a tile's way."""
@@ -50,6 +54,22 @@ def _first_products(nodes: list[Operator]) -> set[Operator]:
     return {product for product in products if before[product] <= {product}}
 
 
+def _drain_lanes(outputs: dict[Operator, Stream], mapping: SpaceTime) -> int | None:
+    """The lanes to which an epilogue in floats is narrowed, if these streams give it more.
+
+    Each of its lanes takes as much logic as dozens of multipliers.
+    """
+    units = [node.operation for node in outputs if isinstance(node.operation, Matmul)]
+    multipliers = math.prod(mapping.array) * sum(unit.group * unit.lanes for unit in units)
+    most = max(_DRAIN_LANES, mapping.lanes, power_of_two(multipliers // _MULTIPLIERS_A_DRAIN_LANE))
+    too_wide = (
+        node.drain and stream.lanes > most and not node.type.format.is_integer
+        for node, stream in outputs.items()
+        if isinstance(node.operation, Elementwise) and node.operation.name != "convert"
+    )
+    return most if units and any(too_wide) else None
+
+
 class RateMatch:
     """The stream at each port of each operator, and the timing that follows from them.
 
@@ -72,6 +92,11 @@ class RateMatch:
                 readers[operand.node].append(node)
         self._first_products = _first_products(nodes)
         self.outputs = {node: self._output(node, readers[node]) for node in nodes}
+        self.drain_lanes = _drain_lanes(self.outputs, mapping)
+        for node, stream in self.outputs.items():
+            stores_directly = isinstance(node.operation, Store) and not node.ports[0][0].node.drain
+            if self.drain_lanes and node.drain and not stores_directly:
+                self.outputs[node] = Stream(node.type, min(stream.lanes, self.drain_lanes))
         self.inputs = {node: self._inputs(node) for node in nodes}
         self.latency = {node: self._latency(node) for node in nodes}
         self.longest_latency = max(self.latency.values())
@@ -79,8 +104,9 @@ class RateMatch:
 
     @cached_property
     def slowest(self) -> int:
-        """Cycles that the slowest operator takes for one tile."""
-        units = [(n.operation, self.inputs[n], out) for n, out in self.outputs.items()]
+        """Cycles that the slowest operator of a PE takes for one tile."""
+        in_pes = {n: out for n, out in self.outputs.items() if not (n.drain and self.drain_lanes)}
+        units = [(n.operation, self.inputs[n], out) for n, out in in_pes.items()]
         cycles = [cost.cycles(op, ins, out) for op, ins, out in units if isinstance(op, Compute)]
         return max(cycles, default=self.step)
 

@@ -130,6 +130,8 @@ class Router:
 
         first_use = self._first_use(last, affines(read))
         wide = self.rates.loaded(placement.output.tile, self._loader_words[placement.node])
+        if placement.node.drain and wide.tile.rows == 1:
+            wide = placement.output  # An epilogue takes one row for many, so it is in no hurry.
         loader = replace(
             last, name=f"{load.tensor}_load", operation=read, site=(), inputs=(), output=wide
         )
