@@ -12,6 +12,7 @@ from litex.soc.cores.cpu import vexriscv
 from litex.soc.integration import export
 from litex.soc.integration.soc import SoCRegion
 from litex.soc.integration.soc_core import SoCCore
+from litex.soc.interconnect import wishbone
 from litex.soc.interconnect.axi import AXIInterface, AXILiteInterface
 from migen import ClockSignal, Instance, ResetSignal
 
@@ -21,6 +22,7 @@ _KERNEL_ORIGIN = 0x8000_0000
 _ROM_BYTES = 0x2000
 _SRAM_BYTES = 0x2000
 
+_WISHBONE_REQUEST = ("adr", "we", "sel", "dat_w")
 _BURST = ("id", "addr", "len", "size", "burst")
 _AXI_FIELDS = {
     "aw": _BURST,
@@ -71,6 +73,17 @@ class KernelSoc(SoCCore):
         self.add_sdram(phy=phy, module=dram_module(board), l2_cache_size=0)
         self.module_name = f"soc_of_{description.kernel.module}"
         self.kernel_instance = self._add_kernel(description.kernel)
+        for name in ("main_ram", "kernel"):
+            self.bus.slaves[name] = self._behind_registers(self.bus.slaves[name])
+
+    def _behind_registers(self, slave: Any) -> Any:
+        """The core stalls on an acknowledge within the cycle, so a late one would set the clock."""
+        front = wishbone.Interface.like(slave)
+        asks = front.cyc & front.stb & ~front.ack & ~slave.ack
+        self.sync += [getattr(slave, name).eq(getattr(front, name)) for name in _WISHBONE_REQUEST]
+        self.sync += [slave.cyc.eq(asks), slave.stb.eq(asks)]
+        self.sync += [front.ack.eq(slave.stb & slave.ack), front.dat_r.eq(slave.dat_r)]
+        return front
 
     def _add_kernel(self, kernel: KernelPorts) -> Any:
         control = AXILiteInterface()
