@@ -103,6 +103,8 @@ class Actor:
         Callable[[int, float, float], Generator[simpy.Event, None, tuple[float, float]]] | None
     ) = None
     """Moves a firing's tile to or from a DRAM between two times: see `dram.transfer`."""
+    turn: Callable[[float, float], Generator[simpy.Event, None, float]] | None = None
+    """Waits for a pool of multipliers: see `Turns.take`."""
     renames: bool = False
     """Whether the sink takes the source's name, as an operand's buffer does."""
     end: float = -1
@@ -132,9 +134,18 @@ class Actor:
                     yield link.changed()
                 if time - self.lead > start:
                     start, blocked_on = time - self.lead, link.name
+            for link, _ in sinks if self.turn else ():
+                while (time := link.last_room()) is None:
+                    yield link.changed()
+                if time > start:
+                    start, blocked_on = time, link.name
 
             if start > env.now:
                 yield env.timeout(start - env.now)
+            if self.turn and (granted := (yield from self.turn(start, cycles))) > start:
+                if not blocked_on:
+                    ready, starved_on = granted, "multipliers"
+                start = granted
             end = start + cycles - 1
             for link, _, _ in sources:
                 link.take_first(start)

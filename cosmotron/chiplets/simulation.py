@@ -7,8 +7,9 @@ import itertools
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import simpy
@@ -17,6 +18,7 @@ from cosmotron.chiplets.actors import Actor, Firing, Sequencer
 from cosmotron.chiplets.dram import Dram, transfer
 from cosmotron.chiplets.links import Link, Queue, Slots
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
+from cosmotron.chiplets.turns import Turns
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.firing import Evaluator, NetworkError
 from cosmotron.ir import network as net
@@ -85,6 +87,9 @@ class _Builder:
         self.sinks: dict[tuple[str, Place], _Ends] = defaultdict(list)
         self.intervals = sequencer_intervals(network)
         self.timings = {p.name: timing.unit_timing(p, machine) for p in network.processes}
+        self.turns: dict[tuple[str, Place], Callable[..., Any]] = {}
+        for pool in network.shared_pools:
+            self._pool(pool)
         for channel in network.channels:
             self._channel(channel)
         for nest in network.nests:
@@ -117,6 +122,12 @@ class _Builder:
             ],
             outputs=self.evaluator.outputs() if self.evaluator else {},
         )
+
+    def _pool(self, pool: net.Pool) -> None:
+        for place in np.ndindex(self.network.array):
+            arbiter = Turns(self.env, len(pool.products))
+            for number, product in enumerate(pool.products):
+                self.turns[product.name, place] = partial(arbiter.take, number)
 
     def _channel(self, channel: net.Channel) -> None:
         way = timing.channel_timing(self.network, channel, self.machine)
@@ -170,6 +181,7 @@ class _Builder:
         unit = self.timings[process.name]
         ports = [self._port(process, place, n, steps, unit) for n in range(len(process.inputs))]
         actor = commanded = Actor(process.name, place, (), unit.lead, spans=self.spans)
+        actor.turn = self.turns.get((process.name, place))
         cycles: Iterable[float] = itertools.repeat(unit.cycles)
         taps = self._taps(process, place, steps)
         if isinstance(process.operation, Load | Store):

@@ -23,7 +23,7 @@ from typing import Literal
 
 from cosmotron.ir.system import System
 from cosmotron.ops import cost
-from cosmotron.ops.operation import MatrixOperation, Operation
+from cosmotron.ops.operation import Matmul, Operation, Solve
 from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
 from cosmotron.poly.affine import Affine, Condition, Piecewise
@@ -112,6 +112,31 @@ class Process:
     def site(self) -> Site:
         return self.nest.site
 
+    @property
+    def takes_turns(self) -> bool:
+        """Whether it is a product that shares its multipliers with others."""
+        return isinstance(self.operation, Matmul) and self.operation.pool is not None
+
+    @property
+    def matmul_plan(self) -> cost.MatmulPlan:
+        assert isinstance(self.operation, Matmul)
+        assert self.output is not None
+        return cost.MatmulPlan(self.operation, self.inputs, self.output)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Multipliers in the PEs, and the products that run on them.
+
+    Several products take turns of a whole tile. One asks for a turn only when it has its operands
+    and room for its result, so every turn ends, and sharing changes nothing but the timing.
+    """
+
+    dots: cost.Dots
+    products: tuple[Process, ...]
+    copies: int
+    """The PEs that have any of the products."""
+
 
 @dataclass(frozen=True)
 class Buffer:
@@ -189,7 +214,7 @@ class Network:
     carried: tuple[str, ...]
     """The indices along which some point reads another: those with a loop-carried dependence."""
     step_cycles: int
-    """Cycles that a PE's slowest operator takes for one point."""
+    """Cycles that a PE's slowest operator, or pool of multipliers, takes for one point."""
     downward: tuple[str, ...] = ()
     """The indices whose counters count from their last tile, in some phase or in all."""
     skew: tuple[tuple[str, tuple[Affine, ...]], ...] = ()
@@ -209,8 +234,27 @@ class Network:
     @cached_property
     def multipliers(self) -> int:
         """The multipliers in all copies of all matrix units."""
-        units = (p for p in self.processes if isinstance(p.operation, MatrixOperation))
-        return sum(cost.multipliers(p.operation, p.output) * len(self.places(p)) for p in units)
+        solves = (p for p in self.processes if isinstance(p.operation, Solve))
+        solving = sum(cost.multipliers(p.operation, p.output) * len(self.places(p)) for p in solves)
+        return solving + sum(pool.dots.multipliers * pool.copies for pool in self.pools)
+
+    @cached_property
+    def pools(self) -> tuple[Pool, ...]:
+        """Each product is in one, alone unless it `takes_turns`."""
+        members: dict[cost.Dots | str, list[Process]] = {}
+        for p in self.processes:
+            if isinstance(p.operation, Matmul):
+                members.setdefault(p.matmul_plan.dots if p.takes_turns else p.name, []).append(p)
+        return tuple(
+            Pool(
+                own[0].matmul_plan.dots, tuple(own), len({*itertools.chain(*map(self.places, own))})
+            )
+            for own in members.values()
+        )
+
+    @property
+    def shared_pools(self) -> list[Pool]:
+        return [pool for pool in self.pools if len(pool.products) > 1]
 
     @cached_property
     def nests(self) -> tuple[Nest, ...]:

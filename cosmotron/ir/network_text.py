@@ -35,6 +35,10 @@ def overview(network: Network) -> str:
         f"A point takes {network.step_cycles} cycles",
         f"Order: {', '.join(network.order)}",
     ]
+    for pool in network.shared_pools:
+        *others, last = (product.name for product in pool.products)
+        size = f"{pool.dots.lanes} x {pool.dots.group}"
+        lines.append(f"{', '.join(others)} and {last} take turns on {size} multipliers in each PE")
     lines += _skews(network)
     if blocks := [f"{n} tiles of {index}" for index, n in network.block.items() if n > 1]:
         lines.append(f"Each PE interleaves {' by '.join(blocks)}")
@@ -149,6 +153,7 @@ def _operation(process: Process) -> str:
             text = f"count from {start}"
         case Matmul(transpose_a=first, transpose_b=second, group=group, lanes=lanes):
             text = f"x0{'.T' * first} @ x1{'.T' * second} on {lanes} x {group} multipliers"
+            text += " of the pool" * process.takes_turns
         case Elementwise(name=name, immediates=immediates):
             arguments = (operands.pop(0) if value is None else repr(value) for value in immediates)
             text = f"{name}({', '.join(arguments)})"

@@ -37,6 +37,9 @@ FETCH_LATENCY = 2
 INTAKE_LATENCY = 1
 """The register between a queue, which may be a slow block RAM, and the arithmetic."""
 
+_ROOM_LATENCY = 2
+"""Further cycles until a product in a pool learns that a beat has left its FIFO."""
+
 
 def fifo_latency(depth: int) -> int:
     return 1 if depth <= SHALLOW_DEPTH else 2
@@ -96,15 +99,36 @@ def factors_of(inputs: tuple[Stream, ...]) -> Factors:
     return Factors(inputs[0].tile.format, inputs[1].tile.format)
 
 
-def is_paired(operation: Operation, inputs: tuple[Stream, ...], dsp: DspBits | None) -> bool:
-    """Whether this is a product in which every two columns share their DSPs."""
-    several = isinstance(operation, Matmul) and operation.lanes > 1
-    return several and pair_fits(factors_of(inputs), dsp)
-
-
 def bank_spread(lanes: int, height: int, width: int) -> int:
     """The banks of a tile buffer that one beat goes to, if its windows have this shape."""
     return min(max(lanes // width, 1), height)
+
+
+@dataclass(frozen=True)
+class Dots:
+    """The multipliers of a product or of a pool: `lanes` dot products of `group` terms."""
+
+    factors: Factors
+    group: int
+    lanes: int
+    stages: int
+
+    @property
+    def multipliers(self) -> int:
+        return self.group * self.lanes
+
+    @property
+    def correction(self) -> int:
+        """The stages that columns need to share DSPs. They are there on any device."""
+        return PAIR_CORRECTION_LATENCY if self.factors.is_integer and self.lanes > 1 else 0
+
+    @property
+    def latency(self) -> int:
+        return dot_latency(self.factors, self.group) + self.correction + self.stages
+
+    def is_paired(self, dsp: DspBits | None) -> bool:
+        """Whether every two columns share their DSPs."""
+        return self.lanes > 1 and pair_fits(self.factors, dsp)
 
 
 @dataclass(frozen=True)
@@ -118,6 +142,13 @@ class MatmulPlan:
     operation: Matmul
     inputs: tuple[Stream, ...]
     output: Stream
+
+    @property
+    def dots(self) -> Dots:
+        """Its own, or those of its pool."""
+        operation = self.operation
+        group, lanes = operation.pool or (operation.group, operation.lanes)
+        return Dots(factors_of(self.inputs), group, lanes, operation.stages)
 
     @property
     def contracted(self) -> int:
@@ -163,7 +194,8 @@ class MatmulPlan:
     @property
     def fetch_latency(self) -> int:
         """Scalar operands need neither selecting nor masking, which saves the register."""
-        return 1 if is_scalar(self.inputs[0]) and is_scalar(self.output) else FETCH_LATENCY
+        scalars = is_scalar(self.inputs[0]) and is_scalar(self.output)
+        return 1 if scalars and not self.operation.pool else FETCH_LATENCY
 
     @property
     def skew(self) -> int:
@@ -178,16 +210,9 @@ class MatmulPlan:
         return bank_spread(self.inputs[1].lanes, operation.group, operation.lanes)
 
     @property
-    def correction(self) -> int:
-        """The stages that columns need to share DSPs. They are there on any device."""
-        may_pair = factors_of(self.inputs).is_integer and self.operation.lanes > 1
-        return PAIR_CORRECTION_LATENCY if may_pair else 0
-
-    @property
     def products(self) -> int:
         """Cycles from issue to a chunk's sums."""
-        dot = dot_latency(factors_of(self.inputs), self.operation.group)
-        return self.fetch_latency + dot + self.correction + self.operation.stages
+        return self.fetch_latency + self.dots.latency
 
     @property
     def pipeline(self) -> int:
@@ -195,7 +220,11 @@ class MatmulPlan:
 
     @property
     def result_depth(self) -> int:
-        return result_depth(self.pipeline, self.chunks, self.longest_band)
+        """In a pool, a turn starts only with room for its whole tile, beside the last one's end."""
+        flowing = result_depth(self.pipeline, self.chunks, self.longest_band)
+        if not self.operation.pool:
+            return flowing
+        return self.output.beats + max(self.output.beats // 2, flowing + _ROOM_LATENCY)
 
     @property
     def latency(self) -> int:

@@ -52,6 +52,9 @@ class Matmul:
     Each `group` consecutive products are summed as integers and rounded once; the groups' sums
     are then added in order. `lanes` columns of the result are computed at once.
     `lang.units` chooses both.
+
+    With a `pool`, it takes turns on multipliers of that group and those lanes, which are at least
+    its own. They serve all products of a PE with the same `pool` and operand formats.
     """
 
     group: int = 1
@@ -60,6 +63,7 @@ class Matmul:
     transpose_b: bool = False
     stages: int = 0
     adder_stages: int = 0
+    pool: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)

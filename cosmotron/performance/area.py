@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cosmotron.formats.format import FP32
-from cosmotron.ir.network import Buffer, Network, Process
+from cosmotron.ir.network import Buffer, Network, Pool, Process
 from cosmotron.ops import cost
 from cosmotron.ops.operation import (
     Elementwise,
@@ -87,7 +87,7 @@ _CACHE, _COMBINER, _SLOT = _control(300, 400), _control(150, 150), _control(2.5,
 _ADDRESS_BIT = Logic(4.5, 7, 3)
 """Of a queue's counters."""
 _REPACK, _UNIT, _OPERAND = _control(8, 5), Logic(25, 85, 20), _control(30, 30)
-_ELIMINATION = _control(200, 400)
+_ELIMINATION, _TURN = _control(200, 400), _control(30, 12)
 
 
 def resources(network: Network) -> Resources:
@@ -121,6 +121,8 @@ def _costs(network: Network) -> _Costs:
         costs = *_steering(network, process, queues), *_process(network, process, queues)
         for part, count in costs:
             yield part, count * copies
+    for pool in network.pools:
+        yield from ((part, count * pool.copies) for part, count in _pool(pool, network.dsp))
     for nest in network.nests:
         copies = max(len(network.places(p)) for p in network.processes if p.nest.name == nest.name)
         yield _LOOP, copies * len(nest.loops)
@@ -219,7 +221,7 @@ def _process(network: Network, process: Process, queues: CommandQueues) -> _Cost
         case Reduce(name=name):
             yield from reducer(name, inputs[0].tile.format, inputs[0].lanes)
         case Matmul():
-            yield from _product(operation, inputs, output, network.dsp)
+            yield from _product(operation, inputs, output)
         case Transpose():
             yield from _operand(inputs[0], output.lanes, 1)
         case Trsm() | Potrf():
@@ -283,12 +285,24 @@ def _slots(geometry: Geometry, entry_bits: int) -> _Costs:
     yield _Ram(entry_bits, geometry.slots, True), 1
 
 
-def _product(
-    operation: Matmul, inputs: tuple[Stream, ...], output: Stream, dsp: DspBits | None
-) -> _Costs:
-    group, lanes, (a, b) = operation.group, operation.lanes, inputs
-    yield from dots(cost.factors_of(inputs), group, lanes, dsp)
-    yield _FLIP_FLOP, group * (a.tile.format.stored_bits + lanes * b.tile.format.stored_bits)
+def _pool(pool: Pool, dsp: DspBits | None) -> _Costs:
+    """The arithmetic of one product, or of several with the multiplexer in front of it."""
+    factors, group, lanes = pool.dots.factors, pool.dots.group, pool.dots.lanes
+    plans = [product.matmul_plan for product in pool.products]
+    bits = group * (factors.a.stored_bits + lanes * factors.b.stored_bits)
+    yield from dots(factors, group, lanes, dsp)
+    yield from [(_FLIP_FLOP, bits), (_choice(len(plans)), bits)]
+    yield _TURN, sum(product.takes_turns for product in pool.products)
+    if adding := [plan for plan in plans if plan.chunks > 1]:
+        sums, adders = adding[0].output.tile.format, max(plan.operation.lanes for plan in adding)
+        bands = [plan.longest_band for plan in adding]
+        yield from [(lane("add", sums, sums), adders), (_FLIP_FLOP, 32 * adders)]
+        yield from _queue(32 * adders, max(bands), cost.fifo_latency(min(bands)))
+
+
+def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _Costs:
+    """A product's operand buffers."""
+    group, lanes = operation.group, operation.lanes
     shapes = [(1, group), (group, lanes)]
     turned = operation.transpose_a, operation.transpose_b
     for tiles, shape, is_turned in zip(inputs, shapes, turned, strict=True):
@@ -302,9 +316,6 @@ def _product(
     # The row of `a` is exchanged in place of the columns of `b`.
     row_bits, column_bits = (group * tiles.tile.format.stored_bits for tiles in inputs)
     yield _shuffle(plan.skew), row_bits + group - lanes * column_bits
-    if plan.chunks > 1:
-        yield lane("add", output.tile.format, output.tile.format), lanes
-        yield from [(_FLIP_FLOP, 32 * lanes), *_queue(32 * lanes, plan.longest_band)]
 
 
 def _elimination(operation: Solve, inputs: tuple[Stream, ...], output: Stream) -> _Costs:

@@ -135,17 +135,28 @@ class _Model:
 
     def _names(self, nest: Nest) -> list[str]:
         return [
+            *(f"multipliers of {', '.join(p.name for p in own)}" for own in self._sharing(nest)),
             *(f"unit {p.name}" for p in self._matrix_units_first(nest)),
             f"sequencer {nest.name}",
         ]
+
+    def _sharing(self, nest: Nest) -> list[list[Process]]:
+        """For each shared pool that a nest uses, its products there."""
+        pools = self.network.shared_pools
+        users = ([p for p in pool.products if p.nest.name == nest.name] for pool in pools)
+        return [own for own in users if own]
 
     def _matrix_units_first(self, nest: Nest) -> list[Process]:
         """A nest's processes, so ordered that a tie names a matrix unit and not a router."""
         return sorted(self.members[nest.name], key=lambda p: not timing.is_matrix_unit(p))
 
     def _work(self, nest: Nest, steps: Steps) -> np.ndarray:
-        """The cycles of each process, and of the sequencer, at each step."""
+        """The cycles of each shared pool, each process and the sequencer, at each step."""
         columns = [
+            sum(steps.of(p.domain & p.present) * self._unit_cycles(p) for p in own)
+            for own in self._sharing(nest)
+        ]
+        columns += [
             steps.of(p.domain & p.present) * (self._cycles(p) + self._stalls(p, steps))
             for p in self._matrix_units_first(nest)
         ]
@@ -175,7 +186,10 @@ class _Model:
         """The time that a process, or its slowest outgoing channel, takes for one tile."""
         outgoing = self.network.outgoing(process)
         links = (timing.channel_timing(self.network, c, self.machine).cycles for c in outgoing)
-        return max([timing.unit_timing(process, self.machine).cycles, *links])
+        return max([self._unit_cycles(process), *links])
+
+    def _unit_cycles(self, process: Process) -> float:
+        return timing.unit_timing(process, self.machine).cycles
 
     def _array(self) -> _Bound:
         """The time until the last PE is done. A PE's nests run one after another."""

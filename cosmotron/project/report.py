@@ -35,6 +35,10 @@ def network_report(network: Network) -> dict[str, Any]:
         "array": list(network.array),
         "pes": network.pes,
         "multipliers": network.multipliers,
+        "pools": [
+            {"multipliers": pool.dots.multipliers, "products": [p.name for p in pool.products]}
+            for pool in network.shared_pools
+        ],
         "step_cycles": network.step_cycles,
         "estimate": estimate(network).to_json(),
     }

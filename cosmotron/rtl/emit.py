@@ -10,7 +10,6 @@ from functools import cache
 from amaranth import ClockDomain, Signal
 
 from cosmotron.ir.network import Network
-from cosmotron.ops import cost
 from cosmotron.rtl.shell.top import Accelerator
 from cosmotron.rtl.verilog.attributes import Available, choose_requests
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
@@ -61,10 +60,8 @@ def emit_rtl(
 
 def _pairs(network: Network) -> int:
     """How many multipliers of the Verilog give two products."""
-    paired = (p for p in network.processes if cost.is_paired(p.operation, p.inputs, network.dsp))
-    return (
-        sum(cost.multipliers(p.operation, p.output) * len(network.places(p)) for p in paired) // 2
-    )
+    paired = (pool for pool in network.pools if pool.dots.is_paired(network.dsp))
+    return sum(pool.dots.multipliers * pool.copies for pool in paired) // 2
 
 
 def _top_netlist(network: Network) -> Netlist:

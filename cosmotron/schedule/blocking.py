@@ -14,6 +14,7 @@ from cosmotron.ops.stream import power_of_two
 from cosmotron.poly.affine import Affine
 from cosmotron.schedule.graph import Operator
 from cosmotron.schedule.order import LoopOrder
+from cosmotron.schedule.pools import pools
 from cosmotron.schedule.rate_match import RateMatch
 
 # A quarter of the 1 KiB a multiplier that a design should stay within.
@@ -130,8 +131,8 @@ class _Costs:
         self.stores = [
             _Access(n.type, affines(n.operation)) for n in nodes if isinstance(n.operation, Store)
         ]
-        units = [node.operation for node in nodes if isinstance(node.operation, Matmul)]
-        self.multipliers = max(sum(unit.group * unit.lanes for unit in units), 1)
+        units = (p[0].operation for p in pools(nodes) if isinstance(p[0].operation, Matmul))
+        self.multipliers = max(sum(math.prod(u.pool or (u.group, u.lanes)) for u in units), 1)
         carried_bytes = sum(
             _bytes(o.node.type) for n in nodes for o in n.operands() if not o.is_local
         )

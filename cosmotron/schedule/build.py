@@ -20,6 +20,7 @@ from cosmotron.schedule.graph import build_graph
 from cosmotron.schedule.loops import NestBuilder, presence
 from cosmotron.schedule.names import Names
 from cosmotron.schedule.overtaking import let_fast_cases_overtake
+from cosmotron.schedule.pools import without_lone_pools
 from cosmotron.schedule.rate_match import RateMatch
 from cosmotron.schedule.routing import Placement, Route, Router
 from cosmotron.schedule.statements import Statements
@@ -71,7 +72,7 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
             "Check the domain and the conditions of the output equations.",
         )
     order = choose_order(statements)
-    graph = build_graph(statements, order)
+    graph = without_lone_pools(build_graph(statements, order))
     nodes = let_fast_cases_overtake(move_epilogues_to_drain(graph, len(system.indices)))
     rates = RateMatch(nodes, system.mapping)
     block = choose_block(statements.system, nodes, order, rates)

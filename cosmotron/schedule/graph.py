@@ -123,7 +123,7 @@ class _GraphBuilder:
                     variable, Forward(), tile, points, phase, texts, variable, ports=[[]]
                 )
         # General cases go first, so that `V[h,0,:]` at j = 0 finds `V[h,j,:]` and shares its unit.
-        for case in sorted(cases, key=lambda case: _equalities(case.points)):
+        for case in sorted(cases, key=lambda case: equalities(case.points)):
             target = case.equation.target
             if isinstance(target, Store):
                 used = {symbol for start in affines(target) for symbol in start.symbols}
@@ -226,7 +226,7 @@ class _GraphBuilder:
         node.ports = [port]
 
 
-def _equalities(points: Set) -> int:
+def equalities(points: Set) -> int:
     return len(points.affine_hull().get_constraints())
 
 

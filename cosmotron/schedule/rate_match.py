@@ -25,12 +25,22 @@ from cosmotron.ops.operation import (
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.acyclic import without_cycles
 from cosmotron.schedule.graph import Operator
+from cosmotron.schedule.pools import heaviest_load, pools, usual_loads
 
 _DRAIN_LANES, _MULTIPLIERS_A_DRAIN_LANE = 4, 256
 """Floating-point arithmetic in the drain has no more lanes than the larger of these allows."""
 
 HOP_CYCLES = 2
 """What a channel and its ports add to a tile's way."""
+
+_MOST_HASTE = 4
+"""Operators keep up with points that take as little as this fraction of the longest."""
+
+
+def _pace(cycles: dict[Operator, int]) -> int:
+    """The cycles of a point for the products of one pool, where its load is lightest."""
+    loads = list(usual_loads(cycles))
+    return max(min(loads), max(loads) // _MOST_HASTE)
 
 
 def _local_edges(nodes: list[Operator]) -> list[tuple[Operator, Operator]]:
@@ -79,9 +89,9 @@ class RateMatch:
 
     def __init__(self, nodes: list[Operator], mapping: SpaceTime) -> None:
         self.mapping = mapping
-        matmuls = [node for node in nodes if isinstance(node.operation, Matmul)]
+        self._pools = [{node: self._matmul_cycles(node) for node in pool} for pool in pools(nodes)]
         self.step = max(
-            [self._matmul_cycles(node) for node in matmuls]
+            [_pace(pool) for pool in self._pools]
             or [self._stream(node.type, mapping.lanes).beats for node in nodes]
         )
         """Cycles that a PE should take for one point."""
@@ -104,11 +114,11 @@ class RateMatch:
 
     @cached_property
     def slowest(self) -> int:
-        """Cycles that the slowest operator of a PE takes for one tile."""
+        """Cycles that the slowest operator of a PE, or pool of multipliers, takes for one point."""
         in_pes = {n: out for n, out in self.outputs.items() if not (n.drain and self.drain_lanes)}
         units = [(n.operation, self.inputs[n], out) for n, out in in_pes.items()]
         cycles = [cost.cycles(op, ins, out) for op, ins, out in units if isinstance(op, Compute)]
-        return max(cycles, default=self.step)
+        return max([*cycles, *map(heaviest_load, self._pools)], default=self.step)
 
     def loaded(self, tile: TileType, words: int) -> Stream:
         """The stream that carries so many words of memory in each beat, and at most a row."""
@@ -162,9 +172,10 @@ class RateMatch:
             return HOP_CYCLES + inside
         # These wait for a row or a tile, which comes over a whole step, not at full rate.
         waits_for = self.step // node.type.rows if node.type.cols == 1 else self.step
-        return (
-            HOP_CYCLES + inside + (self.step if isinstance(node.operation, Matmul) else waits_for)
-        )
+        if isinstance(node.operation, Matmul):
+            turn = max(self.step - self._matmul_cycles(node), 0) if node.operation.pool else 0
+            waits_for = self.step + turn
+        return HOP_CYCLES + inside + waits_for
 
     def _start_times(
         self, nodes: list[Operator]

@@ -100,7 +100,8 @@ class Playback:
         layers.append((0, max((span.end for span in spans), default=0), _SLOW))
         for span in (span for span in spans if span.starved_on):
             name = self._carries.get(span.starved_on or "", "")
-            state = State("starved", "waits for" if name else "waits for its loop counters", name)
+            own = "its turn" if span.starved_on == "multipliers" else "its loop counters"
+            state = State("starved", "waits for" if name else f"waits for {own}", name)
             ready = span.start - span.blocked
             layers.append((ready - span.starved, ready, state))
         for span in (span for span in spans if span.blocked_on):

@@ -31,7 +31,7 @@ SPEC = {
         "space": ["j"],
         "array": [1],
         "tile": {"M": 2, "N": 2, "K": 2},
-        "multipliers": 1,
+        "multipliers": 2,
         "bus": 32,
     },
 }
@@ -64,7 +64,9 @@ CHANGES = {
     "mapping.layout": [{name: "column-major"} for name in "XBY"],
     "mapping.order": [["j", "i", "k"]],
     "mapping.block": [{"i": 3}, {"j": 5}],
-    "mapping.multipliers": [2, {"C": 4}],
+    "mapping.multipliers": [1, {"C": 4}],
+    "mapping.share": [True],
+    "mapping.group": [1],
     "mapping.lanes": [2],
     "mapping.buffers": [1, 3],
     "mapping.operand_rate": [1],
@@ -77,6 +79,7 @@ CHANGES = {
     "mapping.styles": [{"wide": {"bus": 128}}],
 }
 NOT_IN_THE_VERILOG = ("sizes.T", "sizes.G", "params.gain", "mapping.clock", "mapping.device")
+NOT_IN_THE_VERILOG += ("mapping.share",)  # The spec has only one product.
 USUAL = ("sizes.M", "pad.X")
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from cosmotron.errors import CosmotronError, suggest
-from cosmotron.formats.format import FORMATS, SCALE_RULES
+from cosmotron.formats.format import FORMATS, MX_BLOCK, SCALE_RULES
 from cosmotron.inputs import limits
 from cosmotron.inputs.located import Located
 from cosmotron.ir.system import MAX_SIZE
@@ -65,6 +65,13 @@ def _whole(low: int, high: int, power_of_two: bool = False) -> Callable[[Any], i
         return number
 
     return check
+
+
+def _switch(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "false", "yes", "no", "on", "off"):
+        raise _Refusal(f"expected true or false, found {_shown(value)}", "Write one of the two.")
+    return word in ("true", "yes", "on")
 
 
 def _real(value: Any) -> int | float:
@@ -187,6 +194,8 @@ class Style(BaseModel):
     order: Names | None = None
     block: dict[str, Annotated[int, BeforeValidator(_whole(1, 4096))]] = {}
     multipliers: Annotated[Any, BeforeValidator(_multipliers)] = None
+    share: Annotated[bool, BeforeValidator(_switch)] = False
+    group: Annotated[int, BeforeValidator(_whole(1, MX_BLOCK, power_of_two=True))] | None = None
     lanes: Annotated[int, BeforeValidator(_whole(1, 1024, power_of_two=True))] = 1
     buffers: Annotated[int, BeforeValidator(_whole(1, 64))] = 2
     operand_rate: Annotated[int, BeforeValidator(_whole(1, 64))] = 4

@@ -43,6 +43,7 @@ from cosmotron.rtl.dma import engines
 from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
 from cosmotron.rtl.units.build import unit
 from cosmotron.rtl.units.fill import Fill
+from cosmotron.rtl.units.pool import turn_signature
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 from cosmotron.rtl.verilog.library import shared
 from cosmotron.rtl.verilog.naming import free_name
@@ -65,6 +66,8 @@ class Cell(FabricModule):
         for process in cell_class.transfers:
             dma = plan_dma(cell_class.network, process)
             members[f"dma_{process.name}"] = Out(engines.memory_signature(dma))
+        for process in filter(lambda each: each.takes_turns, cell_class.processes):
+            members[f"turn_{process.name}"] = Out(turn_signature(process.matmul_plan))
         super().__init__(symbols, [end.channel for end in self.held], members)
 
     @property
@@ -114,6 +117,10 @@ def engine_ports(cell: Cell, process: Process) -> EnginePorts:
 
 def link_port(cell: Cell, end: LinkEnd) -> LinkPort:
     return getattr(cell, cell.end_names[end])
+
+
+def turn_port(cell: Cell, product: Process) -> wiring.PureInterface:
+    return getattr(cell, f"turn_{product.name}")
 
 
 _UnitPorts = tuple[list[stream.Interface], stream.Interface | None]
@@ -238,6 +245,8 @@ class _CellBuilder:
         if isinstance(operation, Compute):
             made = shared(unit, operation, process.inputs, process.output, self.network.dsp)
             self.m.submodules[name] = made
+            if process.takes_turns:
+                wiring.connect(self.m, made.turn, wiring.flipped(turn_port(self.cell, process)))
             return made.operands, made.o
         self.m.submodules[name] = fill = shared(Fill, process.output, isinstance(operation, Count))
         self._command_fill(process, fill.command)

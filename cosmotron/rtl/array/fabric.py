@@ -11,6 +11,7 @@ from cosmotron.ir.network import Network
 from cosmotron.plan.classes import Copy, Floorplan, Pin, RowPort
 from cosmotron.rtl.array.cell import Cell, EnginePorts, engine_ports, link_port
 from cosmotron.rtl.array.modules import FabricModule, LinkPort, channel_flags, place_module, wire_up
+from cosmotron.rtl.array.pools import connected_pools
 from cosmotron.rtl.array.row import Row, cell_name, row_link_port
 from cosmotron.rtl.verilog.netlist import PROBE
 
@@ -28,6 +29,8 @@ def place_fabric(m: Module, network: Network, symbols: Mapping[str, Value]) -> F
         coordinates = dict(zip(cell_class.nest.site, copy[1], strict=True))
         cells[copy] = place_module(m, Cell, cell_class, symbols, coordinates)
         m.submodules[cell_name(copy)] = DomainRenamer("run")(cells[copy])
+    for name, pool in connected_pools(m, network, cells).items():
+        m.submodules[name] = DomainRenamer("run")(pool)
     rows: dict[int, Row] = {}
     for number, row_class in plan.rows.items():
         rows[number] = place_module(m, Row, row_class, symbols, {0: number})

@@ -23,6 +23,7 @@ from cosmotron.rtl.array.modules import (
     place_module,
     wire_up,
 )
+from cosmotron.rtl.array.pools import connected_pools
 from cosmotron.rtl.array.switches import multicast, select
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
@@ -76,6 +77,8 @@ class Row(FabricModule):
             column = dict(zip((1,), copy[1], strict=False))
             cells[copy] = place_module(m, Cell, cell_class, self.symbols, column)
             m.submodules[cell_name(copy)] = cells[copy]
+        for name, pool in connected_pools(m, row_class.network, cells).items():
+            m.submodules[name] = pool
 
         def cell_port(pin: Pin) -> LinkPort:
             return link_port(cells[pin[0]], pin[1])

@@ -22,13 +22,17 @@ class Unit(wiring.Component):
     """
 
     o: stream.Interface
+    turn: wiring.PureInterface
+    """Only where it shares its arithmetic with other units."""
 
-    def __init__(self, operation: Compute, inputs: tuple[Stream, ...], output: Stream) -> None:
+    def __init__(
+        self, operation: Compute, inputs: tuple[Stream, ...], output: Stream, **more: wiring.Member
+    ) -> None:
         self._latency = latency(operation, inputs, output)
         self.inputs = inputs
         self.output = output
         operands = {f"i{port}": In(beat_stream(tiles)) for port, tiles in enumerate(inputs)}
-        super().__init__({**operands, "o": Out(beat_stream(output))})
+        super().__init__({**operands, "o": Out(beat_stream(output)), **more})
 
     @property
     def operands(self) -> list[stream.Interface]:

@@ -4,23 +4,28 @@ from typing import TypeVar
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
+from amaranth.lib.wiring import Out
 
-from cosmotron.formats.packing import to_bits
-from cosmotron.ops.cost import MatmulPlan, factors_of, is_paired
+from cosmotron.ops.cost import MatmulPlan, factors_of
 from cosmotron.ops.operation import Matmul
 from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.arith.choice import dot_for, lane_for
-from cosmotron.rtl.arith.paired import paired_dots
 from cosmotron.rtl.indexing import counter, delayed, smallest, valid_lanes
-from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.banks import exchanged
 from cosmotron.rtl.units.base import ResultFifo, Unit
+from cosmotron.rtl.units.dots import accumulated, describe_dots, dot_products, masked
+from cosmotron.rtl.units.pool import turn_signature
 from cosmotron.rtl.units.tile_buffer import TileBuffer
-from cosmotron.rtl.verilog.datasheet import Datasheet, counted
+from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
 T = TypeVar("T")
+
+_Line = list[Value]
+"""The terms that one operand gives to a dot product."""
+
+_Links = tuple[Value, Value]
+"""Whether a chunk resumes a sum, and whether another continues it."""
 
 
 class _Loops:
@@ -59,6 +64,8 @@ class MatmulUnit(Unit):
 
     Each cycle multiplies a chunk of one row of `a` into `lanes` columns of `b`. The chunks of a
     beat are added in order, while the other beats of its band keep the adders busy.
+
+    A product in a pool has no arithmetic of its own: `turn` leads to a `MultiplierPool`.
     """
 
     def __init__(
@@ -70,21 +77,19 @@ class MatmulUnit(Unit):
             )
         self.operation = operation
         self.plan = MatmulPlan(operation, inputs, output)
-        self.shared_dsp = dsp if is_paired(operation, inputs, dsp) else None
-        super().__init__(operation, inputs, output)
+        self.dsp = dsp
+        turn = {"turn": Out(turn_signature(self.plan))} if operation.pool else {}
+        super().__init__(operation, inputs, output, **turn)
 
     @property
     def datasheet(self) -> Datasheet:
         operation, tile = self.operation, self.output.tile
         a, b = f"i0{'.T' * operation.transpose_a}", f"i1{'.T' * operation.transpose_b}"
-        work = (
-            f"o = {a} @ {b}, on {counted(operation.lanes, 'dot product')} of "
-            f"{counted(operation.group, 'multiplier')}."
-            f"{' Every two columns share their DSPs.' * bool(self.shared_dsp)}"
-        )
+        work = f"o = {a} @ {b}, on {'a pool of ' * bool(operation.pool)}"
+        work += describe_dots(self.plan.dots, self.dsp)
         shape = f"{tile.rows}x{self.plan.contracted}x{tile.cols}_{factors_of(self.inputs)}"
         transposed = "at" * operation.transpose_a + "bt" * operation.transpose_b
-        traits = [transposed, f"dot{operation.group}"]
+        traits = [transposed, f"dot{operation.group}", "pooled" * bool(operation.pool)]
         return self._described("matmul_unit", work, traits, shape)
 
     def elaborate(self, platform: object) -> Module:
@@ -114,7 +119,10 @@ class MatmulUnit(Unit):
 
         m.submodules.result_fifo = fifo = shared(ResultFifo, self.output, plan.result_depth)
         wiring.connect(m, fifo.o, wiring.flipped(self.o))
-        can_issue = a.buffer.valid & b.buffer.valid & self._adder_ready(m, issue, loops)
+        may_work = a.buffer.valid & b.buffer.valid
+        if operation.pool:
+            may_work = self._has_turn(m, may_work, issue & loops.tile_ends)
+        can_issue = may_work & self._adder_ready(m, issue, loops)
         finishing = issue & loops.last_chunk
         m.d.comb += [
             issue.eq(can_issue & (fifo.claim.ready | ~loops.last_chunk)),
@@ -129,26 +137,43 @@ class MatmulUnit(Unit):
         m.d.comb += last_term.eq(smallest(a.last_term, b.last_term))
         padding = delayed(m, ~valid_lanes(m, loops.chunk, group, last_term), 1, "padding")
         padding = Cat(exchanged(m, "padding", list(padding), b.buffer.skew))
-        row = self._masked(m, "a", exchanged(m, "a", a.terms(0), b.buffer.skew), padding)
-        columns = [self._masked(m, f"b{lane}", b.terms(lane), padding) for lane in range(lanes)]
-        sums = self._dots(m, row, columns)
-        if plan.chunks > 1:
-            sums = self._accumulate(m, sums, issue, loops)
-        m.d.comb += fifo.result.eq(Cat(sums))
+        row = exchanged(m, "a", a.terms(0), b.buffer.skew)
+        columns = [b.terms(lane) for lane in range(lanes)]
+        links = issue & (loops.chunk != 0), issue & ~loops.last_chunk
+        multiply = self._in_pool if operation.pool else self._in_place
+        m.d.comb += fifo.result.eq(multiply(m, row, columns, padding, links))
         return m
 
-    def _dots(self, m: Module, row: list[Value], columns: list[list[Value]]) -> list[Value]:
-        factors, stages = factors_of(self.inputs), self.operation.stages
-        if self.shared_dsp:
-            sums = paired_dots(m, factors, self.shared_dsp, row, columns)
-        else:
-            sums, stages = [], stages + self.plan.correction
-            for lane, column in enumerate(columns):
-                m.submodules[f"dot{lane}"] = dot = dot_for(factors, len(row))
-                for term in range(len(row)):
-                    m.d.comb += dot.a[term].eq(row[term]), dot.b[term].eq(column[term])
-                sums.append(dot.result)
-        return [delayed(m, total, stages, f"sum{lane}") for lane, total in enumerate(sums)]
+    def _in_place(
+        self, m: Module, row: _Line, columns: list[_Line], padding: Value, links: _Links
+    ) -> Value:
+        plan = self.plan
+        if plan.fetch_latency > 1:
+            row = masked(m, "a", row, padding)
+            columns = [masked(m, f"b{n}", column, padding) for n, column in enumerate(columns)]
+        sums = dot_products(m, plan.dots, self.dsp, row, columns)
+        return Cat(accumulated(m, [plan], sums, *links) if plan.chunks > 1 else sums)
+
+    def _in_pool(
+        self, m: Module, row: _Line, columns: list[_Line], padding: Value, links: _Links
+    ) -> Value:
+        turn = self.turn
+        lines = zip((turn.row, *turn.columns), (row, *columns), strict=True)
+        m.d.comb += [port.eq(Cat(terms)) for port, terms in lines]
+        m.d.comb += turn.padding.eq(padding), Cat(turn.resumes, turn.continues).eq(Cat(links))
+        return turn.sums
+
+    def _has_turn(self, m: Module, has_operands: Value, finishes: Value) -> Value:
+        """Asks for the pool only with room for a whole result, so that no reader can hold it up."""
+        beats, depth, turn = self.output.beats, self.plan.result_depth, self.turn
+        # A tile's places are counted as taken at its end, and by then some are free again.
+        places, fits_tile = Signal(range(depth + beats + 1), init=depth), Signal(init=1)
+        m.d.sync += [
+            places.eq(Mux(finishes, places - beats, places) + (self.o.valid & self.o.ready)),
+            fits_tile.eq(Mux(finishes, places >= 2 * beats, places >= beats)),
+        ]
+        m.d.comb += turn.request.eq(has_operands & fits_tile), turn.finishes.eq(finishes)
+        return turn.request & turn.grant
 
     def _adder_ready(self, m: Module, issue: Value, loops: _Loops) -> Value:
         if not self.plan.idle:
@@ -159,40 +184,6 @@ class MatmulUnit(Unit):
         with m.Elif(wait != 0):
             m.d.sync += wait.eq(wait - 1)
         return wait == 0
-
-    def _masked(self, m: Module, name: str, terms: list[Value], padding: Value) -> list[Value]:
-        """Zeros for padding. They come from a register's synchronous clear, which costs no LUT."""
-        if self.plan.fetch_latency == 1:
-            return terms
-        masked = []
-        for index, term in enumerate(terms):
-            register = Signal(len(term), name=f"{name}_term{index}", reset_less=True)
-            m.d.sync += register.eq(Mux(padding[index], 0, term))
-            masked.append(register)
-        return masked
-
-    def _accumulate(self, m: Module, sums: list[Value], issue: Value, loops: _Loops) -> list[Value]:
-        """Adds each chunk's sums to those before."""
-        plan, width = self.plan, 32 * len(sums)
-        m.submodules.partials = partials = shared(Fifo, width, plan.longest_band)
-        resumes, continues = issue & (loops.chunk != 0), issue & ~loops.last_chunk
-        earlier = Signal(width, reset_less=True)
-        format = self.output.tile.format
-        # Only a negative zero changes nothing when added, not even the sign of a zero.
-        nothing = Const(int(to_bits(-0.0, format)), 32).replicate(len(sums))
-        m.d.sync += earlier.eq(Mux(partials.o.ready, partials.o.payload, nothing))
-        totals = []
-        for lane, chunk_sum in enumerate(sums):
-            m.submodules[f"adder{lane}"] = adder = lane_for("add", format)
-            m.d.comb += adder.operands[0].eq(earlier.word_select(lane, 32))
-            m.d.comb += adder.operands[1].eq(chunk_sum)
-            totals.append(delayed(m, adder.result, plan.operation.adder_stages, f"total{lane}"))
-        m.d.comb += [
-            partials.o.ready.eq(delayed(m, resumes, plan.products - 1, "resumes", control=True)),
-            partials.i.valid.eq(delayed(m, continues, plan.pipeline, "continues", control=True)),
-            partials.i.payload.eq(Cat(totals)),
-        ]
-        return totals
 
 
 class _Operand:
