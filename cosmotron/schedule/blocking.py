@@ -9,12 +9,12 @@ import math
 from dataclasses import dataclass
 
 from cosmotron.ir.system import System, affines
-from cosmotron.ops.operation import Load, Matmul, Store, TileType
+from cosmotron.ops.operation import Load, Store, TileType
 from cosmotron.ops.stream import power_of_two
 from cosmotron.poly.affine import Affine
 from cosmotron.schedule.graph import Operator
 from cosmotron.schedule.order import LoopOrder
-from cosmotron.schedule.pools import pools
+from cosmotron.schedule.pools import multipliers_of_a_pe
 from cosmotron.schedule.rate_match import RateMatch
 
 # A quarter of the 1 KiB a multiplier that a design should stay within.
@@ -131,8 +131,7 @@ class _Costs:
         self.stores = [
             _Access(n.type, affines(n.operation)) for n in nodes if isinstance(n.operation, Store)
         ]
-        units = (p[0].operation for p in pools(nodes) if isinstance(p[0].operation, Matmul))
-        self.multipliers = max(sum(math.prod(u.pool or (u.group, u.lanes)) for u in units), 1)
+        self.multipliers = max(multipliers_of_a_pe(nodes), 1)
         carried_bytes = sum(
             _bytes(o.node.type) for n in nodes for o in n.operands() if not o.is_local
         )

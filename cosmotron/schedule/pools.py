@@ -1,7 +1,8 @@
 """Finds the products that take turns on one pool of multipliers, and those that meet at a point."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from cosmotron.formats.factors import Factors
@@ -9,7 +10,7 @@ from cosmotron.ops.operation import Matmul
 from cosmotron.schedule.graph import Operator, equalities
 
 
-def pools(nodes: list[Operator]) -> list[list[Operator]]:
+def pools(nodes: Iterable[Operator]) -> list[list[Operator]]:
     """The products on each set of multipliers."""
     found: dict[object, list[Operator]] = defaultdict(list)
     for node in nodes:
@@ -17,6 +18,11 @@ def pools(nodes: list[Operator]) -> list[list[Operator]]:
             factors = Factors(*(port[0].node.type.format for port in node.ports))
             found[(factors, product.pool) if product.pool else node].append(node)
     return list(found.values())
+
+
+def multipliers_of_a_pe(nodes: Iterable[Operator]) -> int:
+    units = (first.operation for first, *_ in pools(nodes) if isinstance(first.operation, Matmul))
+    return sum(math.prod(unit.pool or (unit.group, unit.lanes)) for unit in units)
 
 
 def without_lone_pools(nodes: list[Operator]) -> list[Operator]:

@@ -25,7 +25,7 @@ from cosmotron.ops.operation import (
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.schedule.acyclic import without_cycles
 from cosmotron.schedule.graph import Operator
-from cosmotron.schedule.pools import heaviest_load, pools, usual_loads
+from cosmotron.schedule.pools import heaviest_load, multipliers_of_a_pe, pools, usual_loads
 
 _DRAIN_LANES, _MULTIPLIERS_A_DRAIN_LANE = 4, 256
 """Floating-point arithmetic in the drain has no more lanes than the larger of these allows."""
@@ -69,15 +69,14 @@ def _drain_lanes(outputs: dict[Operator, Stream], mapping: SpaceTime) -> int | N
 
     Each of its lanes takes as much logic as dozens of multipliers.
     """
-    units = [node.operation for node in outputs if isinstance(node.operation, Matmul)]
-    multipliers = math.prod(mapping.array) * sum(unit.group * unit.lanes for unit in units)
+    multipliers = math.prod(mapping.array) * multipliers_of_a_pe(outputs)
     most = max(_DRAIN_LANES, mapping.lanes, power_of_two(multipliers // _MULTIPLIERS_A_DRAIN_LANE))
     too_wide = (
         node.drain and stream.lanes > most and not node.type.format.is_integer
         for node, stream in outputs.items()
         if isinstance(node.operation, Elementwise) and node.operation.name != "convert"
     )
-    return most if units and any(too_wide) else None
+    return most if multipliers and any(too_wide) else None
 
 
 class RateMatch:
