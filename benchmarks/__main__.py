@@ -7,7 +7,17 @@ import sys
 from benchmarks import common
 
 TOPICS = (
-    *("attention", "board", "cluster", "explore", "footprint", "fpga", "functions", "gemm"),
+    *(
+        "any_kernel",
+        "attention",
+        "board",
+        "cluster",
+        "explore",
+        "footprint",
+        "fpga",
+        "functions",
+        "gemm",
+    ),
     *("memory", "mxfp8", "operators", "polybench", "quantized", "readability", "rounds", "scale"),
     *("silicon", "solvers", "speed", "units"),
 )

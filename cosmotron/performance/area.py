@@ -9,8 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import FP32
 from cosmotron.ir.network import Buffer, Network, Pool, Process
 from cosmotron.ops import cost
@@ -285,13 +286,20 @@ def _slots(geometry: Geometry, entry_bits: int) -> _Costs:
     yield _Ram(entry_bits, geometry.slots, True), 1
 
 
+def operand_registers(
+    factors: Factors, group: Any, lanes: Any, products: int
+) -> list[tuple[Logic, Any]]:
+    """With the multiplexer for so many products. Takes arrays too."""
+    bits = group * (factors.a.stored_bits + lanes * factors.b.stored_bits)
+    return [(_FLIP_FLOP, bits), (_choice(products), bits)]
+
+
 def _pool(pool: Pool, dsp: DspBits | None) -> _Costs:
-    """The arithmetic of one product, or of several with the multiplexer in front of it."""
+    """The arithmetic of one product, or of several that share it."""
     factors, group, lanes = pool.dots.factors, pool.dots.group, pool.dots.lanes
     plans = [product.matmul_plan for product in pool.products]
-    bits = group * (factors.a.stored_bits + lanes * factors.b.stored_bits)
     yield from dots(factors, group, lanes, dsp)
-    yield from [(_FLIP_FLOP, bits), (_choice(len(plans)), bits)]
+    yield from operand_registers(factors, group, lanes, len(plans))
     yield _TURN, sum(product.takes_turns for product in pool.products)
     if adding := [plan for plan in plans if plan.chunks > 1]:
         sums, adders = adding[0].output.tile.format, max(plan.operation.lanes for plan in adding)

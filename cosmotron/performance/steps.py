@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmotron.ir.network import Loop, Nest
+from cosmotron.ir.network import Loop, Nest, Network
 from cosmotron.poly.affine import Affine, Condition, Piecewise
 
 
@@ -76,6 +76,20 @@ def sample(nest: Nest, start: Steps, most: int) -> Steps:
     for loop in nest.loops:
         start = start.repeated(loop.counter, start.trips(loop), most)
     return start
+
+
+def process_firings(network: Network, sizes: Mapping[str, int] | None = None) -> dict[str, float]:
+    """About how many tiles all the copies of each process handle, from a sample."""
+    counts = {}
+    for nest in network.nests:
+        places = Steps.single(network.system.symbol_values(sizes))
+        for axis in nest.site:
+            count = np.full(len(places), network.array[axis])
+            places = places.repeated(network.coordinates[axis], count, 4)
+        steps = sample(nest, places, 4)
+        for process in (p for p in network.processes if p.nest.name == nest.name):
+            counts[process.name] = steps.weights @ steps.of(process.domain & process.present)
+    return counts
 
 
 def first_steps(nest: Nest, start: Steps, count: int) -> Steps:

@@ -8,14 +8,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.tiling import tile_warnings
-from cosmotron.ir.network import Network
+from cosmotron.formats.factors import Factors
+from cosmotron.ir.network import Network, Process
 from cosmotron.ir.system import System
 from cosmotron.ir.tile_axes import Axes, tile_axes
 from cosmotron.lang.load import system_from_document
+from cosmotron.performance.steps import process_firings
 from cosmotron.plan.devices import Device, device_of
 from cosmotron.schedule import build_network
 
@@ -47,6 +50,29 @@ class Probe:
     device: Device
     ports: tuple[int, ...] = ()
     """The numbers of AXI masters to choose from. Without any, the mapping's own stay."""
+
+    @cached_property
+    def kinds(self) -> list[list[Process]]:
+        """The products, in the sets that could share a pool of multipliers."""
+        kinds: dict[Factors, list[Process]] = {}
+        for pool in self.network.pools:
+            kinds.setdefault(pool.dots.factors, []).extend(pool.products)
+        return list(kinds.values())
+
+    @cached_property
+    def activity(self) -> dict[str, float]:
+        """The share of a PE's points at which each of its processes runs."""
+        network, counts = self.network, process_firings(self.network)
+        inside = {
+            p.name: counts[p.name] for p in network.processes if len(p.site) == len(network.array)
+        }
+        most = max([1, *inside.values()])
+        return {name: count / most for name, count in inside.items()}
+
+    def contraction(self, product: Process) -> tuple[Collection[str], int]:
+        """The sizes along which a product sums, and its trial length there."""
+        plan, a = product.matmul_plan, self.network.incoming(product, 0)[0].sender
+        return self.axes[a.name][not plan.operation.transpose_a], plan.contracted
 
 
 def layered(keys: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,15 +6,16 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cosmotron.ir.network import Process
 from cosmotron.ir.system import affines
+from cosmotron.lang.units import GROUPS
 from cosmotron.ops.cost import factors_of
 from cosmotron.ops.latency import elementwise_latency
-from cosmotron.ops.operation import Compute, Elementwise, Load, Matmul, Store, TileType
+from cosmotron.ops.operation import Compute, Elementwise, Load, Store, TileType
 from cosmotron.ops.pairing import splits_to_pair
 from cosmotron.performance import area
 from cosmotron.performance.arithmetic_area import dots, lane
@@ -31,13 +32,13 @@ Genes = Mapping[tuple[str, str], np.ndarray]
 """A value for each candidate, under keys such as ("tile", "M"), ("array", "i") and `WIDTH`."""
 
 WIDTH = ("width", "")
-"""The multipliers of each `@` or, in a spec without one, the lanes of each vector operator."""
+"""The multipliers of each `@` or pool. In a spec without one, the lanes of each vector operator."""
 
-PORTS = ("ports", "")
+PORTS, SHARE, GROUP = ("ports", ""), ("share", ""), ("group", "")
 
 _USUAL_RUN_LINES = 4
-_LARGEST_GROUP = 32
 _MANY_BLOCKS = 4
+_RESULTS_IN_A_POOL = 1.5
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ class Costs:
     storage_bytes: np.ndarray
     luts: np.ndarray
     dsps: np.ndarray
+
+
+class _Dots(NamedTuple):
+    """Multipliers in each PE, the products on them, and the candidates that have them."""
+
+    products: list[Process]
+    group: Any
+    lanes: Any
+    built: Any
 
 
 def rough_costs(probe: Probe, genes: Genes, layers: Sequence[Layer], machine: Machine) -> Costs:
@@ -79,7 +89,7 @@ class _RoughModel:
 
     def __init__(self, probe: Probe, genes: Genes, machine: Machine) -> None:
         self.network, self.system, self.machine = probe.network, probe.network.system, machine
-        self.axes = probe.axes
+        self.probe, self.axes = probe, probe.axes
         self.lengths = {size: genes["tile", size] for size in probe.tunable}
         """The tile along each size that is tunable, or that has to match one that is."""
         for sizes in {sizes for axes in probe.axes.values() for sizes in axes}:
@@ -94,15 +104,20 @@ class _RoughModel:
 
         inside = [p for p in self.network.processes if len(p.site) == len(self.network.array)]
         self.units = [p for p in inside if isinstance(p.operation, Compute)]
-        products = [p for p in self.network.processes if isinstance(p.operation, Matmul)]
-        self.products = {p: self._matmul(p) for p in products}
+        self.products = [product for kind in probe.kinds for product in kind]
+        self.longest_group = genes.get(
+            GROUP, self.system.document["mapping"].get("group") or GROUPS[0]
+        )
+        self.shares = genes.get(SHARE, 0)
+        self.dots = [self._dots([product], 1 - self.shares) for product in self.products]
+        self.dots += [self._dots(kind, self.shares) for kind in probe.kinds if SHARE in genes]
         self.transfers = [
             p for p in self.network.processes if isinstance(p.operation, Load | Store)
         ]
-        if products:
-            self.step = _largest(cycles for cycles, _, _ in self.products.values())
-            each = sum(group * lanes for _, group, lanes in self.products.values())
-            solvers = sum(is_matrix_unit(p) and p not in products for p in self.units)
+        if self.products:
+            self.step = _largest(each.built * self._load(each) for each in self.dots)
+            each = sum(each.built * each.group * each.lanes for each in self.dots)
+            solvers = sum(is_matrix_unit(p) and p not in self.products for p in self.units)
             self.multipliers = self.pes * (each + solvers)
         else:
             self.step = _largest(self._beats(p, self.width) for p in inside)
@@ -132,20 +147,30 @@ class _RoughModel:
         rows, cols = self._shape(process)
         return rows * np.ceil(cols / lanes)
 
-    def _matmul(self, process: Process) -> tuple[Any, Any, Any]:
-        """A product's cycles for one tile, and the `group` and `lanes` that its width gives."""
-        assert isinstance(process.operation, Matmul)
-        depth = self._shape(self._operand(process, 0))[not process.operation.transpose_a]
-        group = np.minimum(np.minimum(_power_of_two(depth), self.width), _LARGEST_GROUP)
-        cols = self._shape(process)[1]
-        group = group / (1 + splits_to_pair(factors_of(process.inputs), group, self.width, cols))
-        lanes = np.minimum(self.width / group, _power_of_two(cols))
-        beats, chunks = self._beats(process, lanes), np.ceil(depth / group)
-        return (
-            beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2),
-            group,
-            lanes,
-        )
+    def _terms(self, product: Process) -> Any:
+        sizes, length = self.probe.contraction(product)
+        return self._length(min(sizes)) if sizes else length
+
+    def _dots(self, products: list[Process], built: Any) -> _Dots:
+        """As `lang.units` shapes them."""
+        terms, cols = _largest(map(self._terms, products)), [self._shape(p)[1] for p in products]
+        group = np.minimum(np.minimum(_power_of_two(terms), self.width), self.longest_group)
+        factors = factors_of(products[0].inputs)
+        group = group / (1 + _product(splits_to_pair(factors, group, self.width, n) for n in cols))
+        lanes = np.minimum(self.width / group, _power_of_two(_largest(cols)))
+        return _Dots(products, group, lanes, built)
+
+    def _load(self, dots: _Dots) -> Any:
+        """The cycles of one product, or those that several take at a point on average."""
+        total = 0
+        for product in dots.products:
+            beats, chunks = (
+                self._beats(product, dots.lanes),
+                np.ceil(self._terms(product) / dots.group),
+            )
+            cycles = beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2)
+            total += cycles * (self.probe.activity[product.name] if len(dots.products) > 1 else 1)
+        return total
 
     def cycles(self, sizes: Mapping[str, int]) -> Any:
         """The time for a problem of these sizes."""
@@ -273,7 +298,8 @@ class _RoughModel:
             total = total + copies * size * np.minimum(tiles, 2 * points)
         for process in self.products:
             operands = (self._operand(process, port) for port in (0, 1))
-            total = total + 2 * self.pes * sum(map(self._bytes, operands))
+            result = _RESULTS_IN_A_POOL * self.shares * self._bytes(process)
+            total = total + self.pes * (2 * sum(map(self._bytes, operands)) + result)
         line_bytes = self.system.mapping.bus / 8
         for process in self.transfers:
             rows, run = self._panel(process)
@@ -284,10 +310,13 @@ class _RoughModel:
     def logic(self) -> tuple[Any, Any]:
         """The LUTs and the DSP blocks."""
         each = [(area.COMMANDS, 4 * len(self.units))]
-        for process, (cycles, group, lanes) in self.products.items():
-            each += dots(factors_of(process.inputs), group, lanes, self.device.dsp)
-            sums, has_chunks = _tile(process).format, cycles > self._beats(process, lanes)
-            each.append((lane("add", sums, sums), lanes * has_chunks))
+        for products, group, lanes, built in self.dots:
+            factors, sums = factors_of(products[0].inputs), _tile(products[0]).format
+            has_chunks = _largest(map(self._terms, products)) > group
+            own = dots(factors, group, lanes, self.device.dsp)
+            own += area.operand_registers(factors, group, lanes, len(products))
+            own.append((lane("add", sums, sums), lanes * has_chunks))
+            each += [(part, built * count) for part, count in own]
         for process in self.units:
             if isinstance(process.operation, Elementwise):
                 lanes = _power_of_two(_product(self._shape(process)) / self.step)

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from cosmotron.inputs import limits
+from cosmotron.lang.units import GROUPS
 from cosmotron.plan.machine import Machine
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import LARGEST_TILE, Probe
-from cosmotron.tuning.rough_model import PORTS, WIDTH, Costs, rough_costs
+from cosmotron.tuning.rough_model import GROUP, PORTS, SHARE, WIDTH, Costs, rough_costs
 from cosmotron.tuning.workload import Layer
 
 _POWERS = [1 << n for n in range(13)]
@@ -96,11 +97,15 @@ def _scores(costs: Costs, budget: Budget, width: np.ndarray) -> np.ndarray:
 
 
 def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], list[int]]:
-    """The values that each gene may take, in rising order."""
+    """The values that each gene may take, the cheapest first."""
     options = {("array", index): _ARRAYS for index in probe.network.system.mapping.space}
     options[WIDTH] = _POWERS
     if probe.ports:
         options[PORTS] = list(probe.ports)
+    if any(len(kind) > 1 for kind in probe.kinds):
+        options[SHARE] = [0, 1]
+    if SHARE in options or any(length % GROUPS[0] for length in _contractions(probe, layers)):
+        options[GROUP] = list(GROUPS)
     for size, free in probe.tunable.items():
         values = {layer.sizes[size] for layer in layers}
         most = min(2 * max(values) - 1, LARGEST_TILE)
@@ -111,12 +116,20 @@ def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], lis
     return options | {("block", index): _BLOCKS for index in probe.blockable}
 
 
+def _contractions(probe: Probe, layers: Sequence[Layer]) -> Iterator[int]:
+    """The lengths that the products cut into groups, where those are longer than the shortest."""
+    for sizes, length in (probe.contraction(p) for kind in probe.kinds for p in kind):
+        tunable = [layer.sizes[size] for size in sizes if size in probe.tunable for layer in layers]
+        yield from (each for each in tunable or [length] if each > GROUPS[-1])
+
+
 def _genes(probe: Probe, keys: Mapping[str, Any]) -> dict[tuple[str, str], int]:
     """The genes that these mapping keys settle."""
     system = probe.network.system
     array = zip(system.mapping.space, keys.get("array", ()), strict=False)
     genes = {("array", index): count for index, count in array}
     genes |= {("block", index): count for index, count in keys.get("block", {}).items()}
+    genes |= {gene: int(keys[gene[0]]) for gene in (SHARE, GROUP) if keys.get(gene[0]) is not None}
     width = keys.get("multipliers" if system.factors else "lanes")
     return genes | ({WIDTH: width} if isinstance(width, int) else {})
 
@@ -130,6 +143,8 @@ def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
         "tile": {size: chosen["tile", size] for size in probe.tunable},
         "block": {index: chosen.get(("block", index), 1) for index in system.indices},
         **({"multipliers": chosen[WIDTH], "lanes": 1} if multiplies else {"lanes": chosen[WIDTH]}),
+        **({"share": bool(chosen[SHARE])} if SHARE in chosen else {}),
+        **({"group": chosen[GROUP]} if GROUP in chosen else {}),
         "buffers": 2,
         **({"ports": chosen[PORTS]} if probe.ports else {}),
     }

@@ -6,14 +6,12 @@ import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from cosmotron.chiplets import simulate
 from cosmotron.errors import CosmotronError
 from cosmotron.ir.network import Network
 from cosmotron.lang.load import resized
 from cosmotron.performance.estimation import estimate
-from cosmotron.performance.steps import Steps, sample
+from cosmotron.performance.steps import process_firings
 from cosmotron.plan.machine import Machine
 
 Source = Literal["simulated", "extrapolated", "estimated"]
@@ -61,17 +59,8 @@ def trial_run(
 
 def firings(network: Network, sizes: Mapping[str, int]) -> int:
     """The simulator's work: about how many times any process handles a tile."""
-    total = 0.0
-    for nest in network.nests:
-        places = Steps.single(network.system.symbol_values(sizes))
-        for axis in nest.site:
-            count = np.full(len(places), network.array[axis])
-            places = places.repeated(network.coordinates[axis], count, 4)
-        steps = sample(nest, places, 4)
-        for process in (p for p in network.processes if p.nest.name == nest.name):
-            total += steps.weights @ steps.of(process.domain & process.present)
-            total += _FIRINGS_TO_SET_UP * len(network.places(process))
-    return round(total)
+    copies = sum(len(network.places(process)) for process in network.processes)
+    return round(sum(process_firings(network, sizes).values()) + _FIRINGS_TO_SET_UP * copies)
 
 
 def _cut_down(network: Network, sizes: dict[str, int], allowance: float) -> dict[str, int]:
