@@ -7,19 +7,10 @@ import sys
 from benchmarks import common
 
 TOPICS = (
-    *(
-        "any_kernel",
-        "attention",
-        "board",
-        "cluster",
-        "explore",
-        "footprint",
-        "fpga",
-        "functions",
-        "gemm",
-    ),
-    *("memory", "mxfp8", "operators", "polybench", "quantized", "readability", "rounds", "scale"),
-    *("silicon", "solvers", "speed", "units"),
+    *("any_kernel", "attention", "board", "cluster", "explore", "footprint", "fpga"),
+    *("functions", "gemm", "int8", "memory", "mxfp8", "operators", "polybench"),
+    *("quantized", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
+    "units",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import cosmotron
@@ -8,6 +10,7 @@ from cosmotron.schedule import build_network
 # What Yosys 0.69 gives: LUTs, DSPs and block RAMs.
 SYNTHESIZED = [
     ("flashattn", "{}", (94320, 280, 303)),
+    (Path(__file__).parents[2] / "benchmarks" / "int8.yaml", "{}", (41174, 515, 230)),
 ]
 
 
