@@ -97,7 +97,7 @@ _ROWS = (
                         symbol="*"),
     ElementwiseOperator("div", _AB, np.divide, LaneCost(17, 1727, 1400),
                         symbol="/", test_inputs={"b": "positive"}),
-    ElementwiseOperator("shr", ("x", "n"), _shift_right, None, LaneCost(1, 110, 32),
+    ElementwiseOperator("shr", ("x", "n"), _shift_right, None, LaneCost(1, 115, 32),
                         symbol=">>", test_inputs={"n": "integers"}),
     ElementwiseOperator("neg", _X, np.negative, _SIGN_BIT, _INT_ADD, symbol="-"),
     ElementwiseOperator("max", _AB, np.maximum, _EXTREME, _INT_SELECT,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmotron.formats.factors import Factors
-from cosmotron.formats.format import FP16, Format
+from cosmotron.formats.format import Format
 from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.pairing import DspBits, pair_fits, pair_overlap
 
@@ -51,7 +51,8 @@ _DOTS = {
 _DSP, _PAIR_BIT = _pipeline(0, 0, 1, 1), _pipeline(1.6, 3.9)
 _OVERLAP_BIT, _ROW_BIT = _pipeline(2.5, 2), _pipeline(0.8, 1.05)
 
-_CONVERT_FP16, _CONVERT_OTHER = _pipeline(70, 80), _pipeline(15, 48)
+_CONVERT_RANGE, _CONVERT_OTHER = _pipeline(70, 80), _pipeline(15, 48)
+_WIDENING = _pipeline(33, 17)
 _DECODE, _QUANTIZE = _pipeline(118, 95), _pipeline(168, 150)
 _ROW_SUM, _ROW_SUM_LANE = _pipeline(300, 280), _pipeline(180, 200)
 _ROW_MAX_LANE, _INTEGER_ROW_LANE = _pipeline(96, 80), _pipeline(42, 66)
@@ -65,6 +66,10 @@ def dots(factors: Factors, terms: Any, count: Any, dsp: DspBits | None) -> list[
     single = count - 2 * pairs
     several = (terms > 1) * single
     parts = [(dot.lone, single - several), (dot.shared, several), (dot.term, several * terms)]
+    if not factors.is_integer and factors.widens:
+        # Four bits widen in the LUTs that unpack the result anyway.
+        wider = (f.element for f in (factors.a, factors.b) if f.stored_bits > 4)
+        parts.append((_WIDENING, count * terms * sum(f != factors.common for f in wider)))
     return parts + _pairs(factors, terms, pairs, dsp) if dsp and np.any(pairs) else parts
 
 
@@ -91,7 +96,12 @@ def lane(name: str, source: Format, target: Format) -> Logic:
         return _QUANTIZE
     if source.is_scaled:
         return _DECODE
-    return _CONVERT_FP16 if FP16 in (source, target) else _CONVERT_OTHER
+    if source.is_integer and not target.is_integer:
+        return _pipeline(7 * source.bits, 22 + 3.75 * source.bits)
+    if target.is_integer and not source.is_integer:
+        return _pipeline(12 + 6.6 * target.bits, 16 + 2.7 * target.bits)
+    moves_exponent = source.exponent_bits != target.exponent_bits
+    return _CONVERT_RANGE if moves_exponent else _CONVERT_OTHER
 
 
 def reducer(name: str, format: Format, lanes: int) -> list[tuple[Logic, Any]]:
