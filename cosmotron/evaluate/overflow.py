@@ -1,5 +1,6 @@
-"""Finds values that pass the range of their format in a run, where that changes an output."""
+"""Finds values that pass the range of their format in a run, or that integers round away."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,9 @@ from cosmotron.ops.operation import Constant, Elementwise, Source
 _UNNOTICEABLE: dict[str, Any] = {"rtol": 2.0**-30, "atol": 2.0**-100, "equal_nan": True}
 """An output that moves by less has not changed, as `1 / (1 + exp(200))` has not."""
 
+_COARSEST = 0.25
+"""Rounding to integers that leaves a larger relative error shows that a scale is missing."""
+
 
 class OverflowWatch:
     """Evaluates rounds in float64, but within each format's range, and notes what passes it."""
@@ -35,6 +39,14 @@ class OverflowWatch:
                 for expression, value in limited.excesses.values():
                     subject = f"{expression.position}: `{text_of(expression)}`"
                     self._warnings.setdefault(subject, _outcome(expression, value))
+        for expression, (lost, whole) in limited.roundings.items():
+            if lost > _COARSEST**2 * whole:
+                format = expression.type.format
+                self._warnings.setdefault(
+                    f"{expression.position}: `{text_of(expression)}`",
+                    f"loses {np.sqrt(lost / whole):.0%} of its size in rounding to {format}. Scale "
+                    f"it up first, or use floats. If that is meant, write {format}(...).",
+                )
         return outputs
 
     @property
@@ -66,17 +78,23 @@ class _LimitedValues(_UnlimitedValues):
         super().__init__(system, inputs)
         self.excesses: dict[int, tuple[Expression, float]] = {}
         """Each expression that passed its range, with the first value that did."""
+        self.roundings: dict[Expression, np.ndarray] = defaultdict(lambda: np.zeros(2))
+        """For each conversion from floats to integers, the squares of its errors and its values."""
 
     def apply(self, expression: Expression, operands: Sequence[Tiles], symbols: Symbols) -> Tiles:
         tiles = super().apply(self._with_limited_constants(expression), operands, symbols)
         data, format = tiles.data, expression.type.format
+        if format.is_integer and _rounds_unasked(expression):
+            given = np.broadcast_to(operands[0].data, data.shape)
+            counted = _valid(tiles) & np.isfinite(given)
+            squares = np.square([np.rint(given[counted]) - given[counted], given[counted]])
+            self.roundings[expression] += squares.sum(axis=1)
         if format.lowest <= data.min(initial=0) and data.max(initial=0) <= format.largest:
             return tiles
         with np.errstate(all="ignore"):
             limited = _limited(data, format, _wraps(expression))
         passed = (limited != data) & (np.isfinite(data) | np.isfinite(limited))
-        passed &= np.arange(data.shape[1])[:, None] < tiles.rows[:, None, None]
-        passed &= np.arange(data.shape[2]) < tiles.cols[:, None, None]
+        passed &= _valid(tiles)
         if passed.any():
             self.excesses.setdefault(id(expression), (expression, float(data[passed][0])))
         return replace(tiles, data=limited)
@@ -92,6 +110,18 @@ class _LimitedValues(_UnlimitedValues):
                 constant = replace(expression, operation=Constant(value), operands=())
                 self.excesses.setdefault(id(expression), (constant, value))
         return replace(expression, operation=replace(operation, immediates=tuple(immediates)))
+
+
+def _valid(tiles: Tiles) -> np.ndarray:
+    _, rows, cols = tiles.data.shape
+    in_rows = np.arange(rows)[:, None] < tiles.rows[:, None, None]
+    return np.asarray(in_rows & (np.arange(cols) < tiles.cols[:, None, None]))
+
+
+def _rounds_unasked(expression: Expression) -> bool:
+    operation = expression.operation
+    implicit = isinstance(operation, Elementwise) and not operation.means_to_saturate
+    return implicit and not expression.operands[0].type.format.is_integer
 
 
 def _wraps(expression: Expression) -> bool:

@@ -85,3 +85,9 @@ def test_padding_does_not_count():
 def test_saturation_that_the_spec_states_is_not_reported(value):
     system = product(f"C[i,j] = {value}", "int8", mapping={"output_format": "uint8"})
     assert not warnings(system, [[100], [-100]], [[100]])
+
+
+def test_values_that_integers_round_away_are_reported():
+    system = product(f"C[i,j] = {PLAIN} / 100", "int8", mapping={"output_format": "int8"})
+    small, large = (cosmotron.run(system, {"A": [[a]], "B": [[10]]}).warnings for a in (4, 104))
+    assert "loses 100% of its size in rounding to int8" in small[0] and not large

@@ -13,7 +13,7 @@ from cosmotron.formats.format import FORMATS
 from cosmotron.formats.packing import from_bits, to_bits
 from cosmotron.lang.load import resized
 from cosmotron.running.image import dense_image
-from tests.running.test_formats import assert_equals_model, product, system_of
+from tests.running.test_formats import COPY, assert_equals_model, product, system_of
 
 long = pytest.mark.long
 TARGETS = ["reference", "model", "chiplets", "hls", "rtl"]
@@ -79,6 +79,14 @@ def test_input_that_does_not_fit_is_reported_with_a_remedy_that_works(format, va
     assert refusal.value.remedy.endswith("--set mapping.formats.B=fp32 with --format bf16.")
     mended = product(a, b, "bf16", overrides=["mapping.formats.B=fp32"])
     np.testing.assert_allclose(mended.outputs["C"], 1 + value, rtol=2**-8)
+
+
+def test_an_mx_input_that_is_named_needs_no_product():
+    system = system_of(COPY, format="fp32", formats={"X": "mxfp4", "V": "mxfp8"})
+    x = np.random.default_rng(0).standard_normal((3, 70))
+    outputs = assert_equals_model(system, {"X": x, "V": x[0]}, "chiplets").outputs
+    np.testing.assert_array_equal(outputs["Y"], dequantize(quantize(x, "mxfp4")))
+    np.testing.assert_array_equal(outputs["W"], dequantize(quantize(x[0], "mxfp8")))
 
 
 def test_packed_codes_are_refused_where_one_a_byte_is_expected():

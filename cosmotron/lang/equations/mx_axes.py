@@ -39,8 +39,9 @@ class Contractions:
             raise CosmotronError(cause, at, "Write one narrow for each of the two.")
         return next(iter(axes))
 
-    def of_input(self, tensor: Tensor, read_at: Position) -> int:
-        axes = self.places.get(tensor.name, {})
+    def of_input(self, tensor: Tensor, read_at: Position, is_named: bool) -> int:
+        """One that `formats` names need not reach a `@`. Its blocks then run along its rows."""
+        axes = self.places.get(tensor.name, {-1: read_at} if is_named else {})
         if len(axes) > 1:
             why = _both(axes)
         elif not axes or next(iter(axes)) < -len(tensor.shape):
@@ -58,12 +59,12 @@ def blocked_tensors(
     scope: Scope, equations: list[Equation], contractions: Contractions
 ) -> dict[str, Tensor]:
     """The tensors with their blocked axes. Refuses tiles that do not line up with the blocks."""
-    tensors = dict(scope.tensors)
+    tensors, named = dict(scope.tensors), scope.spec.mapping.formats
     for equation in equations:
         for part in equation.value.walk():
             if isinstance(load := part.operation, Load) and part.type.format.is_scaled:
                 tensor = tensors[load.tensor]
-                axis = contractions.of_input(tensor, part.position)
+                axis = contractions.of_input(tensor, part.position, tensor.name in named)
                 tensors[tensor.name] = replace(tensor, blocked_axis=axis)
                 _check_read(tensors[tensor.name], load.windows[axis], part.position)
         store = equation.target
