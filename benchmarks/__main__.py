@@ -8,7 +8,7 @@ from benchmarks import common
 
 TOPICS = (
     *("any_kernel", "attention", "board", "cluster", "explore", "footprint", "fpga"),
-    *("functions", "gemm", "int8", "memory", "mxfp8", "operators", "polybench"),
+    *("functions", "gemm", "hls", "int8", "memory", "mxfp8", "operators", "polybench"),
     *("quantized", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
     "units",
 )

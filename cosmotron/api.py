@@ -85,6 +85,7 @@ def generate(
     from cosmotron.project.design import build_design
     from cosmotron.project.directory import default_directory, write_design
     from cosmotron.project.input_files import files_read
+    from cosmotron.running.hls_job import NO_JOB, hls_job
 
     if emit not in EMITTED:
         raise CosmotronError(f"Cannot emit '{emit}'.", Position("--emit"), suggest(emit, EMITTED))
@@ -96,10 +97,11 @@ def generate(
         chosen = None if directory is None else Path(directory)
         return with_spec_warnings(generate_mpi(system, chosen, force, inputs), system)
     check_demand(system)
-    design = build_design(system)
+    design = build_design(system, hls_job=hls_job)
     folder = default_directory(system) if directory is None else Path(directory)
     write_design(design, folder, force, inputs)
-    return GenerateResult(folder, design.report, spec_warnings(system))
+    no_job = () if "hls/job.txt" in design.files else (NO_JOB,)
+    return GenerateResult(folder, design.report, (*spec_warnings(system), *no_job))
 
 
 def component(spec: Spec, **options: Unpack[SpecOptions]) -> Component:
@@ -136,9 +138,9 @@ def run(
 
     `on` is `reference`, `model`, `rtl`, `hls`, `soc`, `board`, `chiplets` or `mpi`.
     The sizes come from the tensors. `out` has arrays, or views into larger ones, to write outputs
-    into. `rtl` and `chiplets` take a `machine`: `reference`, `ddr4`, `far` or a file. With None for
-    `inputs`, `chiplets` times the spec's own sizes. `soc` and `board` take the `board` of `build`,
-    and `board` needs the serial `port` that leads to it.
+    into. `rtl`, `hls` and `chiplets` take a `machine`: `reference`, `ddr4`, `far` or a file.
+    With None for `inputs`, `chiplets` times the spec's own sizes. `soc` and `board` take the
+    `board` of `build`, and `board` needs the serial `port` that leads to it.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.running.dispatch import run_system

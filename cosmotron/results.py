@@ -67,7 +67,9 @@ class RunResult:
     """Each firing, each PE's time and the traffic on each link, from `chiplets`."""
     read_bursts: int | None = None
     write_bursts: int | None = None
-    """The requests on all memory ports, on `rtl`."""
+    """The requests on all memory ports, on `rtl` and `hls`."""
+    modelled: bool = False
+    """Whether the cycles and the traffic come from a model of time, as on `hls` and `chiplets`."""
 
     @property
     def utilization(self) -> float | None:

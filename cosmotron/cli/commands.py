@@ -165,6 +165,8 @@ def run(
             f"{result.cycles:,} cycles, {result.macs:,} multiply-accumulates, "
             f"{result.multipliers} multipliers in {result.pes} PEs{share}."
         )
+    if result.modelled and not result.simulation:
+        lines.append("The cycles are a model, in which every loop meets II = 1. Vitis was not run.")
     if result.bytes_sent is not None:
         lines.append(f"{result.pes} ranks sent {result.bytes_sent:,} bytes.")
     data = vars(result) | {"outputs": shapes, "utilization": result.utilization, "file": outputs}

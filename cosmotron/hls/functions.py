@@ -1,149 +1,184 @@
-"""The C++ function that like copies of a process share, as data for `processes.h.j2`."""
+"""The C++ functions of a dataflow region, the streams between them and the calls that copy them."""
 
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from cosmotron.hls.interface import arrays, further_pointers, pointer_type, stride_names
-from cosmotron.hls.operators import statement
 from cosmotron.hls.spelling import FunctionScope, Spelling, quoted
-from cosmotron.hls.wiring import Copy, is_local, stream_depth
-from cosmotron.ir.network import Channel, Link, Network
-from cosmotron.ops.operation import Load, Store
-from cosmotron.poly.affine import Piecewise
+from cosmotron.ir.network import Nest, Network, Place, Process
+from cosmotron.poly.affine import ALWAYS, Condition
 
 
 @dataclass(frozen=True)
-class StreamDeclaration:
-    name: str
+class Wire:
+    """A stream of the region, with its name at each copy of the functions that it joins."""
+
+    stem: tuple[str | int, ...]
+    """What the functions' parameters are named after."""
     element: str
     depth: int
+    names: Sequence[str]
 
 
 @dataclass(frozen=True)
-class Connection:
-    """One link, as a function at either end sees it. Only a buffer's link has slots."""
+class Call:
+    """One copy of a function, in the region."""
 
-    stream: str
-    repacker: str
-    flag: str
-    guard: str
-    slot: str = ""
-    slots: str = ""
-    release: str = ""
-
-
-@dataclass(frozen=True)
-class ChannelEnd:
-    """A function's links of one channel, in one direction."""
-
-    type: str
-    repacker: str
-    slot_count: int
-    links: list[Connection]
+    function: str
+    task: str
+    """Empty for a function that takes more than streams, which is an ordinary dataflow function."""
+    arguments: list[str]
+    coordinates: str
+    """Empty if the function follows no nest, and so needs no start."""
 
 
 @dataclass(frozen=True)
-class Port:
-    type: str
-    ends: list[ChannelEnd]
+class NestType:
+    """A struct that steps through a nest."""
 
-    @property
-    def links(self) -> list[Connection]:
-        return [link for end in self.ends for link in end.links]
+    name: str
+    title: str
+    loops: list[tuple[str, int, str]]
+    """Each counter, how many values it has, and the condition on which it steps."""
+    constants: list[tuple[str, str]]
 
 
-def declare_stream(name: str, channel: Channel, spelling: Spelling) -> StreamDeclaration:
-    element = f"{spelling.stream(channel.stream)}::{'SlotBeat' if channel.buffer else 'Beat'}"
-    return StreamDeclaration(name, element, stream_depth(channel))
+def block(head: str, lines: Iterable[str]) -> list[str]:
+    return [f"{head} {{", *(f"  {line}" for line in lines), "}"]
+
+
+def guarded(scope: FunctionScope, guard: Condition, statement: str) -> str:
+    return statement if guard == ALWAYS else f"if ({scope.condition(guard)}) {statement}"
+
+
+@dataclass
+class Region:
+    network: Network
+    spelling: Spelling
+    depths: Mapping[str, int]
+    """Of each channel's streams."""
+    functions: list["Function"] = field(default_factory=list)
+    wires: dict[str, Wire] = field(default_factory=dict)
+    """By the name of each stream."""
+
+    def constants(self, scope: FunctionScope) -> list[tuple[str, str]]:
+        """The symbols that a scope takes from the start message, each with its member there."""
+        symbol, coordinates = self.spelling.symbol, self.network.coordinates
+        places = {name: f"place[{axis}]" for axis, name in enumerate(coordinates)}
+        return [(symbol(name), places.get(name, symbol(name))) for name in sorted(scope.given)]
+
+    def nest_type(self, nest: Nest) -> NestType:
+        scope, symbol = FunctionScope(self.spelling).within(nest, ""), self.spelling.symbol
+        loops = [(symbol(n.counter), n.maximum + 1, scope.condition(n.more)) for n in nest.loops]
+        name = self.spelling.name("nest", nest.name)
+        return NestType(name, quoted(nest.name), loops, self.constants(scope))
+
+    def calls(self) -> list[Call]:
+        """In the order in which a region lists them, which is that of the functions."""
+        calls, started = [], 0
+        for function in self.functions:
+            for place, arguments in zip(function.places, function.arguments, strict=True):
+                at = dict(zip(function.process.site, place, strict=True))
+                axes = (str(at.get(axis, 0)) for axis in range(len(self.network.array)))
+                start = [f"starts[{started}]"] if function.nest else []
+                started += len(start)
+                task = self.spelling.name("task", *function.stem, *place) * function.is_task
+                coordinates = f"{{{','.join(axes)}}}" * len(start)
+                calls.append(Call(function.name, task, start + arguments, coordinates))
+        return calls
 
 
 class Function:
-    def __init__(self, copies: list[Copy], network: Network, spelling: Spelling) -> None:
-        copy, process = copies[0], copies[0].process
-        self._spelling = spelling
-        self._scope = scope = FunctionScope(spelling)
-        self.name = spelling.name("process", process.name, *copy.place)
+    """A function that does a process's work, or one part of it, for its copies at `places`."""
+
+    def __init__(
+        self, region: Region, process: Process, places: list[Place], *part: str, role: str = ""
+    ) -> None:
+        self.region, self.process, self.places = region, process, places
+        self.spelling = region.spelling
+        self.stem = (process.name, *part)
+        self.name = self.spelling.name("process", *self.stem, *places[0])
         self.comments = [quoted(line) for line in process.comment.splitlines()]
-        if copy.place:
-            self.comments.append(_whereabouts(copies))
-
+        self.comments += [note for note in (role, _whereabouts(places)) if note]
         self.parameters: list[str] = []
-        if isinstance(process.operation, Load | Store):
-            system = network.system
-            for pointer, array in arrays(system, process.operation.tensor).items():
-                self.parameters.append(f"{pointer_type(system, array)} {pointer}")
-                self.parameters += [f"uint32_t {n}" for n in stride_names(system, array, spelling)]
-            if further := further_pointers(network, process):
-                kind = pointer_type(system, process.operation.tensor)
-                self.parameters += [f"{kind} {pointer}" for pointer in further]
-        self.local_queues: list[StreamDeclaration] = []
-        for links, sending in ((copy.incoming, False), (copy.outgoing, True)):
-            for link in links:
-                declared = declare_stream(self._stream(link, sending), link.channel, spelling)
-                if not is_local(link):
-                    self.parameters.append(f"hls::stream<{declared.element}>& {declared.name}")
-                elif sending:
-                    self.local_queues.append(declared)
+        self.arguments: list[list[str]] = [[] for _ in places]
+        self.statements: list[str] = []
+        self.is_task = True
+        self.nest = ""
+        self.stack_bytes = 0
+        """What its memories take in C simulation, beyond a few tiles."""
+        self._scope = FunctionScope(self.spelling)
+        self._cursors = ["at"]
+        self._walks: list[str] = []
+        region.functions.append(self)
 
-        self.ports = [
-            Port(
-                spelling.stream(stream),
-                self._ends([link for link in copy.incoming if link.channel.port == port], False),
-            )
-            for port, stream in enumerate(process.inputs)
-        ]
-        self.outputs = self._ends(copy.outgoing, True)
-        self.output_type = spelling.stream(process.output) if process.output else ""
-        self.loops = [
-            (spelling.symbol(loop.counter), scope.condition(loop.more))
-            for loop in process.nest.loops
-        ]
-        self.domain = scope.condition(process.domain)
-        self.operation = statement(process, network, scope)
+    @property
+    def constants(self) -> list[tuple[str, str]]:
+        return self.region.constants(self._scope)
 
-        places = {name: f"place[{axis}]" for axis, name in enumerate(network.coordinates)}
-        counters = {loop.counter for loop in process.nest.loops}
-        self.constants = [
-            (spelling.symbol(symbol), places.get(symbol, spelling.symbol(symbol)))
-            for symbol in sorted(scope.used - counters - scope.declared)
-        ]
+    def scope(self, cursor: str = "at") -> FunctionScope:
+        """Spells expressions at one of the function's places in its nest."""
+        return self._scope.within(self.process.nest, cursor)
 
-    def _stream(self, link: Link, sending: bool) -> str:
-        role = "loop" if is_local(link) else "out" if sending else "in"
-        return self._spelling.name(role, link.channel.name, *link.peers.values())
+    def takes(self, kind: str, name: str, arguments: Sequence[str] = ()) -> str:
+        """Adds a parameter. Unless it has `arguments`, the top function has one of that name."""
+        self.parameters.append(f"{kind} {name}")
+        self.is_task &= kind.startswith("hls::stream")
+        given = arguments or [name] * len(self.places)
+        for earlier, argument in zip(self.arguments, given, strict=True):
+            earlier.append(argument)
+        return name
 
-    def _ends(self, links: list[Link], sending: bool) -> list[ChannelEnd]:
-        ends = []
-        for name, group in groupby(links, lambda link: link.channel.name):
-            members = list(group)
-            channel = members[0].channel
-            repacker = self._spelling.name("pack" if sending else "unpack", name)
-            connections = [self._connection(link, repacker, sending) for link in members]
-            slots = channel.buffer.slots if channel.buffer else 0
-            ends.append(
-                ChannelEnd(self._spelling.stream(channel.stream), repacker, slots, connections)
-            )
-        return ends
+    def reads(self, wire: Wire) -> str:
+        return self._connect(wire, "in")
 
-    def _connection(self, link: Link, repacker: str, sending: bool) -> Connection:
-        channel, peers, scope = link.channel, link.peers, self._scope
-        parts: list[str | int] = [channel.name, *peers.values()]
-        stream = self._stream(link, sending)
-        flag = self._spelling.name("gives" if sending else "takes", *parts)
-        guard = scope.condition((channel.send if sending else channel.receive).substitute(peers))
-        if channel.buffer is None:
-            return Connection(stream, repacker, flag, guard)
-        pieces = (channel.buffer.write_slot if sending else channel.buffer.read_slot).pieces
-        slot = scope.piecewise(
-            Piecewise(tuple((test.substitute(peers), at.substitute(peers)) for test, at in pieces))
+    def writes(self, wire: Wire) -> str:
+        self.region.wires |= dict.fromkeys(wire.names, wire)
+        return self._connect(wire, "out")
+
+    def calls(self, name: str, reads: list[Wire], writes: list[Wire], *first: str) -> None:
+        """Leaves its work to a function of the library, which takes these streams."""
+        arguments = [*first, *map(self.reads, reads), *map(self.writes, writes)]
+        self.statements += [f"{name}(", f"    {', '.join(arguments)});"]
+
+    def wire(self, element: str, depth: int, *stem: str | int) -> Wire:
+        """A new stream to another function of the same copies."""
+        names = [self.spelling.name("link", self.process.name, *stem, *at) for at in self.places]
+        return Wire(stem, element, depth, names)
+
+    def _connect(self, wire: Wire, role: str) -> str:
+        name = self.spelling.name(role, *wire.stem)
+        return self.takes(f"hls::stream<{wire.element}>&", name, wire.names)
+
+    def walk(self, body: list[str], ready: str = "", cursor: str = "at") -> None:
+        """Adds to the loop: it does `body` at the process's steps, and passes over the others."""
+        domain = self.process.domain
+        lines = block(f"if ({ready})", body) if ready else body
+        if domain != ALWAYS:
+            idle = f"!({self.scope(cursor).condition(domain)})"
+            work = block(f"}} else if ({ready})" if ready else "} else", body)
+            lines = [f"if ({idle}) {{", f"  {cursor}.advance(start);", *work]
+        if cursor != "at":
+            self._cursors.append(cursor)
+            lines = block(f"if (!{cursor}.ended)", lines)
+        self._walks += lines
+
+    def in_loop(self, *lines: str) -> None:
+        self._walks += lines
+
+    def loop(self, depth: int, also_while: str = "") -> None:
+        """Closes the loop. It takes `depth` cycles from an iteration's reads to its writes."""
+        self.nest = self.spelling.name("nest", self.process.nest.name)
+        self.parameters.insert(0, "hls::stream<Start>& starts")
+        cursors = ", ".join(f"{cursor}(start)" for cursor in self._cursors)
+        head = (
+            f"for ({self.nest} {cursors}; {' || '.join(filter(None, ['!at.ended', also_while]))};)"
         )
-        if sending:
-            return Connection(stream, repacker, flag, guard, slot)
-        slots = self._spelling.name("slots", *parts)
-        release = scope.condition(channel.buffer.release.substitute(peers))
-        return Connection(stream, repacker, flag, guard, slot, slots, release)
+        opening = ["#pragma HLS pipeline II=1 style=flp", f"COSMOTRON_CYCLE({depth});"]
+        self.statements += block(head, opening + self._walks)
 
 
-def _whereabouts(copies: list[Copy]) -> str:
-    first, last = (list(copies[n].place) for n in (0, -1))
-    return f"At {first}." if len(copies) == 1 else f"{len(copies)} copies, from {first} to {last}."
+def _whereabouts(places: list[Place]) -> str:
+    first, last = list(places[0]), list(places[-1])
+    if len(places) > 1:
+        return f"{len(places)} copies, from {first} to {last}."
+    return f"At {first}." if first else ""

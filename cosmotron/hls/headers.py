@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cosmotron import templating
 from cosmotron.formats import functions
 from cosmotron.formats.quadratics import Parabola
-from cosmotron.resources import TEMPLATES
+from cosmotron.resources import SIM, TEMPLATES
 
 
 def library_headers() -> dict[str, str]:
@@ -16,6 +16,7 @@ def library_headers() -> dict[str, str]:
         path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8")
         for path in sorted(folder.glob("*/*.h"))
     }
+    files["csim/memory_timing.h"] = (SIM / "memory_timing.h").read_text(encoding="utf-8")
     environment = templating.environment(folder, {"entries": _entries})
     tables = environment.get_template("include/cosmotron_tables.h.j2")
     return files | {"include/cosmotron_tables.h": tables.render(functions=functions)}

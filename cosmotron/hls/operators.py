@@ -1,78 +1,141 @@
-"""The C++ statement that does a process's work on one tile.
-
-It calls the templates in `templates/hls/include`, and moves beats through the lambdas `read0`,
-`read1`, ... and `write` that surround it.
-"""
+"""The loop that does a process's operation, from the templates in `templates/hls/include`."""
 
 from cosmotron.formats.factors import Factors
-from cosmotron.formats.format import Format
-from cosmotron.hls.interface import further_pointers
-from cosmotron.hls.spelling import FunctionScope, literal
-from cosmotron.hls.transfers import transfer
-from cosmotron.ir.network import Network, Process
-from cosmotron.ops.cost import factors_of, quantizes
+from cosmotron.formats.format import INT32, Format
+from cosmotron.hls.functions import Function, Region, block
+from cosmotron.hls.links import ADVANCE, Links, Operand
+from cosmotron.hls.spelling import literal
+from cosmotron.hls.wiring import Copy
+from cosmotron.ops import cost, latency
 from cosmotron.ops.operation import (
     Constant,
     Count,
     Elementwise,
     Forward,
-    Load,
     Matmul,
     Parameter,
     Potrf,
     Reduce,
-    Store,
     Transpose,
     Trsm,
 )
-from cosmotron.poly.affine import Affine
+from cosmotron.ops.stream import Stream, power_of_two
+
+HANDING_ON = 1
+"""The depth of a loop that computes nothing: it writes in the cycle after it reads."""
 
 
-def statement(process: Process, network: Network, scope: FunctionScope) -> str:
-    operation, system = process.operation, network.system
-    inputs = [scope.spelling.stream(stream) for stream in process.inputs]
-    if isinstance(operation, Store):
-        return transfer(operation, inputs[0], system, scope, [])
+def add_operator(region: Region, copies: list[Copy]) -> None:
+    """Adds the function for like copies of a process that neither loads nor stores."""
+    process = copies[0].process
+    assert process.output
+    function = Function(region, process, [copy.place for copy in copies])
+    links = Links(function, copies)
+    operands = links.operands()
+    finish = [*links.send("y", process.output), ADVANCE]
+    function.statements.append(f"Position<{region.spelling.stream(process.output)}> beat;")
+    function.loop(_work(function, operands, process.output, finish))
+    function.statements += links.endings
 
-    assert process.output is not None
-    output, tile = scope.spelling.stream(process.output), process.output.tile
-    types = ", ".join([*inputs, output])
-    ports = ", ".join([*(f"read{port}" for port in range(len(inputs))), "write"])
+
+def use_unit(function: Function, kind: str, operands: dict[str, Operand], work: list[str]) -> None:
+    """Lets the loop fill a unit's buffers, which name its operands, and meanwhile do its work."""
+    function.statements.append(f"{kind} unit;")
+    function.in_loop("const bool can_work = unit.can_work();")
+    for port, (buffer, operand) in enumerate(operands.items()):
+        operand.fill(buffer, f"x{port}")
+    function.walk(work, "can_work")
+
+
+def _work(function: Function, operands: list[Operand], tiles: Stream, finish: list[str]) -> int:
+    """Adds the work to the loop, with `finish` for each beat `y`. Gives the pipeline's depth."""
+    process, scope, format = function.process, function.scope(), tiles.tile.format
+    operation, inputs, out = process.operation, process.inputs, function.spelling.stream(tiles)
+    types = ", ".join([*(operand.type for operand in operands), out])
+    buffers = dict(zip(("unit.a", "unit.b"), operands, strict=False))
+    every_cycle = [f"const {out}::Beat y = unit.work(beat);", *finish]
+
+    def when(call: str) -> list[str]:
+        return [f"{out}::Beat y;", *block(f"if ({call})", finish)]
+
+    def by_lane(valid: str, value: str) -> list[str]:
+        lines = [f"y.data[0] = {value.replace('@', '0')};"]
+        if tiles.lanes > 1:
+            each = ["#pragma HLS unroll", f"y.data[lane] = {value.replace('@', 'lane')};"]
+            lines = block(f"for (int lane = 0; lane < {tiles.lanes}; ++lane)", each)
+        return [f"{out}::Beat y = {out}::blank({valid});", *lines, *finish]
+
     match operation:
         case Forward():
-            return f"hand_on<{output}>({ports});"
-        case Elementwise() if quantizes(process.inputs, process.output):
-            return f"quantize<{_element(tile.format)}, {types}>({ports});"
+            function.walk([*operands[0].read("y"), *finish])
+            return HANDING_ON
+        case Elementwise() if cost.quantizes(inputs, tiles):
+            kind = f"Quantizer<{_element(format)}, {types}>"
+            use_unit(function, kind, {"unit": operands[0]}, every_cycle)
+            return cost.elementwise_pipeline(operation, inputs, tiles) - cost.block_beats(tiles)
         case Elementwise():
-            formats = [stream.tile.format for stream in process.inputs]
-            function = _lane_function(operation, formats, tile.format)
-            operands = (f"broadcast<{name}, {output}>(read{n})" for n, name in enumerate(inputs))
-            arguments = ",\n    ".join([function, "write", *operands])
-            return f"elementwise<{output}>(\n    {arguments});"
+            names = [f"x{port}" for port in range(len(operands))]
+            reads = [
+                line
+                for x, name in zip(operands, names, strict=True)
+                for line in _shaped(x, name, tiles)
+            ]
+            value = _lane(operation, [f"{name}.data[@]" for name in names], inputs[0], format)
+            function.walk(reads + by_lane(f"valid_part({', '.join(names)})", value))
+            return cost.elementwise_pipeline(operation, inputs, tiles)
         case Matmul():
-            transposed = f"{operation.transpose_a}, {operation.transpose_b}".lower()
-            format = products_class(factors_of(process.inputs))
-            shape = f"{format}, {operation.group}, {operation.lanes}, {transposed}"
-            return f"matmul<{types},\n       {shape}>({ports});"
+            plan = process.matmul_plan
+            settings = (
+                f"{products_class(cost.factors_of(inputs))}, /*GROUP=*/{operation.group},\n"
+                f"         /*TRANSPOSE_A=*/{str(operation.transpose_a).lower()}, "
+                f"/*TRANSPOSE_B=*/{str(operation.transpose_b).lower()}, "
+                f"/*BANDS=*/{plan.bands}, /*IDLE=*/{plan.idle}"
+            )
+            use_unit(
+                function, f"Matmul<{types},\n         {settings}>", buffers, when("unit.work(y)")
+            )
+            return plan.pipeline
         case Reduce(name=name):
-            kind = "IntegerRow" if tile.format.is_integer else "Row"
-            return f"reduce_rows<{kind}{name.title()}, {types}>({ports});"
+            kind = f"{'Integer' * format.is_integer}Row{name.title()}"
+            function.statements.append(f"RowReduction<{kind}, {types}> unit;")
+            function.walk([*operands[0].read("x0"), *when("unit.take(x0, y)")])
+            whole_row = Stream(inputs[0].tile, power_of_two(inputs[0].tile.cols))
+            return cost.reduce_pipeline(operation, whole_row)
         case Transpose():
-            return f"transpose<{types}>({ports});"
-        case Trsm():
-            return f"trsm<{types}>({ports});"
-        case Potrf():
-            return f"potrf<{types}>({ports});"
-        case Constant(value=value):
-            return f"fill<{output}>({literal(value, tile.format)}, write);  // {value}"
+            use_unit(function, f"Transpose<{types}>", buffers, every_cycle)
+            return cost.FETCH_LATENCY
+        case Trsm() | Potrf():
+            phases = cost.EliminationPlan(operation, tiles)
+            loops = {"ROOT": phases.root_loop} if isinstance(operation, Potrf) else {}
+            loops |= {"DIVIDE": phases.divide_loop, "UPDATE": phases.update_loop}
+            settings = ", ".join(f"/*{name}=*/{cycles}" for name, cycles in loops.items())
+            kind = f"{type(operation).__name__}<{types}, {settings}>"
+            use_unit(function, kind, buffers, when("unit.work(y)"))
+            # A factor passes through one more RAM, which turns its columns into rows.
+            return max(loops.values()) - 1 + cost.FETCH_LATENCY * isinstance(operation, Potrf)
+        case Constant(value=number):
+            function.walk(by_lane("", f"{literal(number, format)} /* {number} */"))
         case Parameter(name=name):
-            return f"fill<{output}>(start.{scope.spelling.symbol(name)}, write);"
+            function.walk(by_lane("", f"start.{function.spelling.symbol(name)}"))
         case Count(start=start, stop=stop):
-            length = Affine.of(tile.rows * tile.cols) if stop is None else stop - start
-            shape = f"{output}, {str(not tile.format.is_integer).lower()}"
-            return f"count_from<{shape}>({scope.affine(start)}, {scope.affine(length)}, write);"
-        case Load():
-            return transfer(operation, output, system, scope, further_pointers(network, process))
+            valid = "" if stop is None else f"first_elements<{out}>({scope.affine(stop - start)})"
+            place = "beat.col(@)" if tiles.tile.rows == 1 else "beat.row"
+            value = f"int32_t({place} + {scope.affine(start)})"
+            function.walk(by_lane(valid, value if format.is_integer else f"from_integer({value})"))
+            return HANDING_ON + (0 if format.is_integer else latency.convert_latency(INT32, format))
+    return HANDING_ON
+
+
+def _shaped(operand: Operand, name: str, result: Stream) -> list[str]:
+    """Reads an operand's beat, in the shape of the result."""
+    tile = operand.tiles.tile
+    if (tile.rows, tile.cols) == (result.tile.rows, result.tile.cols):
+        return operand.read(name)
+    function, repeater = operand.function, f"{name}_repeated"
+    kind = f"Broadcast<{operand.type}, {function.spelling.stream(result)}>"
+    function.statements.append(f"{kind} {repeater};")
+    due = block(f"if ({repeater}.is_due(beat))", operand.read_into(f"{repeater}.latest"))
+    return [*due, f"const auto {name} = {repeater}.beat(beat);"]
 
 
 def _fields(format: Format) -> str:
@@ -111,13 +174,9 @@ def converted(bits: str, source: Format, target: Format) -> str:
     return f"convert<{_fields(source)}, {_fields(target)}>({bits})"
 
 
-def _lane_function(operation: Elementwise, formats: list[Format], result: Format) -> str:
-    names = [f"x{port}" for port in range(len(formats))]
+def _lane(operation: Elementwise, elements: list[str], first: Stream, result: Format) -> str:
     if operation.name == "convert":
-        value = converted(names[0], formats[0], result)
-    else:
-        tiles = iter(names)
-        arguments = [next(tiles) if x is None else literal(x, result) for x in operation.immediates]
-        prefix = "i" if result.is_integer else "f"
-        value = f"{prefix}_{operation.name}({', '.join(arguments)})"
-    return f"[]({', '.join(f'uint32_t {name}' for name in names)}) {{ return {value}; }}"
+        return converted(elements[0], first.tile.format, result)
+    tiles = iter(elements)
+    arguments = [next(tiles) if x is None else literal(x, result) for x in operation.immediates]
+    return f"{'i' if result.is_integer else 'f'}_{operation.name}({', '.join(arguments)})"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from cosmotron.hls.addresses import size_of
 from cosmotron.hls.interface import Argument, Interface, Pointer
 from cosmotron.hls.spelling import FunctionScope, Spelling
-from cosmotron.hls.transfers import size_of
 from cosmotron.ir.rounds import Define, Lookup, Require
 from cosmotron.ir.system import Rounds, System
 from cosmotron.plan.addressing import (
@@ -14,6 +14,7 @@ from cosmotron.plan.addressing import (
     table_entry,
     table_name,
 )
+from cosmotron.plan.geometry import LEAST_BURST_LINES
 from cosmotron.plan.ports import TABLE_PORT
 from cosmotron.plan.registers import RegisterMap, Status
 from cosmotron.poly.affine import Affine
@@ -31,7 +32,8 @@ class RoundLoop:
         self._arrays = round_arrays(system)
         self.interface = Interface(system, registers, spelling)
         self._tables = {
-            name: self.interface.point(name, TABLE_PORT) for name in self._rounds.tables
+            name: self.interface.point(name, TABLE_PORT, False, LEAST_BURST_LINES).name
+            for name in self._rounds.tables
         }
         self.arguments = [self._value(argument) for argument in inner.arguments]
         self.counters = [
@@ -57,18 +59,20 @@ class RoundLoop:
         )
         return " + ".join(products) or "0"
 
-    def _start(self, pointer: Pointer, located: ArrayPart) -> str:
-        offset = self._bytes(located, located.offsets)
-        return pointer.name + ("" if offset == "0" else f" + ({offset}) / {located.element_bytes}")
+    def _offset(self, located: ArrayPart) -> str:
+        terms = self._spelling.name("offset", located.array), self._bytes(located, located.offsets)
+        return " + ".join(term for term in terms if term != "0")
 
     def _value(self, argument: Argument) -> str:
         register = argument.register
         located = self._arrays.get(register.name)
         if isinstance(argument, Pointer):
-            pointer = self.interface.point(
-                located.array if located else register.name, argument.port
-            )
-            return self._start(pointer, located) if located else pointer.name
+            array = located.array if located else register.name
+            return self.interface.point(
+                array, argument.port, argument.writes, argument.burst_words
+            ).name
+        if located and register.kind == "address":
+            return self._offset(located)
         if located and register.axis is not None:
             return self._bytes(located, [Affine.of(n) for n in located.steps[register.axis]])
         return argument.name
@@ -78,10 +82,9 @@ class RoundLoop:
         for step in self._rounds.steps:
             match step:
                 case Lookup():
-                    entry = self._start(
-                        self._tables[step.table], table_entry(step.table, step.subscripts)
-                    )
-                    yield f"const Index {symbol(step.symbol)} = int32_t(*({entry}));"
+                    offset = self._offset(table_entry(step.table, step.subscripts))
+                    entry = f"table_entry({self._tables[step.table]}, {offset})"
+                    yield f"const Index {symbol(step.symbol)} = {entry};"
                 case Define():
                     yield f"const Index {symbol(step.size)} = {scope.affine(step.value)};"
                 case Require():
@@ -98,7 +101,9 @@ class RoundLoop:
                 count = self._scope.affine(
                     (sizes[paging.axis] + (paging.length - 1)) // paging.length
                 )
-                row = self._start(self._tables[paging.table], self._arrays[table_name(name)])
+                row = (
+                    f"{self._tables[paging.table]}, {self._offset(self._arrays[table_name(name)])}"
+                )
                 yield _refusal(f"!all_below({row}, {count}, {self._scope.affine(pages)})")
 
 

@@ -1,5 +1,6 @@
 """How a network's names, expressions, types and numbers are spelt in C++."""
 
+import copy
 import re
 from collections.abc import Hashable
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from cosmotron.formats.format import Format
 from cosmotron.formats.packing import to_bits
-from cosmotron.ir.network import Network
+from cosmotron.ir.network import Nest, Network
 from cosmotron.ir.system import tile_count
 from cosmotron.ops.stream import Stream
 from cosmotron.poly.affine import Affine, Condition, Piecewise
@@ -49,10 +50,10 @@ class Spelling:
         if key not in self._identifiers:
             stem = "_".join(re.findall(r"[A-Za-z0-9]+", " ".join(map(str, parts))))
             stem = stem if stem[:1].isalpha() else f"n{stem}"
-            identifier, copy = f"{stem}_{role}", 1
+            identifier, version = f"{stem}_{role}", 1
             while identifier.lower() in self._taken:
-                copy += 1
-                identifier = f"{stem}_v{copy}_{role}"
+                version += 1
+                identifier = f"{stem}_v{version}_{role}"
             self._taken.add(identifier.lower())
             self._identifiers[key] = identifier
         return self._identifiers[key]
@@ -73,16 +74,30 @@ class FunctionScope:
 
     def __init__(self, spelling: Spelling) -> None:
         self.spelling = spelling
-        self.used: set[str] = set()
-        self.declared: set[str] = set()
+        self._used: set[str] = set()
+        self._declared: set[str] = set()
+        self._counters: dict[str, str] = {}
+
+    @property
+    def given(self) -> set[str]:
+        """The symbols that it uses and that are neither counters nor its own."""
+        return self._used - self._declared
+
+    def within(self, nest: Nest, cursor: str) -> "FunctionScope":
+        """The same scope, with the counters of a nest as members of `cursor`, if one is named."""
+        inner, prefix = copy.copy(self), f"{cursor}." if cursor else ""
+        inner._counters = {n.counter: prefix + self.spelling.symbol(n.counter) for n in nest.loops}
+        return inner
 
     def declare(self, symbol: str, value: str) -> str:
         """The statement that gives a symbol its value inside the function."""
-        self.declared.add(symbol)
+        self._declared.add(symbol)
         return f"const Index {self.spelling.symbol(symbol)} = {value};"
 
     def _symbol(self, symbol: str) -> str:
-        self.used.add(symbol)
+        if symbol in self._counters:
+            return self._counters[symbol]
+        self._used.add(symbol)
         return self.spelling.symbol(symbol)
 
     def affine(self, expression: Affine) -> str:

@@ -3,6 +3,14 @@
 from dataclasses import dataclass, field, replace
 
 from cosmotron.ir.network import Channel, Link, Network, Place, Process
+from cosmotron.ops.operation import Matmul
+from cosmotron.plan.channels import plan_channel
+
+FULL_RATE = 2
+"""The depth at which a stream takes a beat and gives one in every cycle."""
+
+POLLED_DEPTH = 8
+"""The same for a stream whose writer asks `has_room`, which keeps some for its pipeline."""
 
 
 @dataclass
@@ -18,11 +26,6 @@ class Copy:
     outgoing: list[Link] = field(default_factory=list)
 
     @property
-    def external(self) -> list[Link]:
-        """The links that are arguments of its function, in their order."""
-        return [link for link in self.incoming + self.outgoing if not is_local(link)]
-
-    @property
     def shape(self) -> tuple[object, ...]:
         """Equal for the copies of a process that differ only in their coordinates."""
         return tuple(
@@ -33,13 +36,22 @@ class Copy:
 
 def is_local(link: Link) -> bool:
     """Whether a link returns to its sender. A dataflow region cannot hold such a stream."""
-    return link.channel.sender is link.channel.receiver and link.sender == link.receiver
+    channel = link.channel
+    return (
+        channel.sender is channel.receiver and link.sender == link.receiver and not channel.buffer
+    )
 
 
-def stream_depth(channel: Channel) -> int:
-    """A stream's depth in beats. A buffer's tiles wait in the stream, so it must hold them all."""
-    slots = channel.buffer.slots if channel.buffer else 0
-    return max(channel.depth, slots * channel.stream.beats)
+def stream_depth(network: Network, channel: Channel) -> int:
+    """In beats: what the RTL's queues on this channel hold, which for a buffer is not its slots."""
+    sender, stored = channel.sender, channel.stream
+    queues = [(queue.stream, queue.depth) for queue in plan_channel(network, channel).short_queues]
+    if isinstance(sender.operation, Matmul) and sender.output:
+        plan = sender.matmul_plan
+        # A band's results come at once, in its last chunk.
+        queues += [(sender.output, plan.longest_band)] * (plan.chunks > 1)
+    short = sum(-(-depth * stored.row_beats // tiles.row_beats) for tiles, depth in queues)
+    return short + (FULL_RATE if channel.buffer else channel.depth)
 
 
 def copy_classes(network: Network) -> list[list[Copy]]:

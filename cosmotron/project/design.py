@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cosmotron.hls.emit import emit_hls
+from cosmotron.hls.emit import emit_hls, hls_multipliers
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.plan.devices import Device, device_of
@@ -52,8 +52,15 @@ def write_files(files: Mapping[str, bytes], folder: Path) -> None:
         (folder / name).write_bytes(content)
 
 
-def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls", "project")) -> Design:
-    """Schedules a system and emits it through the given back ends. `project` needs `rtl`."""
+def build_design(
+    system: System,
+    back_ends: Collection[str] = ("rtl", "hls", "project"),
+    hls_job: Callable[[Network], Mapping[str, bytes]] | None = None,
+) -> Design:
+    """Schedules a system and emits it through the given back ends. `project` needs `rtl`.
+
+    `hls_job` gives the files of a job for the HLS test bench.
+    """
     device = device_of(system)
     network = build_network(system)
     report = network_report(network) | {"device": device.model_dump()}
@@ -66,9 +73,12 @@ def build_design(system: System, back_ends: Collection[str] = ("rtl", "hls", "pr
         texts |= simulation_files(system, report, verilog)
         if "project" in back_ends:
             texts |= project_files(system, report, verilog)
+    job = hls_job(network) if hls_job else {}
     if "hls" in back_ends:
-        texts |= {f"hls/{name}": text for name, text in emit_hls(network).items()}
-    files = {name: texts[name].encode() for name in sorted(texts)}
+        report["hls_multipliers"] = hls_multipliers(network)
+        texts |= {f"hls/{name}": text for name, text in emit_hls(network, job).items()}
+    files = {name: text.encode() for name, text in texts.items()}
+    files = dict(sorted((files | {f"hls/{name}": data for name, data in job.items()}).items()))
     report["files"] = {name: file_hash(content) for name, content in files.items()}
     return Design(system, report, files)
 

@@ -18,6 +18,9 @@ from cosmotron.tools.process import Finished, build_step, execute
 from cosmotron.tools.programs import compiler_settings, find_compiler
 
 _HLS_OPTIONS = ("-std=c++17", "-O1", "-Ihls/include", "-Ihls/csim")
+_HLS_BENCH = "hls/bench.cpp"
+_HLS_SHARED = ("hls/bench.", "hls/job.h", "hls/csim/")
+_CPP_ENDINGS = (".cpp", ".h", ".hpp")
 _NAMED_CHANNELS = 12
 _FIGURES = ("cycles", "bytes_read", "bytes_written", "read_bursts", "write_bursts")
 
@@ -66,7 +69,7 @@ def run_rtl(
 
 
 def checked_figures(target: str, design: Design, finished: Finished) -> dict[str, int]:
-    """What a simulation of the Verilog measured. A hang or an error status is raised."""
+    """What a simulation measured. A hang or an error status is raised."""
     reported = _reported(finished)
     if "blocked" in reported:
         raise SimulationError(stall_message(design, reported["blocked"], reported["starved"]))
@@ -74,8 +77,8 @@ def checked_figures(target: str, design: Design, finished: Finished) -> dict[str
     return {key: reported[key][0] for key in _FIGURES if key in reported}
 
 
-def _memory_settings(design: Design, machine: Machine) -> dict[str, float]:
-    if "sim/memory_timing.h" in design.files:
+def _memory_settings(design: Design, machine: Machine, bench: str = "sim") -> dict[str, float]:
+    if f"{bench}/memory_timing.h" in design.files:
         return {f"memory {key}": value for key, value in machine.memory.items()}
     if machine.memory != REFERENCE.memory:
         raise CosmotronError(
@@ -89,19 +92,32 @@ def _memory_settings(design: Design, machine: Machine) -> dict[str, float]:
 def run_hls(
     design: Design, image: Image, machine: Machine = REFERENCE
 ) -> tuple[dict[str, np.ndarray], dict[str, int]]:
-    """The C simulation is not timed, so `machine` has no effect."""
+    """The outputs, and the figures of the timed C simulation, which an earlier folder lacks."""
+    settings = _memory_settings(design, machine, "hls/csim")
     program = _build_hls(design)
     announce("Running the HLS code")
-    finished, memory = _run_job(program, design, image, {})
-    _check_ended_well("HLS", finished)
-    return image.outputs(memory), {}
+    finished, memory = _run_job(program, design, image, settings)
+    figures = checked_figures("HLS", design, finished)
+    return image.outputs(memory), figures | {"modelled": "cycles" in figures}
 
 
 def _build_hls(design: Design) -> Path:
+    sources = {n: text for n, text in design.under("hls/").items() if n.endswith(_CPP_ENDINGS)}
+    units = sorted(name for name in sources if name.endswith(".cpp") and name.count("/") == 1)
+    if _HLS_BENCH in units:
+        units[units.index(_HLS_BENCH)] = str(compiled_bench(sources))
+    return _compiled(sources, units, "testbench")
+
+
+def compiled_bench(sources: Mapping[str, bytes]) -> Path:
+    """The object file of the simulator and the bench, which all designs share."""
+    shared = {n: text for n, text in sources.items() if n.startswith(_HLS_SHARED)}
+    return _compiled(shared, ["-c", _HLS_BENCH], "bench.o")
+
+
+def _compiled(sources: Mapping[str, bytes], arguments: list[str], result: str) -> Path:
     compiler = find_compiler()
-    sources = design.under("hls/")
-    units = [name for name in sources if name.endswith(".cpp") and name.count("/") == 1]
-    command = [str(compiler.path), *_HLS_OPTIONS, *sorted(units), "-o", "testbench"]
+    command = [str(compiler.path), *_HLS_OPTIONS, *arguments, "-o", result]
 
     def fill(entry: Path) -> None:
         announce("Compiling the HLS code (once for each design)")
@@ -109,7 +125,7 @@ def _build_hls(design: Design) -> Path:
         build_step("Compiling the HLS code", command, entry, compiler.environment())
 
     key = digest(sources, compiler.version, compiler_settings(), *command)
-    return cached("hls", key, fill) / "testbench"
+    return cached("hls", key, fill) / result
 
 
 def _run_job(

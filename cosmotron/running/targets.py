@@ -112,7 +112,9 @@ def _on_rtl(design: Design, image: Image, request: RunRequest) -> OutputsAndFigu
 
 
 def _on_hls(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
-    return run_hls(design, image, request.machine)
+    outputs, figures = run_hls(design, image, request.machine)
+    multipliers = design.report.get("hls_multipliers", design.report["multipliers"])
+    return outputs, figures | {"multipliers": multipliers}
 
 
 def _on_soc(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
@@ -127,6 +129,7 @@ def _on_chiplets(request: RunRequest, system: System, inputs: Arrays) -> Outputs
     built = (request.design or request).system
     given = None if request.inputs is None else inputs
     outputs, figures = run_chiplets(system, built, given, request.machine)
+    figures |= {"modelled": True}
     return outputs, figures | {"warnings": (_ROUNDS_SIMULATED,) if request.system.rounds else ()}
 
 
@@ -138,7 +141,7 @@ TARGETS = {
     "reference": Target(_on_reference, exact=True),
     "model": Target(_on_model),
     "rtl": Target(Hardware("rtl", find_verilator, _on_rtl), takes_machine=True),
-    "hls": Target(Hardware("hls", find_compiler, _on_hls)),
+    "hls": Target(Hardware("hls", find_compiler, _on_hls), takes_machine=True),
     "soc": Target(Hardware("rtl", find_simulation_tools, _on_soc), takes_board=True),
     "board": Target(Hardware("rtl", find_pyserial, _on_board), takes_board=True, takes_port=True),
     "chiplets": Target(_on_chiplets, takes_machine=True, times_alone=True),

@@ -10,7 +10,8 @@ from cosmotron.lang.load import bundled_designs, load_system
 from cosmotron.schedule import build_network
 
 CALL = re.compile(r"(COSMOTRON_PROCESS|hls_thread_local hls::task \w+)\((.*)\)")
-STREAM = re.compile(r"hls_thread_local hls::stream<[\w:]+, (\d+)> (\w+)(?:\(.*\)|\[\d+\])")
+STREAM = re.compile(r"hls_thread_local hls::stream<[\w:<>]+, (\d+)> (\w+)(?:\(.*\)|\[\d+\])")
+UNITS = ("beats", "buffers", "loads", "matrix", "memory", "mx", "solves", "stores", "vector")
 
 
 def code(text):
@@ -58,14 +59,13 @@ def test_processes_share_nothing_but_streams(calls, files):
     """An array as a dataflow channel passes C simulation, and gives zero tiles on a board."""
     for _, pairs in calls:
         for parameter, _ in pairs:
-            is_scalar = re.fullmatch(r"uint32_t \w+", parameter)
-            is_memory = re.fullmatch(r"(const )?uint\d+_t\* (tensor|scales|pages)", parameter)
+            is_scalar = re.fullmatch(r"uint(32|64)_t \w+", parameter)
+            is_memory = parameter == "BusPort port"
             assert is_scalar or is_memory or re.fullmatch(r"hls::stream<.*>& \w+", parameter)
     assert not re.findall(r"(?m)^static (?!void)|^ +static ", code(files["processes.h"]))
 
 
-def test_every_process_is_called_and_tasks_take_only_streams(network, calls):
-    assert len(calls) == sum(len(network.places(process)) for process in network.processes)
+def test_tasks_take_only_streams(calls):
     for is_task, pairs in calls:
         assert is_task == all(parameter.startswith("hls::stream<") for parameter, _ in pairs)
 
@@ -81,20 +81,24 @@ def test_each_stream_has_one_writer_one_reader_and_its_depth(region, calls, file
     assert dict(re.findall(r"stream variable=(\w+) depth=(\d+)", files["kernel.cpp"])) == depths
 
 
-def test_loads_come_first_and_stores_last(calls):
-    def stage(is_task, pairs):
-        return 1 if is_task else 0 if pairs[1][0].startswith("const") else 2
+def test_all_that_a_function_waits_for_comes_before_it(calls):
+    """Vitis simulates the functions that are not tasks one after another."""
 
-    stages = [stage(*call) for call in calls]
-    assert stages == sorted(stages)
-    assert set(stages) == {0, 1, 2}
+    def ends(pairs, role):
+        return {argument for name, argument in pairs if name.endswith(role)}
+
+    written, read = set(), set()
+    for is_task, pairs in calls:
+        written |= ends(pairs, "_out")
+        read |= ends(pairs, "_in")
+        assert is_task or read <= written
 
 
 def test_each_pointer_has_its_own_bundle_and_one_user(calls, files):
-    ports = re.findall(r"m_axi port=(\w+) bundle=(\w+) offset=slave depth=\d+", files["kernel.cpp"])
-    users = Counter(arg for _, pairs in calls for name, arg in pairs if "*" in name)
+    ports = re.findall(r"m_axi port=(\w+_tensor) bundle=(\w+) offset=slave", files["kernel.cpp"])
+    users = Counter(arg for _, pairs in calls for name, arg in pairs if "BusPort" in name)
     assert set(users.values()) == {1}
-    assert [port for port, _ in ports] == re.findall(r"\* (\w+),", code(files["kernel.h"]))
+    assert [port for port, _ in ports] == re.findall(r"BusPort (\w+),", code(files["kernel.h"]))
     if "every_round" in files["kernel.cpp"]:
         given = files["kernel.cpp"].split("  one_round(")[1].split(";")[0]
         pointers = re.findall(r"(?m)^ +(\w+_tensor)\b", given)
@@ -111,16 +115,37 @@ def test_every_argument_is_a_control_register(files):
 
 def test_synthesized_code_keeps_to_the_subset(files):
     names = ["kernel.cpp", "processes.h", *(name for name in files if name.startswith("include/"))]
+    names.remove("include/cosmotron_threads.h")  # only for Vitis's simulation
     text = code("".join(files[name] for name in names))
     assert not re.findall(r"\b(?:new|delete|malloc|virtual|throw|half|float|double)\b", text)
-    allowed = {"cstdint", "type_traits", "hls_stream.h", "hls_task.h"}
+    allowed = {"cstdint", "type_traits", "hls_stream.h", "hls_task.h", "hls_burst_maxi.h"}
     assert set(re.findall(r"#include <(.*)>", text)) <= allowed
     assert set(re.findall(r"(?i)#pragma HLS pipeline(.*)", text)) == {" II=1 style=flp"}
     assert "csim/" not in files["run_hls.tcl"] + files["hls_config.cfg"]
     assert "-Icsim" not in files["run_hls.tcl"] + files["hls_config.cfg"]
 
 
+def test_the_clock_counts_the_iterations_of_each_pipelined_loop(files):
+    text = "".join(text for name, text in files.items() if name.startswith(("include/", "proc")))
+    after_pragmas = re.findall(r"#pragma HLS pipeline.*\n *(\w+)", text)
+    assert after_pragmas == re.findall(r"(COSMOTRON_CYCLE)\(\d+\)", text)
+
+
+def test_no_other_loop_takes_a_cycle(files):
+    """Each loop of a process is pipelined or unrolled, so none hides from the clock."""
+    units = (f"include/cosmotron_{name}.h" for name in UNITS)
+    text = code("".join(files[name] for name in ("processes.h", *units)))
+    openings = re.findall(r"\b(?:for|while) \(.*\n *(#pragma HLS \w+|\w+)", text)
+    assert set(openings) == {"#pragma HLS pipeline", "#pragma HLS unroll", "COSMOTRON_EXPECT"}
+
+
+def test_there_are_no_identity_adapters_or_constant_guards(files):
+    assert not re.findall(r"(?:Pack|Unpack|Broadcast)<(\w+), \1>", files["processes.h"])
+    assert not re.findall(r"if \((?:true|false)\)", files["processes.h"])
+
+
 def test_every_function_opens_with_its_equation(network, files):
+    assert not re.findall(r"\n\nstatic void", files["processes.h"])
     for process in network.processes:
         equation = re.escape(" ".join(process.comment.splitlines()[0].split()))
         assert re.search(rf"// `{equation}`\n(//.*\n)*static void ", files["processes.h"])

@@ -1,12 +1,6 @@
-// Cooperative fibres for C simulation. One runs at a time, until it waits, so a run is repeatable
-// and a deadlock is simply the moment at which none is ready. Never on the synthesis include path.
+// Cooperative fibres for C simulation. Never on the synthesis include path.
 #ifndef COSMOTRON_FIBRES_H
 #define COSMOTRON_FIBRES_H
-
-#if defined(__APPLE__) && !defined(_XOPEN_SOURCE)
-#define _XOPEN_SOURCE 700
-#define _DARWIN_C_SOURCE
-#endif
 
 #include <setjmp.h>
 #include <sys/mman.h>
@@ -14,8 +8,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <deque>
-#include <functional>
 
 namespace cosmotron {
 namespace csim {
@@ -28,82 +20,44 @@ extern "C" [[noreturn]] void cosmotron_jump(jmp_buf, int) __asm__("_longjmp");
 [[noreturn]] inline void cosmotron_jump(jmp_buf to, int value) { _longjmp(to, value); }
 #endif
 
-struct Fibre {
-  std::function<void()> body;
-  void* stack = nullptr;  // set once it has started
-  bool ended = false;
-  jmp_buf resume_point;
-};
-
-class Scheduler {
+// A function on a stack of its own, which it never leaves by returning.
+class Fibre {
  public:
-  static Scheduler& get() {
-    static Scheduler only;
-    return only;
+  ~Fibre() {
+    if (base) munmap(base, mapped);
   }
 
-  Fibre* current = nullptr;
-
-  void spawn(std::function<void()> body) { wake(new Fibre{std::move(body), nullptr, false, {}}); }
-
-  void wake(Fibre* fibre) { ready.push_back(fibre); }
-
-  // Leaves the current fibre until it is woken.
-  void suspend() {
-    if (!_setjmp(current->resume_point)) cosmotron_jump(home, 1);
-  }
-
-  void run_until_all_wait(size_t stack_bytes) {
-    while (!ready.empty()) {
-      current = ready.front();
-      ready.pop_front();
-      enter(stack_bytes);
-      if (current->ended) {
-        spare_stacks.push_back(current->stack);
-        delete current;
-      }
-    }
-    current = nullptr;
-  }
-
- private:
-  static constexpr size_t GUARD_BYTES = 1 << 16;
-
-  std::deque<Fibre*> ready;
-  std::deque<void*> spare_stacks;
-  jmp_buf home;
-
-  void enter(size_t stack_bytes) {
-    if (_setjmp(home)) return;
-    if (current->stack) cosmotron_jump(current->resume_point, 1);
-    if (spare_stacks.empty()) spare_stacks.push_back(new_stack(stack_bytes));
-    current->stack = spare_stacks.back();
-    spare_stacks.pop_back();
-    ucontext_t context;
-    getcontext(&context);
-    context.uc_stack.ss_sp = current->stack;
-    context.uc_stack.ss_size = stack_bytes;
-    context.uc_link = nullptr;
-    makecontext(&context, run_current, 0);
-    setcontext(&context);
-  }
-
-  static void run_current() {
-    get().current->body();
-    get().current->ended = true;
-    get().suspend();
-  }
-
-  static void* new_stack(size_t bytes) {
-    void* base = mmap(nullptr, GUARD_BYTES + bytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+  // Runs it until it suspends. The first call starts `entry` on a new stack.
+  void resume(void (*entry)(), size_t stack_bytes) {
+    if (_setjmp(caller)) return;
+    if (base) cosmotron_jump(resume_point, 1);
+    mapped = GUARD_BYTES + stack_bytes;
+    base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE,
+                -1, 0);
     if (base == MAP_FAILED) {
       std::perror("cannot allocate a stack for a process");
       std::exit(EXIT_FAILURE);
     }
     mprotect(base, GUARD_BYTES, PROT_NONE);
-    return static_cast<char*>(base) + GUARD_BYTES;
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack.ss_sp = static_cast<char*>(base) + GUARD_BYTES;
+    context.uc_stack.ss_size = stack_bytes;
+    context.uc_link = nullptr;
+    makecontext(&context, entry, 0);
+    setcontext(&context);
   }
+
+  void suspend() {
+    if (!_setjmp(resume_point)) cosmotron_jump(caller, 1);
+  }
+
+ private:
+  static constexpr size_t GUARD_BYTES = 1 << 16;
+
+  void* base = nullptr;
+  size_t mapped = 0;
+  jmp_buf caller, resume_point;
 };
 
 }  // namespace csim

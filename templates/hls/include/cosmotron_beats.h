@@ -1,46 +1,10 @@
-// Tiles as beats, and the two ends of a channel.
+// Tiles as beats, and the repackers at the ends of a channel.
 #ifndef COSMOTRON_BEATS_H
 #define COSMOTRON_BEATS_H
 
-#include <hls_stream.h>
-#include <hls_task.h>
-
-#include <cstdint>
-#include <type_traits>
-
-// The headers in csim/ define these, to run every process at once and to check the schedule.
-#ifndef COSMOTRON_CSIM
-#define COSMOTRON_PROCESS(function, ...) function(__VA_ARGS__)
-#define COSMOTRON_SIMULATE(stack_bytes)
-#define COSMOTRON_WIRING
-#define COSMOTRON_EXPECT(condition, name, fault)
-#endif
+#include "cosmotron_control.h"
 
 namespace cosmotron {
-
-// Wide enough for a size times any coefficient.
-using Index = int64_t;
-
-inline Index floor_div(Index numerator, Index divisor) {
-#pragma HLS inline
-  return (numerator < 0 ? numerator - (divisor - 1) : numerator) / divisor;
-}
-
-constexpr Index least(Index only) { return only; }
-
-template <class... Rest>
-constexpr Index least(Index a, Index b, Rest... rest) {
-  return least(a < b ? a : b, rest...);
-}
-
-constexpr Index greatest(Index a, Index b) { return a < b ? b : a; }
-
-constexpr int round_up(int value, int step) { return (value + step - 1) / step * step; }
-
-// The narrowest unsigned type with COUNT values.
-template <int64_t COUNT>
-using Below = std::conditional_t<COUNT <= 1 << 8, uint8_t,
-                                 std::conditional_t<COUNT <= 1 << 16, uint16_t, uint32_t>>;
 
 // The last valid row and column of a tile.
 struct Valid {
@@ -67,17 +31,7 @@ struct Tiles {
     Below<COLS> last_col;
   };
 
-  // What travels to a buffer.
-  struct SlotBeat {
-    Beat beat;
-    uint32_t slot;
-  };
-
-  static constexpr int row(int beat) { return beat / ROW_BEATS; }
-  static constexpr int first_col(int beat) { return beat % ROW_BEATS * LANES; }
-  static constexpr bool ends_row(int beat) { return beat % ROW_BEATS == ROW_BEATS - 1; }
-
-  static Beat blank(Valid valid) {
+  static Beat blank(Valid valid = {ROWS - 1, COLS - 1}) {
 #pragma HLS inline
     Beat beat = {};
     beat.last_row = valid.last_row;
@@ -86,103 +40,85 @@ struct Tiles {
   }
 };
 
-template <class Beat>
-Valid valid_part(const Beat& beat) {
+// What is valid in all of these beats' tiles.
+template <class... Beats>
+Valid valid_part(const Beats&... beats) {
 #pragma HLS inline
-  return {int(beat.last_row), int(beat.last_col)};
+  return {int(least(beats.last_row...)), int(least(beats.last_col...))};
 }
 
-// Gathers a process's beats into a channel's, which are at least as wide.
+// Counts through the beats of a tile.
+template <class Shape>
+struct Position {
+  Counter<Shape::ROWS> row;
+  Counter<Shape::ROW_BEATS> part;
+
+  int col(int lane) const { return part * Shape::LANES + lane; }
+  bool ends_row() const { return part == Shape::ROW_BEATS - 1; }
+  bool ends_tile() const { return ends_row() && row == Shape::ROWS - 1; }
+
+  // Gives whether the tile has ended.
+  bool step() { return part.step() && row.step(); }
+};
+
+// Gathers a process's beats into a channel's, which are wider.
 template <class Narrow, class Wide>
 class Pack {
-  static_assert(Wide::LANES % Narrow::LANES == 0, "a channel has at least its sender's lanes");
-
  public:
-  // Whether the channel's beat is now complete.
-  bool add(int beat, const typename Narrow::Beat& part) {
+  typename Wide::Beat wide = {};
+
+  // Gives whether `wide` is now complete.
+  bool add(const typename Narrow::Beat& beat) {
 #pragma HLS inline
-    const int first = Narrow::first_col(beat) % Wide::LANES;
+#pragma HLS array_partition variable=wide.data complete
+    const int first = part * Narrow::LANES % Wide::LANES;
     for (int lane = 0; lane < Narrow::LANES; ++lane) {
 #pragma HLS unroll
-      wide.data[first + lane] = part.data[lane];
+      wide.data[first + lane] = beat.data[lane];
     }
-    wide.last_row = part.last_row;
-    wide.last_col = part.last_col;
-    return first + Narrow::LANES == Wide::LANES || Narrow::ends_row(beat);
+    wide.last_row = beat.last_row;
+    wide.last_col = beat.last_col;
+    return part.step() || first + Narrow::LANES == Wide::LANES;
   }
 
-  typename Wide::Beat wide = {};
+ private:
+  Counter<Narrow::ROW_BEATS> part;
 };
 
-// Cuts a channel's beats into a process's. The source is a stream or a `Slots`.
+// Cuts a channel's beats into a process's, which are narrower.
 template <class Narrow, class Wide>
 class Unpack {
-  static_assert(Wide::LANES % Narrow::LANES == 0, "a channel has at least its receiver's lanes");
-
  public:
-  template <class Source>
-  typename Narrow::Beat read(Source& source, int beat) {
+  typename Narrow::Beat read(hls::stream<typename Wide::Beat>& stream) {
 #pragma HLS inline
-    const int first = Narrow::first_col(beat) % Wide::LANES;
-    if (first == 0) wide = source.read();
-    typename Narrow::Beat part = Narrow::blank(valid_part(wide));
-    for (int lane = 0; lane < Narrow::LANES; ++lane) {
-#pragma HLS unroll
-      part.data[lane] = wide.data[first + lane];
-    }
-    return part;
+    if (first() == 0) wide = stream.read();
+    return next();
+  }
+
+  bool read_nb(hls::stream<typename Wide::Beat>& stream, typename Narrow::Beat& beat) {
+#pragma HLS inline
+    if (first() == 0 && !stream.read_nb(wide)) return false;
+    beat = next();
+    return true;
   }
 
  private:
   typename Wide::Beat wide = {};
-};
+  Counter<Narrow::ROW_BEATS> part;
 
-// The receiver's half of a buffer. Tiles wait in the stream until a read needs them, or needs one
-// behind them. The schedule frees a slot before it is written again, so theirs are free by then.
-template <class Stored, int SLOTS>
-class Slots {
- public:
-  explicit Slots(const char* name) : name(name) {
-#pragma HLS inline
-#pragma HLS aggregate variable=memory
-    for (int slot = 0; slot < SLOTS; ++slot) full[slot] = false;
-  }
+  int first() const { return part * Narrow::LANES % Wide::LANES; }
 
-  // Waits until the slot is full. The next calls of `read` give its beats.
-  void open(hls::stream<typename Stored::SlotBeat>& arriving, int slot, bool release) {
+  typename Narrow::Beat next() {
 #pragma HLS inline
-    COSMOTRON_EXPECT(0 <= slot && slot < SLOTS, name, "is read outside its slots");
-    while (!full[slot]) {
-      uint32_t target = 0;
-      for (int beat = 0; beat < Stored::BEATS; ++beat) {
-#pragma HLS pipeline II=1 style=flp
-        const typename Stored::SlotBeat next = arriving.read();
-        target = next.slot;
-        COSMOTRON_EXPECT(target < SLOTS && !full[target], name, "is written where no slot is free");
-        memory[target * Stored::BEATS + beat] = next.beat;
-      }
-      full[target] = true;
+#pragma HLS array_partition variable=wide.data complete
+    typename Narrow::Beat beat = Narrow::blank(valid_part(wide));
+    for (int lane = 0; lane < Narrow::LANES; ++lane) {
+#pragma HLS unroll
+      beat.data[lane] = wide.data[first() + lane];
     }
-    full[slot] = !release;
-    address = slot * Stored::BEATS;
+    part.step();
+    return beat;
   }
-
-  typename Stored::Beat read() {
-#pragma HLS inline
-    return memory[address++];
-  }
-
-  void expect_empty() const {
-    for (int slot = 0; slot < SLOTS; ++slot) {
-      COSMOTRON_EXPECT(!full[slot], name, "does not end empty");
-    }
-  }
-
- private:
-  const char* name;
-  typename Stored::Beat memory[SLOTS * Stored::BEATS];
-  bool full[SLOTS];
-  int address = 0;
 };
 
 }  // namespace cosmotron

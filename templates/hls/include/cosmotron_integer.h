@@ -3,6 +3,7 @@
 #define COSMOTRON_INTEGER_H
 
 #include "cosmotron_arith.h"
+#include "cosmotron_vector.h"
 
 namespace cosmotron {
 
@@ -66,27 +67,11 @@ struct IntegerProducts {
     for (int i = 0; i < TERMS; ++i) total += uint32_t(int64_t(A::value(a[i])) * B::value(b[i]));
     return total;
   }
-  static uint32_t add(uint32_t a, uint32_t b) { return a + b; }
+  static uint32_t add(uint32_t a, uint32_t b) { return i_add(a, b); }
 };
 
-template <uint32_t (*COMBINE)(uint32_t, uint32_t), uint32_t NEUTRAL_>
-struct IntegerRow {
-  static constexpr uint32_t NEUTRAL = NEUTRAL_;
-
-  template <int N>
-  static uint32_t of(const uint32_t (&row)[N]) {
-#pragma HLS inline
-    uint32_t result = NEUTRAL;
-    for (int col = 0; col < N; ++col) {
-#pragma HLS unroll
-      result = COMBINE(result, row[col]);
-    }
-    return result;
-  }
-};
-
-using IntegerRowSum = IntegerRow<i_add, 0>;
-using IntegerRowMax = IntegerRow<i_max, 0x80000000u>;
+using IntegerRowSum = RowTree<i_add, 0>;
+using IntegerRowMax = RowTree<i_max, 0x80000000u>;
 
 }  // namespace cosmotron
 

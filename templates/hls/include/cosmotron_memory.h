@@ -1,8 +1,9 @@
-// Loads and stores of one tile. Each row is one run of consecutive elements, so that it can burst.
+// Where tiles lie in memory, the bursts that move them, and the tables of a design with rounds.
 #ifndef COSMOTRON_MEMORY_H
 #define COSMOTRON_MEMORY_H
 
 #include "cosmotron_beats.h"
+#include "cosmotron_bus.h"
 
 namespace cosmotron {
 
@@ -38,126 +39,128 @@ struct Cut {
 
   bool holds(int row) const { return matrix_exists && rows.holds(row); }
 
-  // In elements of this many bits, from the tensor's address.
+  // In elements of this many bits, from the pointer.
   Index row_start(int row, int bits) const {
     return (matrix_bytes + rows.place(row) * row_bytes) * 8 / bits + cols.start;
   }
+
+  // The cut for one row, where the rows lie in pages of `length` and this one starts at `page_bytes`.
+  Cut in_page(int row, int length, Index page_bytes) const {
+    const Index earlier_rows = rows.place(row) / length * length;
+    return {matrix_exists, matrix_bytes + page_bytes - earlier_rows * row_bytes, row_bytes, rows, cols};
+  }
 };
 
-// Two 4-bit elements share a byte, the first in its low half.
-template <int BITS, class Word>
-Word element_at(const Word* tensor, Index at) {
-#pragma HLS inline
-  return BITS == 4 ? tensor[at / 2] >> at % 2 * 4 & 0xF : tensor[at];
-}
-
-// The page that holds element `start` of an axis of this extent, or -1 outside it.
-inline Index page_number(const uint32_t* pages, Index start, Index extent, int length) {
-#pragma HLS inline
-  return 0 <= start && start < extent ? Index(int32_t(pages[start / length])) : -1;
-}
-
-// The elements of that page that lie on the axis.
+// Of the page that holds element `start` of an axis, the elements that lie on the axis.
 inline Index page_extent(Index start, Index extent, int length) {
 #pragma HLS inline
   return 0 <= start && start < extent ? least(extent - start / length * length, length) : 0;
 }
 
-// A tile whose rows lie in several pages of `length` rows each.
-struct PagedCut : Cut {
-  const uint32_t* pages;
-  int length;
-  Index page_bytes;
-
-  Index row_start(int row, int bits) const {
-    const Index at = rows.start + row;
-    const Index page = page_number(pages, at, rows.extent, length);
-    return (matrix_bytes + page * page_bytes + at % length * row_bytes) * 8 / bits + cols.start;
-  }
+// Lines that follow each other in memory. A line is a word of the bus, or several for a load that
+// is spread over ports. On a stream, a burst of no lines ends the run.
+struct Burst {
+  uint64_t first;
+  uint32_t lines;
 };
 
-inline bool all_below(const uint32_t* numbers, Index count, Index bound) {
+// Joins lines that follow each other into bursts of up to LONGEST.
+template <int LONGEST>
+class BurstJoiner {
+ public:
+  // Gives the burst that these lines end, which may have none.
+  Burst add(Burst next) {
 #pragma HLS inline
+    const bool joins = next.first == open.first + open.lines && open.lines + next.lines <= LONGEST;
+    const Burst ended = {open.first, joins ? 0 : open.lines};
+    open = joins ? Burst{open.first, open.lines + next.lines} : next;
+    return ended;
+  }
+
+  Burst flush() {
+#pragma HLS inline
+    const Burst ended = open;
+    open.lines = 0;
+    return ended;
+  }
+
+ private:
+  Burst open = {};
+};
+
+// Lines that follow each other in memory, and where they are kept. Without any, `first` is past `last`.
+struct Run {
+  uint64_t first, last, place;
+};
+
+// The latest run of each row of a panel.
+template <int SLOTS>
+class Runs {
+ public:
+  Runs() {
+#pragma HLS inline
+#pragma HLS aggregate variable=runs
+#pragma HLS array_partition variable=known complete
+  }
+
+  // The slot that was written last is taken from a register, since the RAM does not have it yet.
+  Run recall(int slot) {
+#pragma HLS inline
+#pragma HLS dependence variable=runs type=inter direction=RAW distance=2 dependent=true
+    if (!known[slot]) return {1, 0, 0};
+    if (slot == latest_slot) return latest;
+    return runs[slot];
+  }
+
+  void keep(int slot, const Run& run) {
+#pragma HLS inline
+    runs[slot] = latest = run;
+    known[slot] = true;
+    latest_slot = slot;
+  }
+
+ private:
+  Run runs[SLOTS];
+  bool known[SLOTS] = {};
+  Run latest = {};
+  int latest_slot = 0;
+};
+
+template <>
+class Runs<0> {
+ public:
+  Run recall(int) { return {1, 0, 0}; }
+  void keep(int, const Run&) {}
+};
+
+// The INT32 that lies `offset` bytes from the pointer.
+template <int BUS>
+Index table_entry(hls::burst_maxi<Bytes<BUS>> port, uint64_t offset) {
+#pragma HLS inline
+  port.read_request(offset / BUS, 1);
+  return int32_t(port.read().template element<32>(offset % BUS / 4));
+}
+
+// Whether `count` entries from there on all lie from 0 to below `bound`.
+template <int BUS>
+bool all_below(hls::burst_maxi<Bytes<BUS>> port, uint64_t offset, Index count, Index bound) {
+#pragma HLS inline
+  if (count <= 0) return true;
+  constexpr int ENTRIES = BUS / 4;
+  const int32_t begin = offset % BUS / 4, end = begin + count;
+  port.read_request(offset / BUS, divide_up(end, ENTRIES));
   bool below = true;
-  for (Index n = 0; n < count; ++n) {
+  for (int32_t first = 0; first < end; first += ENTRIES) {
 #pragma HLS pipeline II=1 style=flp
-    below &= numbers[n] < bound;
+    COSMOTRON_CYCLE(1);
+    const Bytes<BUS> word = port.read();
+    for (int entry = 0; entry < ENTRIES; ++entry) {
+#pragma HLS unroll
+      const bool counts = begin <= first + entry && first + entry < end;
+      below &= !counts || word.template element<32>(entry) < bound;
+    }
   }
   return below;
-}
-
-// A port whose elements are all zero where `blank` is set.
-template <class In, class Read>
-auto zeroed(Read read, bool blank) {
-#pragma HLS inline
-  return [=](int number) {
-#pragma HLS inline
-    const typename In::Beat beat = read(number);
-    return blank ? In::blank(valid_part(beat)) : beat;
-  };
-}
-
-// BITS is what an element takes in `tensor`.
-template <class Out, int BITS = Out::BITS, class Place, class Write>
-void load(const typename Out::Word* tensor, Place cut, uint32_t pad, Write write) {
-#pragma HLS inline
-  using Word = typename Out::Word;
-  constexpr int LANES = Out::LANES;
-  const Valid valid = {cut.rows.last_valid(Out::ROWS), cut.cols.last_valid(Out::COLS)};
-  Word line[Out::PADDED_COLS];
-#pragma HLS array_partition variable=line cyclic factor=LANES
-
-  for (int row = 0; row < Out::ROWS; ++row) {
-    const int begin = cut.cols.begin(Out::COLS);
-    const int end = cut.holds(row) ? cut.cols.end(Out::COLS) : begin;
-    const Index start = cut.row_start(row, BITS);
-    for (int col = begin; col < end; ++col) {
-#pragma HLS pipeline II=1 style=flp
-      line[col] = element_at<BITS>(tensor, start + col * cut.cols.step);
-    }
-    for (int part = 0; part < Out::ROW_BEATS; ++part) {
-#pragma HLS pipeline II=1 style=flp
-      typename Out::Beat result = Out::blank(valid);
-      for (int lane = 0; lane < LANES; ++lane) {
-#pragma HLS unroll
-        const int col = part * LANES + lane;
-        result.data[lane] = begin <= col && col < end ? line[col] : Word(pad);
-      }
-      write(row * Out::ROW_BEATS + part, result);
-    }
-  }
-}
-
-// Writes the valid elements that lie inside the tensor.
-template <class In, class Read>
-void store(typename In::Word* tensor, Cut cut, Read read) {
-#pragma HLS inline
-  using Word = typename In::Word;
-  constexpr int LANES = In::LANES;
-  Word line[In::PADDED_COLS];
-#pragma HLS array_partition variable=line cyclic factor=LANES
-
-  for (int row = 0; row < In::ROWS; ++row) {
-    Valid valid = {};
-    for (int part = 0; part < In::ROW_BEATS; ++part) {
-#pragma HLS pipeline II=1 style=flp
-      const typename In::Beat beat = read(row * In::ROW_BEATS + part);
-      valid = valid_part(beat);
-      for (int lane = 0; lane < LANES; ++lane) {
-#pragma HLS unroll
-        line[part * LANES + lane] = beat.data[lane];
-      }
-    }
-    const int begin = cut.cols.begin(In::COLS);
-    const int end = cut.holds(row) && row <= valid.last_row ? cut.cols.end(valid.last_col + 1) : 0;
-    const Index start = cut.row_start(row, In::BITS);
-    constexpr int PACKED = In::BITS == 4 ? 2 : 1;
-    for (int col = begin; col < end; col += PACKED) {
-#pragma HLS pipeline II=1 style=flp
-      const Word high = PACKED == 2 && col + 1 < end ? line[col + 1] << 4 : 0;
-      tensor[(start + col) / PACKED] = line[col] | high;
-    }
-  }
 }
 
 }  // namespace cosmotron

@@ -4,8 +4,7 @@
 #define COSMOTRON_MX_H
 
 #include "cosmotron_arith.h"
-#include "cosmotron_beats.h"
-#include "cosmotron_memory.h"
+#include "cosmotron_matrix.h"
 
 namespace cosmotron {
 
@@ -44,101 +43,131 @@ struct Mx : Real<E, F> {
   }
 };
 
-template <class Words>
-using Codes = Tiles<Words::BITS - 8, Words::ROWS, Words::COLS, Words::LANES>;
+// How the beats of a row meet its blocks.
+template <class Shape>
+struct Blocks {
+  static constexpr int IN_A_ROW = divide_up(Shape::COLS, MX_BLOCK);
+  static constexpr int IN_A_BEAT = divide_up(Shape::LANES, MX_BLOCK);
+  static constexpr int LANES = Shape::LANES / IN_A_BEAT;
+  static constexpr int BEATS = least(divide_up(MX_BLOCK, Shape::LANES), Shape::ROW_BEATS);
 
-constexpr int blocks_in(int elements) { return round_up(elements, MX_BLOCK) / MX_BLOCK; }
-
-// Blocks of up to 32 valid columns of a row. It takes in a row, then sends it.
-template <class Format, class In, class Out, class Read, class Write>
-void quantize(Read read, Write write) {
-#pragma HLS inline
-  constexpr int LANES = In::LANES;
-  uint32_t line[In::PADDED_COLS];
-#pragma HLS array_partition variable=line cyclic factor=LANES
-  for (int row = 0; row < In::ROWS; ++row) {
-    uint8_t scales[blocks_in(In::PADDED_COLS)] = {};
-#pragma HLS array_partition variable=scales complete
-    Valid valid = {};
-    for (int part = 0; part < In::ROW_BEATS; ++part) {
-#pragma HLS pipeline II=1 style=flp
-      const typename In::Beat beat = read(row * In::ROW_BEATS + part);
-      valid = valid_part(beat);
-      for (int lane = 0; lane < LANES; ++lane) {
-#pragma HLS unroll
-        const int col = part * LANES + lane;
-        line[col] = col <= valid.last_col ? beat.data[lane] : 0;
-        scales[col / MX_BLOCK] = greatest(scales[col / MX_BLOCK], Format::scale_for(line[col]));
-      }
-    }
-    for (int part = 0; part < In::ROW_BEATS; ++part) {
-#pragma HLS pipeline II=1 style=flp
-      typename Out::Beat result = Out::blank(valid);
-      for (int lane = 0; lane < LANES; ++lane) {
-#pragma HLS unroll
-        const int col = part * LANES + lane;
-        result.data[lane] = Format::encode(line[col], scales[col / MX_BLOCK]);
-      }
-      write(row * In::ROW_BEATS + part, result);
-    }
+  static bool end_at(const Position<Shape>& at) {
+    return at.ends_row() || at.part % BEATS == BEATS - 1;
   }
-}
+};
 
-// Reads a tile's scales, then its elements. The blocks run along the rows or along the columns.
-template <class Out, bool ALONG_ROWS, class Write>
-void load_mx(const uint8_t* tensor, Cut cut, const uint8_t* scales, Cut scale_cut, Write write) {
+// Makes blocks of up to 32 valid columns of a row. It takes one in while it sends the one before.
+template <class Format, class In, class Out>
+class Quantizer {
+  using Block = Blocks<In>;
+
+ public:
+  Quantizer() {
 #pragma HLS inline
-  constexpr int LANES = Out::LANES;
-  constexpr int BLOCKS = blocks_in(ALONG_ROWS ? Out::COLS : Out::ROWS);
-  using Scales = Tiles<8, BLOCKS, ALONG_ROWS ? Out::ROWS : Out::COLS, 1>;
-  uint8_t held[BLOCKS][Scales::COLS];
-#pragma HLS array_partition variable=held cyclic factor=LANES dim=2
-  const auto keep = [&](int beat, const typename Scales::Beat& scale) {
-    held[Scales::row(beat)][Scales::first_col(beat)] = scale.data[0];
-  };
-  const auto join = [&](int beat, const typename Codes<Out>::Beat& codes) {
-    typename Out::Beat result = Out::blank(valid_part(codes));
-    for (int lane = 0; lane < LANES; ++lane) {
+#pragma HLS aggregate variable=beats
+#pragma HLS array_partition variable=scales complete dim=0
+  }
+
+  bool has_room() const { return halves.full != 2; }
+  bool can_work() const { return halves.full != 0; }
+
+  // Gives whether the tile has ended.
+  bool put(typename In::Beat beat) {
+#pragma HLS inline
+#pragma HLS dependence variable=beats type=intra dependent=false
+    const int part = intake.part % Block::BEATS;
+    for (int block = 0; block < Block::IN_A_BEAT; ++block) {
 #pragma HLS unroll
-      const int row = Out::row(beat), col = least(Out::first_col(beat) + lane, Out::COLS - 1);
-      const uint8_t scale = ALONG_ROWS ? held[col / MX_BLOCK][row] : held[row / MX_BLOCK][col];
-      result.data[lane] = scale << Codes<Out>::BITS | codes.data[lane];
+      uint8_t needed = 0;
+      for (int lane = block * Block::LANES; lane < (block + 1) * Block::LANES; ++lane) {
+#pragma HLS unroll
+        if (intake.col(lane) > int(beat.last_col)) beat.data[lane] = 0;
+        needed = greatest(needed, Format::scale_for(beat.data[lane]));
+      }
+      uint8_t& scale = scales[halves.filling][block];
+      scale = part == 0 ? needed : greatest(scale, needed);
     }
-    write(beat, result);
-  };
-  load<Scales>(scales, scale_cut, 0, keep);
-  load<Codes<Out>>(tensor, cut, 0, join);
-}
+    beats[halves.filling * Block::BEATS + part] = beat;
+    if (Block::end_at(intake)) halves.fill();
+    return intake.step();
+  }
 
-// Writes a tile's elements, then its scales. The tile holds whole blocks along its rows.
-template <class In, class Read>
-void store_mx(uint8_t* tensor, Cut cut, uint8_t* scales, Cut scale_cut, Read read) {
+  typename Out::Beat work(const Position<Out>& at) {
 #pragma HLS inline
-  using Scales = Tiles<8, blocks_in(In::COLS), In::ROWS, 1>;
-  uint8_t held[Scales::ROWS][Scales::COLS];
-  Valid valid = {};
-  const auto split = [&](int beat) {
-    const typename In::Beat words = read(beat);
-    valid = valid_part(words);
-    typename Codes<In>::Beat codes = Codes<In>::blank(valid);
-    for (int lane = 0; lane < In::LANES; ++lane) {
+    const typename In::Beat beat = beats[halves.reading * Block::BEATS + at.part % Block::BEATS];
+    typename Out::Beat result = Out::blank(valid_part(beat));
+    for (int lane = 0; lane < Out::LANES; ++lane) {
 #pragma HLS unroll
-      const int col = In::first_col(beat) + lane;
-      codes.data[lane] = words.data[lane] % (1 << Codes<In>::BITS);
-      if (col % MX_BLOCK == 0 && col < In::COLS) {
-        held[col / MX_BLOCK][In::row(beat)] = words.data[lane] >> Codes<In>::BITS;
+      result.data[lane] = Format::encode(beat.data[lane], scales[halves.reading][lane / MX_BLOCK]);
+    }
+    if (Blocks<Out>::end_at(at)) halves.release();
+    return result;
+  }
+
+ private:
+  typename In::Beat beats[2 * Block::BEATS];
+  uint8_t scales[2][Block::IN_A_BEAT] = {};
+  Halves halves;
+  Position<In> intake;
+};
+
+// Holds the scales of a tile that is being loaded, and puts them above its codes. The blocks run
+// along the rows or along the columns.
+template <class Scales, class Codes, class Out, bool ALONG_ROWS>
+class ScaleJoiner {
+  static constexpr int IN_A_BEAT = ALONG_ROWS ? Blocks<Out>::IN_A_BEAT : Out::LANES;
+
+ public:
+  PingPong<Scales, false, ALONG_ROWS ? IN_A_BEAT : 1, ALONG_ROWS ? 1 : IN_A_BEAT> a;
+
+  bool can_work() const { return a.has_tile(); }
+
+  typename Out::Beat work(const Position<Out>& at, const typename Codes::Beat& codes) {
+#pragma HLS inline
+    constexpr int SHARERS = Out::LANES / IN_A_BEAT;
+    typename Out::Beat result = Out::blank(valid_part(codes));
+    for (int first = 0; first < Out::LANES; first += SHARERS) {
+#pragma HLS unroll
+      const int row = at.row, col = at.col(first);
+      const uint8_t scale = ALONG_ROWS ? a.at(col / MX_BLOCK, row) : a.at(row / MX_BLOCK, col);
+      for (int lane = first; lane < first + SHARERS; ++lane) {
+#pragma HLS unroll
+        result.data[lane] = scale << Codes::BITS | codes.data[lane];
       }
     }
-    return codes;
-  };
-  const auto kept = [&](int beat) {
-    typename Scales::Beat scale = Scales::blank({valid.last_col / MX_BLOCK, valid.last_row});
-    scale.data[0] = held[Scales::row(beat)][Scales::first_col(beat)];
-    return scale;
-  };
-  store<Codes<In>>(tensor, cut, split);
-  store<Scales>(scales, scale_cut, kept);
-}
+    if (at.ends_tile()) a.release();
+    return result;
+  }
+};
+
+// Picks the scales out of a tile that is being stored, and gives them as memory holds them.
+template <class In, class Scales>
+class ScalePicker {
+  using Block = Blocks<In>;
+  using Picked = Tiles<8, In::ROWS, Block::IN_A_ROW, Block::IN_A_BEAT>;
+
+ public:
+  bool has_room() const { return turn.a.has_room(); }
+  bool can_work() const { return turn.can_work(); }
+
+  // Gives whether the tile has ended. Every word of a block has its scale, valid or not.
+  bool put(const typename In::Beat& words) {
+#pragma HLS inline
+    typename Picked::Beat picked = Picked::blank({int(words.last_row), int(words.last_col / MX_BLOCK)});
+    for (int block = 0; block < Block::IN_A_BEAT; ++block) {
+#pragma HLS unroll
+      picked.data[block] = words.data[block * MX_BLOCK] >> (In::BITS - 8);
+    }
+    if (Block::end_at(intake)) turn.a.put(picked);
+    return intake.step();
+  }
+
+  typename Scales::Beat work(const Position<Scales>& at) { return turn.work(at); }
+
+ private:
+  Transpose<Picked, Scales> turn;
+  Position<In> intake;
+};
 
 }  // namespace cosmotron
 

@@ -1,113 +1,52 @@
 // The tile operators that stream: each takes or gives one beat a cycle and holds at most a row.
-//
-// An operator handles one tile a call. `read(beat)` gives an operand's beats, in order, and
-// `write(beat, value)` takes the result's.
 #ifndef COSMOTRON_VECTOR_H
 #define COSMOTRON_VECTOR_H
 
 #include "cosmotron_arith.h"
-#include "cosmotron_functions.h"
 #include "cosmotron_beats.h"
+#include "cosmotron_functions.h"
 
 namespace cosmotron {
 
-template <class In, class Read, class Write>
-void hand_on(Read read, Write write) {
-#pragma HLS inline
-  for (int beat = 0; beat < In::BEATS; ++beat) {
-#pragma HLS pipeline II=1 style=flp
-    write(beat, read(beat));
-  }
-}
-
-// A tile whose elements are `element(position)`, counted in row-major order.
-template <class Out, class Element, class Write>
-void generate(Valid valid, Element element, Write write) {
-#pragma HLS inline
-  for (int beat = 0; beat < Out::BEATS; ++beat) {
-#pragma HLS pipeline II=1 style=flp
-    typename Out::Beat result = Out::blank(valid);
-    for (int lane = 0; lane < Out::LANES; ++lane) {
-#pragma HLS unroll
-      result.data[lane] = element(Out::row(beat) * Out::COLS + Out::first_col(beat) + lane);
-    }
-    write(beat, result);
-  }
-}
-
-template <class Out, class Write>
-void fill(uint32_t bits, Write write) {
-#pragma HLS inline
-  generate<Out>(Valid{Out::ROWS - 1, Out::COLS - 1}, [=](int) { return bits; }, write);
-}
-
-// A row or column of the integers from `start` on. The first `length` of them are valid.
-template <class Out, bool AS_FLOATS, class Write>
-void count_from(Index start, Index length, Write write) {
+// The valid part of a row or a column whose first `length` elements are valid.
+template <class Out>
+Valid first_elements(Index length) {
 #pragma HLS inline
   const Index last = greatest(length - 1, 0);
-  const Valid valid = {int(least(last, Out::ROWS - 1)), int(least(last, Out::COLS - 1))};
-  const auto number = [=](int at) {
-    return AS_FLOATS ? from_integer(int32_t(start + at)) : uint32_t(start + at);
-  };
-  generate<Out>(valid, number, write);
+  return {int(least(last, Out::ROWS - 1)), int(least(last, Out::COLS - 1))};
 }
 
 // An operand seen in the result's shape: an axis of length 1 repeats.
-template <class In, class Out, class Read>
+template <class In, class Out>
 class Broadcast {
   static_assert(In::COLS == 1 || In::LANES == Out::LANES, "operand and result share their lanes");
-  static constexpr int KEPT = In::ROWS < Out::ROWS ? In::ROW_BEATS : 1;
+  static constexpr bool REPEATS_ROW = In::ROWS < Out::ROWS && In::ROW_BEATS > 1;
+  using Shaped = Tiles<In::BITS, Out::ROWS, Out::COLS, Out::LANES>;
 
  public:
-  explicit Broadcast(Read read) : read(read) {}
+  // The process reads a beat into this wherever one is due.
+  typename In::Beat latest = {};
 
-  // Moves to a beat of the result.
-  void advance(int beat) {
+  bool is_due(const Position<Out>& at) const { return at.row < In::ROWS && at.part < In::ROW_BEATS; }
+
+  typename Shaped::Beat beat(const Position<Out>& at) {
 #pragma HLS inline
-    const int row = Out::row(beat);
-    const int part = beat % Out::ROW_BEATS;
-    if (part >= In::ROW_BEATS) return;
-    if (row < In::ROWS) {
-      current = read(row * In::ROW_BEATS + part);
-      kept[part % KEPT] = current;
-    } else {
-      current = kept[part % KEPT];
-    }
-  }
-
-  uint32_t at(int lane) const { return current.data[In::COLS == 1 ? 0 : lane]; }
-  Index last_row() const { return In::ROWS == 1 ? Out::ROWS - 1 : current.last_row; }
-  Index last_col() const { return In::COLS == 1 ? Out::COLS - 1 : current.last_col; }
-
- private:
-  Read read;
-  typename In::Beat current = {};
-  typename In::Beat kept[KEPT] = {};
-};
-
-template <class In, class Out, class Read>
-Broadcast<In, Out, Read> broadcast(Read read) {
-#pragma HLS inline
-  return Broadcast<In, Out, Read>(read);
-}
-
-template <class Out, class Function, class Write, class... Operands>
-void elementwise(Function function, Write write, Operands... operands) {
-#pragma HLS inline
-  for (int beat = 0; beat < Out::BEATS; ++beat) {
-#pragma HLS pipeline II=1 style=flp
-    const int in_order[] = {0, (operands.advance(beat), 0)...};
-    (void)in_order;
-    typename Out::Beat result = Out::blank({int(least(Out::ROWS - 1, operands.last_row()...)),
-                                            int(least(Out::COLS - 1, operands.last_col()...))});
+#pragma HLS aggregate variable=row
+    if (REPEATS_ROW && at.row == 0) row[at.part] = latest;
+    const typename In::Beat source = REPEATS_ROW && at.row != 0 ? row[at.part] : latest;
+    typename Shaped::Beat shaped = Shaped::blank();
+    if (In::ROWS > 1) shaped.last_row = source.last_row;
+    if (In::COLS > 1) shaped.last_col = source.last_col;
     for (int lane = 0; lane < Out::LANES; ++lane) {
 #pragma HLS unroll
-      result.data[lane] = function(operands.at(lane)...);
+      shaped.data[lane] = source.data[In::COLS == 1 ? 0 : lane];
     }
-    write(beat, result);
+    return shaped;
   }
-}
+
+ private:
+  typename In::Beat row[REPEATS_ROW ? In::ROW_BEATS : 1];
+};
 
 struct RowSum {
   static constexpr uint32_t NEUTRAL = 0;
@@ -119,43 +58,53 @@ struct RowSum {
   }
 };
 
-struct RowMax {
-  static constexpr uint32_t NEUTRAL = 0xff800000u;  // minus infinity
+// Combines a row's elements in a tree.
+template <uint32_t (*COMBINE)(uint32_t, uint32_t), uint32_t NEUTRAL_>
+struct RowTree {
+  static constexpr uint32_t NEUTRAL = NEUTRAL_;
 
   template <int N>
   static uint32_t of(const uint32_t (&row)[N]) {
 #pragma HLS inline
-    uint32_t result = NEUTRAL;
-    for (int col = 0; col < N; ++col) {
+    // Even one element passes a node, which makes a NaN canonical.
+    constexpr int LEAVES = power_of_two(greatest(N, 2));
+    uint32_t nodes[2 * LEAVES];
+#pragma HLS array_partition variable=nodes complete
+    for (int node = 2 * LEAVES - 1; node > 0; --node) {
 #pragma HLS unroll
-      result = f_max(result, row[col]);
+      const int col = node - LEAVES;
+      nodes[node] = col < 0 ? COMBINE(nodes[2 * node], nodes[2 * node + 1])
+                            : col < N ? row[col] : NEUTRAL_;
     }
-    return result;
+    return nodes[1];
   }
 };
 
+using RowMax = RowTree<f_max, 0xff800000u>;  // minus infinity
+
 // One value for each row, from its valid columns.
-template <class Kind, class In, class Out, class Read, class Write>
-void reduce_rows(Read read, Write write) {
+template <class Kind, class In, class Out>
+class RowReduction {
+ public:
+  // Gives whether the row has ended, with `result`.
+  bool take(const typename In::Beat& beat, typename Out::Beat& result) {
 #pragma HLS inline
-  uint32_t row[In::PADDED_COLS] = {};
-#pragma HLS array_partition variable=row complete
-  for (int beat = 0; beat < In::BEATS; ++beat) {
-#pragma HLS pipeline II=1 style=flp
-    const typename In::Beat part = read(beat);
-    const Valid valid = valid_part(part);
+#pragma HLS array_partition variable=elements complete
     for (int lane = 0; lane < In::LANES; ++lane) {
 #pragma HLS unroll
-      const int col = In::first_col(beat) + lane;
-      row[col] = col <= valid.last_col ? part.data[lane] : uint32_t(Kind::NEUTRAL);
+      const int col = part * In::LANES + lane;
+      elements[col] = col <= int(beat.last_col) ? beat.data[lane] : uint32_t(Kind::NEUTRAL);
     }
-    if (In::ends_row(beat)) {
-      typename Out::Beat result = Out::blank({valid.last_row, 0});
-      result.data[0] = Kind::of(row);
-      write(In::row(beat), result);
-    }
+    if (!part.step()) return false;
+    result = Out::blank({int(beat.last_row), 0});
+    result.data[0] = Kind::of(elements);
+    return true;
   }
-}
+
+ private:
+  uint32_t elements[In::PADDED_COLS] = {};
+  Counter<In::ROW_BEATS> part;
+};
 
 }  // namespace cosmotron
 

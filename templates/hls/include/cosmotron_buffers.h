@@ -1,0 +1,152 @@
+// Memories of whole tiles. Each takes a beat and gives one in the same cycle.
+#ifndef COSMOTRON_BUFFERS_H
+#define COSMOTRON_BUFFERS_H
+
+#include "cosmotron_beats.h"
+
+namespace cosmotron {
+
+// Which half of a ping-pong buffer is being filled, and which is being read.
+struct Halves {
+  Counter<2> filling, reading;
+  Counter<3> full;
+
+  void fill() {
+#pragma HLS inline
+    filling.step();
+    full.set(full + 1);
+  }
+
+  void release() {
+#pragma HLS inline
+    reading.step();
+    full.set(full - 1);
+  }
+};
+
+// Two tiles in banks, transposed on the way in if TURNED. While one takes a beat a cycle, the other
+// gives an aligned window of DOWN x ACROSS elements a cycle.
+template <class In, bool TURNED, int DOWN, int ACROSS>
+class PingPong {
+ public:
+  static constexpr int ROWS = TURNED ? In::COLS : In::ROWS;
+  static constexpr int COLS = TURNED ? In::ROWS : In::COLS;
+
+  PingPong() {
+#pragma HLS inline
+#pragma HLS array_partition variable=cells cyclic factor=ROW_BANKS dim=1
+#pragma HLS array_partition variable=cells cyclic factor=COL_BANKS dim=2
+#pragma HLS array_partition variable=tags complete
+  }
+
+  bool has_room() const { return halves.full != 2; }
+  bool has_tile() const { return halves.full != 0; }
+
+  // Gives whether the tile is now whole.
+  bool put(const typename In::Beat& beat) {
+#pragma HLS inline
+    for (int lane = 0; lane < In::LANES; ++lane) {
+#pragma HLS unroll
+      set(intake.row, intake.col(lane), beat.data[lane]);
+    }
+    if (!intake.step()) return false;
+    close(valid_part(beat));
+    return true;
+  }
+
+  // For a tile that comes by elements, in any order.
+  void set(int row, int col, typename In::Word element) {
+#pragma HLS inline
+#pragma HLS dependence variable=cells type=intra dependent=false
+    cells[halves.filling * HALF + (TURNED ? col : row)][TURNED ? row : col] = element;
+  }
+
+  void close(Valid valid) {
+#pragma HLS inline
+    tags[halves.filling] = TURNED ? Valid{valid.last_col, valid.last_row} : valid;
+    halves.fill();
+  }
+
+  typename In::Word at(int row, int col) { return cells[halves.reading * HALF + row][col]; }
+  Valid valid() const { return tags[halves.reading]; }
+  void release() { halves.release(); }
+
+ private:
+  static constexpr int ROW_BANKS = greatest(DOWN, TURNED ? In::LANES : 1);
+  static constexpr int COL_BANKS = greatest(ACROSS, TURNED ? 1 : In::LANES);
+  static constexpr int HALF = round_up(ROWS, ROW_BANKS);
+
+  typename In::Word cells[2 * HALF][round_up(COLS, COL_BANKS)];
+  Valid tags[2] = {};
+  Halves halves;
+  Position<In> intake;
+};
+
+// What travels to a buffer of slots. After its last tile, the sender gives one that only `ends`.
+template <class Stored>
+struct SlotBeat {
+  typename Stored::Beat beat;
+  uint32_t slot;
+  bool ends;
+};
+
+// Slots of one tile each, which are read any number of times and in any order.
+template <class Stored, int SLOTS>
+class Slots {
+ public:
+  bool sender_has_ended = false;
+
+  explicit Slots(const char* name) : name(name) {
+#pragma HLS inline
+#pragma HLS aggregate variable=beats
+#pragma HLS array_partition variable=full complete
+  }
+
+  // Takes the next beat, if it has come and its slot is free.
+  void take(hls::stream<SlotBeat<Stored>>& arriving) {
+#pragma HLS inline
+#pragma HLS dependence variable=beats type=intra dependent=false
+    if (!is_waiting && !sender_has_ended && arriving.read_nb(next)) {
+      sender_has_ended = next.ends;
+      is_waiting = !next.ends;
+      COSMOTRON_EXPECT(next.slot < SLOTS, name, "is written outside its slots");
+    }
+    if (!is_waiting || full[next.slot]) return;
+    beats[next.slot * Stored::BEATS + written] = next.beat;
+    full[next.slot] = written.step();
+    is_waiting = false;
+  }
+
+  bool holds(Index slot) const {
+#pragma HLS inline
+    COSMOTRON_EXPECT(0 <= slot && slot < SLOTS, name, "is read outside its slots");
+    return full[slot];
+  }
+
+  // Sends a slot's next beat, and gives whether that was its last.
+  bool send(Index slot, bool releases, hls::stream<typename Stored::Beat>& leaving) {
+#pragma HLS inline
+    leaving.write(beats[slot * Stored::BEATS + sent]);
+    const bool is_last = sent.step();
+    if (is_last && releases) full[slot] = false;
+    return is_last;
+  }
+
+  void expect_empty() const {
+    for (int slot = 0; slot < SLOTS; ++slot) {
+      COSMOTRON_EXPECT(!full[slot], name, "does not end empty");
+    }
+  }
+
+ private:
+  const char* name;
+  typename Stored::Beat beats[SLOTS * Stored::BEATS];
+  bool full[SLOTS] = {};
+  SlotBeat<Stored> next = {};
+  bool is_waiting = false;
+  Counter<Stored::BEATS> written, sent;
+};
+
+}  // namespace cosmotron
+
+#endif
