@@ -18,7 +18,7 @@ from cosmotron.evaluate.inputs import random_inputs
 BUDGET = 256
 KERNELS = sorted((Path(__file__).parent / "kernels").glob("*.yaml"))
 HEAD_SIZES = (72, 80, 104)
-IN_RTL = ("exclusive_products",)
+IN_RTL = ("gated_mlp",)
 
 Work = tuple[str, str | Path, list[str]]
 """A name, a spec and its overrides."""
@@ -35,6 +35,7 @@ ODD_HEADS: list[Work] = [
     (f"attention, D = {size}", "flashattn", ["mapping=null", f"sizes.D={size}"])
     for size in HEAD_SIZES
 ]
+ONE_ROW: Work = ("gemm, M = 1", "gemm", ["mapping=null", "sizes={M: 1, N: 768, K: 768}"])
 
 
 def _share(run: cosmotron.RunResult) -> float:
@@ -69,6 +70,12 @@ def figures(words: Sequence[str] = ("",)) -> Iterator[Figure]:
         yield common.at_least("Kernels with several products: median", median(shares), 0.95)
     for work in wanted(ODD_HEADS):
         yield from _measured(work, 0.93, [])
+    for name, spec, overrides in wanted([ONE_ROW]):
+        run = cosmotron.run(spec, None, on="chiplets", overrides=overrides, multipliers=BUDGET)
+        assert run.cycles
+        reading = 768 * 768 * 2 / 64
+        detail = f" ({run.cycles:,} cycles)"
+        yield common.at_least(f"{name}: roofline (simulated)", reading / run.cycles, 0.75, detail)
 
 
 if __name__ == "__main__":

@@ -88,9 +88,13 @@ class RateMatch:
 
     def __init__(self, nodes: list[Operator], mapping: SpaceTime) -> None:
         self.mapping = mapping
-        self._pools = [{node: self._matmul_cycles(node) for node in pool} for pool in pools(nodes)]
+        plans = {n: self._plan(n) for n in nodes if isinstance(n.operation, Matmul)}
+        self._turns = {node: plan.cycles for node, plan in plans.items()}
+        self._pools = [{node: self._turns[node] for node in pool} for pool in pools(nodes)]
+        # Operands load beside the turns of a pool, at most a row in a cycle.
+        loading = [tiles.beats for plan in plans.values() for tiles in plan.inputs]
         self.step = max(
-            [_pace(pool) for pool in self._pools]
+            [*map(_pace, self._pools), *loading]
             or [self._stream(node.type, mapping.lanes).beats for node in nodes]
         )
         """Cycles that a PE should take for one point."""
@@ -131,11 +135,12 @@ class RateMatch:
     def _stream(tile: TileType, lanes: int) -> Stream:
         return Stream(tile, min(lanes, power_of_two(tile.cols)))
 
-    def _matmul_cycles(self, node: Operator) -> int:
+    def _plan(self, node: Operator) -> cost.MatmulPlan:
+        """That of a product whose operands come a row at a time."""
         assert isinstance(node.operation, Matmul)
         operands = tuple(Stream(port[0].node.type, 1) for port in node.ports)
         wide = tuple(self._stream(s.tile, s.tile.cols * 2) for s in operands)
-        return cost.cycles(node.operation, wide, Stream(node.type, node.operation.lanes))
+        return cost.MatmulPlan(node.operation, wide, Stream(node.type, node.operation.lanes))
 
     def _within(self, tile: TileType, cycles: int) -> Stream:
         """The narrowest stream that carries a tile in so many cycles, at most a row a beat."""
@@ -172,7 +177,7 @@ class RateMatch:
         # These wait for a row or a tile, which comes over a whole step, not at full rate.
         waits_for = self.step // node.type.rows if node.type.cols == 1 else self.step
         if isinstance(node.operation, Matmul):
-            turn = max(self.step - self._matmul_cycles(node), 0) if node.operation.pool else 0
+            turn = max(self.step - self._turns[node], 0) if node.operation.pool else 0
             waits_for = self.step + turn
         return HOP_CYCLES + inside + waits_for
 

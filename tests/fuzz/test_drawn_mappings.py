@@ -37,6 +37,7 @@ def drawn(seed):
         "lanes": rng.choice([1, 1, 2, 4]),
         "operand_rate": rng.choice([1, 4]),
         "block": "null",
+        "share": rng.choice([False, True]),
     }
     return load(name, f"sizes={SIZES[name]}", **mapping), SIZES[name]
 

@@ -88,6 +88,8 @@ def test_a_point_takes_the_sum_of_the_products_that_meet_there():
     both = network_of("flashattn", share=True, multipliers=32)
     assert (both.multipliers, both.step_cycles) == (4 * 32, 2 * 8 * 32 * 64 // 32)
     assert estimate(both).bottleneck == "multipliers of s_matmul, o_matmul"
+    # Loading 32 rows of K takes longer than its product, but holds no multipliers.
+    assert network_of("flashattn", share=True, multipliers=128, tile="{Sq: 1}").step_cycles == 32
     either = build_network(system_of(EXCLUSIVE))
     assert (either.multipliers, either.step_cycles) == (2 * 4, 4)
     assert "take turns on 1 x 4 multipliers" in cosmotron.check(either.system).description

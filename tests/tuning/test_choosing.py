@@ -1,6 +1,7 @@
 """A spec without `space` gets its mapping from the compiler."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ indices: {i: M, j: N}
 recurrences: |
   y[i] = sum(j, A[i,j] @ x[j].T)
 """
+KERNELS = Path(__file__).parents[2] / "benchmarks" / "kernels"
 A, X = np.arange(35.0).reshape(5, 7), np.arange(7.0)
 
 
@@ -42,6 +44,16 @@ def test_every_command_gets_the_same_choice_and_only_the_first_searches(spec, ca
         result = cosmotron.run(subject, {"A": A, "x": X}, on="chiplets", **budget)
         np.testing.assert_array_equal(result.outputs["y"], A @ X)
         assert result.multipliers == checked["multipliers"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("given", "shares"), [("{}", True), ("{share: false}", False)])
+def test_products_that_exclude_each_other_share_their_multipliers(given, shares):
+    spec = KERNELS / "exclusive_products.yaml"
+    overrides = ["sizes={M: 32, N: 32, K: 32}", f"mapping={given}"]
+    system = cosmotron.load(spec, multipliers=16, overrides=overrides)
+    assert system.document["mapping"]["share"] is shares
+    assert (cosmotron.run(system, None, on="chiplets").utilization > 0.8) is shares
 
 
 def test_given_keys_stay(spec):
