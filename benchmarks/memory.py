@@ -4,8 +4,11 @@
 """
 
 import itertools
+import json
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +16,19 @@ import cosmotron
 from benchmarks import cases, common
 from benchmarks.common import Figure
 from cosmotron.chiplets import simulate
-from cosmotron.plan.machine import read_machine
+from cosmotron.formats.format import FORMATS
+from cosmotron.plan.machine import REFERENCE, read_machine
 
 MEMORIES = ("reference", "far", "ddr4")
 PUBLISHED_SEED, BUILDS = 20261226, 6
+SIDE, GROUP = 4096, 128
 
 
 def figures() -> Iterator[Figure]:
     yield from gemm()
     yield from attention()
     yield from ports()
+    yield from weights()
     yield from accuracy()
 
 
@@ -48,7 +54,7 @@ def _on_each(
             lines = run.bytes_read / 64 / run.read_bursts
             yield common.utilization(f"{spec} on {memory}", run, run.macs, target)
             detail = f"{lines:.1f} lines a read burst; {timed.cycles:,} cycles simulated"
-            yield Figure(f"{spec} on {memory}", detail)
+            yield Figure(f"{spec} on {memory}", detail, ">= 4 lines", lines >= 4)
 
 
 def ports() -> Iterator[Figure]:
@@ -67,6 +73,40 @@ def ports() -> Iterator[Figure]:
                 text = f"{run.cycles:,} cycles, {speedup:.2f} times as fast as one; {stored:,} B"
                 goal = count == 4 and memory == "reference"
                 yield Figure(work, text, ">= 3.6 times" * goal, speedup >= 3.6 * goal)
+
+
+def weights() -> Iterator[Figure]:
+    """One row of FP16 activations times narrow weights, against the time to read each byte once."""
+    for format in ("int4", "mxfp4", "mxfp8", "int8"):
+        inputs, values, stored = _weights(format)
+        spec: str | Path = common.CHECKOUT / "benchmarks" / "weights.yaml"
+        overrides = [f"mapping.formats.W={format}"]
+        if format == "int4":
+            mapping = cosmotron.load(spec).document["mapping"] | {"multipliers": 32}
+            spec, overrides = "gemm_int4", [f"mapping={json.dumps(mapping)}"]
+        with common.built(spec, overrides=overrides) as design:
+            run = common.simulate(design, inputs)
+        assert run.cycles and common.error(run.outputs["C"], inputs["A"] @ values) < 1e-5
+        share = (stored + inputs["A"].nbytes) / REFERENCE.memory_bandwidth / run.cycles
+        work = f"1 x {SIDE} x {SIDE} with {format} weights: memory's bandwidth"
+        yield common.at_least(work, share, 0.93, f" ({run.cycles:,} cycles)")
+
+
+def _weights(format: str) -> tuple[dict[str, Any], np.ndarray, int]:
+    """The inputs, the values that the weights stand for, and their bytes with all scales."""
+    inputs: dict[str, Any] = common.random_tensors(A=(1, SIDE), W=(SIDE, SIDE))
+    bits = FORMATS[format].stored_bits
+    stored = SIDE * SIDE * bits // 8
+    if FORMATS[format].is_scaled:
+        inputs["W"] = blocks = cosmotron.quantize(inputs["W"], format=format, axis=0)
+        return inputs, np.asarray(blocks, np.float64), stored + blocks.scales.nbytes
+    half = 1 << bits - 1
+    inputs["W"] = np.random.default_rng(0).integers(-half, half, (SIDE, SIDE), np.int8)
+    values = inputs["W"].astype(np.float64)
+    if format == "int8":
+        return inputs, values, stored
+    inputs |= common.random_tensors(scale=(SIDE // GROUP, SIDE))
+    return inputs, values * inputs["scale"].repeat(GROUP, axis=0), stored + inputs["scale"].nbytes
 
 
 def accuracy() -> Iterator[Figure]:
