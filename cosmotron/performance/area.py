@@ -84,7 +84,7 @@ _PORT = Logic(230, 420, 340)
 """An engine's share of the control registers and of the memory port."""
 _LOADER, _STORER = Logic(500, 800, 900), Logic(440, 720, 950)
 _STRIDE, _ENGINE_LANE = _control(200, 350, 1), _control(8, 6)
-_CACHE, _COMBINER, _SLOT = _control(300, 400), _control(150, 150), _control(2.5, 1)
+_CACHE, _COMBINER, _SLOT = Logic(300, 750, 400), Logic(300, 750, 150), _control(2.5, 1)
 _ADDRESS_BIT = Logic(4.5, 7, 3)
 """Of a queue's counters."""
 _REPACK, _UNIT, _OPERAND = _control(8, 5), Logic(25, 85, 20), _control(30, 30)
