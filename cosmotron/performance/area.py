@@ -253,7 +253,7 @@ def _storer(geometry: Geometry) -> _Costs:
     if geometry.panel:
         runs, sector_bits = geometry.storer_runs, (geometry.storer_runs - 1).bit_length()
         run_bits = geometry.line_bits + (geometry.burst_lines - 1).bit_length() + sector_bits
-        yield _COMBINER, 1
+        yield from [(_COMBINER, 1), (_FLIP_FLOP, geometry.bus)]
         yield _Ram(STROBED_BYTE, runs * geometry.burst_lines, True, geometry.bus // 8), 1
         yield from [
             *_slots(geometry, run_bits),
@@ -282,7 +282,7 @@ def _loader(geometry: Geometry) -> _Costs:
 
 
 def _slots(geometry: Geometry, entry_bits: int) -> _Costs:
-    yield _SLOT, geometry.slots
+    yield from [(_SLOT, geometry.slots), (_LUT, entry_bits), (_FLIP_FLOP, entry_bits)]
     yield _Ram(entry_bits, geometry.slots, True), 1
 
 

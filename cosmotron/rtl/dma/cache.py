@@ -22,9 +22,10 @@ def lines_layout(geometry: Geometry) -> data.StructLayout:
 class Cache(wiring.Component):
     """Gives a plan for each row, and a run to fetch for each row that misses.
 
-    Runs follow each other round the ring. A row hits if all its lines lie in the latest run of its
-    slot, and that run is among the last `geometry.cache_lines` lines, arrived or not. A plan has
-    the `place` of the row's first line, and for a miss how many lines are `fetched`.
+    Runs follow each other round the ring, from place `geometry.cache_lines` on; the next begins at
+    `head`. A row hits if all its lines lie in the latest run of its slot, and that run is among the
+    last `geometry.cache_lines` lines, arrived or not. A plan has the `place` of the row's first
+    line, and for a miss how many lines are `fetched`.
 
     Latency: 2 cycles and a FIFO's. Throughput: one row a cycle.
     """
@@ -57,13 +58,13 @@ class Cache(wiring.Component):
 
         looked = PipelineStage(m, "looked", advance, self.i.valid)
         entry = {"line": geometry.line_bits, "end": NEAR_BITS + 1}
-        entry |= {"position": geometry.position_bits}
+        entry |= {"position": geometry.position_bits + 1}
         slots = Slots(m, looked, row.slot, data.StructLayout(entry))
         line, more = looked.hold("line", row.line), looked.hold("more", row.more)
         end = looked.hold("end", row.line[:NEAR_BITS] + row.more)
         reach, run = looked.hold("reach", row.reach), slots.entry
 
-        head, oldest = self._positions(m, slots, reach)
+        head, oldest = self._positions(m, looked, slots, reach)
         into_run = named(m, "into_run", line[:NEAR_BITS] - run.line[:NEAR_BITS])
         inside = (line[NEAR_BITS:] == run.line[NEAR_BITS:]) & ~into_run[-1] & (end <= run.end)
         hit = named(m, "hit", slots.filled & inside & (run.position >= oldest))
@@ -73,32 +74,36 @@ class Cache(wiring.Component):
             slots.new.line.eq(line),
             slots.new.end.eq(line[:NEAR_BITS] + reach),
             slots.new.position.eq(head),
-            self.head.eq(head),
         ]
 
         checked = PipelineStage(m, "checked", advance, looked.valid)
         hit, bits = checked.hold("hit", hit), geometry.place_bits
+        head = checked.hold("head", head, bits)
         kept = checked.hold("run", run.position, bits) + checked.hold("into_run", into_run, bits)
         m.d.comb += [
             runs.i.valid.eq(advance & checked.valid & ~hit),
             runs.i.p.line.eq(checked.hold("line", line)),
             runs.i.p.more.eq(checked.hold("reach", reach)),
             plans.i.valid.eq(advance & checked.valid),
-            plans.i.p.place.eq(Mux(hit, kept, checked.hold("head", head, bits))),
+            plans.i.p.place.eq(Mux(hit, kept, head)),
+            self.head.eq(head),
             plans.i.p.more.eq(checked.hold("more", more)),
             plans.i.p.fetched.eq(Mux(hit, 0, runs.i.p.more + 1)),
         ]
         return m
 
-    def _positions(self, m: Module, slots: Slots, reach: Value) -> tuple[Value, Value]:
+    def _positions(
+        self, m: Module, stage: PipelineStage, slots: Slots, reach: Value
+    ) -> tuple[Value, Value]:
         """The position of the next run, and the oldest at which one is still whole.
 
         When positions overflow, an old run would seem new. So all are forgotten then.
         """
-        bits, kept = self.geometry.position_bits, self.geometry.cache_lines
-        head, oldest = Signal(bits), Signal(range(-(1 << bits), 1 << bits), init=-kept)
-        following = named(m, "following", head + reach + Const(1))
-        with m.If(slots.write):
-            m.d.sync += head.eq(following), oldest.eq(following[:bits] - kept)
-        m.d.comb += slots.clear.eq(slots.write & following[bits])
-        return head, oldest
+        oldest = Signal(self.geometry.position_bits)
+        following = named(m, "following", oldest + reach + Const(1))
+        # A miss is known late in its cycle, so both outcomes are held and it chooses in the next.
+        missed = stage.hold("missed", slots.write, reset=True)
+        moved = stage.hold("moved", following, len(oldest))
+        m.d.comb += oldest.eq(Mux(missed, moved, stage.hold("stayed", oldest, reset=True)))
+        m.d.comb += slots.clear.eq(slots.write & following[len(oldest)])
+        return named(m, "next_run", oldest + self.geometry.cache_lines), oldest

@@ -95,15 +95,17 @@ class Combiner(wiring.Component):
         slots = Slots(m, looked, Mux(places.o.valid, places.o.p.slot, swept), self.run)
         has_line = looked.hold("has_line", places.o.valid, reset=True)
         line, run, new = looked.hold("line", places.o.p.line), slots.entry, slots.new
-        m.d.sync += sweeps.eq(self.flush & places.empty & slots.all_filled.any())
+        m.d.sync += sweeps.eq(self.flush & places.empty & slots.any_filled)
 
+        # An open run is known by its last line, which takes no arithmetic to compare.
         page = exact_log2(PAGE_BYTES * 8 // geometry.bus)
-        index = named(m, "index", line[:page] - run.line[:page])
+        previous = looked.hold("previous", places.o.p.line[:page] - 1, page + 1)
         in_page = named(m, "in_page", has_line & slots.filled & (line[page:] == run.line[page:]))
-        repeats = named(m, "repeats", in_page & (index == run.more))
-        follows = in_page & (index == run.more + 1) & (run.more != last)
+        repeats = named(m, "repeats", in_page & (line[:page] == run.line[:page]))
+        follows = named(m, "follows", in_page & (previous == run.line[:page]) & (run.more != last))
         joins = named(m, "joins", repeats | follows)
-        completes = named(m, "completes", joins & (index == last) & self.lines.p.strobes[-1])
+        is_full = repeats & (run.more == last) | follows & (run.more == last - 1)
+        completes = named(m, "completes", is_full & self.lines.p.strobes[-1])
         m.d.comb += [
             advance.eq(~has_line | self.lines.valid & free.valid),
             places.o.ready.eq(advance),
@@ -111,30 +113,41 @@ class Combiner(wiring.Component):
             free.ready.eq(has_line & self.lines.valid & ~joins),
             slots.write.eq(advance & looked.valid),
             slots.fills.eq(has_line & ~completes),
-            new.line.eq(Cat(Mux(joins, run.line[:page], line[:page]), line[page:])),
-            new.more.eq(Mux(joins, index, 0)),
+            new.line.eq(line),
+            new.more.eq(Mux(follows, run.more + 1, Mux(repeats, run.more, 0))),
             new.sector.eq(Mux(joins, run.sector, free.payload)),
         ]
 
         # The queue of closed runs has room for every sector, so this stage never waits.
-        placed = PipelineStage(
-            m, "placed", Const(1), slots.write & slots.filled & (completes | ~joins)
-        )
+        closes = slots.write & slots.filled & (completes | ~joins)
+        placed = PipelineStage(m, "placed", Const(1), closes)
+        ends = placed.hold("line", run.line)
+        more = placed.hold("more", run.more)
         m.d.comb += [
             closed.valid.eq(placed.valid),
-            closed.p.line.eq(placed.hold("line", run.line)),
-            closed.p.more.eq(placed.hold("more", Mux(completes, last, run.more))),
+            closed.p.line.eq(Cat((ends[:page] - more)[:page], ends[page:])),
+            closed.p.more.eq(Mux(placed.hold("completes", completes), last, more)),
             closed.p.sector.eq(placed.hold("sector", run.sector)),
         ]
-        # A line's first write also clears the strobes that it lacks.
-        strobes = self.lines.p.strobes
-        bytes = zip(split(self.lines.p.data, len(strobes)), strobes, strict=True)
+        self._keep(m, placed, write, new, repeats)
+        return ~places.empty | has_line | placed.valid | slots.any_filled
+
+    def _keep(
+        self, m: Module, stage: PipelineStage, write: WritePort, run: data.View, repeats: Value
+    ) -> None:
+        """Writes a line at the end of `run`. Its first write clears the strobes that it lacks."""
+        strobes = stage.hold("strobes", self.lines.p.strobes)
+        bytes = zip(
+            split(stage.hold("data", self.lines.p.data), len(strobes)), strobes, strict=True
+        )
+        sector, index = stage.hold("line_sector", run.sector), stage.hold("index", run.more)
+        taken = stage.hold("taken", fires(self.lines), reset=True)
+        is_new = stage.hold("is_new", ~repeats)
         m.d.comb += [
-            write.addr.eq(flat_index(new.sector, new.more, geometry.burst_lines)),
+            write.addr.eq(flat_index(sector, index, self.geometry.burst_lines)),
             write.data.eq(Cat(Cat(pair) for pair in bytes)),
-            write.en.eq(Cat(fires(self.lines) & (strobe | ~repeats) for strobe in strobes)),
+            write.en.eq(Cat(taken & (strobe | is_new) for strobe in strobes)),
         ]
-        return ~places.empty | has_line | placed.valid | slots.all_filled.any()
 
     def _send(
         self, m: Module, closed: stream.Interface, read: ReadPort, sent: stream.Interface

@@ -113,7 +113,7 @@ class Fetcher(wiring.Component):
         As a run enters the cache, as many old lines leave it. Their places are what it frees.
         """
         plan, advance = cache.plans.p, Signal()
-        arrived = Signal.like(cache.head, name="arrived")
+        arrived = Signal(len(cache.head), name="arrived", init=self.geometry.cache_lines)
         m.d.sync += arrived.eq(arrived + self.port.line_valid)
         m.d.sync += self.answered.eq(arrived == cache.head)
 

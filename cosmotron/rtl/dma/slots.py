@@ -11,8 +11,9 @@ from cosmotron.rtl.indexing import select
 class Slots:
     """An entry for each slot, which `stage` reads as it loads and may replace as it moves on.
 
-    `entry` and `filled` belong to the slot in `stage`, even where the item just before it changed
+    `entry` and `filled` belong to the slot in `stage`, even where the items just before it changed
     that slot. On `write` it becomes `new`, and is filled if `fills`. `clear` empties all slots.
+    A change passes a register on its way to the table, since it is decided late in its cycle.
     """
 
     def __init__(
@@ -21,23 +22,27 @@ class Slots:
         self.new = Signal(layout, name="new_entry")
         self.write, self.fills = Signal(name="replaces"), Signal(name="fills")
         self.clear = Signal(name="clears")
-        self.slot = stage.hold("slot", slot)
-        self.all_filled = Signal(1 << len(slot), name="filled")
+        own = stage.hold("slot", slot)
+        changes = stage.hold("changes", self.write, reset=True)
+        cleared = stage.hold("cleared", self.clear, reset=True)
+        changed, fills = stage.hold("changed_slot", own), stage.hold("changed_fills", self.fills)
+        new = stage.hold("changed_entry", self.new.as_value())
 
         m.submodules.slots = table = Memory(shape=layout.size, depth=1 << len(slot), init=[])
         read, write = table.read_port(domain="comb"), table.write_port()
-        m.d.comb += read.addr.eq(slot), write.addr.eq(self.slot)
-        m.d.comb += write.data.eq(self.new), write.en.eq(self.write)
-        for number, bit in enumerate(self.all_filled):
-            with m.If(self.clear):
+        m.d.comb += read.addr.eq(slot), write.addr.eq(changed)
+        m.d.comb += write.data.eq(new), write.en.eq(changes)
+        all_filled = Signal(1 << len(slot), name="filled")
+        for number, bit in enumerate(all_filled):
+            with m.If(cleared):
                 m.d.sync += bit.eq(0)
-            with m.Elif(self.write & (self.slot == number)):
-                m.d.sync += bit.eq(self.fills)
+            with m.Elif(changes & (changed == number)):
+                m.d.sync += bit.eq(fills)
+        self.any_filled = named(m, "any_filled", all_filled.any() | changes & fills)
 
-        bypass = named(m, "bypass", self.write & (self.slot == slot))
-        entry = stage.hold("entry", Mux(bypass, self.new.as_value(), read.data))
-        filled = Mux(bypass, self.fills, select(self.all_filled, slot, 1))
-        self.entry, self.filled = (
-            data.View(layout, entry),
-            stage.hold("filled", filled & ~self.clear),
-        )
+        bypass = named(m, "bypass", changes & (changed == slot))
+        entry = stage.hold("entry", Mux(bypass, new, read.data))
+        filled = stage.hold("filled", Mux(bypass, fills, select(all_filled, slot, 1)) & ~cleared)
+        is_stale = stage.hold("is_stale", self.write & (own == slot))
+        self.entry = data.View(layout, named(m, "entry", Mux(is_stale, new, entry)))
+        self.filled = named(m, "is_filled", Mux(is_stale, fills, filled) & ~cleared)
