@@ -6,7 +6,7 @@
 import itertools
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -75,9 +75,9 @@ def ports() -> Iterator[Figure]:
                 yield Figure(work, text, ">= 3.6 times" * goal, speedup >= 3.6 * goal)
 
 
-def weights() -> Iterator[Figure]:
+def weights(formats: Sequence[str] = ("int4", "mxfp4", "mxfp8", "int8")) -> Iterator[Figure]:
     """One row of FP16 activations times narrow weights, against the time to read each byte once."""
-    for format in ("int4", "mxfp4", "mxfp8", "int8"):
+    for format in formats:
         inputs, values, stored = _weights(format)
         spec: str | Path = common.CHECKOUT / "benchmarks" / "weights.yaml"
         overrides = [f"mapping.formats.W={format}"]

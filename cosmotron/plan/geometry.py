@@ -167,14 +167,21 @@ class Geometry:
         It hides both latencies, as for `rows_ahead`. Of a panel it needs at least half, since the
         first tiles take a line from every run, and more as it keeps the bus busier.
         """
-        paced = (self.memory.latency + _CYCLES_ON_THE_WAY) * self.line_rate + 2 * self.burst_lines
-        if self.panel:
-            paced += self.first_lines * max(self.line_rate, 1 / 2)
-        cycles = REFERENCE_MEMORY.latency + _CYCLES_ON_THE_WAY
-        fastest = cycles * self.row_lines / self.stream.row_beats
-        if self.stream.tile.cols < self.line_elements:  # such rows seldom join into bursts
+
+        def needed(memory: MemoryTiming, rate: float) -> float:
+            panel = self.first_lines * max(rate, 1 / 2) if self.panel else 0
+            return (memory.latency + _CYCLES_ON_THE_WAY) * rate + 2 * self.burst_lines + panel
+
+        cols, row_beats = self.stream.tile.cols, self.stream.row_beats
+        full_rate = cols / self.line_elements / row_beats
+        paced = needed(self.memory, self.line_rate)
+        streaming = needed(REFERENCE_MEMORY, full_rate) if self.panel else 0
+        # Where the tensor is narrower than the panel, each row is a burst of its own.
+        fastest = (REFERENCE_MEMORY.latency + _CYCLES_ON_THE_WAY) * self.row_lines / row_beats
+        if cols < self.line_elements:  # such rows seldom join into bursts
             fastest = min(fastest, REFERENCE_MEMORY.bursts + _BURSTS_ON_THE_WAY)
-        return math.ceil(max(paced, fastest + max(self.burst_lines, 2 * LEAST_BURST_LINES)))
+        fastest += max(self.burst_lines, 2 * LEAST_BURST_LINES)
+        return math.ceil(max(paced, streaming, fastest))
 
     @property
     def loader_lines(self) -> int:

@@ -3,6 +3,7 @@ import pytest
 import cosmotron
 from cosmotron.ops.operation import Load, Store
 from cosmotron.plan.dma import plan_dma
+from cosmotron.plan.geometry import REFERENCE_MEMORY
 from cosmotron.plan.panels import Panel
 from cosmotron.schedule import build_network
 
@@ -37,3 +38,9 @@ def test_a_panel_narrows_as_it_grows_taller(rows, cols):
 def test_tiles_that_the_next_step_reads_again_stay_in_the_panel():
     mapping = "{space: [j], array: [8], tile: {M: 1, N: 128, K: 32}, block: {j: 1}}"
     assert engines("gemm_int4", mapping)["scale_load"].panel == Panel((1,), 8 * 128)
+
+
+def test_a_ring_can_stream_its_panel_where_a_short_block_uses_each_tile_once():
+    mapping = "{space: [j], array: [4], tile: {M: 1, N: 64, K: 32}, block: {i: 8}}"
+    weights = engines("gemm", mapping)["B_load"]
+    assert weights.lines_ahead >= weights.first_lines + REFERENCE_MEMORY.latency
