@@ -52,6 +52,9 @@ def test_the_test_bench_checks_its_own_job(folder):
     assert ran.returncode == 2 and "differ in length" in ran.stderr
     (folder / "job.txt").write_text("register 16\n")
     assert "job.txt must hold only" in run(folder, "./tb").stderr
+    for line in ("memory requests 0", "memory latancy 9"):
+        (folder / "job.txt").write_text(line)
+        assert "no key of a machine file, or is out of range" in run(folder, "./tb").stderr
 
 
 def test_a_damaged_kernel_fails_it(design, folder):
@@ -115,6 +118,7 @@ def test_run_gives_modelled_cycles_on_the_machines_memory(design):
     inputs = {"A": np.ones((5, 9)), "B": np.ones((9, 7))}
     near, far = (cosmotron.run(design, inputs, on="hls", machine=name) for name in (None, "far"))
     assert near.modelled and near.macs / near.multipliers < near.cycles < far.cycles
+    assert cosmotron.run(design, inputs, on="hls", machine="ddr4").cycles != near.cycles
 
 
 def test_a_spec_without_a_small_problem_gets_no_job(tmp_path):
