@@ -24,6 +24,6 @@ mapping:
   format: fp16
   formats: {L: fp32}
   space: [j]
-  array: [4]
+  array: [2]
   tile: {Sq: 8, Skv: 8}
-  multipliers: 16
+  multipliers: 32

@@ -19,7 +19,7 @@ mapping:
   format: fp16
   array: [4]
   tile: {Sq: 8, Skv: 16}
-  multipliers: {s: 16, o: 32}  # in the ratio of D to Dv, so that both products take as long
+  multipliers: {s: 32, o: 64}  # in the ratio of D to Dv, so that both products take as long
   style: output-stationary
   styles:
     output-stationary: {space: [i]}
