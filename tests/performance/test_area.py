@@ -11,7 +11,8 @@ from cosmotron.schedule import build_network
 SYNTHESIZED = [
     ("gemm", "{format: mxfp8, array: [1, 1], bus: 256, multipliers: 16}", (15438, 5, 19)),
     ("gemm", "{device: ecp5-85f, array: [1, 1], bus: 64, multipliers: 8}", (15124, 11, 26)),
-    ("flashattn", "{}", (94320, 280, 303)),
+    ("gemm", "{}", (88957, 259, 130)),
+    ("flashattn", "{}", (93876, 280, 303)),
     (Path(__file__).parents[2] / "benchmarks" / "int8.yaml", "{}", (41174, 515, 230)),
 ]
 
