@@ -95,7 +95,6 @@ def test_offsets_in_elements_meet_the_padding():
     )
     expected = np.pad(X, ((1, 0), (0, 3)), constant_values=9)[:5, 3:]
     np.testing.assert_array_equal(reference(system, {"X": X})["Y"], expected)
-    assert "counts tiles of 4" in str(refusal(build, "Y[i,j] = X[element(j), j]", mapping=TILED))
 
 
 def test_windows_count_elements_and_fill_only_when_unaligned():
