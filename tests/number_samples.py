@@ -130,11 +130,11 @@ def mixed_dot_case(count, terms, factors):
             codes = rows(count, terms, format, len(sides))
         scales = rng.choice([0, 60, 120, 127, 190, 254, 255], (count, 1)) * format.is_scaled
         sides.append(scales << format.stored_bits | codes)
-    a, b = (
-        np.float64(bits if format.is_scaled else from_bits(bits, format))[:, None]
-        for bits, format in zip(sides, formats, strict=True)
-    )
     with np.errstate(all="ignore"):
+        a, b = (
+            np.float64(bits if format.is_scaled else from_bits(bits, format))[:, None]
+            for bits, format in zip(sides, formats, strict=True)
+        )
         sums = WITH_INTEGERS.products(a, b, terms, factors).ravel()
     return *sides, to_bits(sums, INT32 if factors.is_integer else FP32)
 

@@ -43,7 +43,8 @@ def to_bits(values: ArrayLike, format: Format, axis: int = -1) -> NDArray[Any]:
 
 def nearest_integers(values: ArrayLike, format: Format) -> NDArray[np.float64]:
     """Rounds to nearest even and saturates. NaN gives 0."""
-    whole = np.rint(np.nan_to_num(np.asarray(values, np.float64)))
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        whole = np.rint(np.nan_to_num(np.asarray(values, np.float64)))
     return np.clip(whole, format.lowest, format.largest) + 0.0  # adding +0 clears the sign of -0
 
 

@@ -50,6 +50,6 @@ def test_hls_equals_the_model(seed):
     assert_runs_as_the_model(accepted(seed, small=True).system, "hls", seed)
 
 
-@pytest.mark.parametrize("seed", seeds(2, 20))
+@pytest.mark.parametrize("seed", seeds(1, 20))
 def test_rtl_equals_the_model(seed):
     assert_runs_as_the_model(accepted(seed, small=True).system, "rtl", seed)

@@ -25,7 +25,7 @@ def test_very_negative_scores_do_not_lose_to_padding(attention, halves):
     attention.agrees_with_numpy(inputs, 1e-3)
 
 
-@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("style", [pytest.param(STYLES[0], marks=pytest.mark.long), STYLES[1]])
 def test_the_last_causal_block_is_right(build, halves, style):
     design = build("flashattn_causal", style, {"D": 4}, array=[2], tile="{S: 4}", multipliers=4)
     for length in (12, 13):
@@ -33,7 +33,8 @@ def test_the_last_causal_block_is_right(build, halves, style):
         design.agrees_with_numpy(inputs, 1e-3)
 
 
-@pytest.mark.parametrize("style", [STYLES[0], pytest.param(STYLES[1], marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("style", STYLES)
 def test_the_log_sum_exp_comes_with_the_output(build, halves, style):
     small = {"array": [2], "tile": "{Sq: 2, Skv: 2}", "multipliers": 2, "bus": 64}
     design = build("flashattn_lse", style, {"D": 2}, **small)

@@ -46,13 +46,13 @@ def test_trsm_ignores_the_upper_triangle(build, positive_definite, halves):
 @pytest.mark.parametrize(
     ("name", "sizes", "array", "tolerance"),
     [
-        ("fir", {"L": 45, "T": 7}, [2], 1e-6),
-        ("conv2d", {"H": 13, "W": 11}, [1, 2], 1e-6),
+        pytest.param("fir", {"L": 45, "T": 7}, [2], 1e-6, marks=pytest.mark.long),
+        pytest.param("conv2d", {"H": 13, "W": 11}, [1, 2], 1e-6, marks=pytest.mark.long),
         ("smith_waterman", {"M": 11, "N": 14}, [3], 0),
         pytest.param(
             "mttkrp", {"I": 3, "J": 9, "K": 11, "R": 6}, [1, 2], 1e-6, marks=pytest.mark.long
         ),
-        ("back_substitution", {"N": 14, "R": 5}, [2], 1e-5),
+        pytest.param("back_substitution", {"N": 14, "R": 5}, [2], 1e-5, marks=pytest.mark.long),
         pytest.param("flashattn_window", {"S": 43}, [2], 1e-3, marks=pytest.mark.long),
     ],
 )

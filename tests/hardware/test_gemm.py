@@ -36,8 +36,8 @@ def test_a_long_problem_keeps_the_multipliers_busy(square, halves):
     ("style", "array", "bus", "tile"),
     [
         ("weight-stationary", [2, 3], 64, "{M: 3, N: 5, K: 6}"),
-        ("input-stationary", [1, 1], 32, "{M: 4, N: 4, K: 32}"),
-        ("input-stationary", [3, 2], 128, "{M: 2, N: 2, K: 2}"),
+        pytest.param("input-stationary", [1, 1], 32, "{M: 4, N: 4, K: 32}", marks=pytest.mark.long),
+        pytest.param("input-stationary", [3, 2], 128, "{M: 2, N: 2, K: 2}", marks=pytest.mark.long),
     ],
 )
 def test_odd_arrays_and_narrow_buses_under_stalls(build, halves, style, array, bus, tile):
@@ -69,6 +69,7 @@ def test_a_slow_consumer_delays_the_array_and_changes_nothing(scalar):
     assert not np.array_equal(slow.memory, job.image.memory)
 
 
+@pytest.mark.long
 def test_summa_broadcasts_on_a_scalar_array(build, halves):
     design = build("summa", array=[2, 3])
     design.verify(runs=2, sizes=[ONE_ROW])

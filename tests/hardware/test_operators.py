@@ -13,7 +13,7 @@ BOTH = ("hls", "rtl")
     ("name", "array"),
     [
         ("cannon", [2, 2]),
-        ("pumma", [3, 1]),
+        pytest.param("pumma", [3, 1], marks=pytest.mark.long),
         pytest.param("cannon", [2, 3], marks=pytest.mark.long),
         pytest.param("cannon", [4, 4], marks=pytest.mark.long),
         pytest.param("pumma", [4, 4], marks=pytest.mark.long),

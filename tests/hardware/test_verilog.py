@@ -22,7 +22,11 @@ def multipliers_in(folder, top):
 
 
 @pytest.mark.parametrize(
-    ("name", "style"), [("flashattn", "weight-stationary"), ("gemm", "output-stationary")]
+    ("name", "style"),
+    [
+        pytest.param("flashattn", "weight-stationary", marks=pytest.mark.long),
+        ("gemm", "output-stationary"),
+    ],
 )
 def test_the_report_accounts_for_every_multiplier_and_byte(build, name, style):
     design = build(name, style)

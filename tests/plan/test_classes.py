@@ -45,6 +45,7 @@ mapping: {format: fp32, space: [i, j], array: [3, 3], bus: 32}
 """
 
 
+@pytest.mark.long
 def test_a_shared_process_reaches_any_pe_through_its_row(tmp_path):
     (tmp_path / "spec.yaml").write_text(HUBS)
     design = cosmotron.generate(tmp_path / "spec.yaml", tmp_path / "design").directory

@@ -239,7 +239,7 @@ mapping:
 """
 
 
-@pytest.mark.parametrize("on", TARGETS)
+@pytest.mark.parametrize("on", SLOW_RTL)
 def test_int8_accumulates_in_int32_which_wraps_and_narrows_by_saturating(on):
     rng = np.random.default_rng(0)
     a, b = rng.integers(-128, 128, (5, 9)), rng.integers(-128, 128, (9, 7))

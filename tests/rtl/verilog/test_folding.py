@@ -117,6 +117,7 @@ int main() {
 """
 
 
+@pytest.mark.long
 def test_folded_expressions_agree_with_amaranth_on_every_input(tmp_path):
     dut, expected = Logic(random_values, COUNT, 8), []
 
