@@ -52,7 +52,7 @@ def useful_macs(system: System) -> int:
 
     A product counts rows x columns x depth, a solve n^2 r / 2 and a factorization n^3 / 6.
     """
-    parts = (part for equation in system.equations for part in equation.value.walk())
+    parts = system.expressions()
     if not any(isinstance(part.operation, MatrixOperation) for part in parts):
         return 0
     found = [np.empty(0, _PRODUCT), *_Counter(grid_of(system)).products()]
@@ -268,7 +268,7 @@ def _sample_weights(grid: Grid) -> dict[str, np.ndarray]:
     unless that is too much work.
     """
     system, indices = grid.system, set(grid.system.indices)
-    parts = [part for equation in system.equations for part in equation.value.walk()]
+    parts = list(system.expressions())
     sources = [part for part in parts if isinstance(part.operation, Load | Count)]
     stores = [e.target for e in system.equations if isinstance(e.target, Store)]
     starts: dict[object, set[Affine]] = defaultdict(set)

@@ -86,7 +86,7 @@ class _LimitedValues(_UnlimitedValues):
         data, format = tiles.data, expression.type.format
         if format.is_integer and _rounds_unasked(expression):
             given = np.broadcast_to(operands[0].data, data.shape)
-            counted = _valid(tiles) & np.isfinite(given)
+            counted = tiles.valid & np.isfinite(given)
             squares = np.square([np.rint(given[counted]) - given[counted], given[counted]])
             self.roundings[expression] += squares.sum(axis=1)
         if format.lowest <= data.min(initial=0) and data.max(initial=0) <= format.largest:
@@ -94,7 +94,7 @@ class _LimitedValues(_UnlimitedValues):
         with np.errstate(all="ignore"):
             limited = _limited(data, format, _wraps(expression))
         passed = (limited != data) & (np.isfinite(data) | np.isfinite(limited))
-        passed &= _valid(tiles)
+        passed &= tiles.valid
         if passed.any():
             self.excesses.setdefault(id(expression), (expression, float(data[passed][0])))
         return replace(tiles, data=limited)
@@ -110,12 +110,6 @@ class _LimitedValues(_UnlimitedValues):
                 constant = replace(expression, operation=Constant(value), operands=())
                 self.excesses.setdefault(id(expression), (constant, value))
         return replace(expression, operation=replace(operation, immediates=tuple(immediates)))
-
-
-def _valid(tiles: Tiles) -> np.ndarray:
-    _, rows, cols = tiles.data.shape
-    in_rows = np.arange(rows)[:, None] < tiles.rows[:, None, None]
-    return np.asarray(in_rows & (np.arange(cols) < tiles.cols[:, None, None]))
 
 
 def _rounds_unasked(expression: Expression) -> bool:

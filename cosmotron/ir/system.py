@@ -203,11 +203,15 @@ class System:
         """The tensors that a host provides and gets back."""
         return self.rounds.tensors if self.rounds else self.tensors
 
+    def expressions(self) -> Iterator[Expression]:
+        """Every sub-expression of every equation."""
+        return (part for equation in self.equations for part in equation.value.walk())
+
     def can_spread(self, tensor: str) -> bool:
         """Whether a loader may read it through several masters: one plain array, without gaps."""
         view = self.rounds.views.get(tensor) if self.rounds else None
         plain = not self.tensors[tensor].format.is_scaled and not (view and view.paging)
-        loads = (part.operation for equation in self.equations for part in equation.value.walk())
+        loads = (part.operation for part in self.expressions())
         own = (load for load in loads if isinstance(load, Load) and load.tensor == tensor)
         plain = plain and all(window.step == 1 for load in own for window in load.windows)
         return plain and isinstance(self.mapping.ports, int)
@@ -236,14 +240,14 @@ class System:
     @property
     def arithmetic(self) -> Arithmetic:
         """What gives its hardware's results."""
-        parts = (part for equation in self.equations for part in equation.value.walk())
+        parts = self.expressions()
         formats = {part.type.format for part in parts} | {t.format for t in self.tensors.values()}
         return arithmetic_of(self.mapping.format, formats)
 
     @property
     def factors(self) -> list[Factors]:
         """The formats that meet in some `@`."""
-        parts = (part for equation in self.equations for part in equation.value.walk())
+        parts = self.expressions()
         products = (part.operands for part in parts if isinstance(part.operation, Matmul))
         return list(dict.fromkeys(Factors(a.type.format, b.type.format) for a, b in products))
 

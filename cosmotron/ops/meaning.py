@@ -55,6 +55,13 @@ class Tiles:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def valid(self) -> np.ndarray:
+        """A mask of the valid elements, as [n, R, C]."""
+        _, rows, cols = self.data.shape
+        in_rows = np.arange(rows)[:, None] < self.rows[:, None, None]
+        return np.asarray(in_rows & (np.arange(cols) < self.cols[:, None, None]))
+
     def transposed(self) -> Tiles:
         return Tiles(self.data.swapaxes(1, 2), self.cols, self.rows, self.format)
 
@@ -181,9 +188,7 @@ def store(
     whole = tensors[operation.tensor]
     tensor, windows, starts = _as_matrices(whole, operation.windows, symbols, len(tiles))
     positions, inside = _positions(tensor.shape, windows, starts)
-    _, rows, cols = inside.shape
-    inside &= np.arange(rows)[:, None] < tiles.rows[:, None, None]
-    inside &= np.arange(cols) < tiles.cols[:, None, None]
+    inside &= tiles.valid
     places = tuple(np.broadcast_to(position, inside.shape)[inside] for position in positions)
     tensor[places] = np.broadcast_to(tiles.data, inside.shape)[inside]
 

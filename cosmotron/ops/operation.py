@@ -1,5 +1,6 @@
 """What a tile is, and what can be done to it. The `System` and the `Network` share these."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from cosmotron.formats.format import Format
@@ -158,6 +159,11 @@ class Store:
 
     tensor: str
     windows: tuple[Window, ...]
+
+    def reduces(self, indices: Collection[str]) -> bool:
+        """Whether its subscripts leave one of these indices out."""
+        used = {symbol for window in self.windows for symbol in window.start.symbols}
+        return not used.issuperset(indices)
 
 
 @dataclass(frozen=True)

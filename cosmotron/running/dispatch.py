@@ -98,7 +98,7 @@ def _add_status(error: OutOfRange, hardware: Hardware, request: RunRequest) -> N
 
 
 def _output_warnings(system: System, outputs: Mapping[str, np.ndarray]) -> Iterator[str]:
-    parts = [part for equation in system.equations for part in equation.value.walk()]
+    parts = list(system.expressions())
     if any(isinstance(part.operation, Potrf) for part in parts):
         nan_cause = "The matrix is not positive definite, or an input holds NaN."
     else:

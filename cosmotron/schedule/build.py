@@ -73,7 +73,7 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
         )
     order = choose_order(statements)
     graph = without_lone_pools(build_graph(statements, order))
-    nodes = let_fast_cases_overtake(move_epilogues_to_drain(graph, len(system.indices)))
+    nodes = let_fast_cases_overtake(move_epilogues_to_drain(graph, system.indices))
     rates = RateMatch(nodes, system.mapping)
     block = choose_block(statements.system, nodes, order, rates)
     timeline = choose_timeline(statements, order, block)

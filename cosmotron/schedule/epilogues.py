@@ -5,14 +5,15 @@ otherwise be built in every PE, to work once for each output tile.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from cosmotron.ops.operation import Forward, MatrixOperation, Store
 from cosmotron.poly.sets import union
 from cosmotron.schedule.graph import Operand, Operator
 
 
-def move_epilogues_to_drain(nodes: list[Operator], rank: int) -> list[Operator]:
-    """`rank` is the number of indices. Only an output that leaves one out has an epilogue."""
+def move_epilogues_to_drain(nodes: list[Operator], indices: Collection[str]) -> list[Operator]:
+    """Only an output that leaves one of the indices out has an epilogue."""
     readers: dict[Operator, list[tuple[Operator, Operand]]] = defaultdict(list)
     for node in nodes:
         for operand in node.operands():
@@ -25,10 +26,7 @@ def move_epilogues_to_drain(nodes: list[Operator], rank: int) -> list[Operator]:
         )
 
     def reduces(reader: Operator) -> bool:
-        if not isinstance(reader.operation, Store):
-            return True
-        used = {symbol for window in reader.operation.windows for symbol in window.start.symbols}
-        return len(used) < rank
+        return not isinstance(reader.operation, Store) or reader.operation.reduces(indices)
 
     pending = [operand.node for node in nodes if node.drain for operand in node.operands()]
     while pending:

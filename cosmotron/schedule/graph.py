@@ -126,8 +126,7 @@ class _GraphBuilder:
         for case in sorted(cases, key=lambda case: equalities(case.points)):
             target = case.equation.target
             if isinstance(target, Store):
-                used = {symbol for start in affines(target) for symbol in start.symbols}
-                reduces = not used.issuperset(self.universe.indices)
+                reduces = target.reduces(self.universe.indices)
                 value = self._expression(case.equation.value, case, drain=reduces)
                 store = self._new(case, f"{target.tensor}_store", target, value.type, drain=True)
                 store.ports = [[Operand(value, case.points.identity())]]

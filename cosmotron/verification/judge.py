@@ -33,7 +33,7 @@ def default_tolerance(system: System) -> float:
     formats = [system.mapping.format, *(tensor.format for tensor in system.tensors.values())]
     floats = [format for format in formats if format.stored_bits > 8 and not format.is_integer]
     # Inputs of up to 8 bits are exact, and 16 roundings of so few bits would let anything pass.
-    made = (part for equation in system.equations for part in equation.value.walk())
+    made = system.expressions()
     quantized = [
         part.type.format
         for part in made

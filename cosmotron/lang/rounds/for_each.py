@@ -239,7 +239,7 @@ def _check_bytes(written: WrittenView, tensor: Tensor, sizes: Mapping[str, Size]
 
 
 def _check_page_reads(body: System, views: Mapping[str, WrittenView]) -> None:
-    for part in (part for equation in body.equations for part in equation.value.walk()):
+    for part in body.expressions():
         load = part.operation
         if not (isinstance(load, Load) and load.tensor in views):
             continue
