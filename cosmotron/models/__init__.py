@@ -1,0 +1,1 @@
+"""From an ONNX file to one accelerator that runs all of it."""
