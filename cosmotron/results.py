@@ -45,6 +45,20 @@ class GenerateResult:
 
 
 @dataclass(frozen=True)
+class CommandResult:
+    """One command of a list. Its figures run from the end of the command before."""
+
+    kernel: str
+    macs: int
+    cycles: int | None = None
+    bytes_read: int | None = None
+    bytes_written: int | None = None
+    first_product: int | None = None
+    last_write: int | None = None
+    """On `rtl`, the cycles of these two events, counted from the start of the list."""
+
+
+@dataclass(frozen=True)
 class RunResult:
     """The outputs of a run. A figure that the target does not have is None."""
 
@@ -70,6 +84,8 @@ class RunResult:
     """The requests on all memory ports, on `rtl` and `hls`."""
     modelled: bool = False
     """Whether the cycles and the traffic come from a model of time, as on `hls` and `chiplets`."""
+    commands: tuple[CommandResult, ...] = ()
+    """Those of a command list."""
 
     @property
     def utilization(self) -> float | None:

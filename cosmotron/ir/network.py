@@ -222,6 +222,9 @@ class Network:
     count for it in their place. The indices that this class names are then those of the loops."""
     dsp: DspBits | None = None
     """The multiplier that its Verilog is written for. The schedule does not depend on it."""
+    borrowers: frozenset[str] = frozenset()
+    """The processes and channels whose multipliers, lanes, DMA engine or RAM stand outside the
+    kernel, for other kernels to use too."""
 
     @property
     def array(self) -> tuple[int, ...]:
@@ -254,7 +257,7 @@ class Network:
 
     @property
     def shared_pools(self) -> list[Pool]:
-        return [pool for pool in self.pools if len(pool.products) > 1]
+        return [pool for pool in self.pools if pool.products[0].takes_turns]
 
     @cached_property
     def nests(self) -> tuple[Nest, ...]:

@@ -140,6 +140,9 @@ class SpaceTime:
     """Every index, outermost time loop first."""
     block: Mapping[str, int]
     """Tiles of an index that a PE interleaves, for the indices that the mapping names."""
+    share: bool | str
+    """`vectors` shares only vector lanes, and true multipliers too. `kernels` also gives a lone
+    product a pool, of exactly the mapping's shape, so that other kernels can use it."""
     lanes: int
     """The fewest elements a cycle that a vector operator takes; a power of two."""
     buffers: int

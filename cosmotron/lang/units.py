@@ -63,7 +63,8 @@ def with_sized_units(
         for equation in equations
     ]
     pools: dict[tuple[Factors, int | None], set[_Product]] = defaultdict(set)
-    for equation, count in counts if keys.share else ():
+    pooled = keys.share in (True, "kernels")
+    for equation, count in counts if pooled else ():
         for part in equation.value.walk():
             if isinstance(part.operation, Matmul):
                 product = _product(part, count)
@@ -71,10 +72,13 @@ def with_sized_units(
 
     def with_multipliers(count: int | None, matmul: Matmul, part: Expression) -> Matmul:
         product = _product(part, count)
-        if not keys.share:
+        if not pooled:
             group, lanes = _dots([product], keys.group or _LONGEST_DOT)
             return replace(matmul, group=group, lanes=lanes)
         pool = _pool_dots(pools[product.factors, count], keys.group)
+        if keys.share == "kernels" and count:
+            longest = min(keys.group or _LONGEST_DOT, count)
+            pool = longest, count // longest
         group, lanes = map(min, pool, map(power_of_two, (product.terms, product.cols)))
         return replace(matmul, group=group, lanes=lanes, pool=pool)
 

@@ -19,7 +19,9 @@ INTERRUPT_ENABLE = 0x08
 INTERRUPT_STATUS = 0x0C
 FIRST_ARGUMENT = 0x10
 
-Kind = Literal["address", "stride", "size", "integer", "real", "status", "cycles"]
+Kind = Literal[
+    "address", "stride", "size", "integer", "real", "count", "status", "cycles", "progress"
+]
 
 
 class Status(IntEnum):
@@ -31,6 +33,7 @@ class Status(IntEnum):
     READ_ERROR = 3
     WRITE_ERROR = 4
     INDEX_OUT_OF_RANGE = 5
+    BAD_COMMAND = 6
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Register:
 
     @property
     def writable(self) -> bool:
-        return self.kind not in ("status", "cycles")
+        return self.kind not in ("status", "cycles", "progress")
 
     @property
     def offsets(self) -> range:

@@ -1,14 +1,16 @@
 """Lays tensors out in a flat memory image, as a host would."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from cosmotron.formats import mx
-from cosmotron.formats.packing import pack_rows, to_bits, to_host, unpack_rows
+from cosmotron.formats.packing import from_bits, pack_rows, to_bits, to_host, unpack_rows
 from cosmotron.ir.system import System, Tensor
 from cosmotron.ops.scales import blocks, in_scale_order, scales_name
+from cosmotron.plan.command_list import Command
 from cosmotron.plan.registers import RegisterMap
 
 PAGE = 4096
@@ -37,26 +39,51 @@ class ArrayPlacement:
         return np.ndarray(self.shape, unsigned, memory.data, self.address, self.strides)
 
 
+class Job(Protocol):
+    """What one start of a design works on."""
+
+    @property
+    def memory(self) -> np.ndarray: ...
+
+    def register_writes(self, registers: RegisterMap) -> list[tuple[int, int]]: ...
+
+    def outputs(self, memory: np.ndarray) -> dict[str, np.ndarray]: ...
+
+    def moved(self, origin: int) -> Self:
+        """The same job, for a design that sees this memory from that address on."""
+
+
 @dataclass(frozen=True)
 class Image:
-    """The memory at the start of a run."""
+    """The memory at the start of a run of one kernel."""
 
     system: System
     placements: Mapping[str, ArrayPlacement]
     """One for each tensor, and one more for the scales of an MX tensor."""
     memory: np.ndarray
 
+    @property
+    def command(self) -> Command:
+        values: dict[str, float] = {p.name: p.value for p in self.system.params.values()}
+        values |= {size.name: size.value for size in self.system.sizes.values()}
+        return Command(
+            self.system.name,
+            {name: place.address for name, place in self.placements.items()},
+            {name: place.strides[:-1] for name, place in self.placements.items()},
+            values,
+        )
+
     def register_writes(
         self, registers: RegisterMap, sizes: Mapping[str, int] | None = None
     ) -> list[tuple[int, int]]:
         """The writes that set up the run. `sizes` overrides the true ones."""
-        values: dict[str, float] = {p.name: p.value for p in self.system.params.values()}
-        values |= {size.name: size.value for size in self.system.sizes.values()}
-        return registers.writes(
-            {name: place.address for name, place in self.placements.items()},
-            {name: place.strides for name, place in self.placements.items()},
-            {**values, **(sizes or {})},
-        )
+        command = self.command
+        values = {**command.values, **(sizes or {})}
+        return registers.writes(command.addresses, command.strides, values)
+
+    def moved(self, origin: int) -> Self:
+        places = self.placements.items()
+        return replace(self, placements={n: replace(p, address=origin + p.address) for n, p in places})
 
     def outputs(self, memory: np.ndarray) -> dict[str, np.ndarray]:
         """The outputs in the memory that a run left, in the model's types."""
@@ -71,9 +98,18 @@ class Image:
         scales = self.scales(tensor, memory)
         return to_bits(mx.Quantized(elements, scales, format.name, tensor.blocked_axis), format)
 
-    def store(self, tensor: Tensor, values: np.ndarray) -> None:
-        """Rounds a tensor's values to its format, and puts them in their place."""
+    def values(self, tensor: Tensor) -> Any:
+        """What memory holds of an input, as `evaluate.model` takes it."""
+        bits, format = self.bits(tensor, self.memory), tensor.format
+        if format.is_scaled:
+            return mx.from_words(bits, format, tensor.blocked_axis)
+        return from_bits(bits, format)
+
+    def store(self, tensor: Tensor, values: np.ndarray, where: np.ndarray | None = None) -> None:
+        """Rounds a tensor's values to its format, and puts them, or some, in their place."""
         bits = to_bits(values, tensor.format, tensor.blocked_axis)
+        if where is not None:
+            bits = np.where(where, bits, self.bits(tensor, self.memory))
         if tensor.format.is_scaled:
             parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)
             bits, self.scales(tensor, self.memory)[...] = parts.elements, parts.scales
@@ -103,6 +139,15 @@ def dense_image(
             placements[name] = ArrayPlacement(end, shape, tuple(element * step for step in steps))
         end = _next_page(placements[name].end)
     return _filled(system, placements, np.zeros(end, np.uint8), inputs)
+
+
+def commanded_image(system: System, command: Command, memory: np.ndarray) -> Image:
+    """The tensors where a command says that they lie. `system` has the command's sizes."""
+    placements = {}
+    for name, shape, element in _arrays(system):
+        strides = (*command.strides[name][: len(shape) - 1], element)
+        placements[name] = ArrayPlacement(command.addresses[name], shape, strides)
+    return Image(system, placements, memory)
 
 
 def guarded_image(

@@ -72,7 +72,9 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
             "Check the domain and the conditions of the output equations.",
         )
     order = choose_order(statements)
-    graph = without_lone_pools(build_graph(statements, order))
+    graph = build_graph(statements, order)
+    if system.mapping.share != "kernels":
+        graph = without_lone_pools(graph)
     nodes = let_fast_cases_overtake(move_epilogues_to_drain(graph, system.indices))
     rates = RateMatch(nodes, system.mapping)
     block = choose_block(statements.system, nodes, order, rates)

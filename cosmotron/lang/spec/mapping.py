@@ -43,6 +43,7 @@ def space_time(scope: Scope) -> SpaceTime:
         move=keys.move,
         order=None if keys.order is None else tuple(keys.order),
         block=keys.block,
+        share=keys.share,
         lanes=keys.lanes,
         buffers=keys.buffers,
         operand_rate=keys.operand_rate,

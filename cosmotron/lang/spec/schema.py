@@ -67,10 +67,13 @@ def _whole(low: int, high: int, power_of_two: bool = False) -> Callable[[Any], i
     return check
 
 
-def _switch(value: Any) -> bool:
+def _share(value: Any) -> bool | str:
     word = str(value).strip().lower()
+    if word in ("vectors", "kernels"):
+        return word
     if word not in ("true", "false", "yes", "no", "on", "off"):
-        raise _Refusal(f"expected true or false, found {_shown(value)}", "Write one of the two.")
+        cause = f"expected true, false, vectors or kernels, found {_shown(value)}"
+        raise _Refusal(cause, "Write one of these.")
     return word in ("true", "yes", "on")
 
 
@@ -194,7 +197,7 @@ class Style(BaseModel):
     order: Names | None = None
     block: dict[str, Annotated[int, BeforeValidator(_whole(1, 4096))]] = {}
     multipliers: Annotated[Any, BeforeValidator(_multipliers)] = None
-    share: Annotated[bool, BeforeValidator(_switch)] = False
+    share: Annotated[Any, BeforeValidator(_share)] = False
     group: Annotated[int, BeforeValidator(_whole(1, MX_BLOCK, power_of_two=True))] | None = None
     lanes: Annotated[int, BeforeValidator(_whole(1, 1024, power_of_two=True))] = 1
     buffers: Annotated[int, BeforeValidator(_whole(1, 64))] = 2

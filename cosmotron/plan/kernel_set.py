@@ -1,0 +1,48 @@
+"""The kernels of one accelerator."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.ir.network import Network
+from cosmotron.ir.system import System
+from cosmotron.plan.command_list import ListFormat
+from cosmotron.plan.registers import register_map
+from cosmotron.plan.sharing import multipliers_together
+from cosmotron.schedule import build_network
+
+
+@dataclass(frozen=True)
+class KernelSet:
+    """Mapped systems with one bus, one device and one shape of multiplier pool."""
+
+    name: str
+    kernels: Mapping[str, System]
+
+    @property
+    def first(self) -> System:
+        """It answers for the keys that all have in common."""
+        return next(iter(self.kernels.values()))
+
+    @cached_property
+    def networks(self) -> dict[str, Network]:
+        return {name: build_network(system) for name, system in self.kernels.items()}
+
+    @cached_property
+    def list_format(self) -> ListFormat:
+        return ListFormat({name: register_map(n) for name, n in self.networks.items()})
+
+    @property
+    def multipliers(self) -> int:
+        return multipliers_together(self.networks.values())
+
+    @property
+    def pes(self) -> int:
+        """The most that work at once."""
+        return max(network.pes for network in self.networks.values())
+
+    def kernel(self, name: str, given_at: Position) -> System:
+        if name not in self.kernels:
+            raise CosmotronError(f"Unknown kernel '{name}'.", given_at, suggest(name, self.kernels))
+        return self.kernels[name]
