@@ -101,6 +101,14 @@ def with_mapping(system: System, keys: Mapping[str, Any], origin: Position) -> S
     return _system(replace(root, value=root.value | {"mapping": added}))
 
 
+def without_mapping(system: System, keys: Collection[str]) -> System:
+    """The system as if its mapping had never given these keys."""
+    root = system.source or Located.of(system.document, system.position)
+    mapping = root.get("mapping") or Located({}, system.position)
+    kept = {key: node for key, node in mapping.value.items() if key not in keys}
+    return _system(replace(root, value=root.value | {"mapping": replace(mapping, value=kept)}))
+
+
 def _as_given(node: Located) -> Located:
     """Without the keys that have no value."""
     if not isinstance(node.value, dict):

@@ -83,7 +83,9 @@ class Image:
 
     def moved(self, origin: int) -> Self:
         places = self.placements.items()
-        return replace(self, placements={n: replace(p, address=origin + p.address) for n, p in places})
+        return replace(
+            self, placements={n: replace(p, address=origin + p.address) for n, p in places}
+        )
 
     def outputs(self, memory: np.ndarray) -> dict[str, np.ndarray]:
         """The outputs in the memory that a run left, in the model's types."""

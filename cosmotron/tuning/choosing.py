@@ -27,10 +27,20 @@ def with_chosen_mapping(
     system: System, device: str | Path | None, multipliers: int | None, on_chip: int | None
 ) -> System:
     """The system under the best mapping that a quick search finds. Given keys stay."""
+    budget = usual_budget(device, multipliers, on_chip)
+    origin = Position(f"chosen for {device or f'{budget.multipliers} multipliers'}", 0, 0)
+    return chosen_within(system, budget, origin, may_grow=device is None and on_chip is None)
+
+
+def usual_budget(device: str | Path | None, multipliers: int | None, on_chip: int | None) -> Budget:
     if device is None and multipliers is None:
         multipliers = DEFAULT_MULTIPLIERS
-    budget = budget_of(device, multipliers, on_chip)
-    factors = _MORE_STORAGE if device is None and on_chip is None else (1,)
+    return budget_of(device, multipliers, on_chip)
+
+
+def chosen_within(system: System, budget: Budget, origin: Position, may_grow: bool) -> System:
+    """With `may_grow`, it takes more storage than the budget has if nothing else fits."""
+    factors = _MORE_STORAGE if may_grow else (1,)
 
     def search(folder: Path) -> None:
         budgets = [budget.share(1, factor) for factor in factors]
@@ -38,7 +48,6 @@ def with_chosen_mapping(
 
     problem = (system.document, budget, factors, device_of(system), own_machine(system, budget))
     found = cached("mappings", digest(repr(problem), compiler_key()), search) / _KEYS
-    origin = Position(f"chosen for {device or f'{multipliers} multipliers'}", 0, 0)
     return with_mapping(system, json.loads(found.read_bytes()), origin)
 
 
