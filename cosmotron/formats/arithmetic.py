@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cosmotron.formats import mx
 from cosmotron.formats.factors import Factors
-from cosmotron.formats.format import FP32, Format
+from cosmotron.formats.format import FP16, FP32, Format
 
 Floats = NDArray[np.float32]
 
@@ -18,6 +18,7 @@ SUM_FRACTION_BITS = 32
 
 _ZERO_EXPONENT = -400  # so low that a zero product never sets the alignment
 _BLOCK_PRODUCTS = 1 << 16  # as many as stay in the processor's cache
+_LEAST_FP16_DOTS = 1 << 10  # fewer do not repay a loop over the terms
 
 
 def _canonical(values: ArrayLike) -> Floats:
@@ -51,6 +52,39 @@ def dot(a: ArrayLike, b: ArrayLike, format: Format) -> Floats:
     with np.errstate(all="ignore"):
         _dot_into(result, _terms_first(left, len(shape)), _terms_first(right, len(shape)), format)
         return _canonical(result)
+
+
+def row_dots(a: NDArray[Any], b: NDArray[Any], format: Format) -> Floats:
+    """The `dot` of each row of `a[n, R, K]` with each row of `b[n, C, K]`, as [n, R, C]."""
+    (count, rows, _), cols = a.shape, b.shape[1]
+    worthwhile = count * rows * cols >= _LEAST_FP16_DOTS
+    if not (format == FP16 and worthwhile and np.isfinite(a).all() and np.isfinite(b).all()):
+        return dot(a[:, :, None], b[:, None], format)
+    result = np.empty((rows, cols, count), np.float32)
+    tiles = max(_BLOCK_PRODUCTS // (rows * cols), 1)
+    for start in range(0, count, tiles):
+        left, right = (x[start : start + tiles].T.astype(np.float32, order="C") for x in (a, b))
+        result[..., start : start + tiles] = _finite_fp16_dots(left[:, :, None], right[:, None])
+    return result.transpose(2, 0, 1)
+
+
+def _finite_fp16_dots(a: Floats, b: Floats) -> Floats:
+    """`dot` over the first axis, several times as fast: float32 holds these products exactly."""
+    shape, lowest = np.broadcast_shapes(a.shape, b.shape)[1:], 1 - FP16.bias
+    top = np.full(shape, 2 * lowest, np.int8)
+    exponents = (_exponents(x, FP16).clip(-64, None).astype(np.int8) for x in (a, b))
+    for left, right in zip(*exponents, strict=True):
+        np.maximum(top, left + right, out=top)
+    field = FP32.bias + FP16.dot_fraction_bits - top.astype(np.int32)
+    scale = (field << FP32.fraction_bits).view(np.float32)
+    # An aligned product is below 4 units of the top exponent.
+    integers = np.int32 if len(a) * 4 << FP16.dot_fraction_bits <= 1 << 31 else np.int64
+    total, product = np.zeros(shape, integers), np.empty(shape, np.float32)
+    for left, right in zip(a, b, strict=True):
+        np.multiply(left, right, out=product)
+        product *= scale
+        total += product.astype(integers)
+    return np.asarray(total.astype(np.float32) / scale)
 
 
 def mx_dot(a: NDArray[Any], b: NDArray[Any], factors: Factors) -> Floats:

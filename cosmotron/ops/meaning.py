@@ -76,11 +76,7 @@ def compute(
             case Elementwise():
                 data = _elementwise(operation, operands, result, arithmetic)
             case Matmul():
-                a, b = contracted_last(operation, operands)
-                depth = np.minimum(a.cols, b.cols)
-                left, right = _masked(a.data, depth, 0.0), _masked(b.data, depth, 0.0)
-                factors = Factors(a.format, b.format)
-                data = arithmetic.products(left, right, operation.group, factors)
+                data = _product(operation, operands, arithmetic)
             case Transpose():
                 data = first.data.swapaxes(1, 2)
             case Reduce(name=name):
@@ -213,6 +209,20 @@ def _tiles(data: np.ndarray, counts: Counts, type: TileType) -> Tiles:
     return Tiles(
         data if data.shape == shape else np.broadcast_to(data, shape), *counts, type.format
     )
+
+
+def _product(operation: Matmul, operands: Sequence[Tiles], arithmetic: Arithmetic) -> np.ndarray:
+    """Rows and columns that are padding in every tile are left at zero, which saves their time."""
+    a, b = contracted_last(operation, operands)
+    depth = np.minimum(a.cols, b.cols)
+    left, right = (_masked(x.data[:, : x.rows.max(initial=1)], depth, 0.0) for x in (a, b))
+    valid = arithmetic.products(left, right, operation.group, Factors(a.format, b.format))
+    shape = (len(valid), a.data.shape[1], b.data.shape[1])
+    if valid.shape == shape:
+        return valid
+    whole = np.zeros(shape, valid.dtype)
+    whole[:, : valid.shape[1], : valid.shape[2]] = valid
+    return whole
 
 
 def _elementwise(

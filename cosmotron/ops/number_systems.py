@@ -93,15 +93,13 @@ class BitAccurate(Arithmetic):
         return arithmetic.row_max(values) if name == "max" else arithmetic.fused_sum(values)
 
     def products(self, a: np.ndarray, b: np.ndarray, group: int, factors: Factors) -> np.ndarray:
-        def dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
             if factors.is_scaled:
-                return arithmetic.mx_dot(left, right, factors)
-            return arithmetic.dot(left, right, factors.common)
+                return arithmetic.mx_dot(left[:, :, None], right[:, None], factors)
+            return arithmetic.row_dots(left, right, factors.common)
 
-        sums = (
-            dot(a[:, :, None, k : k + group], b[:, None, :, k : k + group])
-            for k in range(0, a.shape[2], group)
-        )
+        groups = (slice(k, k + group) for k in range(0, a.shape[2], group))
+        sums = (dots(a[..., terms], b[..., terms]) for terms in groups)
         return functools.reduce(self.elementwise["add"], sums)
 
 

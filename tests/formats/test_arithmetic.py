@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cosmotron.formats.arithmetic import dot, fused_sum, row_max
+from cosmotron.formats.arithmetic import dot, fused_sum, row_dots, row_max
 from cosmotron.formats.format import BF16, FP16, FP32
 from cosmotron.formats.packing import from_bits, round_to, to_bits
 from cosmotron.ops.number_systems import BIT_ACCURATE
@@ -132,3 +132,11 @@ def test_gemm_of_16_term_groups_is_accurate():
     for k in range(0, len(b), 16):
         total = total + dot(a[:, None, k : k + 16], b[k : k + 16].T, FP16)
     assert relative_error(total, a.astype(np.float64) @ b.astype(np.float64)) <= 5e-7
+
+
+@pytest.mark.parametrize("terms", [1, 5, 16, 40])
+def test_dots_of_many_rows_have_the_bits_of_single_ones(terms):
+    operands = (from_bits(x, FP16) for x in samples.dot_operands(600, terms, FP16))
+    a, b = (np.nan_to_num(x[:600], posinf=65504, neginf=0).reshape(-1, 6, terms) for x in operands)
+    a[0], b[0], a[1] = 65504, 65504, 0
+    assert same(row_dots(a, b, FP16), dot(a[:, :, None], b[:, None], FP16))
