@@ -29,6 +29,7 @@ from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
 from cosmotron.performance.timing import ChannelTiming, Timing
 from cosmotron.performance.traffic import BusTraffic, Engine
+from cosmotron.plan.channels import crosses
 from cosmotron.plan.commands import (
     plan_commands,
     sequencer_intervals,
@@ -117,9 +118,7 @@ class _Builder:
             spans=self.spans,
             pes=pe_times(self.network, self.spans, cycles),
             memory_bytes=MemoryBytes(self.memory.bytes_read, self.memory.bytes_written),
-            links=[
-                _traffic(link, n.tiles) for link, n in self.links if timing.crosses(link.channel)
-            ],
+            links=[_traffic(link, n.tiles) for link, n in self.links if crosses(link.channel)],
             outputs=self.evaluator.outputs() if self.evaluator else {},
         )
 

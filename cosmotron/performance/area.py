@@ -170,6 +170,7 @@ def _channel(plan: ChannelPlan, buffer: Buffer | None) -> _Costs:
     if buffer:
         yield from [(COMMANDS, 1), (_ADDRESS_BIT, depth.bit_length())]
         yield _control(2.5, 1), buffer.slots
+        yield from _beat_queue(plan.buffer_entrance)
         yield _FLIP_FLOP, beat_bits(stream) * (latency > 2)
         yield _Ram(beat_bits(stream), buffer.slots * stream.beats, True), 1
     else:

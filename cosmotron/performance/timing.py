@@ -18,7 +18,7 @@ from cosmotron.ops.operation import (
     Trsm,
 )
 from cosmotron.ops.stream import Stream
-from cosmotron.plan.channels import plan_channel, queue_capacity
+from cosmotron.plan.channels import crosses, plan_channel, queue_capacity
 from cosmotron.plan.machine import Machine
 
 START_CYCLES = 4
@@ -113,11 +113,6 @@ class ChannelTiming:
     """The least time for a tile."""
     release: int = 1
     """From a beat's leaving until its place is free for the sender: a cycle for each queue."""
-
-
-def crosses(channel: Channel) -> bool:
-    """Whether a channel leaves its sender's PE, feeder or loader."""
-    return channel.sender.nest.name != channel.receiver.nest.name or any(channel.offset)
 
 
 def channel_timing(network: Network, channel: Channel, machine: Machine) -> ChannelTiming:

@@ -17,6 +17,9 @@ _BITS_FOR_RAM = 64
 _CHANNEL_BITS_FOR_RAM = 128
 """Channels are many, so only from here is that worth twice their storage and a slower read."""
 
+_FEW_SLOTS = 4
+"""Whether one of so many is free can be looked up within a handshake between two cells."""
+
 
 def beat_bits(tiles: Stream) -> int:
     """The width of a beat: its elements, the last valid row and column, and a flag for the end."""
@@ -67,13 +70,15 @@ class ChannelPlan:
     """Ahead of the switch that passes a shared process's tiles to the PEs of a row."""
     switched_rows: int
     """How many rows have such a switch: those in which the channel reaches several PEs."""
+    buffer_entrance: Queue | None
+    """Keeps the look-up of a slot out of the handshake with a sender in another cell."""
     storage: Queue
     receiving: Adapter
     before_storer: Queue | None
 
     @property
     def short_queues(self) -> list[Queue]:
-        ahead = self.after_loader, self.sending.queue, self.row_entrance
+        ahead = self.after_loader, self.sending.queue, self.row_entrance, self.buffer_entrance
         return [queue for queue in (*ahead, self.receiving.queue, self.before_storer) if queue]
 
 
@@ -86,6 +91,9 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
     scatters, gathers = _reaches_rows(sender, receiver), _reaches_rows(receiver, sender)
     reached = Counter(row for row, _ in network.places(channel)) if scatters else Counter()
     switched_rows = sum(pes > 1 for pes in reached.values())
+    # What is collected from many senders is stored beside each.
+    comes_far = crosses(channel) and len(sender.site) <= len(receiver.site)
+    many_slots = channel.buffer is not None and channel.buffer.slots > _FEW_SLOTS
 
     def adapter(own: Stream, chooses: bool) -> Adapter:
         # A process that chooses a slot or the PEs of a row gets no queue: its choice would move
@@ -98,10 +106,16 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
         sending=adapter(sender.output or stored, scatters or channel.buffer is not None),
         row_entrance=_short_queue(stored) if switched_rows else None,
         switched_rows=switched_rows,
+        buffer_entrance=_short_queue(stored) if comes_far and many_slots else None,
         storage=Queue(stored, depth, latency + (in_ram and _hides_registers(stored))),
         receiving=adapter(receiver.inputs[channel.port], gathers),
         before_storer=engine_queue(receiver),
     )
+
+
+def crosses(channel: Channel) -> bool:
+    """Whether a channel leaves its sender's PE, feeder or loader."""
+    return channel.sender.nest.name != channel.receiver.nest.name or any(channel.offset)
 
 
 def engine_queue(process: Process) -> Queue | None:

@@ -1,6 +1,6 @@
 """What holds and reshapes beats between the tile units."""
 
-from amaranth import Cat, Module, Mux, Shape, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
@@ -73,22 +73,22 @@ class Fifo(wiring.Component):
         m = Module()
         push = Signal()
         pop = Signal()
-        level = Signal(range(self.words + 1))
         has_room = Signal(init=1)
         has_item = Signal()
         m.d.comb += self.i.ready.eq(has_room), push.eq(self.i.valid & has_room)
         if self.words <= 2:
             is_last, is_filling = has_room | (self.words == 1), has_item | (self.words == 1)
         else:
+            level, level_changes = Signal(range(self.words + 1)), Signal()
             is_last, is_filling = level == 1, level == self.words - 1
-        level_changes = Signal()
-        m.d.comb += level_changes.eq(push != pop)
-        with m.If(level_changes):
-            m.d.sync += [
-                level.eq(Mux(push, level + 1, level - 1)),
-                has_item.eq(push | ~is_last),
-                has_room.eq(pop | ~is_filling),
-            ]
+            m.d.comb += level_changes.eq(push != pop)
+            with m.If(level_changes):
+                m.d.sync += level.eq(Mux(push, level + 1, level - 1))
+        # Handshakes come late in the cycle, so these take them in one LUT and have no enable.
+        m.d.sync += [
+            has_item.eq(push | has_item & ~(pop & is_last)),
+            has_room.eq(pop | has_room & ~(push & is_filling)),
+        ]
 
         head = Signal(self.width, name="oldest_item")
         if self.latency == 1:
@@ -137,10 +137,14 @@ class SlotBuffer(wiring.Component):
     waits until its slot is full, and is taken as the tile's last beat is fetched, which frees the
     slot if `release` is set. A tile's first beat is on `o` `latency` cycles after its last was on
     `i`: 2, or 3 with a register behind the memory. `empty` holds when nothing is inside.
+
+    An `entrance` is a FIFO of that many beats with their slots. It adds a cycle, and with it
+    `i.ready` comes straight from a register.
     """
 
-    def __init__(self, tiles: Stream, slots: int, latency: int = 2) -> None:
+    def __init__(self, tiles: Stream, slots: int, latency: int = 2, entrance: int = 0) -> None:
         self.latency = latency
+        self.entrance = entrance
         self.tiles = tiles
         self.slots = slots
         command = data.StructLayout({"slot": range(slots), "release": 1})
@@ -156,17 +160,16 @@ class SlotBuffer(wiring.Component):
 
     @property
     def datasheet(self) -> Datasheet:
-        tiles = self.tiles
+        tiles, latency = self.tiles, self.latency + bool(self.entrance)
         lines = [
             f"{counted(self.slots, 'slot')} of one tile each, which are read any number of times.",
             f"The RAM has {self.slots * tiles.beats} words of {beat_layout(tiles).size} bits.",
-            f"A tile starts on o {self.latency} cycles after it ended on i; a beat a cycle.",
+            f"A tile starts on o {latency} cycles after it ended on i; a beat a cycle.",
             describe_beats("i and o", tiles),
         ]
         shape = f"{self.slots}_of_{tile_shape(tiles.tile)}"
-        return Datasheet(
-            "slot_buffer", shape, lines, [f"by{tiles.lanes}", f"latency{self.latency}"]
-        )
+        traits = [f"by{tiles.lanes}", f"latency{latency}", "queued" * bool(self.entrance)]
+        return Datasheet("slot_buffer", shape, lines, traits)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -175,28 +178,40 @@ class SlotBuffer(wiring.Component):
         m.submodules.tiles = tiles = _ram(width, self.slots * beats)
         write, read = tiles.write_port(), tiles.read_port()
         full = Signal(self.slots)
+        given, write_slot, none_waits = self._entered(m)
         write_beat, write_ends = counter(m, "write_beat", beats, write.en)
         read_beat, read_ends = counter(m, "read_beat", beats, read.en)
         may_read, in_transit = _deliver(m, read.en, read.data, self.o, registered=self.latency > 2)
         m.d.comb += [
-            self.i.ready.eq(~full.bit_select(self.write_slot, 1)),
-            write.en.eq(self.i.valid & self.i.ready),
-            write.addr.eq(flat_index(self.write_slot, write_beat, beats)),
-            write.data.eq(self.i.payload),
+            given.ready.eq(~full.bit_select(write_slot, 1)),
+            write.en.eq(given.valid & given.ready),
+            write.addr.eq(flat_index(write_slot, write_beat, beats)),
+            write.data.eq(given.payload),
             read.en.eq(self.read.valid & full.bit_select(command.slot, 1) & may_read),
             read.addr.eq(flat_index(command.slot, read_beat, beats)),
             self.read.ready.eq(read.en & read_ends),
-            self.empty.eq(~full.any() & ~in_transit),
+            self.empty.eq(none_waits & ~full.any() & ~in_transit),
         ]
 
         filled = Signal(self.slots)
         freed = Signal(self.slots)
         m.d.comb += [
-            filled.eq((write.en & write_ends) << self.write_slot),
+            filled.eq((write.en & write_ends) << write_slot),
             freed.eq((self.read.ready & command.release) << command.slot),
         ]
         m.d.sync += full.eq(full & ~freed | filled)
         return m
+
+    def _entered(self, m: Module) -> tuple[stream.Interface, Value, Value]:
+        """The beats behind the entrance, their slot, and whether the entrance is empty."""
+        if not self.entrance:
+            return self.i, self.write_slot, Const(1)
+        # A beat is in the low bits, which are all that the RAM's word keeps.
+        beat, both = Value.cast(self.i.payload), Cat(self.i.payload, self.write_slot)
+        m.submodules.entrance = queue = Fifo(len(both), self.entrance)
+        m.d.comb += queue.i.payload.eq(both), queue.i.valid.eq(self.i.valid)
+        m.d.comb += self.i.ready.eq(queue.i.ready)
+        return queue.o, queue.o.payload[len(beat) :], queue.empty
 
 
 class Repack(wiring.Component):

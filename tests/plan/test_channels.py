@@ -25,3 +25,10 @@ def test_long_tiles_queue_at_each_row_that_has_a_switch(tmp_path, columns, tile,
     plans = [plan_channel(network, channel) for channel in network.channels]
     assert sum(plan.switched_rows for plan in plans if plan.row_entrance) == entrances
     assert any("entrance_" in text for text in emit_rtl(network).files.values()) == bool(entrances)
+
+
+@pytest.mark.parametrize(("block", "queued"), [(2, []), (4, ["Q_load_to_Q"])])
+def test_a_buffer_of_many_slots_has_a_queue_towards_its_loader(block, queued):
+    overrides = ["sizes.D=16", "mapping.array=[1]", f"mapping.block.i={block}"]
+    network = build_network(cosmotron.load("flashattn", overrides=overrides))
+    assert [c.name for c in network.channels if plan_channel(network, c).buffer_entrance] == queued

@@ -52,9 +52,9 @@ def test_fifo_holds_its_depth(depth, latency):
     assert received.items == list(range(depth))
 
 
-def run_slots(stream, slots, latency, writes, reads, **patterns):
+def run_slots(stream, slots, latency, writes, reads, entrance=0, **patterns):
     """`writes` gives each tile's slot; `reads` the tile wanted, and whether for the last time."""
-    buffer = SlotBuffer(stream, slots, latency)
+    buffer = SlotBuffer(stream, slots, latency, entrance)
     beats = to_beats(random_tiles(np.random.default_rng(0), stream.tile, len(writes)), stream)
     width = beat_layout(stream).size
     given = [beat | writes[n // stream.beats] << width for n, beat in enumerate(beats)]
@@ -75,15 +75,15 @@ SLOT_STREAMS = [Stream(TileType(1, 1, FP16), 1), Stream(TileType(3, 5, FP16), 2)
 
 
 @pytest.mark.parametrize("stream", SLOT_STREAMS, ids=str)
-@pytest.mark.parametrize(("slots", "latency"), [(1, 2), (3, 2), (3, 3)])
-def test_slot_buffer_rereads_out_of_order(stream, slots, latency):
+@pytest.mark.parametrize(("slots", "latency", "entrance"), [(1, 2, 0), (3, 2, 4), (3, 3, 0)])
+def test_slot_buffer_rereads_out_of_order(stream, slots, latency, entrance):
     rng, reads = random.Random(1), []
     for first in range(0, 6 * slots, slots):
         order = rng.sample(range(first, first + slots), slots)
         order = rng.choices(order, k=slots) + order
         reads += [(tile, tile not in order[n + 1 :]) for n, tile in enumerate(order)]
     writes = [tile % slots for tile in range(6 * slots)]
-    run_slots(stream, slots, latency, writes, reads, offer=at_random, accept=at_random(7))
+    run_slots(stream, slots, latency, writes, reads, entrance, offer=at_random, accept=at_random(7))
 
 
 @pytest.mark.parametrize("stream", SLOT_STREAMS, ids=str)

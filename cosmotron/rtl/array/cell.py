@@ -177,11 +177,13 @@ class _CellBuilder:
 
     def _storage(self, end: LinkEnd) -> Fifo | SlotBuffer:
         channel = self.cell_class.channel(end)
-        tiles, depth, latency = plan_channel(self.network, channel).storage
+        plan = plan_channel(self.network, channel)
+        tiles, depth, latency = plan.storage
         if channel.buffer is None:
             store: Fifo | SlotBuffer = shared(Fifo, beat_layout(tiles).size, depth, latency)
         else:
-            store = shared(SlotBuffer, tiles, channel.buffer.slots, latency)
+            entrance = plan.buffer_entrance.depth if plan.buffer_entrance else 0
+            store = shared(SlotBuffer, tiles, channel.buffer.slots, latency, entrance)
             command, commands = self._commands(
                 channel.receiver, f"read_{channel.name}", store.read.p.shape(), channel.receive
             )
