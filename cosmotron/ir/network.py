@@ -17,7 +17,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -220,6 +220,10 @@ class Network:
     skew: tuple[tuple[str, tuple[Affine, ...]], ...] = ()
     """Where the loops do not count the spec's indices: each variable and output, with what they
     count for it in their place. The indices that this class names are then those of the loops."""
+    sliding: Mapping[str, int] = field(default_factory=dict)
+    """If windows overlap, the trips of each carried index's loops that line buffers allow for."""
+    strips: str | None = None
+    """The index along which its loops walk strips of a tensor, if they do."""
     dsp: DspBits | None = None
     """The multiplier that its Verilog is written for. The schedule does not depend on it."""
     borrowers: frozenset[str] = frozenset()

@@ -33,6 +33,7 @@ def overview(network: Network) -> str:
     lines = [
         f"PEs: {array}, with {network.multipliers} multipliers in all",
         f"A point takes {network.step_cycles} cycles",
+        *[f"Overlapping windows are read in strips along {network.strips}"] * bool(network.strips),
         f"Order: {', '.join(network.order)}",
     ]
     for pool in network.shared_pools:

@@ -120,19 +120,24 @@ def _as_given(node: Located) -> Located:
 def _system(root: Located, built: Mapping[str, Param] | None = None) -> System:
     """`built` has the parameters of an earlier compilation, whose kinds they keep."""
     spec = validate(root)
-    if padded_windows(spec, root) or not (spec.views or spec.for_each):
-        return _plain_system(spec, root, built or {})
+    windows = padded_windows(spec, root)
+    if windows or not (spec.views or spec.for_each):
+        return _plain_system(spec, root, built or {}, windows=windows)
     loop = ForEach(spec, root)
     body = loop.body()
     return loop.around(_plain_system(validate(body), body, built or {}, loop.steps.fixed))
 
 
 def _plain_system(
-    spec: Spec, root: Located, built: Mapping[str, Param], fixed: Collection[str] = ()
+    spec: Spec,
+    root: Located,
+    built: Mapping[str, Param],
+    fixed: Collection[str] = (),
+    windows: Mapping[str, Statement] = {},
 ) -> System:
     """Compiles a spec without rounds. The sizes in `fixed` become compile-time constants."""
     transposed = column_major(spec, root)
-    windows, written = padded_windows(spec, root), parse_recurrences(root.at("recurrences"))
+    written = parse_recurrences(root.at("recurrences"))
     statements = [transposed_back(written_out(s, windows), transposed) for s in written]
     domain_syntax = parse_expression(root.at("domain")) if spec.domain else None
     scope = Scope(as_in_memory(spec, transposed), root, statements, domain_syntax, built)

@@ -24,7 +24,7 @@ from cosmotron.plan.geometry import (
     Geometry,
     MemoryTiming,
 )
-from cosmotron.plan.panels import Panel, panels
+from cosmotron.plan.panels import Panel, line_buffers, panels
 from cosmotron.plan.ports import line_words, ports_of
 from cosmotron.poly.affine import Affine
 
@@ -38,6 +38,9 @@ _SHARE_OF_REQUESTS = 0.75
 
 _PANEL_BYTES_A_MULTIPLIER = 128
 """A panel's RAM may take this much, or the depth of a block RAM if that is more."""
+
+_ROOM_IN_STRIPS = 2
+"""A line buffer may take so many times that, where nothing else gives its loader any reuse."""
 
 SPREADER_CYCLES = 6
 """What a spreader adds to the way, beside the time for a line's words."""
@@ -135,9 +138,11 @@ def plan_dma(network: Network, process: Process) -> Dma:
     longest = max(MOST_BURST_WORDS // words, LEAST_BURST_LINES)
     share = 8 * _PANEL_BYTES_A_MULTIPLIER * network.multipliers // dma.bus
     room = max(BLOCK_RAM_DEPTH // words, share)
+    sliding = network.sliding if dma.loads else {}
+    buffer_room = room * (_ROOM_IN_STRIPS if network.strips else 1)
 
     def sized(geometry: Geometry, windows: tuple[Window, ...]) -> Geometry:
-        """With the widest panel whose RAM fits the `room`."""
+        """With the largest line buffer, or else the widest panel, whose RAM fits the `room`."""
         geometry = replace(
             geometry,
             burst_lines=max(burst, min(geometry.row_lines, longest)),
@@ -145,10 +150,13 @@ def plan_dma(network: Network, process: Process) -> Dma:
             tile_cycles=_tile_cycles(process, pace),
             block_tiles=_block_tiles(process),
         )
-        for panel in panels(process.nest, windows, geometry.line_elements, burst, dma.loads):
+        buffers = [*line_buffers(process.nest, windows, sliding, longest * geometry.line_elements)]
+        others = panels(process.nest, windows, geometry.line_elements, burst, dma.loads)
+        for panel in (*reversed(buffers), *others):
             run = -(-panel.cols // geometry.line_elements)
             wide = replace(geometry, panel=panel, burst_lines=max(min(run + dma.loads, longest), 2))
-            fits = (wide.loader_lines if dma.loads else wide.storer_runs * run) <= room
+            lines = wide.loader_lines if dma.loads else wide.storer_runs * run
+            fits = lines <= (buffer_room if panel in buffers else room)
             # Tiles that share lines keep their panel at any price, or would read each line often.
             if (fits or (dma.loads and run == 1)) and _within_a_page(panel, dma.pages):
                 return wide

@@ -116,7 +116,11 @@ class Geometry:
     @property
     def slots(self) -> int:
         """The rows of the panel. Each has a slot, which describes its latest run."""
-        return self.panel.rows if self.panel else 0
+        return self.panel.slots if self.panel else 0
+
+    @property
+    def held_rows(self) -> int:
+        return (self.panel.held_rows or self.slots) if self.panel else 0
 
     @property
     def run_cols(self) -> int:
@@ -143,7 +147,9 @@ class Geometry:
         """
         fastest = REFERENCE_MEMORY.latency + _CYCLES_ON_THE_WAY + LEAST_BURST_LINES
         a_run = max(2 * self.memory.latency / self.memory.bursts, self.run_lines)
-        cycles = self.memory.latency + _CYCLES_ON_THE_WAY + self.burst_lines + self.slots * a_run
+        cycles = (
+            self.memory.latency + _CYCLES_ON_THE_WAY + self.burst_lines + self.held_rows * a_run
+        )
         paced = cycles * self.stream.tile.rows / max(self.tile_cycles, self.stream.beats)
         rows = max(fastest / self.stream.row_beats, min(paced, BLOCK_RAM_DEPTH - 4))
         return math.ceil(rows) + 2
@@ -152,13 +158,13 @@ class Geometry:
     def first_lines(self) -> int:
         """Those that a loader must fetch before all PEs can start."""
         if self.panel:
-            return self.slots * self.run_lines
+            return self.held_rows * self.run_lines
         return self.block_tiles * self.stream.tile.rows * self.row_lines
 
     @property
     def cache_lines(self) -> int:
-        """The latest lines, which a loader keeps: a run for each slot, aligned or not."""
-        return self.slots * (self.run_lines + 1)
+        """The latest lines, which a loader keeps: a run for each row, aligned or not."""
+        return self.held_rows * (self.run_lines + 1)
 
     @property
     def least_lines_ahead(self) -> int:

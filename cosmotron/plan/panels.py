@@ -2,10 +2,11 @@
 
 The rows of a tile are often too short for a burst. But where a loop moves along the rows, the
 tiles that follow continue them. Those tiles, with all that is moved between them, form a panel.
+Where windows overlap, a panel is a line buffer: it holds the rows that later tiles read again.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -24,9 +25,11 @@ class Panel(NamedTuple):
     lengths: tuple[int, ...]
     """Along each axis but the last: a power of two, so that an index's low bits name a row."""
     cols: int
+    held_rows: int = 0
+    """How many rows it holds at one time, if not one for each slot."""
 
     @property
-    def rows(self) -> int:
+    def slots(self) -> int:
         return math.prod(self.lengths)
 
 
@@ -43,6 +46,34 @@ def panels(
     return options
 
 
+def line_buffers(
+    nest: Nest, windows: tuple[Window, ...], sliding: Mapping[str, int], wanted_cols: int
+) -> Iterator[Panel]:
+    """For each loop that returns to elements, all that is read until it does; innermost first.
+
+    `sliding` has the trips of the loops that move a window, at the spec's sizes. With more trips
+    than that, a loader finds fewer rows in its buffer.
+    """
+    box, has_slid = [window.length for window in windows], False
+    for loop in reversed(nest.loops):
+        steps = [abs(slope) for slope in _slopes(windows, loop.counter)]
+        if any(loop.counter in w.start.symbols for w in windows) and not any(steps):
+            return
+        trips = sliding.get(loop.counter, loop.maximum + 1)
+        has_slid |= loop.counter in sliding and any(steps)
+        returns = has_slid and trips > 1 and all(map(Fraction.__lt__, steps, box))
+        is_endless = loop.role == "outer" and loop.counter not in sliding and any(steps)
+        if not is_endless:
+            box = [n + math.ceil(step * (trips - 1)) for n, step in zip(box, steps, strict=True)]
+        *lengths, cols = box
+        cols = max(cols, wanted_cols) if is_endless and steps[-1] else cols
+        panel = Panel(tuple(map(power_of_two, lengths)), cols, math.prod(lengths))
+        if returns and panel.slots <= MOST_PANEL_ROWS and cols <= _MOST_COLS:
+            yield panel
+        if is_endless:
+            return
+
+
 def _repeated(nest: Nest, windows: tuple[Window, ...]) -> Panel | None:
     """All that is read between two steps that take the same tiles, as those of `k // 4` do."""
     lengths = [window.length for window in windows]
@@ -50,7 +81,7 @@ def _repeated(nest: Nest, windows: tuple[Window, ...]) -> Panel | None:
         slopes = [abs(slope) for slope in _slopes(windows, loop.counter)]
         if 0 < max(slopes) < 1:
             panel = Panel(tuple(map(power_of_two, lengths[:-1])), lengths[-1])
-            return panel if panel.rows <= MOST_PANEL_ROWS and panel.cols <= _MOST_COLS else None
+            return panel if panel.slots <= MOST_PANEL_ROWS and panel.cols <= _MOST_COLS else None
         lengths = [n + math.ceil(s * loop.maximum) for n, s in zip(lengths, slopes, strict=True)]
     return None
 

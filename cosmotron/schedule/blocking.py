@@ -16,6 +16,7 @@ from cosmotron.schedule.graph import Operator
 from cosmotron.schedule.order import LoopOrder
 from cosmotron.schedule.pools import multipliers_of_a_pe
 from cosmotron.schedule.rate_match import RateMatch
+from cosmotron.schedule.strips import MOST_HALO, strips
 
 # A quarter of the 1 KiB a multiplier that a design should stay within.
 _BYTES_PER_MULTIPLIER = 256
@@ -35,9 +36,9 @@ def choose_block(
 ) -> Block:
     """The block for each index. Those that the mapping sets stay, and carried ones get 1.
 
-    The others grow in three stages: to cover tiles that share an operand, as `h // 4` makes them;
-    to reuse operands, while the bus is busy and storage allows; and to hide the latency of
-    recurrences. Run-time sizes play no part, so that one build suits them all.
+    The others grow in four stages: to cover tiles that share an operand, as `h // 4` makes them;
+    to widen strips; to reuse operands, while the bus is busy and storage allows; and to hide the
+    latency of recurrences. Of the run-time sizes only a window's counts, so one build suits all.
     """
     mapping = system.mapping
     costs = _Costs(system, nodes, order)
@@ -49,6 +50,13 @@ def choose_block(
         whole = group // math.gcd(group, costs.pes.get(index, 1))
         if whole * math.prod(block.values()) <= _MOST_POINTS_FOR_REUSE:
             block[index] = whole
+
+    for overlap in strips(system, order.carried):
+        if (index := overlap.index) in free and index != order.innermost_independent:
+            width = overlap.advance * costs.pes.get(index, 1)
+            wide = max(block[index], power_of_two(math.ceil(overlap.halo / MOST_HALO / width)))
+            if math.prod((block | {index: wide}).values()) <= _MOST_POINTS_FOR_REUSE:
+                block[index] = wide
 
     budget = costs.storage(block) + _BYTES_PER_MULTIPLIER * costs.multipliers
     while costs.bus_cycles(block) > _BUS_SHARE * rates.step:

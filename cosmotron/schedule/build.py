@@ -24,6 +24,7 @@ from cosmotron.schedule.pools import without_lone_pools
 from cosmotron.schedule.rate_match import RateMatch
 from cosmotron.schedule.routing import Placement, Route, Router
 from cosmotron.schedule.statements import Statements
+from cosmotron.schedule.strips import overlaps, strips
 from cosmotron.schedule.timeline import Timeline, choose_order, choose_timeline
 
 # Operands arrive a double buffer ahead of the operator that starts first.
@@ -95,7 +96,21 @@ def _network(system: System, statements: Statements, moves: dict[str, str]) -> N
         step_cycles=rates.slowest,
         downward=tuple(i for i in order.indices if any(i in p.downward for p in order.phases)),
         skew=tuple(dict.fromkeys(skews)),
+        sliding=_sliding_loops(timeline),
+        strips=order.innermost_independent if strips(statements.system, order.carried) else None,
     )
+
+
+def _sliding_loops(timeline: Timeline) -> dict[str, int]:
+    system, carried = timeline.system, timeline.order.carried
+    if not any(overlaps(system, carried)):
+        return {}
+    sizes = {index: system.sizes[system.indices[index]] for index in carried}
+    return {
+        d.name: d.extent or -(-sizes[d.index].value // (sizes[d.index].tile * d.stride))
+        for d in timeline.dimensions
+        if d.index in carried
+    }
 
 
 class _NetworkBuilder:

@@ -20,6 +20,7 @@ from cosmotron.schedule.cycles import drop_cycles_at_one_point, drop_short_cycle
 from cosmotron.schedule.rings import without_rings
 from cosmotron.schedule.skew import Skew, find_skew
 from cosmotron.schedule.statements import Dependence, EquationCase, Statements
+from cosmotron.schedule.strips import strips
 
 # All the orders of five indices.
 _MOST_ORDERS = 120
@@ -56,6 +57,10 @@ class LoopOrder:
     phases: tuple[Phase, ...]
     carried: frozenset[str]
     """The indices along which some point reads another: those with a loop-carried dependence."""
+
+    @property
+    def innermost_independent(self) -> str | None:
+        return next((index for index in reversed(self.indices) if index not in self.carried), None)
 
     def phase_of(self, statement: str) -> int:
         return self._phase_numbers[statement]
@@ -146,7 +151,7 @@ class _Search:
 
     def __init__(self, statements: Statements, dependences: Sequence[Dependence]) -> None:
         self.dependences = tuple(dependences)
-        self.mapping = statements.system.mapping
+        self.system, self.mapping = statements.system, statements.system.mapping
         self.indices = statements.universe.indices
         self.names = list(dict.fromkeys(case.statement for case in statements.cases))
         self._looks = cache(self._ever_looks)
@@ -180,9 +185,11 @@ class _Search:
 
         Loops that all statements can share go outside, and the rest are permuted.
         """
+        along = [overlap.index for overlap in strips(self.system, carried)[:1]]
         # A value waits least for its reader when the loop that carries it is innermost.
         rest = sorted(
-            self.indices, key=lambda i: (i in carried, i in carried and i not in self.mapping.space)
+            self.indices,
+            key=lambda i: (i in carried, i in carried and i not in self.mapping.space, i in along),
         )
         shared, reads = [], self.dependences
         while index := next((i for i in rest if not self._is_bidirectional(reads, i)), None):
