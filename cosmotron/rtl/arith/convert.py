@@ -1,7 +1,6 @@
 """Conversions between number formats."""
 
-from amaranth import C, Cat, Module, Mux, Shape, Value
-from amaranth.lib import wiring
+from amaranth import C, Cat, Mux, Shape, Value
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.format import FP32, Format
@@ -20,35 +19,36 @@ from cosmotron.rtl.arith.floats import (
     saturated_magnitude,
     unpack,
 )
-from cosmotron.rtl.arith.pipeline import Pipeline
+from cosmotron.rtl.arith.pipeline import Pipeline, Pipelined
 from cosmotron.rtl.arith.shifts import shift_left, shift_right_sticky
-from cosmotron.rtl.verilog.datasheet import pipelined
 
 
 def integer_shape(format: Format) -> Shape:
     return Shape(format.bits, format.signed)
 
 
-class Convert(wiring.Component):
+class Conversion(Pipelined):
+    """Gives the `target` value nearest each `source` operand."""
+
+    def __init__(self, source: Format, target: Format) -> None:
+        self.source = source
+        self.target = target
+        operand = In(integer_shape(source) if source.is_integer else source.bits)
+        super().__init__(
+            f"{source}_to_{target}",
+            f"result = the {target} value nearest the {source} operand.",
+            convert_latency(source, target),
+            {"operand": operand, "result": Out(target.bits)},
+        )
+
+
+class Convert(Conversion):
     """Rounds from one floating-point format to another: `latency` cycles, one result a cycle.
 
     Between equal formats the bits pass unchanged.
     """
 
-    def __init__(self, source: Format, target: Format) -> None:
-        self.source = source
-        self.target = target
-        self.latency = convert_latency(source, target)
-        self.datasheet = pipelined(
-            f"{source}_to_{target}",
-            f"result = the {source} operand, rounded to {target}.",
-            self.latency,
-        )
-        super().__init__({"operand": In(source.bits), "result": Out(target.bits)})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
+    def stages(self, pipe: Pipeline) -> None:
         if self.source == self.target:
             pipe.let(result=self.operand)
         else:
@@ -60,10 +60,7 @@ class Convert(wiring.Component):
                 pipe.advance()
                 denormalize(pipe, self.target)
             (_pack_saturating if self.target.largest_code else round_and_pack)(pipe, self.target)
-        while pipe.stage < self.latency:
-            pipe.advance()
-        pipe.finish(self.result, self.latency)
-        return m
+        pipe.wait_until(self.latency)
 
 
 def _pack_saturating(pipe: Pipeline, format: Format) -> None:
@@ -74,48 +71,25 @@ def _pack_saturating(pipe: Pipeline, format: Format) -> None:
     pipe.advance(result=or_nan(pipe["nan"], Cat(magnitude, pipe["sign"]), format))
 
 
-class FromInteger(wiring.Component):
+class FromInteger(Conversion):
     """The FP32 number nearest an integer: `latency` cycles, one result a cycle."""
 
-    def __init__(self, source: Format) -> None:
-        self.source = source
-        self.latency = convert_latency(source, FP32)
-        self.datasheet = pipelined(
-            f"{source}_to_fp32", f"result = the {source} operand, rounded to FP32.", self.latency
-        )
-        super().__init__({"operand": In(integer_shape(source)), "result": Out(32)})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
+    def stages(self, pipe: Pipeline) -> None:
         pipe.advance(sign=_is_negative(self.operand), significand=abs(self.operand))
         pipe.let(exponent=as_exponent(C(FP32.bias + self.source.bits - 1)))
         normalize(pipe)
         pipe.let(nan=C(0, 1), infinite=C(0, 1))
         round_and_pack(pipe)
-        pipe.finish(self.result, self.latency)
-        return m
 
 
-class ToInteger(wiring.Component):
+class ToInteger(Conversion):
     """The integer nearest an FP32 number: `latency` cycles, one result a cycle.
 
     Ties go to even, it saturates, and NaN gives 0.
     """
 
-    def __init__(self, target: Format) -> None:
-        self.target = target
-        self.latency = convert_latency(FP32, target)
-        self.datasheet = pipelined(
-            f"fp32_to_{target}",
-            f"result = the {target} value nearest the FP32 operand.",
-            self.latency,
-        )
-        super().__init__({"operand": In(32), "result": Out(target.bits)})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe, x, bits = Pipeline(m), Fields(self.operand), self.target.bits
+    def stages(self, pipe: Pipeline) -> None:
+        x, bits = Fields(self.operand), self.target.bits
         # How far the leading bit lies below the top bit of the result.
         below = pipe.wire("below", FP32.bias + bits - 1 - x.field)
         pipe.advance(
@@ -134,8 +108,6 @@ class ToInteger(wiring.Component):
         beyond = pipe["huge"] | (magnitude > Mux(sign, -lowest, largest))
         value = Mux(beyond, Mux(sign, lowest, largest), Mux(sign, -magnitude, magnitude))
         pipe.advance(result=value[:bits])
-        pipe.finish(self.result, self.latency)
-        return m
 
 
 def widened(pipe: Pipeline, name: str, bits: Value, source: Format, target: Format) -> Value:

@@ -1,7 +1,6 @@
 """The fused dot product at the heart of a matrix unit."""
 
-from amaranth import Cat, Module, Mux, Value
-from amaranth.lib import wiring
+from amaranth import Cat, Mux, Value
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.factors import Factors
@@ -10,11 +9,10 @@ from cosmotron.ops.latency import dot_latency, has_tiny_products, sums_exactly
 from cosmotron.rtl.arith import exact, fused
 from cosmotron.rtl.arith.convert import widened
 from cosmotron.rtl.arith.floats import Fields, as_exponent, fit_range, normalize, round_and_pack
-from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.verilog.datasheet import pipelined
+from cosmotron.rtl.arith.pipeline import Pipeline, Pipelined
 
 
-class Dot(wiring.Component):
+class Dot(Pipelined):
     """The dot product of `a` and `b`, as FP32. Latency `latency`; one result a cycle.
 
     Its bits are those of `arithmetic.dot` and `arithmetic.mx_dot`. It has one multiplier for each
@@ -25,18 +23,15 @@ class Dot(wiring.Component):
         self.factors = factors
         self.format = factors.common
         self.terms = terms
-        self.latency = dot_latency(factors, terms)
-        self.datasheet = pipelined(
+        a, b = In(factors.a.bits).array(terms), In(factors.b.bits).array(terms)
+        super().__init__(
             f"dot{terms}_{factors}",
             f"result = the sum of {factors.a} a[n] * {factors.b} b[n] for n < {terms}, as FP32.",
-            self.latency,
+            dot_latency(factors, terms),
+            {"a": a, "b": b, "result": Out(32)},
         )
-        a, b = In(factors.a.bits).array(terms), In(factors.b.bits).array(terms)
-        super().__init__({"a": a, "b": b, "result": Out(32)})
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
+    def stages(self, pipe: Pipeline) -> None:
         fraction_bits = self.format.dot_fraction_bits
         width = fraction_bits + 2  # a product of two significands is less than 4
 
@@ -64,8 +59,6 @@ class Dot(wiring.Component):
         else:
             normalize(pipe)
         round_and_pack(pipe)
-        pipe.finish(self.result, self.latency)
-        return m
 
     def _elements(self, pipe: Pipeline) -> tuple[list[Fields], list[Fields]]:
         """Both operands in the multipliers' format. Widening takes a stage."""

@@ -3,18 +3,16 @@
 import operator
 from collections.abc import Callable
 
-from amaranth import Module, Mux, Signal, Value, signed
-from amaranth.lib import wiring
+from amaranth import Mux, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.factors import Factors
-from cosmotron.formats.format import INT32, Format
+from cosmotron.formats.format import INT32
 from cosmotron.ops.elementwise import ELEMENTWISE
-from cosmotron.ops.latency import convert_latency, dot_latency, elementwise_latency
-from cosmotron.rtl.arith.convert import integer_shape
-from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
-from cosmotron.rtl.verilog.datasheet import pipelined
+from cosmotron.ops.latency import dot_latency, elementwise_latency
+from cosmotron.rtl.arith.convert import Conversion, integer_shape
+from cosmotron.rtl.arith.pipeline import Pipeline, Pipelined
+from cosmotron.rtl.arith.rows import RowReducer, running
 
 _Operator = Callable[..., Value]
 
@@ -50,44 +48,28 @@ def _tree(pipe: Pipeline, combine: _Operator, terms: int) -> None:
     pipe.let(result=pipe["term0"])
 
 
-class IntegerLane(wiring.Component):
+class IntegerLane(Pipelined):
     """One INT32 operator: `latency` cycles, one result a cycle."""
 
     def __init__(self, name: str) -> None:
         arity, self._apply = len(ELEMENTWISE[name].arguments), INT32_LOGIC[name]
-        self.latency = elementwise_latency(name, INT32)
-        self.datasheet = pipelined(
-            f"int32_{name}", f"result = {name}(operands), in INT32.", self.latency
+        super().__init__(
+            f"int32_{name}",
+            f"result = {name}(operands), in INT32.",
+            elementwise_latency(name, INT32),
+            {"operands": In(signed(32)).array(arity), "result": Out(32)},
         )
-        super().__init__({"operands": In(signed(32)).array(arity), "result": Out(32)})
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
+    def stages(self, pipe: Pipeline) -> None:
         pipe.let(result=_wrapped(self._apply(*self.operands)))
-        while pipe.stage < self.latency:
-            pipe.advance()
-        pipe.finish(self.result, self.latency)
-        return m
+        pipe.wait_until(self.latency)
 
 
-class Saturate(wiring.Component):
+class Saturate(Conversion):
     """The nearest integer of another format: `latency` cycles, one result a cycle."""
 
-    def __init__(self, source: Format, target: Format) -> None:
-        self.source = source
-        self.target = target
-        self.latency = convert_latency(source, target)
-        self.datasheet = pipelined(
-            f"{source}_to_{target}",
-            f"result = the {target} value nearest the {source} operand.",
-            self.latency,
-        )
-        super().__init__({"operand": In(integer_shape(source)), "result": Out(target.bits)})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe, value = Pipeline(m), self.operand
+    def stages(self, pipe: Pipeline) -> None:
+        value = self.operand
         lowest, largest = int(self.target.lowest), int(self.target.largest)
         if self.source.lowest < lowest:
             value = Mux(self.operand < lowest, lowest, value)
@@ -96,56 +78,43 @@ class Saturate(wiring.Component):
         if len(value) > self.target.bits:
             value = value[: self.target.bits]
         pipe.advance(result=value)
-        pipe.finish(self.result, self.latency)
-        return m
 
 
-class IntegerDot(wiring.Component):
+class IntegerDot(Pipelined):
     """The exact sum of products, as INT32: `latency` cycles, one result a cycle."""
 
     def __init__(self, factors: Factors, terms: int) -> None:
         self.terms = terms
-        self.latency = dot_latency(factors, terms)
-        self.datasheet = pipelined(
+        a, b = (In(integer_shape(format)).array(terms) for format in (factors.a, factors.b))
+        super().__init__(
             f"dot{terms}_{factors}",
             f"result = the sum of {factors.a} a[n] * {factors.b} b[n] for n < {terms}, as INT32.",
-            self.latency,
+            dot_latency(factors, terms),
+            {"a": a, "b": b, "result": Out(32)},
         )
-        a, b = (In(integer_shape(format)).array(terms) for format in (factors.a, factors.b))
-        super().__init__({"a": a, "b": b, "result": Out(32)})
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
+    def stages(self, pipe: Pipeline) -> None:
         pipe.advance(**{f"term{i}": _wrapped(self.a[i] * self.b[i]) for i in range(self.terms)})
         _tree(pipe, operator.add, self.terms)
-        pipe.finish(self.result, self.latency)
-        return m
 
 
-class IntegerRows(wiring.Component):
+class IntegerRows(RowReducer):
     """The `max` or `sum` of each row: `latency` cycles after its last beat, one beat a cycle."""
 
     def __init__(self, name: str, lanes: int) -> None:
         self._combine = INT32_LOGIC["max" if name == "max" else "add"]
         self._neutral = -(1 << 31) if name == "max" else 0
-        self.latency = (lanes - 1).bit_length() + 2
-        self.datasheet = pipelined(
+        super().__init__(
             f"int32_row_{name}{lanes}",
             f"The INT32 {name} of each row, which comes in beats of {lanes}.",
-            self.latency,
+            (lanes - 1).bit_length() + 2,
+            lanes,
         )
-        super().__init__(row_members(lanes))
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
-        start_rows(pipe, self)
+    def reduce(self, pipe: Pipeline) -> None:
         for i, bits in enumerate(self.data):
             pipe.let(**{f"term{i}": _wrapped(Mux(self.mask[i], bits, self._neutral))})
         pipe.advance()
         _tree(pipe, self._combine, len(self.data))
         total = Signal(signed(32), reset_less=True)
         running(pipe, result=(total, self._combine(total, pipe["result"])))
-        finish_rows(pipe, self)
-        return m

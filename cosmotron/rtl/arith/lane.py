@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from amaranth import Module
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.functions import LOG, LOG2
@@ -12,8 +10,7 @@ from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.latency import elementwise_latency
 from cosmotron.rtl.arith import basic, powers, quadratics, recurrence, selection
 from cosmotron.rtl.arith.floats import Fields
-from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.verilog.datasheet import pipelined
+from cosmotron.rtl.arith.pipeline import Pipeline, Pipelined
 
 # For each row of `ops.elementwise`, the function that builds its pipeline stages.
 FP32_STAGES: dict[str, Callable[..., None]] = {
@@ -41,7 +38,7 @@ FP32_STAGES: dict[str, Callable[..., None]] = {
 }
 
 
-class Lane(wiring.Component):
+class Lane(Pipelined):
     """Applies one element-wise operator to FP32 `operands`.
 
     The `result` follows `latency` cycles later, one a cycle.
@@ -49,15 +46,12 @@ class Lane(wiring.Component):
 
     def __init__(self, name: str) -> None:
         arity, self._build = len(ELEMENTWISE[name].arguments), FP32_STAGES[name]
-        self.latency = elementwise_latency(name)
-        self.datasheet = pipelined(
-            f"fp32_{name}", f"result = {name}(operands), in FP32.", self.latency
+        super().__init__(
+            f"fp32_{name}",
+            f"result = {name}(operands), in FP32.",
+            elementwise_latency(name),
+            {"operands": In(32).array(arity), "result": Out(32)},
         )
-        super().__init__({"operands": In(32).array(arity), "result": Out(32)})
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
+    def stages(self, pipe: Pipeline) -> None:
         self._build(pipe, *map(Fields, self.operands))
-        pipe.finish(self.result, self.latency)
-        return m

@@ -1,13 +1,13 @@
 """The pipelines between FP32 and the words of an MX format."""
 
-from amaranth import C, Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth import C, Cat, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.format import FP32, NAN_SCALE, SCALE_BIAS, Format
 from cosmotron.formats.packing import to_bits
-from cosmotron.ops.latency import MX_ENCODE_LATENCY, convert_latency, mx_scale_latency
+from cosmotron.ops.latency import MX_ENCODE_LATENCY, mx_scale_latency
 from cosmotron.rtl.arith import fused
+from cosmotron.rtl.arith.convert import Conversion
 from cosmotron.rtl.arith.floats import (
     Fields,
     as_exponent,
@@ -20,12 +20,11 @@ from cosmotron.rtl.arith.floats import (
     shift_out_zeros,
     unpack,
 )
-from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
-from cosmotron.rtl.verilog.datasheet import pipelined
+from cosmotron.rtl.arith.pipeline import Pipeline, Pipelined
+from cosmotron.rtl.arith.rows import RowReducer, running
 
 
-class BlockScale(wiring.Component):
+class BlockScale(RowReducer):
     """The scale of each block: `latency` cycles after its last beat, one beat a cycle.
 
     It has the ports of `RowMax`, with a block for a row. Masked elements count as zero.
@@ -33,18 +32,15 @@ class BlockScale(wiring.Component):
 
     def __init__(self, format: Format, lanes: int) -> None:
         self.format = format
-        self.latency = mx_scale_latency(lanes)
-        self.datasheet = pipelined(
+        super().__init__(
             f"{format}_scale{lanes}",
             f"The 8-bit {format} scale of each block of FP32 numbers, in beats of {lanes}.",
-            self.latency,
+            mx_scale_latency(lanes),
+            lanes,
+            bits=8,
         )
-        super().__init__(row_members(lanes) | {"result": Out(8)})
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
-        start_rows(pipe, self)
+    def reduce(self, pipe: Pipeline) -> None:
         # A scale never falls as the magnitude rises, so a block needs the largest of its elements'.
         needs = {
             f"need{i}": Mux(self.mask[i], self._needed(pipe, Fields(bits)), 0)[:8]
@@ -54,8 +50,6 @@ class BlockScale(wiring.Component):
         fused.largest(pipe, "result", [pipe[name] for name in needs], ways=4)
         top = Signal(8, reset_less=True)
         running(pipe, result=(top, Mux(top < pipe["result"], pipe["result"], top)))
-        finish_rows(pipe, self)
-        return m
 
     def _needed(self, pipe: Pipeline, x: Fields) -> Value:
         largest = Fields(C(int(to_bits(self.format.element.largest, FP32)), FP32.bits))
@@ -64,22 +58,20 @@ class BlockScale(wiring.Component):
         return Mux(x.special, NAN_SCALE, Mux(scale < 0, 0, scale))
 
 
-class Encode(wiring.Component):
+class Encode(Pipelined):
     """The word for an FP32 number under its block's scale: `latency` cycles, one a cycle."""
 
     def __init__(self, format: Format) -> None:
         self.format = format
-        self.latency = MX_ENCODE_LATENCY
-        self.datasheet = pipelined(
+        super().__init__(
             f"fp32_to_{format}",
             f"result = the FP32 operand under the 8-bit scale, as {format}.",
-            self.latency,
+            MX_ENCODE_LATENCY,
+            {"operand": In(32), "scale": In(8), "result": Out(format.bits)},
         )
-        super().__init__({"operand": In(32), "scale": In(8), "result": Out(format.bits)})
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe, format, x = Pipeline(m), self.format, Fields(self.operand)
+    def stages(self, pipe: Pipeline) -> None:
+        format, x = self.format, Fields(self.operand)
         exponent = as_exponent(x.exponent + format.bias - self.scale)
         pipe.advance(sign=x.sign, significand=x.significand, exponent=exponent, scale=self.scale)
         fit_range(pipe, format.element)
@@ -87,26 +79,13 @@ class Encode(wiring.Component):
         magnitude = saturated_magnitude(pipe, format.element)
         code = Mux(pipe["scale"].all(), 0, Cat(magnitude, pipe["sign"]))
         pipe.advance(result=Cat(code, pipe["scale"]))
-        pipe.finish(self.result, self.latency)
-        return m
 
 
-class Decode(wiring.Component):
+class Decode(Conversion):
     """The FP32 number that a word stands for: `latency` cycles, one result a cycle."""
 
-    def __init__(self, format: Format) -> None:
-        self.format = format
-        self.latency = convert_latency(format, FP32)
-        self.datasheet = pipelined(
-            f"{format}_to_fp32",
-            f"result = the {format} operand times its scale, as FP32.",
-            self.latency,
-        )
-        super().__init__({"operand": In(format.bits), "result": Out(32)})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe, element = Pipeline(m), self.format.element
+    def stages(self, pipe: Pipeline) -> None:
+        element = self.source.element
         scale = self.operand[element.bits :]
         unpack(pipe, Fields(self.operand[: element.bits], element))
         pipe.let(
@@ -118,5 +97,3 @@ class Decode(wiring.Component):
         shift_out_zeros(pipe)
         denormalize(pipe)
         round_and_pack(pipe)
-        pipe.finish(self.result, self.latency)
-        return m

@@ -13,7 +13,6 @@ each is taken out once for a whole sum:
 from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Mux, Shape, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.factors import Factors
@@ -21,8 +20,7 @@ from cosmotron.formats.format import Format
 from cosmotron.ops.latency import PAIR_CORRECTION_LATENCY, dot_latency
 from cosmotron.ops.pairing import DspBits, pair_overlap
 from cosmotron.rtl.arith.convert import integer_shape
-from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.verilog.datasheet import pipelined
+from cosmotron.rtl.arith.pipeline import Pipeline, Pipelined
 from cosmotron.rtl.verilog.library import shared
 
 
@@ -50,46 +48,45 @@ def paired_dots(
     return sums
 
 
-class _RowSum(wiring.Component):
+class _RowSum(Pipelined):
     """The sum of `a`, in the cycle in which a `_DotPair` needs it."""
 
     def __init__(self, factors: Factors, terms: int) -> None:
-        self.latency = dot_latency(factors, terms)
-        self.datasheet = pipelined(
-            f"sum{terms}_{factors.a}", f"result = the sum of a[n] for n < {terms}.", self.latency
-        )
         a = In(integer_shape(factors.a)).array(terms)
-        super().__init__({"a": a, "result": Out(_sum_shape(factors.a, terms))})
+        super().__init__(
+            f"sum{terms}_{factors.a}",
+            f"result = the sum of a[n] for n < {terms}.",
+            dot_latency(factors, terms),
+            {"a": a, "result": Out(_sum_shape(factors.a, terms))},
+        )
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
+    def stages(self, pipe: Pipeline) -> None:
         _add_up(pipe, "result", self.a)
-        with pipe.at(self.latency):
-            pipe.finish(self.result, self.latency)
-        return m
+        pipe.wait_until(self.latency)
 
 
-class _DotPair(wiring.Component):
+class _DotPair(Pipelined):
     """Two exact sums of products, as INT32: `latency` cycles, one pair of results a cycle."""
 
     def __init__(self, factors: Factors, terms: int, overlap: int) -> None:
         self.factors = factors
         self.overlap = overlap
-        self.latency = dot_latency(factors, terms) + PAIR_CORRECTION_LATENCY
         work = (
             f"result0 and result1 = the sums of {factors.a} a[n] * {factors.b} b0[n] and b1[n] for "
             f"n < {terms}, as INT32, with one multiplier for each n. If b0 is signed, a_sum is the "
             "sum of a[n], a cycle before the results."
         )
-        self.datasheet = pipelined(f"dot_pair{terms}_{factors}", work, self.latency)
         a, b = (In(integer_shape(format)).array(terms) for format in (factors.a, factors.b))
         operands = {"a": a, "b0": b, "b1": b, "a_sum": In(_sum_shape(factors.a, terms))}
-        super().__init__({**operands, "result0": Out(32), "result1": Out(32)})
+        super().__init__(
+            f"dot_pair{terms}_{factors}",
+            work,
+            dot_latency(factors, terms) + PAIR_CORRECTION_LATENCY,
+            {**operands, "result0": Out(32), "result1": Out(32)},
+        )
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe, a, b = Pipeline(m), self.factors.a, self.factors.b
+    def stages(self, pipe: Pipeline) -> None:
+        a, b = self.factors.a, self.factors.b
         bits, terms = a.bits + b.bits, range(len(self.a))
         shift = bits - self.overlap
         for n in terms:
@@ -117,9 +114,8 @@ class _DotPair(wiring.Component):
             elif a.signed:
                 high += pipe["borrows"]
             pipe.let(low=low - self.a_sum.shift_left(b.bits - 1) if b.signed else low, high=high)
-        with pipe.at(self.latency):
-            m.d.comb += self.result0.eq(pipe["low"]), self.result1.eq(pipe["high"])
-        return m
+        pipe.wait_until(self.latency)
+        pipe.let(result0=pipe["low"], result1=pipe["high"])
 
 
 def _low_bits_of_product(x: Value, y: Value, bits: int) -> Value:

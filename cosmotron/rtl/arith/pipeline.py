@@ -1,10 +1,13 @@
 """Builds a stall-free pipeline one stage at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from amaranth import Module, Signal, Value
 from amaranth.hdl import ValueLike
+from amaranth.lib import wiring
+
+from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 
 _SHIFT_REGISTER = 3
 """From this many plain registers in a row, synthesis spends a LUT on them."""
@@ -63,16 +66,15 @@ class Pipeline:
         self.let(**values)
         self.stage += 1
 
+    def wait_until(self, stage: int) -> None:
+        """Adds stages that only delay."""
+        self.stage = max(self.stage, stage)
+
     def wire(self, name: str, value: ValueLike) -> Signal:
         """A signal for an expression that this stage uses more than once."""
         signal = Signal(Value.cast(value).shape(), name=f"{name}_w{self.stage}")
         self.m.d.comb += signal.eq(value)
         return signal
-
-    def finish(self, port: Value, latency: int) -> None:
-        """Drives `port` with the value named result, `latency` cycles after the operands."""
-        assert self.stage == latency, f"built {self.stage} stages, promised {latency}"
-        self.m.d.comb += port.eq(self["result"])
 
     def _register(self, name: str, value: Value, stage: int) -> Value:
         breaks = name in self._brief and (stage - self._brief[name]) % _SHIFT_REGISTER == 0
@@ -80,3 +82,31 @@ class Pipeline:
         register = Signal(value.shape(), name=f"{name}_s{stage}", reset_less=reset_less)
         self.m.d.sync += register.eq(value)
         return register
+
+
+class Pipelined(wiring.Component):
+    """Arithmetic that never stalls: new operands in every cycle, results `latency` cycles later."""
+
+    def __init__(
+        self, kind: str, work: str, latency: int, members: Mapping[str, wiring.Member]
+    ) -> None:
+        self.latency = latency
+        timing = (
+            f"Latency {counted(latency, 'cycle')}; new operands in every cycle, and no stalls. "
+            "x_s3 is the register that holds x in stage 3, and x_w3 a wire of that stage."
+        )
+        self.datasheet = Datasheet(kind, "", [work, timing])
+        super().__init__(dict(members))
+
+    def stages(self, pipe: Pipeline) -> None:
+        """Builds exactly `latency` stages, and names a value after each output."""
+        raise NotImplementedError
+
+    def elaborate(self, platform: object) -> Module:
+        pipe = Pipeline(Module())
+        self.stages(pipe)
+        assert pipe.stage == self.latency, f"built {pipe.stage} stages, promised {self.latency}"
+        for name, member in self.signature.members.items():
+            if member.flow == wiring.Out:
+                pipe.m.d.comb += getattr(self, name).eq(pipe[name])
+        return pipe.m

@@ -1,40 +1,33 @@
 """The maximum of each row of a stream of beats."""
 
-from amaranth import C, Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth import C, Mux, Signal
 
 from cosmotron.formats.format import FP32
 from cosmotron.ops.latency import reduce_latency
 from cosmotron.rtl.arith.floats import Fields, or_nan
 from cosmotron.rtl.arith.fused import largest
 from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
+from cosmotron.rtl.arith.rows import RowReducer, running
 from cosmotron.rtl.arith.selection import from_rank, rank
-from cosmotron.rtl.verilog.datasheet import pipelined
 
 _MINUS_INFINITY = C(1 << 31 | FP32.infinity_code, 32)
 
 
-class RowMax(wiring.Component):
+class RowMax(RowReducer):
     """The largest element of each row, `latency` cycles after its last beat. One beat a cycle.
 
     Elements whose `mask` bit is clear count as minus infinity.
     """
 
     def __init__(self, lanes: int) -> None:
-        self.latency = reduce_latency("max", lanes, 1)
-        self.datasheet = pipelined(
+        super().__init__(
             f"row_max{lanes}",
             f"The FP32 maximum of each row, which comes in beats of {lanes}.",
-            self.latency,
+            reduce_latency("max", lanes, 1),
+            lanes,
         )
-        super().__init__(row_members(lanes))
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
-        start_rows(pipe, self)
-
+    def reduce(self, pipe: Pipeline) -> None:
         # The canonical NaN ranks above infinity, so it wins every comparison.
         ranks = {}
         for i, bits in enumerate(self.data):
@@ -46,5 +39,3 @@ class RowMax(wiring.Component):
         top = Signal(32, reset_less=True)
         running(pipe, top=(top, Mux(top < pipe["top"], pipe["top"], top)))
         pipe.advance(result=from_rank(pipe["top"]))
-        finish_rows(pipe, self)
-        return m

@@ -1,7 +1,7 @@
 """The fused sum of each row of a stream of beats."""
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
-from amaranth.lib import memory, wiring
+from amaranth.lib import memory
 
 from cosmotron.formats.arithmetic import SUM_FRACTION_BITS
 from cosmotron.formats.format import FP32
@@ -9,11 +9,10 @@ from cosmotron.ops.latency import reduce_latency
 from cosmotron.rtl.arith import fused
 from cosmotron.rtl.arith.floats import Fields, fit_range, round_and_pack
 from cosmotron.rtl.arith.pipeline import Pipeline
-from cosmotron.rtl.arith.rows import finish_rows, row_members, running, start_rows
-from cosmotron.rtl.verilog.datasheet import pipelined
+from cosmotron.rtl.arith.rows import RowReducer, running
 
 
-class RowSum(wiring.Component):
+class RowSum(RowReducer):
     """The sum of each row, rounded once, `latency` cycles after its last beat. One beat a cycle.
 
     A row has `row_beats` beats; a shorter one may finish sooner. Elements whose `mask` bit is clear
@@ -24,18 +23,14 @@ class RowSum(wiring.Component):
     def __init__(self, lanes: int, row_beats: int) -> None:
         self.lanes = lanes
         self.row_beats = row_beats
-        self.latency = reduce_latency("sum", lanes, row_beats)
-        self.datasheet = pipelined(
+        super().__init__(
             f"row_sum{lanes}x{row_beats}",
             f"The FP32 sum of each row of {row_beats} x {lanes} elements, rounded once.",
-            self.latency,
+            reduce_latency("sum", lanes, row_beats),
+            lanes,
         )
-        super().__init__(row_members(lanes))
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        pipe = Pipeline(m)
-        start_rows(pipe, self)
+    def reduce(self, pipe: Pipeline) -> None:
         names = [f"element{i}" for i in range(self.lanes)]
         pipe.advance(**{name: Mux(self.mask[i], self.data[i], 0) for i, name in enumerate(names)})
 
@@ -49,8 +44,6 @@ class RowSum(wiring.Component):
         fused.to_float(pipe, SUM_FRACTION_BITS, FP32.bias)
         fit_range(pipe)
         round_and_pack(pipe)
-        finish_rows(pipe, self)
-        return m
 
     def _find_top(self, pipe: Pipeline, elements: list[Value]) -> None:
         exponents = [pipe.wire("exponent", Fields(bits).exponent) for bits in elements]

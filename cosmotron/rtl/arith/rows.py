@@ -1,34 +1,30 @@
-"""The ports and the row bookkeeping that `RowSum` and `RowMax` share.
+"""The ports and the row bookkeeping of the pipelines that reduce rows.
 
 A beat counts when `valid` is set, and `last` marks the final beat of a row. Beats may have any gaps
 between them, or none. `result_valid` is set for one cycle for each row, in order.
 """
 
 from amaranth import Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from cosmotron.rtl.arith.pipeline import Pipeline
+from cosmotron.rtl.arith.pipeline import Pipeline, Pipelined
 
 
-def row_members(lanes: int) -> dict[str, wiring.Member]:
-    return {
-        "valid": In(1),
-        "last": In(1),
-        "data": In(32).array(lanes),
-        "mask": In(lanes),
-        "result_valid": Out(1),
-        "result": Out(32),
-    }
+class RowReducer(Pipelined):
+    """Gives a result for each row, `latency` cycles after its last beat. One beat a cycle."""
 
+    def __init__(self, kind: str, work: str, latency: int, lanes: int, bits: int = 32) -> None:
+        beats = {"valid": In(1), "last": In(1), "data": In(32).array(lanes), "mask": In(lanes)}
+        super().__init__(kind, work, latency, beats | {"result_valid": Out(1), "result": Out(bits)})
 
-def start_rows(pipe: Pipeline, ports: wiring.Component) -> None:
-    pipe.control(valid=ports.valid, row_ends=ports.valid & ports.last)
+    def reduce(self, pipe: Pipeline) -> None:
+        """Builds the stages, in which `valid` and `row_ends` go with each beat."""
+        raise NotImplementedError
 
-
-def finish_rows(pipe: Pipeline, ports: wiring.Component) -> None:
-    pipe.m.d.comb += ports.result_valid.eq(pipe["row_ends"])
-    pipe.finish(ports.result, ports.latency)
+    def stages(self, pipe: Pipeline) -> None:
+        pipe.control(valid=self.valid, row_ends=self.valid & self.last)
+        self.reduce(pipe)
+        pipe.let(result_valid=pipe["row_ends"])
 
 
 def running(pipe: Pipeline, **folds: tuple[Signal, Value]) -> None:

@@ -88,7 +88,7 @@ class Fill(wiring.Component):
             return positions, 2
         values = []
         for lane, integer in enumerate(positions):
-            m.submodules[f"lane{lane}"] = convert = shared(FromInteger, INT32)
+            m.submodules[f"lane{lane}"] = convert = shared(FromInteger, INT32, FP32)
             m.d.comb += convert.operand.eq(integer)
             values.append(convert.result)
         return values, 2 + convert.latency

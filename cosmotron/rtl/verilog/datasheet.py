@@ -51,15 +51,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def pipelined(kind: str, result: str, latency: int) -> Datasheet:
-    """For arithmetic that never stalls."""
-    timing = (
-        f"Latency {counted(latency, 'cycle')}; new operands in every cycle, and no stalls. "
-        "x_s3 is the register that holds x in stage 3, and x_w3 a wire of that stage."
-    )
-    return Datasheet(kind, "", [result, timing])
-
-
 def distinct_names(sheets: Mapping[str, Datasheet]) -> dict[str, str]:
     """A name for each module, with the traits that it takes to tell it from the others.
 

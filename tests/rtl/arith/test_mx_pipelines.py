@@ -29,7 +29,7 @@ both_formats = pytest.mark.parametrize("format", [MXFP8, MXFP8_E5M2], ids=str)
 def test_decode(format):
     scales, bits = np.array([0, 1, 127, 250, 255]), format.stored_bits
     words = (scales[:, None] << bits | np.arange(1 << bits)).ravel()
-    decode = Decode(format)
+    decode = Decode(format, FP32)
     found = results(decode, [decode.operand], words[:, None], decode.latency)
     samples.assert_same_bits(found, to_bits(mx.word_values(words, format), FP32), words)
 
