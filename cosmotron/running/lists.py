@@ -42,8 +42,12 @@ def run_commands(
     commands: Sequence[Command],
     on: str,
     machine: Machine = REFERENCE,
+    after: Callable[[int], None] | None = None,
 ) -> ListRun:
-    """Changes `memory` as the commands do. Without a `design`, one is built if need be."""
+    """Changes `memory` as the commands do. Without a `design`, one is built if need be.
+
+    A target on the host calls `after` with the number of each command that it has finished.
+    """
     images = list(command_images(kernel_set, commands, memory))
     results, known = [], _Outcomes()
     for number, image in enumerate(images):
@@ -56,6 +60,8 @@ def run_commands(
             step = _simulator(kernel_set.networks[image.system.name], machine, figures)
         macs = _evaluate(image, step, on == "reference", known)
         results.append(CommandResult(image.system.name, macs, **figures))
+        if after:
+            after(number)
     timed = _FIGURES if on == "chiplets" else ()
     return ListRun(tuple(results), **{k: sum(getattr(r, k) or 0 for r in results) for k in timed})
 
