@@ -23,6 +23,21 @@ class Setting:
 
 
 @dataclass(frozen=True)
+class LayerResult:
+    """One layer of a model. A figure that the target does not have is None."""
+
+    name: str
+    kernel: str
+    """If its commands run several kernels, their names with + between."""
+    nodes: tuple[str, ...]
+    macs: int
+    cycles: int | None = None
+    utilization: float | None = None
+    bytes_read: int | None = None
+    bytes_written: int | None = None
+
+
+@dataclass(frozen=True)
 class CheckResult:
     name: str
     description: str
@@ -34,6 +49,9 @@ class CheckResult:
     macs: int | None
     """None where the problem is too large to count in a moment."""
     warnings: tuple[str, ...]
+    layers: tuple[LayerResult, ...] = ()
+    """Those of a model, with estimated figures."""
+    host_nodes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -86,6 +104,11 @@ class RunResult:
     """Whether the cycles and the traffic come from a model of time, as on `hls` and `chiplets`."""
     commands: tuple[CommandResult, ...] = ()
     """Those of a command list."""
+    layers: tuple[LayerResult, ...] = ()
+    launches: int = 1
+    """How often the host started the accelerator."""
+    host_nodes: tuple[str, ...] = ()
+    """The nodes of a model that the host evaluates at each run."""
 
     @property
     def utilization(self) -> float | None:
@@ -115,6 +138,10 @@ class VerifyResult:
     junit: Path | None
     waves: Path | None
     warnings: tuple[str, ...] = ()
+    reference: str = "float64"
+    """What the errors are measured against."""
+    departing_layer: str | None = None
+    """Of a model that fails, the first layer that is wrong."""
 
     @property
     def passed(self) -> bool:
