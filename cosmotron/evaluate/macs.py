@@ -229,7 +229,7 @@ def _new_facts(expression: Expression, counts: Counts) -> np.ndarray:
     """Facts whose fingerprint depends on what the operator computes, not on its unit's size."""
     match operation := expression.operation:
         case Load(tensor=name, windows=windows):
-            detail: object = name, [window.step for window in windows]
+            detail: object = name, [(window.step, window.taps) for window in windows]
         case Reduce(name=name):
             detail = name
         case Elementwise():

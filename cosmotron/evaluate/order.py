@@ -88,10 +88,11 @@ def _check_loads(grid: Grid, equation: Equation, nodes: np.ndarray) -> None:
         load = part.operation
         if not isinstance(load, Load) or system.tensors[load.tensor].pad is not None:
             continue
+        is_merged = any(window.taps for window in load.windows)  # and so filled without a pad
         for window, extent in zip(load.windows, system.shape(load.tensor), strict=True):
             for corner in _corners(grid, window.start):
                 start = window.start.evaluate(symbols | corner)
-                end = start + (window.reach if window.fill else 1)
+                end = start + (window.reach if window.fill and not is_merged else window.tap_reach)
                 outside = np.flatnonzero((start < 0) | (end > extent))
                 if len(outside):
                     point = _point(grid, nodes[outside[0]]) | corner

@@ -9,6 +9,7 @@ from cosmotron.ir.system import System
 from cosmotron.ops.operation import Load, Store, Window
 from cosmotron.ops.scales import in_scale_order, scale_windows
 from cosmotron.plan.addressing import addressed_sizes, paging_of
+from cosmotron.plan.merged import Merged, piece_windows
 from cosmotron.plan.panels import Panel
 from cosmotron.poly.affine import Affine
 
@@ -23,23 +24,28 @@ def size_of(system: System, name: str) -> Affine:
 class Addresses:
     """Declares `cut` in a function's loop, from an array's offset and strides as its parameters."""
 
-    def __init__(self, function: Function, array: str) -> None:
+    def __init__(self, function: Function, array: str, merged: Merged | None = None) -> None:
         operation, system = function.process.operation, function.region.network.system
         assert isinstance(operation, Load | Store)
         self._scope, self._tensor = function.scope(), system.tensors[operation.tensor]
         self._is_scales = array != operation.tensor
         self._paging = paging_of(system, operation.tensor)
-        self._windows = operation.windows
+        self._windows = piece_windows(operation.windows, merged)
+        self._loops = merged.loops if merged else ()
         self._extents = [_extent(system, n) for n in addressed_sizes(system, operation.tensor)]
         self._offset = function.takes("uint64_t", function.spelling.name("offset", array))
         names = stride_names(system, array, function.spelling)
         self._strides = [function.takes("uint32_t", name) for name in names]
 
     def of_tile(self, page: str = "") -> list[str]:
-        """In a paged view, `page` gives the number of the page that holds the loop's `row`."""
+        """In a paged view, `page` gives the number of the page that holds the loop's `row`.
+
+        For a merged tile, it is the piece that the counters `along0`, `along1` and so on pick.
+        """
         scope, paging = self._scope, self._paging
         if not paging:
-            return self._in_array("cut")
+            counts = [scope.declare(loop.counter, f"along{loop.axis}") for loop in self._loops]
+            return [*counts, *self._in_array("cut")]
         along, first = self._windows[paging.axis], scope.declare(_PAGE, page)
         if self._crosses_pages:
             self._windows = (Window(Affine(), 1), *self._windows)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cosmotron.formats.format import INT32
 from cosmotron.hls.addresses import Addresses
-from cosmotron.hls.functions import Function, Region, Wire
+from cosmotron.hls.functions import Function, Region, Wire, block
 from cosmotron.hls.interface import OPEN_READS, OPEN_WRITES, Interface
 from cosmotron.hls.links import ADVANCE, Links, Operand, Source
 from cosmotron.hls.operators import HANDING_ON, use_unit
@@ -16,6 +16,7 @@ from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.plan.addressing import table_name
 from cosmotron.plan.dma import plan_dma
 from cosmotron.plan.geometry import PAGE_BYTES, REFERENCE_MEMORY, Geometry
+from cosmotron.plan.merged import Merged
 from cosmotron.plan.ports import TABLE_PORT, ports_of
 
 _PATIENCE = 16
@@ -25,6 +26,16 @@ _LOOKUP_CYCLES = 4
 """From a row's address to its request: the run of its slot, the comparison and the burst."""
 
 _LONGEST_AXI_BURST = 256
+
+
+def _merger(merged: Merged, pieces: str, tiles: str) -> str:
+    """The class that makes tiles of these pieces."""
+    if not (taps := merged.row_taps):
+        return f"Stacker<{pieces}, {tiles}>"
+    return (
+        f"Unroller<{pieces}, {tiles}, /*TRIP_BEATS=*/{merged.trip_beats}, /*TAPS=*/{len(taps)}, "
+        f"/*TAP_STEP=*/{taps.step}, /*ROW_STEP=*/{merged.row_step}>"
+    )
 
 
 class Transfer:
@@ -54,6 +65,12 @@ class Transfer:
             loaded_scales = self._load("scales", array, scales, scales.stream, self._ports[:1])
 
         function = self._function(role="Sends each tile where it is needed.")
+        if dma.merged:
+            tiles = (
+                dma.merged.stream
+                if dma.merged.row_taps
+                else replace(dma.merged.stream, lanes=codes.lanes)
+            )
         links, beats = Links(function, self._copies), function.reads(loaded)
         finish = [*links.send("y", tiles), ADVANCE]
         function.statements.append(f"Position<{spell(tiles)}> beat;")
@@ -63,6 +80,11 @@ class Transfer:
             held = Operand(function, scales.stream, [Source(function.reads(loaded_scales))])
             joined = f"const {spell(tiles)}::Beat y = unit.work(beat, {beats}.read());"
             use_unit(function, kind, {"unit.a": held}, [joined, *finish])
+        elif dma.merged:
+            function.statements.append(f"{_merger(dma.merged, spell(codes), spell(tiles))} unit;")
+            sent = [f"const {spell(tiles)}::Beat y = unit.take(beat);", *finish]
+            shifted = f"if (!unit.can_give()) unit.put({beats}.read());"
+            function.walk([shifted, *block("if (unit.can_give())", sent)])
         else:
             function.walk([f"const {spell(tiles)}::Beat y = {beats}.read();", *finish])
         function.loop(FETCH_LATENCY if scales else HANDING_ON)
@@ -131,7 +153,7 @@ class Transfer:
         subject = "page numbers" if is_table else part
 
         function = self._function(part, "request", role=f"Asks for the {subject}, row by row.")
-        addresses = Addresses(function, array)
+        addresses = Addresses(function, array, self._dma.merged)
         if is_table:
             lines = addresses.of_page_number()
         else:
@@ -148,7 +170,11 @@ class Transfer:
             f"Counter<{tiles.tile.rows}> row;",
         ]
         lines.append(f"requests.add(cut, row, {addresses.slot(geometry.panel, 'row')}, {streams});")
-        function.walk([*lines, "if (row.step()) at.advance(start);"])
+        steps = ["row.step()"]
+        for axis, offsets in reversed(self._dma.merged.loops if self._dma.merged else ()):
+            function.statements.append(f"Counter<{len(offsets)}> along{axis};")
+            steps.append(f"along{axis}.step()")
+        function.walk([*lines, f"if ({' && '.join(steps)}) at.advance(start);"])
         function.loop(geometry.address_stages + _LOOKUP_CYCLES)
         function.statements.append(f"requests.finish({streams});")
 

@@ -23,6 +23,8 @@ SET_OPERATIONS = 60_000_000
 PES = 128 * 128
 TILE_LENGTH = 4096
 TILE_ELEMENTS = 1 << 20
+MERGED_ELEMENTS = 1024
+"""Those in the shift register of a loader that merges several axes into one row."""
 MULTIPLIERS = 4096
 """Multipliers of one `@`."""
 PORTS = 16

@@ -133,6 +133,7 @@ def _receive(channel: Channel) -> str:
 def _slices(windows: tuple[Window, ...]) -> str:
     return ", ".join(
         f"{w.start}{f' +: {w.length}' * (w.length > 1)}{f' step {w.step}' * (w.step > 1)}"
+        + f" taps 0:{w.tap_reach}{f':{w.taps.step}' * (w.taps.step > 1)}" * bool(w.taps)
         for w in windows
     )
 

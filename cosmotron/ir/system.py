@@ -216,7 +216,7 @@ class System:
         plain = not self.tensors[tensor].format.is_scaled and not (view and view.paging)
         loads = (part.operation for part in self.expressions())
         own = (load for load in loads if isinstance(load, Load) and load.tensor == tensor)
-        plain = plain and all(window.step == 1 for load in own for window in load.windows)
+        plain = plain and all(w.step == 1 and not w.taps for load in own for w in load.windows)
         return plain and isinstance(self.mapping.ports, int)
 
     @property

@@ -14,6 +14,7 @@ from cosmotron.ir.system import Param, System
 from cosmotron.lang.equations import index_arithmetic
 from cosmotron.lang.equations.column_major import as_in_memory, column_major, transposed_back
 from cosmotron.lang.equations.edge_tiles import with_edge_tiles
+from cosmotron.lang.equations.merging import check_merge, without_sums
 from cosmotron.lang.equations.reductions import expand_reductions
 from cosmotron.lang.equations.rules import rule_of
 from cosmotron.lang.equations.scope import Scope, require_known
@@ -140,6 +141,8 @@ def _plain_system(
     written = parse_recurrences(root.at("recurrences"))
     statements = [transposed_back(written_out(s, windows), transposed) for s in written]
     domain_syntax = parse_expression(root.at("domain")) if spec.domain else None
+    check_merge(spec, root, domain_syntax)
+    statements = [without_sums(statement, spec.mapping.merge) for statement in statements]
     scope = Scope(as_in_memory(spec, transposed), root, statements, domain_syntax, built)
     scope.sizes |= {name: replace(scope.sizes[name], fixed=True) for name in fixed}
     scope.tensors |= {name: replace(scope.tensors[name], column_major=True) for name in transposed}

@@ -9,6 +9,7 @@ from cosmotron import resources, templating
 from cosmotron.formats.format import FP64
 from cosmotron.ir.copies import resolve_copies
 from cosmotron.ir.system import System, Tensor
+from cosmotron.lang.load import without_mapping
 from cosmotron.mpi import placement
 from cosmotron.mpi.equations import EquationText
 from cosmotron.mpi.spelling import Symbols, formulas, fresh_name, number, runtime_name, text
@@ -42,6 +43,8 @@ def emit_mpi(system: System) -> dict[str, str]:
 
 
 def _program(written: System) -> str:
+    if written.document["mapping"].get("merge"):  # It only serves to fill dot products.
+        written = without_mapping(written, ("merge", "order"))
     system, moves = resolve_copies(written)
     symbols = Symbols(system, _RESERVED)
     tiles = {name: placement.tile_of(system, tensor) for name, tensor in system.tensors.items()}

@@ -170,9 +170,9 @@ def produced_counts(
             valid = np.maximum(stop.evaluate(symbols) - start.evaluate(symbols), 1)
             return np.minimum(rows, valid), np.minimum(cols, valid)
         case Load(windows=windows):
-            if len(windows) > 1:
+            if len(windows) > 1 and not windows[-2].taps:
                 rows = np.minimum(rows, _valid(windows[-2], symbols, shape[-2]))
-            if windows:
+            if windows and not windows[-1].taps:
                 cols = np.minimum(cols, _valid(windows[-1], symbols, shape[-1]))
     return rows, cols
 
@@ -291,6 +291,10 @@ def _positions(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each element's place along each axis, and whether it is in the tensor, as [n, R, C]."""
     positions = [start[:, None, None] for start in starts]
+    if any(window.taps for window in windows):
+        taps = np.meshgrid(*(window.taps or [0] for window in windows), indexing="ij")
+        shape_of_taps = (1, -1) if windows[-1].taps else (-1, 1)
+        positions = [at + n.reshape(shape_of_taps) for at, n in zip(positions, taps, strict=True)]
     positions[-2] = positions[-2] + np.arange(windows[-2].length)[:, None] * windows[-2].step
     positions[-1] = positions[-1] + np.arange(windows[-1].length) * windows[-1].step
     inside = np.ones((1, 1, 1), bool)
@@ -302,9 +306,9 @@ def _positions(
 def _gather_inside(
     tensor: np.ndarray, windows: Sequence[Window], starts: Sequence[np.ndarray]
 ) -> Any:
-    """The tiles, copied as blocks; or None if one of them passes an edge of the tensor."""
+    """The tiles, copied as blocks; or None if they have taps or pass an edge of the tensor."""
     for start, window, extent in zip(starts, windows, tensor.shape, strict=True):
-        if start.min(initial=0) < 0 or start.max(initial=0) + window.reach > extent:
+        if window.taps or start.min(initial=0) < 0 or start.max(initial=0) + window.reach > extent:
             return None
     rows, cols = windows[-2:]
     if rows.length == cols.length == 1:

@@ -126,6 +126,10 @@ class Window:
     A window that starts inside the tensor and passes its end is cut short there, unless `fill`
     is set. Any other window is wholly valid, with the tensor's pad value where it lies outside.
 
+    A load may have `taps`, which are offsets from each of those elements. Its tile then has an axis
+    with a place for every combination of taps, the first window's slowest, and all are valid. That
+    axis stands where the last window with taps does, whose own length is 1.
+
     `span` is how many elements the subscript's index has left from this tile on. Only the
     lowering sets it: `edge_tiles.py` turns it into operators, and no `System` has one.
     """
@@ -135,6 +139,11 @@ class Window:
     fill: bool = False
     step: int = 1
     span: Affine | None = field(default=None, repr=False)
+    taps: range = range(0)
+
+    @property
+    def tap_reach(self) -> int:
+        return self.taps[-1] + 1 if self.taps else 1
 
     @property
     def reach(self) -> int:

@@ -235,6 +235,18 @@ def _engine(dma: Dma, commands: CommandQueue) -> _Costs:
     for geometry in dma.arrays:
         yield from [(_PORT, 1), (_STRIDE, geometry.rank - 1), (_ENGINE_LANE, geometry.stream.lanes)]
         yield from _loader(geometry) if dma.loads else _storer(geometry)
+    if merged := dma.merged:
+        tiles, bits = merged.stream, dma.elements.element_bits
+        yield from [
+            (_FLIP_FLOP, START_BITS * dma.command_rank),
+            (_LUT, START_BITS * len(merged.loops)),
+        ]
+        if merged.row_taps:
+            held = merged.held_beats * min(merged.piece.lanes, merged.piece.tile.cols)
+            yield from [
+                (_FLIP_FLOP, (held + tiles.lanes) * bits),
+                (_choice(tiles.row_beats), tiles.lanes * bits),
+            ]
     if dma.scales:
         yield from _operand(dma.scales.stream, 1, 1)
     if spread := dma.spread:

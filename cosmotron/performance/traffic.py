@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from cosmotron.performance.steps import Steps
 from cosmotron.plan.dma import SPREADER_CYCLES, plan_dma
 from cosmotron.plan.geometry import PAGE_BYTES, Geometry
 from cosmotron.plan.machine import Machine
+from cosmotron.plan.merged import piece_windows
 from cosmotron.plan.ports import ports_of
 
 _LEAST_ACCESS_BYTES = 64
@@ -76,10 +77,13 @@ class Engine:
         assert isinstance(operation, Load | Store)
         self.process, self.machine = process, machine
         self.tensor = network.system.tensors[operation.tensor]
-        self._windows = [window.without_gaps() for window in operation.windows]
         self._tensors = list(network.system.memory.values())
         self.dma = dma = plan_dma(network, process)
-        self.stream, self.loads = dma.stream, dma.loads
+        self._windows = [w.without_gaps() for w in piece_windows(operation.windows, dma.merged)]
+        self._pieces, self.loads = dma.merged.pieces if dma.merged else 1, dma.loads
+        rows = dma.stream.tile.rows * self._pieces
+        self.stream = replace(dma.stream, tile=replace(dma.stream.tile, rows=rows))
+        """All the rows that it moves for one tile."""
         self.ports = ports_of(network, process)
         self._words = dma.spread.words if dma.spread else 1
         self.line_bytes = self._words * max(network.system.mapping.bus // 8, _LEAST_ACCESS_BYTES)
@@ -107,19 +111,30 @@ class Engine:
 
     def elements(self, tiles: Steps) -> np.ndarray:
         """How many of each tile's elements lie inside the tensor."""
-        cuts = _cuts(tiles, *self._arrays(tiles.values)[0])
-        return np.prod([stop - first for first, stop in cuts], axis=0)
+        cuts = _cuts(self._in_pieces(tiles), *self._arrays(tiles.values)[0])
+        return self._by_tile(np.prod([stop - first for first, stop in cuts], axis=0))
 
     def traffic(self, tiles: Steps) -> BusTraffic:
         """The cost of each of `tiles`, which are in the order in which they move."""
         parts = zip(self.dma.arrays, self._arrays(tiles.values), strict=True)
-        moves = [_moves(geometry, tiles, self.loads, *array) for geometry, array in parts]
-        lines, requests, cycles = np.array([each.totals for each in moves]).swapaxes(0, 1)
+        pieces = self._in_pieces(tiles)
+        moves = [_moves(geometry, pieces, self.loads, *array) for geometry, array in parts]
+        lines, requests, cycles = self._by_tile(np.array([m.totals for m in moves])).swapaxes(0, 1)
+        cycles = cycles + (self.dma.merged.extra_cycles if self.dma.merged else 0)
         held = self._read_latency + _RESERVED_CYCLES if self.loads else 0
         places = np.array([[each.lines_ahead - each.burst_lines] for each in self.dma.arrays])
         window = (lines * held / places).max(axis=0)
         rows = self._dram_rows(tiles, moves) if self.machine.is_dram else []
         return BusTraffic(lines.sum(axis=0), requests.sum(axis=0), cycles.max(axis=0), window, rows)
+
+    def _in_pieces(self, tiles: Steps) -> Steps:
+        for loop in self.dma.merged.loops if self.dma.merged else ():
+            tiles = tiles.repeated(loop.counter, np.full(len(tiles), len(loop.offsets)))
+        return tiles
+
+    def _by_tile(self, of_pieces: np.ndarray) -> np.ndarray:
+        *others, count = of_pieces.shape
+        return of_pieces.reshape(*others, count // self._pieces, self._pieces).sum(axis=-1)
 
     def _dram_rows(self, tiles: Steps, moves: Sequence[_Moves]) -> list[list[int]]:
         def span(tensor: Tensor) -> int:
@@ -132,7 +147,7 @@ class Engine:
         for address, array in zip((base, base + span(self.tensor)), moves, strict=False):
             starts = address + array.runs.firsts * (self.dma.bus // 8)
             numbers = np.repeat(starts // self.machine.memory_row_bytes, array.requests)
-            owners = np.repeat(array.runs.tiles, array.requests)
+            owners = np.repeat(array.runs.tiles // self._pieces, array.requests)
             for tile, row in zip(owners.tolist(), numbers.tolist(), strict=True):
                 rows[tile].append(row)
         return rows

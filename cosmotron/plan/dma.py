@@ -24,6 +24,7 @@ from cosmotron.plan.geometry import (
     Geometry,
     MemoryTiming,
 )
+from cosmotron.plan.merged import Merged, piece_windows, plan_merged
 from cosmotron.plan.panels import Panel, line_buffers, panels
 from cosmotron.plan.ports import line_words, ports_of
 from cosmotron.poly.affine import Affine
@@ -92,6 +93,8 @@ class Dma:
     spread: Spread | None = None
     kept: Kept | None = None
     """For windows with a step. All else describes the tiles without gaps that are read."""
+    merged: Merged | None = None
+    """For windows with taps. All else describes one piece of a tile."""
 
     @property
     def arrays(self) -> list[Geometry]:
@@ -138,6 +141,7 @@ def plan_dma(network: Network, process: Process) -> Dma:
     longest = max(MOST_BURST_WORDS // words, LEAST_BURST_LINES)
     share = 8 * _PANEL_BYTES_A_MULTIPLIER * network.multipliers // dma.bus
     room = max(BLOCK_RAM_DEPTH // words, share)
+    pieces = dma.merged.pieces if dma.merged else 1
     sliding = network.sliding if dma.loads else {}
     buffer_room = room * (_ROOM_IN_STRIPS if network.strips else 1)
 
@@ -147,9 +151,11 @@ def plan_dma(network: Network, process: Process) -> Dma:
             geometry,
             burst_lines=max(burst, min(geometry.row_lines, longest)),
             memory=memory,
-            tile_cycles=_tile_cycles(process, pace),
-            block_tiles=_block_tiles(process),
+            tile_cycles=max(_tile_cycles(process, pace) // pieces, 1),
+            block_tiles=_block_tiles(process) * pieces,
         )
+        if dma.merged:
+            return replace(geometry, panel=dma.merged.panel)
         buffers = [*line_buffers(process.nest, windows, sliding, longest * geometry.line_elements)]
         others = panels(process.nest, windows, geometry.line_elements, burst, dma.loads)
         for panel in (*reversed(buffers), *others):
@@ -162,7 +168,7 @@ def plan_dma(network: Network, process: Process) -> Dma:
                 return wide
         return geometry
 
-    windows = _windows(system, process)
+    windows = _windows(system, process, dma.merged)
     dma = replace(dma, elements=sized(dma.elements, windows))
     if dma.scales:
         windows = scale_windows(windows, dma.blocked_axis)
@@ -180,14 +186,18 @@ def tiles_in_flight(network: Network, process: Process) -> int:
     """The tiles that a loader has asked for and not yet delivered."""
     if not (process.output and isinstance(process.operation, Load)):
         return 0
-    beats = plan_dma(network, process).elements.rows_ahead * process.output.row_beats
-    return -(-(beats + _CYCLES_IN_A_LOADER) // process.output.beats)
+    dma = plan_dma(network, process)
+    tiles, pieces = (dma.merged.piece, dma.merged.pieces) if dma.merged else (process.output, 1)
+    beats = dma.elements.rows_ahead * tiles.row_beats
+    return -(-(beats + _CYCLES_IN_A_LOADER) // (tiles.beats * pieces))
 
 
-def _windows(system: System, process: Process) -> tuple[Window, ...]:
+def _windows(system: System, process: Process, merged: Merged | None) -> tuple[Window, ...]:
     """Those of a process's tiles, after one for the page's number if its view is paged."""
     assert isinstance(process.operation, Load | Store)
-    windows = tuple(window.without_gaps() for window in process.operation.windows)
+    windows = tuple(
+        window.without_gaps() for window in piece_windows(process.operation.windows, merged)
+    )
     return (
         (Window(Affine(), 1), *windows) if paging_of(system, process.operation.tensor) else windows
     )
@@ -197,12 +207,14 @@ def _engine(network: Network, process: Process) -> Dma:
     """A process's engine, not yet sized for its memory."""
     operation, system = process.operation, network.system
     assert isinstance(operation, Load | Store)
-    tensor, windows = system.tensors[operation.tensor], _windows(system, process)
     bus = line_words(system, process) * system.mapping.bus
     stream, loads = process.output or process.inputs[0], isinstance(operation, Load)
+    if merged := plan_merged(operation.windows, stream):
+        stream = merged.piece
+    tensor, windows = system.tensors[operation.tensor], _windows(system, process, merged)
     paging = paging_of(system, operation.tensor)
     pages, kept = Pages(paging.axis, paging.length) if paging else None, None
-    *_, down, across = Window(Affine(), 1), *operation.windows
+    *_, down, across = Window(Affine(), 1), *piece_windows(operation.windows, merged)
     if down.step > 1 or across.step > 1:
         kept = Kept(stream, down.step, across.step)
         stream = replace(stream, tile=replace(stream.tile, rows=down.reach, cols=across.reach))
@@ -212,7 +224,9 @@ def _engine(network: Network, process: Process) -> Dma:
 
     if not tensor.format.is_scaled:
         pad = int(to_bits(np.array([tensor.pad or 0.0]), tensor.format)[0])
-        return Dma(loads, stream, geometry(stream, windows, pad), pages=pages, kept=kept)
+        return Dma(
+            loads, stream, geometry(stream, windows, pad), pages=pages, kept=kept, merged=merged
+        )
     codes = replace(stream.tile, format=integer_format(tensor.format.stored_bits))
     elements = geometry(replace(stream, tile=codes), windows)
     windows = scale_windows(windows, tensor.blocked_axis)

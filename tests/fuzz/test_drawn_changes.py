@@ -111,7 +111,8 @@ def test_every_key_has_a_change():
     paths = [path.split(".") for path in CHANGES]
     assert {path[0] for path in paths} == Spec.model_fields.keys()
     in_mapping = {path[1] for path in paths if path[0] == "mapping"}
-    assert in_mapping | {"style"} == MappingKeys.model_fields.keys()
+    # `merge` needs two summed indices, and is changed in tests/running/test_merge.py.
+    assert in_mapping | {"style", "merge"} == MappingKeys.model_fields.keys()
 
 
 @pytest.mark.parametrize(

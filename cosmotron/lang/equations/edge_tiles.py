@@ -163,7 +163,8 @@ class _Edges:
                 fill = True
                 if not is_cut_later:
                     cuts[axis] = span
-            windows.append(replace(window, fill=fill and padded and window.length > 1, span=None))
+            fill = fill and (padded or window.fill) and window.length > 1
+            windows.append(replace(window, fill=fill, span=None))
         value = replace(part, operation=Load(load.tensor, tuple(windows)))
         # MX blocks would not survive the operator.
         return value if part.type.format.is_scaled else self.cut(value, cuts)

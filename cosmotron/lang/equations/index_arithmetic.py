@@ -90,7 +90,7 @@ def _name(syntax: Syntax, scope: Scope, along: str | None) -> Affine:
         return scope.last(along)
     if name in scope.sizes:
         return scope.extent(name)
-    if name in scope.indices or (name in scope.params and scope.params[name].integer):
+    if name in scope.spec.indices or (name in scope.params and scope.params[name].integer):
         return Affine.of(name)
     if name in ("inf", "log2e", *scope.params):
         raise syntax.error(f"{name} is not an integer", "Use a whole number here.")

@@ -20,6 +20,7 @@ from cosmotron.lang.equations.builder import (
 )
 from cosmotron.lang.equations.definitions import DEFINITIONS, definition
 from cosmotron.lang.equations.edge_tiles import span_of
+from cosmotron.lang.equations.merging import check_contraction, merged_tile
 from cosmotron.lang.equations.mx_axes import Origin
 from cosmotron.lang.equations.scope import (
     CONSTANTS,
@@ -139,6 +140,8 @@ class Lowering:
             remedy = "Hold the value in a variable, and write the output from that."
             raise access.error(f"the output {access.text} cannot be read", remedy)
         windows, shape = memory_tile(access, self.scope)
+        if self.scope.merged.keys() & access.names():
+            windows, shape = merged_tile(access, windows, shape, self.scope)
         if shape.format.is_scaled:
             shape = replace(shape, origins=frozenset({Origin(access.text)}))
         return self.build.make(Load(access.text, windows), shape, access.position)
@@ -164,6 +167,7 @@ class Lowering:
         if operator in INFIX:
             return self.build.elementwise(INFIX[operator], at, left, right)
         if operator == "@":
+            check_contraction(syntax, self.build.shape(left), self.build.shape(right), self.scope)
             return self.build.matmul(left, right, at)
         if operator in ("and", "or"):
             masks = (self.mask(operand, syntax) for operand in operands)

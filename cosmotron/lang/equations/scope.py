@@ -73,7 +73,9 @@ class Scope:
         if self.format == INT32:
             place, remedy = root.at("mapping", "format").position, "Choose int8."
             raise CosmotronError("int32 is for single tensors, not for `@`", place, remedy)
-        self.indices = dict(spec.indices)
+        self.merged = {index: spec.indices[index] for index in spec.mapping.merge}
+        """The indices that a product sums by itself, with their sizes. They have no loops."""
+        self.indices = {i: size for i, size in spec.indices.items() if i not in self.merged}
         self.variables = list(
             dict.fromkeys(s.target.text for s in statements if s.target.kind == "call")
         )
@@ -87,6 +89,7 @@ class Scope:
         integers = [*self._integer_places(statements), *([domain] if domain else [])]
         values = (statement.value for statement in statements)
         constants = constant_sizes(integers, values, spec.sizes, self.indices)
+        constants.update(self.merged.values())
         self.sizes = self._sizes([pair for a in accesses for pair in self.axes(a)], constants)
         self.params = self._params(integers, built)
 
@@ -176,7 +179,7 @@ class Scope:
         if not 1 <= len(self.indices) <= limits.INDICES:
             cause = f"a spec has 1 to {limits.INDICES} indices, not {len(self.indices)}"
             raise CosmotronError(cause, self.root.at("indices").key, "Write `indices: {i: M}`.")
-        for index, size in self.indices.items():
+        for index, size in self.spec.indices.items():
             self._size_named(size, self.root.at("indices", index).position)
 
     def _size_named(self, size: str | int, position: Position) -> str:
@@ -261,7 +264,9 @@ class Scope:
     def _sizes(self, axes: list[tuple[str, Syntax]], constants: set[str]) -> dict[str, Size]:
         values = self.table.values() | self._literal_sizes
         fixed = constants | {size for size, subscript in axes if subscript.kind == "whole"}
-        lengths = {*self.indices.values(), *(s for t in self.tensors.values() for s in t.shape)}
+        lengths = {s for t in self.tensors.values() for s in t.shape} | {
+            *self.spec.indices.values()
+        }
         for name in (name for name, value in values.items() if value == 0):
             if name in lengths:
                 cause = f"size {name} is 0, but it is the length of an axis or of an index"

@@ -244,6 +244,9 @@ def _check_page_reads(body: System, views: Mapping[str, WrittenView]) -> None:
         if not (isinstance(load, Load) and load.tensor in views):
             continue
         if paging := views[load.tensor].view.paging:
+            if any(window.taps for window in load.windows):
+                cause = f"{load.tensor} is paged, so its axes cannot be merged"
+                raise CosmotronError(cause, part.position, "Leave mapping.merge out.")
             tensor, window = body.tensors[load.tensor], load.windows[paging.axis]
             size = tensor.shape[paging.axis]
             # A loader can put a tile together from the rows of several pages.

@@ -194,6 +194,7 @@ class Style(BaseModel):
     mx_scale: Annotated[str, BeforeValidator(_scale_rule)] = "rceil"
     move: dict[str, Annotated[str, BeforeValidator(_move)]] = {}
     layout: dict[str, Annotated[str, BeforeValidator(_layout)]] = {}
+    merge: Names = []
     order: Names | None = None
     block: dict[str, Annotated[int, BeforeValidator(_whole(1, 4096))]] = {}
     multipliers: Annotated[Any, BeforeValidator(_multipliers)] = None

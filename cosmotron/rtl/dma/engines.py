@@ -5,6 +5,7 @@ from amaranth.lib.wiring import Out
 
 from cosmotron.plan.dma import Dma
 from cosmotron.rtl.dma.bus import read_port, write_port
+from cosmotron.rtl.dma.merged import MergedLoader
 from cosmotron.rtl.dma.paged import PagedLoader, unpaged_loader
 from cosmotron.rtl.dma.ports import tensor_members
 from cosmotron.rtl.dma.scaled import ScaledStorer
@@ -14,6 +15,8 @@ from cosmotron.rtl.verilog.library import shared
 
 
 def engine(dma: Dma) -> wiring.Component:
+    if dma.merged:
+        return shared(MergedLoader, dma, engine)
     if dma.kept:
         return shared(StridedLoader, dma, engine)
     if dma.loads:

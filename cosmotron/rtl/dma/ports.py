@@ -1,9 +1,9 @@
 """The ports through which a DMA engine is told where its tensor lies and which tile to move."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from amaranth import Signal, signed
+from amaranth import Module, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Member
 
@@ -32,6 +32,16 @@ def tensor_members(dma: Dma) -> dict[str, Member]:
 def _command(rank: int) -> Member:
     starts = data.ArrayLayout(signed(START_BITS), rank)
     return In(stream.Signature(data.StructLayout({"start": starts})))
+
+
+def pass_ports(
+    m: Module, outer: wiring.Component, inner: wiring.Component, but: Collection[str]
+) -> None:
+    """Joins an engine's ports to those of the engine that it is built around."""
+    ends = zip(outer.signature.flatten(outer), inner.signature.flatten(inner), strict=True)
+    for (path, member, outside), (_, _, inside) in ends:
+        if path[0] not in but:
+            m.d.comb += inside.eq(outside) if member.flow == In else outside.eq(inside)
 
 
 class ArrayPorts(NamedTuple):

@@ -10,6 +10,7 @@ from amaranth.lib.wiring import Out
 from cosmotron.plan.dma import Dma
 from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.datasheets import compound_datasheet
+from cosmotron.rtl.dma.ports import pass_ports
 from cosmotron.rtl.indexing import counter
 from cosmotron.rtl.verilog.datasheet import Datasheet
 
@@ -37,10 +38,7 @@ class StridedLoader(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.loader = loader = self._loader
-        ends = zip(self.signature.flatten(self), loader.signature.flatten(loader), strict=True)
-        for (path, member, outer), (_, _, inner) in ends:
-            if path[0] not in ("o", "idle"):
-                m.d.comb += inner.eq(outer) if member.flow == wiring.In else outer.eq(inner)
+        pass_ports(m, self, loader, but=("o", "idle"))
 
         given, sent, (tiles, row_step, col_step) = loader.o, self.o.p, self.kept
         takes = Signal()

@@ -255,6 +255,70 @@ void cut_beats(uint32_t pad, hls::stream<Row<Out>>& rows, hls::stream<typename O
   }
 }
 
+// Makes a tile of pieces that lie one below the other.
+template <class Piece, class Out>
+class Stacker {
+ public:
+  bool can_give() const { return has_beat; }
+  void put(const typename Piece::Beat& beat) { held = beat, has_beat = true; }
+
+  typename Out::Beat take(const Position<Out>&) {
+#pragma HLS inline
+    typename Out::Beat beat = Out::blank({Out::ROWS - 1, int(held.last_col)});
+    for (int lane = 0; lane < Out::LANES; ++lane) {
+#pragma HLS unroll
+      beat.data[lane] = held.data[lane];
+    }
+    has_beat = false;
+    return beat;
+  }
+
+ private:
+  typename Piece::Beat held = {};
+  bool has_beat = false;
+};
+
+// Makes each row of a tile from pieces of one row, which pass through a shift register. They come in
+// trips of TRIP_BEATS. A row takes TAPS trips, TAP_STEP apart, and the next row begins ROW_STEP later.
+template <class Piece, class Out, int TRIP_BEATS, int TAPS, int TAP_STEP, int ROW_STEP>
+class Unroller {
+  static constexpr int HELD = ((TAPS - 1) * TAP_STEP + 1) * TRIP_BEATS;
+
+ public:
+  bool can_give() const { return lacking == 0; }
+
+  void put(const typename Piece::Beat& beat) {
+#pragma HLS inline
+#pragma HLS array_partition variable=held complete dim=0
+    for (int at = 0; at < HELD; ++at) {
+#pragma HLS unroll
+      for (int lane = 0; lane < Piece::LANES; ++lane) {
+#pragma HLS unroll
+        held[at][lane] = at + 1 < HELD ? held[(at + 1) % HELD][lane] : beat.data[lane];
+      }
+    }
+    --lacking;
+  }
+
+  typename Out::Beat take(const Position<Out>& at) {
+#pragma HLS inline
+    typename Out::Beat beat = Out::blank();
+    for (int term = 0; term < Out::COLS; ++term) {
+#pragma HLS unroll
+      const int col = term % Piece::COLS, tap = term / Piece::COLS % TAPS;
+      const int piece = term / Piece::COLS / TAPS;
+      const int source = tap * TAP_STEP * TRIP_BEATS + piece * Piece::BEATS + col / Piece::LANES;
+      if (term / Out::LANES == at.part) beat.data[term % Out::LANES] = held[source][col % Piece::LANES];
+    }
+    if (at.ends_row()) lacking = at.ends_tile() ? HELD : ROW_STEP * TRIP_BEATS;
+    return beat;
+  }
+
+ private:
+  typename Piece::Word held[HELD][Piece::LANES] = {};
+  int lacking = HELD;
+};
+
 }  // namespace cosmotron
 
 #endif
