@@ -52,6 +52,7 @@ class CheckResult:
     layers: tuple[LayerResult, ...] = ()
     """Those of a model, with estimated figures."""
     host_nodes: tuple[str, ...] = ()
+    vector_lanes: int = 0
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,15 @@ class RunResult:
     """How often the host started the accelerator."""
     host_nodes: tuple[str, ...] = ()
     """The nodes of a model that the host evaluates at each run."""
+    vector_lanes: int | None = None
+    vector_operations: int | None = None
+    """Without multipliers: the lanes of all vector units, and the valid elements that they took."""
+
+    @property
+    def vector_utilization(self) -> float | None:
+        if not (self.cycles and self.vector_lanes) or self.vector_operations is None:
+            return None
+        return self.vector_operations / (self.cycles * self.vector_lanes)
 
     @property
     def utilization(self) -> float | None:

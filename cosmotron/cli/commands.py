@@ -50,6 +50,7 @@ def check(
     """Validate a spec, and explain its mapping."""
     with output.progress():
         result = api.check(spec, **changes)
+    lanes = "" if result.multipliers else f", {result.vector_lanes} vector lanes"
     settings = [(key, _yaml(s.value), s.origin) for key, s in result.mapping.items()]
     lines = [
         result.description.rstrip(),
@@ -57,7 +58,7 @@ def check(
         *output.columns(settings, "  "),
         "\nSizes:",
         *_size_lines(result.sizes),
-        f"\n{result.name} is valid: {result.pes} PEs, {result.multipliers} multipliers.",
+        f"\n{result.name} is valid: {result.pes} PEs, {result.multipliers} multipliers{lanes}.",
     ]
     output.result(as_json, asdict(result), lines)
 
@@ -159,7 +160,13 @@ def run(
     shapes = {name: tensor.shape for name, tensor in result.outputs.items()}
     listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
     lines = [f"Wrote {listed} to {outputs}." if outputs else f"Got {listed}; --outputs saves them."]
-    if result.cycles is not None:
+    if result.vector_utilization is not None:
+        lines.append(
+            f"{result.cycles:,} cycles, {result.vector_operations:,} vector operations, "
+            f"{result.vector_lanes} lanes in {result.pes} PEs, "
+            f"utilization {result.vector_utilization:.1%}."
+        )
+    elif result.cycles is not None:
         share = "" if result.utilization is None else f", utilization {result.utilization:.1%}"
         lines.append(
             f"{result.cycles:,} cycles, {result.macs:,} multiply-accumulates, "
@@ -170,6 +177,7 @@ def run(
     if result.bytes_sent is not None:
         lines.append(f"{result.pes} ranks sent {result.bytes_sent:,} bytes.")
     data = vars(result) | {"outputs": shapes, "utilization": result.utilization, "file": outputs}
+    data["vector_utilization"] = result.vector_utilization
     del data["quantized"], data["simulation"]
     if result.simulation:
         lines = [*lines[timing_only:], *chiplets.lines(result.simulation)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,15 +78,19 @@ def sample(nest: Nest, start: Steps, most: int) -> Steps:
     return start
 
 
-def process_firings(network: Network, sizes: Mapping[str, int] | None = None) -> dict[str, float]:
-    """About how many tiles all the copies of each process handle, from a sample."""
+def process_firings(
+    network: Network,
+    sizes: Mapping[str, int] | None = None,
+    most: Callable[[Nest], int] = lambda _: 4,
+) -> dict[str, float]:
+    """About how many tiles all the copies of each process handle, from `most` trips a loop."""
     counts = {}
     for nest in network.nests:
         places = Steps.single(network.system.symbol_values(sizes))
         for axis in nest.site:
             count = np.full(len(places), network.array[axis])
-            places = places.repeated(network.coordinates[axis], count, 4)
-        steps = sample(nest, places, 4)
+            places = places.repeated(network.coordinates[axis], count, most(nest))
+        steps = sample(nest, places, most(nest))
         for process in (p for p in network.processes if p.nest.name == nest.name):
             counts[process.name] = steps.weights @ steps.of(process.domain & process.present)
     return counts

@@ -7,6 +7,7 @@ from cosmotron.evaluate.warnings import spec_warnings
 from cosmotron.ir.network import Network
 from cosmotron.ir.network_text import describe
 from cosmotron.ir.system import System
+from cosmotron.performance.vector_work import vector_lanes
 from cosmotron.plan.ports import plan_ports
 from cosmotron.project.report import sizes_report
 from cosmotron.results import CheckResult, Setting
@@ -23,6 +24,7 @@ def check_system(system: System) -> CheckResult:
         sizes=sizes_report(network),
         pes=network.pes,
         multipliers=network.multipliers,
+        vector_lanes=vector_lanes(network),
         macs=useful_macs_if_quick(system),
         warnings=spec_warnings(system),
     )

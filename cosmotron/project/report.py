@@ -6,6 +6,7 @@ from typing import Any
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import Tensor
 from cosmotron.performance.estimation import estimate
+from cosmotron.performance.vector_work import vector_lanes, vector_operations
 from cosmotron.plan.ports import plan_ports
 from cosmotron.plan.registers import register_map
 
@@ -35,13 +36,21 @@ def network_report(network: Network) -> dict[str, Any]:
         "array": list(network.array),
         "pes": network.pes,
         "multipliers": network.multipliers,
+        "vector_lanes": vector_lanes(network),
         "pools": [
             {"multipliers": pool.dots.multipliers, "products": [p.name for p in pool.products]}
             for pool in network.shared_pools
         ],
         "step_cycles": network.step_cycles,
-        "estimate": estimate(network).to_json(),
+        "estimate": _estimate_report(network),
     }
+
+
+def _estimate_report(network: Network) -> dict[str, Any]:
+    report = estimate(network).to_json()
+    if not network.multipliers and (lanes := vector_lanes(network)):
+        report["vector_utilization"] = vector_operations(network) / (report["cycles"] * lanes)
+    return report
 
 
 def sizes_report(network: Network) -> dict[str, dict[str, Any]]:

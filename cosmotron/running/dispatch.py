@@ -1,6 +1,7 @@
 """Runs a system on a user's tensors, on any target."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,15 +11,17 @@ from numpy.typing import ArrayLike
 from cosmotron.errors import SimulationError
 from cosmotron.evaluate.demand import check_demand, useful_macs
 from cosmotron.evaluate.overflow import OverflowWatch
-from cosmotron.evaluate.rounds import OutOfRange, rounds_of, run_rounds, written_by
+from cosmotron.evaluate.rounds import OutOfRange, Round, rounds_of, run_rounds, written_by
 from cosmotron.formats.mx import Quantized
 from cosmotron.ir.system import System
 from cosmotron.ops.operation import Potrf
+from cosmotron.performance.vector_work import vector_lanes, vector_operations
 from cosmotron.plan.machine import read_machine
 from cosmotron.project.design import Design
 from cosmotron.results import RunResult
 from cosmotron.running import binding
 from cosmotron.running.targets import Hardware, RunRequest, require, target_named
+from cosmotron.schedule import build_network
 
 
 def run_system(
@@ -69,6 +72,8 @@ def run_system(
             binding.check_fits(design, sized)
 
     outputs, figures = target.run(request, rounds)
+    if figures.get("cycles") and figures.get("multipliers") == 0:
+        figures |= _vector_work((design or request).system, rounds)
     warnings = (*system.warnings, *figures.pop("warnings", ()))
     if inputs is not None and not target.exact:
         run_rounds(system, rounds, arrays, watch := OverflowWatch(), exact=True)
@@ -87,6 +92,16 @@ def run_system(
         warnings=(*warnings, *_output_warnings(system, values)),
         **figures,
     )
+
+
+def _vector_work(built: System, rounds: Sequence[Round]) -> dict[str, int]:
+    network = build_network(built)
+    sizes = Counter(tuple(s.value for s in r.system.sizes.values()) for r in rounds if not r.blank)
+    operations = sum(
+        count * vector_operations(network, dict(zip(built.sizes, values, strict=True)))
+        for values, count in sizes.items()
+    )
+    return {"vector_lanes": vector_lanes(network), "vector_operations": operations}
 
 
 def _add_status(error: OutOfRange, hardware: Hardware, request: RunRequest) -> None:

@@ -7,6 +7,7 @@ import cosmotron
 from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.lang.load import system_from_document
 from cosmotron.performance.estimation import estimate
+from cosmotron.project.report import network_report
 from cosmotron.schedule import build_network
 
 DIRECT = "Y[i,j,c] = sum(r, sum(s, X[i + r - 1, j + element(s - 1), c] * F[r,s,c]))"
@@ -59,3 +60,13 @@ def test_hardware_reads_what_the_simulator_says_and_takes_a_larger_window_too(on
         np.testing.assert_array_equal(run.outputs["Y"], simulated.outputs["Y"])
         assert run.bytes_read == pytest.approx(simulated.bytes_read, rel=0.05)
         assert run.bytes_read < most * 2 * inputs["X"].size + 4 * inputs["F"].size
+
+
+def test_a_design_without_products_reports_its_vector_units():
+    mapping = {"space": ["j"], "array": [2], "tile": {"W": 4, "C": 8}, "lanes": 2}
+    system = depthwise(DIRECT, mapping, H=3, W=7, C=12)
+    run, outputs = cosmotron.run(system, None, on="chiplets"), 3 * 7 * 12
+    assert (run.vector_lanes, run.vector_operations) == (2 * 3 * 2, (9 + 8) * outputs)
+    assert run.vector_utilization == run.vector_operations / (12 * run.cycles)
+    estimated = network_report(build_network(system))["estimate"]["vector_utilization"]
+    assert estimated == pytest.approx(run.vector_utilization, rel=0.1)
