@@ -19,6 +19,7 @@ from cosmotron.lang.equations.reductions import expand_reductions
 from cosmotron.lang.equations.rules import rule_of
 from cosmotron.lang.equations.scope import Scope, require_known
 from cosmotron.lang.equations.sizes import SizeTable
+from cosmotron.lang.equations.splitting import free_index, oversized, split
 from cosmotron.lang.equations.syntax import Statement, parse_expression, parse_recurrences
 from cosmotron.lang.equations.typecheck import check_types
 from cosmotron.lang.factor_widths import with_narrow_factors, with_zero_points
@@ -95,11 +96,15 @@ def resized(
     return result
 
 
-def with_mapping(system: System, keys: Mapping[str, Any], origin: Position) -> System:
-    """The system under more mapping keys. Those that it has keep their values and positions."""
+def with_mapping(
+    system: System, keys: Mapping[str, Any], origin: Position | None = None, *, over: bool = False
+) -> System:
+    """The system under more mapping keys. Those that it has stay, unless these go `over` them."""
     root = system.source or Located.of(system.document, system.position)
-    added = Located.of(keys, origin).merged(_as_given(root.get("mapping") or Located({}, origin)))
-    return _system(replace(root, value=root.value | {"mapping": added}))
+    added = Located.of(keys, origin or system.position)
+    own = _as_given(root.get("mapping") or Located({}, added.position))
+    mapping = own.merged(added) if over else added.merged(own)
+    return _system(replace(root, value=root.value | {"mapping": mapping}))
 
 
 def without_mapping(system: System, keys: Collection[str]) -> System:
@@ -143,7 +148,16 @@ def _plain_system(
     domain_syntax = parse_expression(root.at("domain")) if spec.domain else None
     check_merge(spec, root, domain_syntax)
     statements = [without_sums(statement, spec.mapping.merge) for statement in statements]
-    scope = Scope(as_in_memory(spec, transposed), root, statements, domain_syntax, built)
+    declared = as_in_memory(spec, transposed)
+    scope = Scope(declared, root, statements, domain_syntax, built)
+    for index, size in spec.mapping.split.items():
+        declared = _with_index(declared, index, size, root.at("mapping", "split", index))
+        statements = split(statements, index, size, scope)
+        scope = Scope(declared, root, statements, domain_syntax, built)
+    if spec.mapping.space is None and (whole := oversized(statements, scope)):
+        keys = {"mapping": {"split": {free_index(whole, spec.document()): whole}}}
+        root = root.merged(Located.of(keys, scope.sizes[whole].position))
+        return _plain_system(validate(root), root, built, fixed)
     scope.sizes |= {name: replace(scope.sizes[name], fixed=True) for name in fixed}
     scope.tensors |= {name: replace(scope.tensors[name], column_major=True) for name in transposed}
     domain = index_arithmetic.condition(domain_syntax, scope) if domain_syntax else ALWAYS
@@ -174,6 +188,14 @@ def _plain_system(
         warnings=tuple(_warnings(scope, statements)),
         source=root,
     )
+
+
+def _with_index(spec: Spec, index: str, size: str, node: Located) -> Spec:
+    if index in (*spec.sizes, *spec.params, *spec.indices):
+        raise CosmotronError(f"the spec already uses '{index}'", node.key, "Give a new name.")
+    if size not in spec.sizes:
+        raise CosmotronError(f"unknown size '{size}'", node.position, suggest(size, spec.sizes))
+    return spec.model_copy(update={"indices": spec.indices | {index: size}})
 
 
 def _warnings(scope: Scope, statements: list[Statement]) -> Iterator[str]:

@@ -188,6 +188,7 @@ class Style(BaseModel):
     space: Names | None = None
     array: Annotated[list[PeCount], BeforeValidator(_list("[xX\u00d7*,]"))] | None = None
     tile: dict[str, Annotated[int, BeforeValidator(_whole(1, limits.TILE_LENGTH))]] = {}
+    split: dict[Name, Name] = {}
     format: FormatName = "fp16"
     formats: dict[str, FormatName] = {}
     output_format: FormatName | None = None
