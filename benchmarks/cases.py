@@ -22,9 +22,9 @@ from cosmotron.evaluate.demand import check_demand
 from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
-from cosmotron.lang.load import bundled_designs, resized
+from cosmotron.lang.load import bundled_designs, resized, with_mapping
 from cosmotron.schedule import build_network
-from cosmotron.tuning.probe import free_tiles, remapped
+from cosmotron.tuning.probe import free_tiles
 
 _OTHER_SPECS = CHECKOUT / "tests" / "schedule" / "specs"
 _ALWAYS = (
@@ -81,7 +81,7 @@ def _build(spec: Path, rng: random.Random) -> Build | None:
     for _ in range(_ATTEMPTS):
         keys = _mapping(system, tiles, rng)
         try:
-            mapped = remapped(system, keys)
+            mapped = with_mapping(system, keys, over=True)
             cases = [_sizes(mapped, rng) for _ in range(_CASES_A_BUILD)]
             largest = {name: max(case[name] for case in cases) for name in cases[0]}
             mapped = resized(mapped, largest)

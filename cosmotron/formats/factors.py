@@ -1,6 +1,7 @@
 """The formats on the two sides of `@`, and the one in which they are multiplied."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from cosmotron.formats.format import BF16, FP8, FP8_E5M2, FP16, FP32, FP64, Format
 
@@ -23,7 +24,7 @@ class Factors:
     @property
     def common(self) -> Format:
         """The narrowest floating-point multiplier that takes the elements of both exactly."""
-        return next(f for f in _MULTIPLIERS if f.holds(self.a.element) and f.holds(self.b.element))
+        return _narrowest(self.a.element, self.b.element)
 
     @property
     def widens(self) -> bool:
@@ -32,3 +33,8 @@ class Factors:
 
     def __str__(self) -> str:
         return str(self.a) if self.a == self.b else f"{self.a}_{self.b}"
+
+
+@cache
+def _narrowest(a: Format, b: Format) -> Format:
+    return next(f for f in _MULTIPLIERS if f.holds(a) and f.holds(b))

@@ -27,6 +27,7 @@ from cosmotron.ops.operation import Matmul, Operation, Solve
 from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
 from cosmotron.poly.affine import Affine, Condition, Piecewise
+from cosmotron.poly.sets import Set
 
 Site = tuple[int, ...]
 """The array axes along which something is copied, in rising order."""
@@ -104,9 +105,8 @@ class Process:
     """The variable or tensor whose tiles it computes or moves."""
     point: tuple[Affine, ...] = ()
     """The tile that a step works on, along each of the system's indices. Only for display."""
-    diagonal: tuple[str, ...] = ()
-    """For a solve or a factorization, the indices that are tied to each other or to a constant
-    wherever it runs: ("j", "k") if only at `j == k`, and () if throughout the iteration space."""
+    points: Set | None = field(default=None, compare=False, repr=False)
+    """Those of the iteration space that it works for. Only for models."""
 
     @property
     def site(self) -> Site:
@@ -177,6 +177,8 @@ class Channel:
     buffer: Buffer | None = None
     carried: bool = False
     """Whether its tiles are read in another iteration, or another PE, than they are made in."""
+    waiting: tuple[tuple[str, int], ...] = ()
+    """The counters in which the tiles that wait in it differ, each with how many values."""
 
     @property
     def site(self) -> Site:

@@ -157,7 +157,7 @@ def _plain_system(
     if spec.mapping.space is None and (whole := oversized(statements, scope)):
         keys = {"mapping": {"split": {free_index(whole, spec.document()): whole}}}
         root = root.merged(Located.of(keys, scope.sizes[whole].position))
-        return _plain_system(validate(root), root, built, fixed)
+        return _plain_system(validate(root), root, built, fixed, windows)
     scope.sizes |= {name: replace(scope.sizes[name], fixed=True) for name in fixed}
     scope.tensors |= {name: replace(scope.tensors[name], column_major=True) for name in transposed}
     domain = index_arithmetic.condition(domain_syntax, scope) if domain_syntax else ALWAYS

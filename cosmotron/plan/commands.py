@@ -12,7 +12,7 @@ from cosmotron.plan.channels import queue_capacity
 from cosmotron.plan.dma import tiles_in_flight
 from cosmotron.poly.affine import ALWAYS
 
-_PIPELINED_INTERVAL = 4
+PIPELINED_INTERVAL = 4
 
 
 def sequencer_intervals(network: Network) -> dict[str, int]:
@@ -23,9 +23,9 @@ def sequencer_intervals(network: Network) -> dict[str, int]:
     """
     intervals = {nest.name: 1 for nest in network.nests}
     for p in network.processes:
-        is_slow = cost.cycles(p.operation, p.inputs, p.output) >= 2 * _PIPELINED_INTERVAL
+        is_slow = cost.cycles(p.operation, p.inputs, p.output) >= 2 * PIPELINED_INTERVAL
         if is_slow and not isinstance(p.operation, Solve):
-            intervals[p.nest.name] = _PIPELINED_INTERVAL
+            intervals[p.nest.name] = PIPELINED_INTERVAL
     return intervals
 
 

@@ -34,8 +34,11 @@ MOST_BURST_WORDS = 16
 _LEAST_BURST_BYTES = 256
 """Less than this leaves a DRAM opening rows for most of its time."""
 
-_SHARE_OF_REQUESTS = 0.75
-"""Bursts grow until loaders need no more than this share of memory's outstanding requests."""
+LINES_A_BURST_AT_FULL_RATE = FAR_MEMORY.latency / FAR_MEMORY.bursts / 0.75
+"""Bursts grow until loaders need no more than three quarters of memory's outstanding requests."""
+
+ROOM_ON_A_BUSY_BUS = 2
+"""Where loads fill the bus, the lines that two runs share cost time, so panels may be wider."""
 
 _PANEL_BYTES_A_MULTIPLIER = 128
 """A panel's RAM may take this much, or the depth of a block RAM if that is more."""
@@ -133,7 +136,8 @@ class Dma:
 def plan_dma(network: Network, process: Process) -> Dma:
     system, dma, pace = network.system, _engine(network, process), _block_cycles(network)
     ports, words = len(ports_of(network, process)), line_words(system, process)
-    burst = max(_wanted_words(network, dma.loads, pace) // words, LEAST_BURST_LINES)
+    busy = _bus_load(network, pace) if dma.loads else 0
+    burst = max(_wanted_words(system.mapping.bus, busy) // words, LEAST_BURST_LINES)
     memory = FAR_MEMORY
     if ports > 1:
         latency = memory.latency + SPREADER_CYCLES + burst * words
@@ -144,6 +148,8 @@ def plan_dma(network: Network, process: Process) -> Dma:
     pieces = dma.merged.pieces if dma.merged else 1
     sliding = network.sliding if dma.loads else {}
     buffer_room = room * (_ROOM_IN_STRIPS if network.strips else 1)
+    if busy >= 1:
+        room = max(ROOM_ON_A_BUSY_BUS * BLOCK_RAM_DEPTH // words, share)
 
     def sized(geometry: Geometry, windows: tuple[Window, ...]) -> Geometry:
         """With the largest line buffer, or else the widest panel, whose RAM fits the `room`."""
@@ -255,16 +261,20 @@ def _tile_cycles(process: Process, block_cycles: int) -> int:
     return max(block_cycles // _block_tiles(process), 1)
 
 
-def _wanted_words(network: Network, loads: bool, block_cycles: int) -> int:
-    """The bus words of a burst: enough for a DRAM, and for the far memory to feed all loaders."""
+def _bus_load(network: Network, block_cycles: int) -> float:
+    """The bus words a cycle that all loaders would take of each port, at the PEs' full speed."""
     mapping, bits = network.system.mapping, 0.0
-    for process in network.processes if loads else ():
+    for process in network.processes:
         if process.output and isinstance(process.operation, Load):
             tile, cycles = process.output.tile, _tile_cycles(process, block_cycles)
             bits += tile.rows * tile.cols * tile.format.stored_bits / cycles
-    rate = bits / mapping.bus / mapping.port_count
-    needed = rate * FAR_MEMORY.latency / FAR_MEMORY.bursts / _SHARE_OF_REQUESTS
-    wanted = power_of_two(math.ceil(max(needed, 8 * _LEAST_BURST_BYTES / mapping.bus)))
+    return bits / mapping.bus / mapping.port_count
+
+
+def _wanted_words(bus: int, load: float) -> int:
+    """The bus words of a burst: enough for a DRAM, and for the far memory to feed all loaders."""
+    needed = load * LINES_A_BURST_AT_FULL_RATE
+    wanted = power_of_two(math.ceil(max(needed, 8 * _LEAST_BURST_BYTES / bus)))
     return min(wanted, MOST_BURST_WORDS)
 
 

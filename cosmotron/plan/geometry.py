@@ -42,7 +42,7 @@ _MOST_SPARE_RUNS = 16
 LEVELS_A_STAGE = 4
 """How many two-way multiplexers in series fit into a clock cycle."""
 
-_CYCLES_ON_THE_WAY, _BURSTS_ON_THE_WAY = 20, 8
+CYCLES_ON_THE_WAY, _BURSTS_ON_THE_WAY = 20, 8
 """What the way from a loader to memory and back adds to a `MemoryTiming`."""
 
 
@@ -145,10 +145,10 @@ class Geometry:
         That is enough for a beat a cycle from the reference memory, and for the array's pace from
         the planned one. A panel's runs are asked for all at once, in turns with other loaders'.
         """
-        fastest = REFERENCE_MEMORY.latency + _CYCLES_ON_THE_WAY + LEAST_BURST_LINES
+        fastest = REFERENCE_MEMORY.latency + CYCLES_ON_THE_WAY + LEAST_BURST_LINES
         a_run = max(2 * self.memory.latency / self.memory.bursts, self.run_lines)
         cycles = (
-            self.memory.latency + _CYCLES_ON_THE_WAY + self.burst_lines + self.held_rows * a_run
+            self.memory.latency + CYCLES_ON_THE_WAY + self.burst_lines + self.held_rows * a_run
         )
         paced = cycles * self.stream.tile.rows / max(self.tile_cycles, self.stream.beats)
         rows = max(fastest / self.stream.row_beats, min(paced, BLOCK_RAM_DEPTH - 4))
@@ -176,14 +176,14 @@ class Geometry:
 
         def needed(memory: MemoryTiming, rate: float) -> float:
             panel = self.first_lines * max(rate, 1 / 2) if self.panel else 0
-            return (memory.latency + _CYCLES_ON_THE_WAY) * rate + 2 * self.burst_lines + panel
+            return (memory.latency + CYCLES_ON_THE_WAY) * rate + 2 * self.burst_lines + panel
 
         cols, row_beats = self.stream.tile.cols, self.stream.row_beats
         full_rate = cols / self.line_elements / row_beats
         paced = needed(self.memory, self.line_rate)
         streaming = needed(REFERENCE_MEMORY, full_rate) if self.panel else 0
         # Where the tensor is narrower than the panel, each row is a burst of its own.
-        fastest = (REFERENCE_MEMORY.latency + _CYCLES_ON_THE_WAY) * self.row_lines / row_beats
+        fastest = (REFERENCE_MEMORY.latency + CYCLES_ON_THE_WAY) * self.row_lines / row_beats
         if cols < self.line_elements:  # such rows seldom join into bursts
             fastest = min(fastest, REFERENCE_MEMORY.bursts + _BURSTS_ON_THE_WAY)
         fastest += max(self.burst_lines, 2 * LEAST_BURST_LINES)

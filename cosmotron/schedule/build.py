@@ -9,7 +9,6 @@ from cosmotron.ir.copies import resolve_copies
 from cosmotron.ir.network import Buffer, Channel, Network, Process
 from cosmotron.ir.system import System, map_affines
 from cosmotron.ir.universe import Universe
-from cosmotron.ops.operation import Solve
 from cosmotron.poly.affine import ALWAYS, Condition, Piecewise
 from cosmotron.poly.sets import Map, Set, isl
 from cosmotron.schedule.blocking import choose_block, loader_words
@@ -155,14 +154,8 @@ class _NetworkBuilder:
             comment=node.comment,
             subject=node.subject,
             point=tuple(index.substitute(loops.known) for index in point.values()),
-            diagonal=self._tied_indices(node.points) if isinstance(node.operation, Solve) else (),
+            points=node.points,
         )
-
-    def _tied_indices(self, points: Set) -> tuple[str, ...]:
-        """The indices in the equalities that hold at all these points."""
-        universe = self.timeline.universe
-        tied = universe.condition(isl.Set.from_basic_set(points.affine_hull()), universe.indices)
-        return tuple(index for index in universe.indices if index in tied.symbols)
 
     def channels(self) -> list[Channel]:
         names = Names()
@@ -175,6 +168,7 @@ class _NetworkBuilder:
         source = route.tile_order.source
         buffer = None if route.tile_order.in_order else self._buffer(route)
         stream = stored(route)
+        moduli = zip(self.timeline.names, self.depths.moduli(route), strict=True)
         holder = source.range() if route.tile_order.at_sender else source.domain()
         return Channel(
             name=name,
@@ -189,6 +183,7 @@ class _NetworkBuilder:
             depth=buffer.slots * stream.beats if buffer else self.depths.beats(route),
             buffer=buffer,
             carried=not route.tile_order.is_immediate,
+            waiting=tuple((c, n) for c, n in moduli if n > 1),
         )
 
     def _guard(self, placement: Placement, route: Route, far_end: Map) -> Condition:

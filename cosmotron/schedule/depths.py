@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
+from functools import cache
 
 from cosmotron.errors import CosmotronError
 from cosmotron.ir.system import MAX_SIZE
@@ -48,6 +49,7 @@ class Depths:
             self._from.setdefault(route.sender, []).append(route)
         self.limits = self._limits()
         self._bounds = self._within(self.limits)
+        self.moduli = cache(self._moduli)
 
     def _within(self, limits: dict[str, int]) -> Set:
         """The values of the run-time sizes that keep to these limits."""
@@ -88,7 +90,7 @@ class Depths:
     def layout(self, route: Route) -> BufferLayout:
         """A buffer's addressing, with room to send the next tiles while these are read."""
         sent = route.tile_order.sent.intersect_params(self._bounds)
-        moduli = self._moduli(route)
+        moduli = self.moduli(route)
         own = {self.timeline.axes[axis] for axis in route.sender.site}
         if isinstance(route.sender.operation, Load):
             own = set(route.tile_order.places)
@@ -112,7 +114,7 @@ class Depths:
         """The depth of a FIFO: the tiles that must wait in it, and slack to run at full rate."""
         sender, receiver, rates = route.sender, route.receiver, self.rates
         tile = stored(route).beats
-        tiles = math.prod(self._moduli(route))
+        tiles = math.prod(self.moduli(route))
         waits = 2 * HOP_CYCLES
         if isinstance(sender.operation, Load):
             tiles *= self.system.mapping.buffers

@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from cosmotron.errors import Position
 from cosmotron.ir.system import System
@@ -13,14 +12,14 @@ from cosmotron.project.identity import compiler_key
 from cosmotron.tools.cache import cached, digest
 from cosmotron.tuning.budget import Budget, budget_of
 from cosmotron.tuning.probe import with_large_tiles
-from cosmotron.tuning.trials import QUICK, NothingFits
+from cosmotron.tuning.trials import QUICK
 from cosmotron.tuning.tuner import own_machine, tune_system
 
 DEFAULT_MULTIPLIERS = 256
 
 _KEYS = "mapping.json"
-_MORE_STORAGE = (1, 8, 64)
-"""Multiples of the default storage, for a spec that nothing fits within that."""
+_MORE_STORAGE = (8, 64)
+"""Multiples of the default storage, for a spec that is slow or does not fit within that."""
 
 
 def with_chosen_mapping(
@@ -39,14 +38,17 @@ def usual_budget(device: str | Path | None, multipliers: int | None, on_chip: in
 
 
 def chosen_within(system: System, budget: Budget, origin: Position, may_grow: bool) -> System:
-    """With `may_grow`, it takes more storage than the budget has if nothing else fits."""
-    factors = _MORE_STORAGE if may_grow else (1,)
+    """With `may_grow`, it takes more storage than the budget has where that is clearly faster."""
+    growth, machine = _MORE_STORAGE if may_grow else (), own_machine(system, budget)
 
     def search(folder: Path) -> None:
-        budgets = [budget.share(1, factor) for factor in factors]
-        (folder / _KEYS).write_text(json.dumps(_best_keys(system, budgets)), encoding="utf-8")
+        body, kept = system.one_round, system.one_round.document["mapping"]
+        keys = tune_system(body, [], budget, machine, QUICK, kept, growth)[0].winner.mapping
+        # Limits follow the sizes, which a run may change.
+        text = json.dumps({key: value for key, value in keys.items() if key != "limits"})
+        (folder / _KEYS).write_text(text, encoding="utf-8")
 
-    problem = (system.document, budget, factors, device_of(system), own_machine(system, budget))
+    problem = (system.document, budget, growth, device_of(system), machine)
     found = cached("mappings", digest(repr(problem), compiler_key()), search) / _KEYS
     return with_mapping(system, json.loads(found.read_bytes()), origin)
 
@@ -54,8 +56,8 @@ def chosen_within(system: System, budget: Budget, origin: Position, may_grow: bo
 def with_software_mapping(system: System) -> System:
     """One PE and large tiles, for a target that builds no hardware and so needs no search."""
     stand_in, tiled = system.mapping, with_large_tiles(system.one_round)
-    tiles = tiled.document["mapping"].get("tile", {})
-    keys = {"space": list(stand_in.space), "array": list(stand_in.array), "tile": tiles}
+    keys = {key: tiled.document["mapping"].get(key, {}) for key in ("split", "tile")}
+    keys |= {"space": list(stand_in.space), "array": list(stand_in.array)}
     return with_mapping(system, keys, Position("chosen for software", 0, 0))
 
 
@@ -66,16 +68,3 @@ def without_effect(system: System, options: list[str]) -> System:
         "cannot change it. To have one chosen, add --set mapping=null, or use `cosmotron tune`."
     )
     return replace(system, warnings=(*system.warnings, warning))
-
-
-def _best_keys(system: System, budgets: list[Budget]) -> dict[str, Any]:
-    budget, *larger = budgets
-    machine, kept = own_machine(system, budget), system.one_round.document["mapping"]
-    try:
-        result, _ = tune_system(system.one_round, [], budget, machine, QUICK, kept)
-    except NothingFits:
-        if not larger:
-            raise
-        return _best_keys(system, larger)
-    # Limits follow the sizes, which a run may change.
-    return {key: value for key, value in result.winner.mapping.items() if key != "limits"}

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 from cosmotron.errors import CosmotronError
@@ -17,10 +17,12 @@ from cosmotron.formats.factors import Factors
 from cosmotron.ir.network import Network, Process
 from cosmotron.ir.system import System
 from cosmotron.ir.tile_axes import Axes, tile_axes
-from cosmotron.lang.load import system_from_document
-from cosmotron.performance.steps import process_firings
+from cosmotron.lang.load import with_mapping
+from cosmotron.performance.paths import Paths
 from cosmotron.plan.devices import Device, device_of
+from cosmotron.plan.machine import Machine
 from cosmotron.schedule import build_network
+from cosmotron.tuning.regions import Region, regions
 
 _MOST_SPACES = 10
 LARGEST_TILE = 128
@@ -50,6 +52,23 @@ class Probe:
     device: Device
     ports: tuple[int, ...] = ()
     """The numbers of AXI masters to choose from. Without any, the mapping's own stay."""
+    form: Mapping[str, Any] = field(default_factory=dict)
+    """The keys that gave the equations this shape."""
+    _paths: dict[str, Paths] = field(default_factory=dict)
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The indices, from the outermost loop."""
+        return tuple(dict.fromkeys(self.network.order.values()))
+
+    @cached_property
+    def regions(self) -> dict[str, Region]:
+        return regions(self.network)
+
+    def paths(self, machine: Machine) -> Paths:
+        if repr(machine) not in self._paths:
+            self._paths[repr(machine)] = Paths(self.network, machine)
+        return self._paths[repr(machine)]
 
     @cached_property
     def kinds(self) -> list[list[Process]]:
@@ -58,16 +77,6 @@ class Probe:
         for pool in self.network.pools:
             kinds.setdefault(pool.dots.factors, []).extend(pool.products)
         return list(kinds.values())
-
-    @cached_property
-    def activity(self) -> dict[str, float]:
-        """The share of a PE's points at which each of its processes runs."""
-        network, counts = self.network, process_firings(self.network)
-        inside = {
-            p.name: counts[p.name] for p in network.processes if len(p.site) == len(network.array)
-        }
-        most = max([1, *inside.values()])
-        return {name: count / most for name, count in inside.items()}
 
     def contraction(self, product: Process) -> tuple[Collection[str], int]:
         """The sizes along which a product sums, and its trial length there."""
@@ -82,12 +91,6 @@ def layered(keys: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]
         both_maps = isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = merged[key] | value if both_maps else value
     return merged
-
-
-def remapped(system: System, keys: Mapping[str, Any]) -> System:
-    """The system under more mapping keys, as if they came from a mapping file."""
-    mapping = layered(system.document["mapping"], keys)
-    return system_from_document({**system.document, "mapping": mapping}, system.position.file)
 
 
 def free_tiles(system: System, kept: Collection[str] = ()) -> dict[str, FreeTile]:
@@ -111,10 +114,9 @@ def free_tiles(system: System, kept: Collection[str] = ()) -> dict[str, FreeTile
     return tiles
 
 
-def with_large_tiles(system: System, tiles: Mapping[str, FreeTile] | None = None) -> System:
+def with_large_tiles(system: System) -> System:
     """With tiles for the free sizes that have none, so that its points are few to count."""
-    given = system.document["mapping"].get("tile", {})
-    free = free_tiles(system, given) if tiles is None else tiles
+    free = free_tiles(system, system.document["mapping"].get("tile", {}))
     lengths = {
         size: max(tile.only) if tile.only else min(system.sizes[size].value, LARGEST_TILE // 2)
         for size, tile in free.items()
@@ -124,36 +126,45 @@ def with_large_tiles(system: System, tiles: Mapping[str, FreeTile] | None = None
 
 def _tiled(system: System, tiles: Mapping[str, FreeTile]) -> System | None:
     try:
-        return remapped(system, {"tile": {size: tile.trial for size, tile in tiles.items()}})
+        return with_mapping(system, {"tile": _trial_tiles(tiles)}, over=True)
     except CosmotronError:
         return None
 
 
+def _trial_tiles(tiles: Mapping[str, FreeTile]) -> dict[str, int]:
+    return {size: tile.trial for size, tile in tiles.items()}
+
+
 def probes(
-    system: System, tiles: Mapping[str, FreeTile], ports: tuple[int, ...], rank: int | None
+    system: System, form: Mapping[str, Any], kept: Mapping[str, Any], ports: tuple[int, ...]
 ) -> Iterator[Probe]:
-    """One for each choice of space indices that can be scheduled: `rank` of them, or any number."""
-    device = device_of(system)
-    for space in _spaces(system, rank)[:_MOST_SPACES]:
-        keys = {
-            "space": list(space),
-            "array": [2] * len(space),
-            "tile": {size: tile.trial for size, tile in tiles.items()},
-            "block": dict.fromkeys(system.indices, 1),
-            "multipliers": None,
-            "lanes": 1,
-        }
-        try:
-            network = build_network(remapped(system, keys))
-            if blockable := tuple(i for i in system.indices if i not in network.carried):
-                blocked = remapped(network.system, {"block": dict.fromkeys(blockable, 2)})
-                network = build_network(blocked)
-        except CosmotronError:
-            continue
-        yield Probe(network, tile_axes(network), tiles, blockable, device, ports)
+    """One for each choice of space indices with which this form can be scheduled."""
+    system = with_mapping(system, form, over=True)
+    device, tiles = device_of(system), free_tiles(system, kept.get("tile", ()))
+    blockable: tuple[str, ...] = ()
+    for space in _spaces(system, len(kept.get("array", ())))[:_MOST_SPACES]:
+        keys = {"space": list(space), "array": [2] * len(space), "tile": _trial_tiles(tiles)}
+        trial = partial(_trial_network, system, keys | {"multipliers": None, "lanes": 1})
+        network = trial(blockable) or (trial(()) if blockable else None)
+        if network:
+            free = tuple(i for i in system.indices if i not in network.carried)
+            blocked = tuple(i for i in system.indices if network.block[i] > 1)
+            network, blockable = network if free == blocked else trial(free), free
+        if network:
+            yield Probe(network, tile_axes(network), tiles, blockable, device, ports, form)
 
 
-def _spaces(system: System, rank: int | None) -> list[tuple[str, ...]]:
+def _trial_network(
+    system: System, keys: Mapping[str, Any], blocked: Collection[str]
+) -> Network | None:
+    block = {index: 1 + (index in blocked) for index in system.indices}
+    try:
+        return build_network(with_mapping(system, {**keys, "block": block}, over=True))
+    except CosmotronError:
+        return None
+
+
+def _spaces(system: System, rank: int) -> list[tuple[str, ...]]:
     """The spec's own first. The others take only the longest indices, if there are many."""
     extents = {index: system.sizes[size].value for index, size in system.indices.items()}
     longest = sorted(extents, key=lambda index: -extents[index])[:4]

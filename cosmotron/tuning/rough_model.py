@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmotron.ir.network import Process
+from cosmotron.ir.network import Channel, Nest, Process
 from cosmotron.ir.system import affines
 from cosmotron.lang.units import GROUPS
 from cosmotron.ops.cost import factors_of
 from cosmotron.ops.latency import elementwise_latency
-from cosmotron.ops.operation import Compute, Elementwise, Load, Store, TileType
+from cosmotron.ops.operation import Compute, Elementwise, Load, Solve, Store, TileType
 from cosmotron.ops.pairing import splits_to_pair
 from cosmotron.performance import area
 from cosmotron.performance.arithmetic_area import dots, lane
-from cosmotron.performance.paths import Paths
 from cosmotron.performance.timing import is_matrix_unit
-from cosmotron.plan.geometry import BLOCK_RAM_DEPTH
+from cosmotron.plan.commands import PIPELINED_INTERVAL
+from cosmotron.plan.dma import LINES_A_BURST_AT_FULL_RATE, MOST_BURST_WORDS, ROOM_ON_A_BUSY_BUS
+from cosmotron.plan.geometry import BLOCK_RAM_DEPTH, CYCLES_ON_THE_WAY, FAR_MEMORY, REFERENCE_MEMORY
 from cosmotron.plan.machine import Machine
 from cosmotron.plan.panels import MOST_PANEL_ROWS
 from cosmotron.poly.affine import Affine
@@ -37,7 +38,11 @@ WIDTH = ("width", "")
 PORTS, SHARE, GROUP = ("ports", ""), ("share", ""), ("group", "")
 
 _USUAL_RUN_LINES = 4
-_MANY_BLOCKS = 4
+_ENGINE_BYTES = 2000
+"""Beside its RAM for lines."""
+_A_WHOLE_ROW = 1 << 20
+_STALL_A_TILE = 0.04
+"""Cycles. Units that hand on a tile every few cycles hold each other up."""
 _RESULTS_IN_A_POOL = 1.5
 
 
@@ -61,6 +66,13 @@ class _Dots(NamedTuple):
     built: Any
 
 
+class _Engine(NamedTuple):
+    run: Any
+    """The elements of a row that it moves at once."""
+    lines: Any
+    """Of its RAM."""
+
+
 def rough_costs(probe: Probe, genes: Genes, layers: Sequence[Layer], machine: Machine) -> Costs:
     """The costs of all candidates over all layers, for the space indices of one probe."""
     model = _RoughModel(probe, genes, machine)
@@ -79,6 +91,15 @@ def _largest(values: Iterable[Any]) -> Any:
 
 def _power_of_two(values: Any) -> Any:
     return 2 ** np.ceil(np.log2(np.maximum(values, 1)))
+
+
+def _ring(rows: Any, run: Any, rate: Any, fastest: Any) -> Any:
+    """The lines of a loader whose panel has these rows, or none. Its rates are in lines a cycle."""
+    paced = (FAR_MEMORY.latency + CYCLES_ON_THE_WAY) * rate + rows * run * np.maximum(rate, 0.5)
+    streaming = (REFERENCE_MEMORY.latency + CYCLES_ON_THE_WAY) * np.maximum(fastest, 0.5)
+    streaming = streaming + rows * run * np.maximum(fastest, 0.5)
+    least = rows * (run + 1) + np.maximum(paced, streaming) + 2 * np.maximum(run, _USUAL_RUN_LINES)
+    return np.where(rows > 0, _power_of_two(least), least)
 
 
 class _RoughModel:
@@ -100,9 +121,10 @@ class _RoughModel:
         self.array = {i: genes.get(("array", i), 1) for i in self.system.indices}
         self.block = {i: genes.get(("block", i), 1) for i in self.system.indices}
         self.pes = _product(self.array.values())
-        self.order = list(dict.fromkeys(self.network.order.values()))
+        self.order, self.regions = probe.order, probe.regions
 
         inside = [p for p in self.network.processes if len(p.site) == len(self.network.array)]
+        self.inside = inside
         self.units = [p for p in inside if isinstance(p.operation, Compute)]
         self.products = [product for kind in probe.kinds for product in kind]
         self.longest_group = genes.get(
@@ -124,7 +146,8 @@ class _RoughModel:
             self.multipliers = self.pes * self.width
         # A vector operator takes at most a row in a cycle.
         self.step = _largest([self.step, *(self._shape(p)[0] for p in inside)])
-        paths = Paths(self.network, machine)
+        self.engines = self._engines()
+        paths = probe.paths(machine)
         self.recurrence = paths.slowest()
         self.hops = [paths.slowest(axis) for axis in range(len(self.network.array))]
 
@@ -160,36 +183,32 @@ class _RoughModel:
         lanes = np.minimum(self.width / group, _power_of_two(_largest(cols)))
         return _Dots(products, group, lanes, built)
 
+    def _turn(self, product: Process, dots: _Dots) -> Any:
+        """The cycles of one tile."""
+        beats, chunks = self._beats(product, dots.lanes), np.ceil(self._terms(product) / dots.group)
+        return beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2)
+
     def _load(self, dots: _Dots) -> Any:
-        """The cycles of one product, or those that several take at a point on average."""
-        total = 0
-        for product in dots.products:
-            beats, chunks = (
-                self._beats(product, dots.lanes),
-                np.ceil(self._terms(product) / dots.group),
-            )
-            cycles = beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2)
-            total += cycles * (self.probe.activity[product.name] if len(dots.products) > 1 else 1)
-        return total
+        """The cycles that products take at a usual point. Those on a mere face do not count."""
+        regions = {product: self.regions[product.name] for product in dots.products}
+        rank = max(len(region.spans) for region in regions.values())
+        usual = {p: r.density + 1e-9 for p, r in regions.items() if len(r.spans) == rank}
+        total = sum(density * self._turn(product, dots) for product, density in usual.items())
+        return total / max(usual.values()) / len({product.nest.name for product in usual})
 
     def cycles(self, sizes: Mapping[str, int]) -> Any:
         """The time for a problem of these sizes."""
         tiles = {i: np.ceil(sizes[s] / self._length(s)) for i, s in self.system.indices.items()}
         each = {index: np.ceil(count / self.array[index]) for index, count in tiles.items()}
         blocks = {index: np.ceil(count / self.block[index]) for index, count in each.items()}
-        points, block_steps = _product(each.values()), _product(blocks.values())
-        computing = np.maximum(points * self.step, block_steps * self._block_step_latency(each))
-        for unit in self.units:
-            if is_matrix_unit(unit) and unit not in self.products:
-                rows, cols = self._shape(unit)
-                along = _largest(tiles[index] for index in unit.diagonal)
-                computing = computing + 2 * points / along * rows * (rows * cols / 2 + 30)
+        nests = {process.nest.name: process.nest for process in self.inside}
+        computing = sum(self._nest_cycles(nest, sizes, tiles) for nest in nests.values())
 
         nothing: Any = np.zeros(len(self.width))
         reads = writes = slowest = edges = nothing
         for process in self.transfers:
             moved, at_once = self._tiles_moved(process, tiles, blocks)
-            alone, memory = self._tile_cycles(process)
+            alone, memory = self._tile_cycles(process, sizes)
             slowest = np.maximum(slowest, moved * alone)
             edges = edges + at_once * alone
             if isinstance(process.operation, Load):
@@ -202,7 +221,44 @@ class _RoughModel:
         busiest = sum(
             time**8 for time in (computing, reads / self.ports, writes / self.ports, slowest)
         ) ** (1 / 8)
-        return busiest + edges + self.step * sum(self.array.values()) / 2
+        fill = self.step * sum(self.array.values()) / 2
+        return busiest * (1 + _STALL_A_TILE / self.step) + edges + fill
+
+    def _nest_cycles(self, nest: Nest, sizes: Mapping[str, int], tiles: Mapping[str, Any]) -> Any:
+        """The time of the busiest PE in one of its nests."""
+        members = [p for p in self.inside if p.nest.name == nest.name]
+        regions = list(dict.fromkeys(self.regions[p.name] for p in members))
+        counts = {region: region.points(tiles, self.array) for region in regions}
+        points = {p.name: counts[self.regions[p.name]] for p in members}
+        each = {index: np.ceil(count / self.array[index]) for index, count in tiles.items()}
+        loads = [
+            dots.built
+            * sum(points.get(p.name, 0) * self._turn(p, dots) for p in dots.products)
+            * self._rows_worked(sizes, each)
+            for dots in self.dots
+        ]
+        # A vector operator takes at most a row in a cycle.
+        lanes = _A_WHOLE_ROW if self.products else self.width
+        working = _largest([*loads, *(points[p.name] * self._beats(p, lanes) for p in members)])
+
+        # Loops start at 0, so a sequencer also steps through the points where nothing runs.
+        widest = max(regions, key=lambda region: (len(region.spans), region.density))
+        looped = [loop.index for loop in nest.loops if loop.role == "outer"]
+        steps = _product(each[index] for index in looped)
+        if len(widest.spans) < len(looped):
+            interval = np.where(self.step < 2 * PIPELINED_INTERVAL, 1, PIPELINED_INTERVAL)
+            working = working + np.maximum(steps - counts[widest], 0) * interval
+        interleaved = _product(each[i] / np.ceil(each[i] / self.block[i]) for i in looped)
+        waiting = counts[widest] / interleaved * self._block_step_latency(each)
+        time = np.maximum(working, waiting)
+        for unit in members:
+            if isinstance(unit.operation, Solve):
+                rows, cols = self._shape(unit)
+                time = time + points[unit.name] * rows * (rows * cols / 2 + 30)
+        return time
+
+    def _rows_worked(self, sizes: Mapping[str, int], each: Mapping[str, Any]) -> Any:
+        return 1
 
     def _block_step_latency(self, each: Mapping[str, Any]) -> Any:
         """The least time that recurrences allow for one step on all tiles of a block.
@@ -231,36 +287,82 @@ class _RoughModel:
 
         The latter move before the first PEs start, or after the last have finished.
         """
-        uses = self._uses(process)
+        uses, region = self._uses(process), self.regions[process.name]
         loops = {loop.index for loop in process.nest.loops if loop.role == "outer"}
-        again = (blocks[index] for index in tiles if index in loops and index not in uses)
-        used = [index for index in tiles if index in uses]
-        block = self.block if isinstance(process.operation, Store) else dict.fromkeys(used, 1)
-        at_once = _product(np.minimum(self.array[i] * block[i], tiles[i]) for i in used)
-        return _product([*again, *(tiles[index] for index in used)]), at_once
+        moved = region.share(blocks) if region.slanted <= uses | loops else 1
+        for span in region.spans:
+            if used := uses.intersection(span):
+                moved = moved * tiles[min(used)]
+            elif again := loops.intersection(span):
+                moved = moved * blocks[min(again)]
+        block = self.block if isinstance(process.operation, Store) else dict.fromkeys(uses, 1)
+        at_once = (np.minimum(self.array[i] * block[i], tiles[i]) for i in tiles if i in uses)
+        return moved, _product(at_once)
 
-    def _tile_cycles(self, process: Process) -> tuple[Any, Any]:
-        """The least cycles from one tile of a DMA engine to the next, and those of one memory."""
+    def _tile_cycles(self, process: Process, sizes: Mapping[str, int]) -> tuple[Any, Any]:
+        """The least cycles from one tile of a DMA engine to the next, and those of one memory.
+
+        A run of a row starts at a multiple of some grain, and so may reach into one more line.
+        """
+        assert isinstance(process.operation, Load | Store)
         machine, bus, line = self.machine, self.system.mapping.bus, self._line(process)
-        (rows, cols), (_, run) = self._shape(process), self._panel(process)
-        lines = np.ceil(cols / line) + np.where(_power_of_two(cols) == cols, 0, cols % line / line)
-        moved = np.where(run > cols, np.ceil(run / line) * cols / run, lines)
-        memory = rows * moved * max(bus / 8, 64) / machine.sustained_bandwidth
+        (rows, cols), run = self._shape(process), self.engines[process.name].run
+        pitch = sizes[self.system.tensors[process.operation.tensor].shape[-1]]
+
+        def grain(length: Any) -> Any:
+            return np.gcd(np.asarray(length, int), math.gcd(pitch, int(line)))
+
+        beats = np.ceil(cols / line) + (np.minimum(cols, line) - grain(cols)) / line
+        runs, across = np.ceil(pitch / run), np.ceil(pitch / cols)
+        lines = (pitch / line + runs * (1 - grain(np.minimum(run, pitch)) / line)) / across
+        memory = rows * lines * max(bus / 8, 64) / machine.sustained_bandwidth
         ports: Any = 1
         if isinstance(process.operation, Load):
-            waiting = rows * cols / run * machine.memory_latency / machine.memory_requests
+            # Whole rows that end with a line join into one burst.
+            joined = (cols >= pitch) & (pitch % line == 0)
+            bursts = np.where(joined, np.minimum(lines / _USUAL_RUN_LINES, 1), runs / across)
+            waiting = rows * bursts * machine.memory_latency / machine.memory_requests
             memory = np.maximum(memory, waiting)
             ports = self.ports if self.system.can_spread(process.operation.tensor) else 1
-        return np.maximum(rows * np.maximum(lines / ports, 1), memory / ports), memory
+        return np.maximum(rows * np.maximum(beats / ports, 1), memory / ports), memory
 
     def _line(self, process: Process) -> float:
         """The elements of a bus word."""
         return self.system.mapping.bus / _tile(process).format.stored_bits
 
-    def _panel(self, process: Process) -> tuple[Any, Any]:
-        """The rows of an engine's panel, or 0, and the elements that it moves at once of a row."""
+    def _engines(self) -> dict[str, _Engine]:
+        """As in `plan.dma`, loaders that take more of the bus get longer runs, while those fit."""
+        rates = {}
+        for process in (p for p in self.transfers if isinstance(p.operation, Load)):
+            uses, lines = self._uses(process), _product(self._shape(process)) / self._line(process)
+            taken = _product(self.array[i] if i in uses else 1 / self.block[i] for i in self.order)
+            rates[process.name] = taken * lines / self.step
+        busy = sum(rates.values()) / self.ports
+        wanted = _power_of_two(busy * LINES_A_BURST_AT_FULL_RATE)
+        room = BLOCK_RAM_DEPTH * np.where(busy >= 1, ROOM_ON_A_BUSY_BUS, 1)
+        engines = {}
+        for process in self.transfers:
+            rows, beside = self._neighbours(process)
+            cols, line = self._shape(process)[1], self._line(process)
+            rows, lines, rate = _power_of_two(rows), _USUAL_RUN_LINES, rates.get(process.name)
+            if rate is not None:
+                rate, fastest = np.minimum(rate, 1), np.minimum(cols / line, 1)
+                lines = np.clip(wanted, lines, MOST_BURST_WORDS)
+                for _ in range(MOST_BURST_WORDS.bit_length() - 1):
+                    fits = _ring(rows, lines, rate, fastest) <= room
+                    lines = np.where(fits, lines, np.maximum(lines / 2, 1))
+            run = cols * np.clip(lines * line // cols, 1, beside)
+            rows, lines = rows * (run > cols), np.ceil(run / line)
+            held = 2 * rows * lines
+            if rate is not None:
+                held = _ring(rows, np.minimum(lines, MOST_BURST_WORDS), rate, fastest)
+            engines[process.name] = _Engine(run, held)
+        return engines
+
+    def _neighbours(self, process: Process) -> tuple[Any, Any]:
+        """The rows that an engine moves before it returns to one, and how many tiles abreast."""
         assert isinstance(process.operation, Load | Store)
-        (rows, cols), uses = self._shape(process), self._uses(process)
+        rows, uses = self._shape(process)[0], self._uses(process)
         across = self._indices_in(process.operation.windows[-1].start)
         beside, down = (
             _product(self.array[i] * self.block[i] for i in indices)
@@ -270,21 +372,37 @@ class _RoughModel:
         if across.intersection(loops[-1:]):
             goes_on = rows * down <= MOST_PANEL_ROWS
             beside, rows = np.where(goes_on, np.inf, beside), np.where(goes_on, rows * down, rows)
-        run = np.clip(_USUAL_RUN_LINES * self._line(process), cols, cols * beside)
-        return rows * (run > cols), run
+        return rows, beside
+
+    def _waiting_tiles(self, channel: Channel) -> Any:
+        """Those in a channel whose depth grows with a size, or None for another."""
+        total: Any = 1.0
+        grows = False
+        for counter, count in channel.waiting:
+            index = self.network.order[counter]
+            size = self.system.indices[index]
+            if counter.endswith(".inner"):
+                total = total * self.block[index]
+            elif counter.endswith(".pe"):
+                total = total * self.array[index]
+            elif size in self.network.limits and count > 2:
+                span = self._length(size) * self.array[index] * self.block[index]
+                total, grows = total * np.ceil(self.network.limits[size] / span), True
+            else:
+                total = total * count
+        return total if grows else None
 
     def storage(self) -> Any:
         """The bytes on chip: in channels, operand buffers and DMA engines."""
         points, total = _product(self.block.values()), 0.0
-        probed = math.prod(self.network.block.values())
-        finer = _product(self.system.sizes[s].tile / self._length(s) for s in self.network.limits)
         for channel in self.network.channels:
-            copies = _product(self.array[self.system.mapping.space[a]] for a in channel.site)
+            pes = [self.array[index] for index in self.system.mapping.space]
+            copies = _product(pes[axis] for axis in channel.site)
             size, tiles = self._bytes(channel.sender), channel.depth / channel.stream.beats
-            if self.network.limits and tiles > _MANY_BLOCKS * probed:
-                # What waits here grows with a size's limit, and so shrinks with its tile.
-                held = tiles * len(self.network.places(channel)) * points / probed
-                total = total + size * held * finer
+            if (waiting := self._waiting_tiles(channel)) is not None:
+                copies = _product(pes[axis] for axis in channel.site if channel.offset[axis] >= 0)
+                spare = 2 if channel.buffer or isinstance(channel.sender.operation, Load) else 1
+                total = total + copies * size * (spare * waiting + 1)
                 continue
             if isinstance(channel.sender.operation, Load):
                 uses = self._uses(channel.sender)
@@ -301,10 +419,7 @@ class _RoughModel:
             result = _RESULTS_IN_A_POOL * self.shares * self._bytes(process)
             total = total + self.pes * (2 * sum(map(self._bytes, operands)) + result)
         line_bytes = self.system.mapping.bus / 8
-        for process in self.transfers:
-            rows, run = self._panel(process)
-            panel = np.minimum(2 * rows * np.ceil(run / self._line(process)), BLOCK_RAM_DEPTH)
-            total = total + area.ENGINE_BYTES + panel * line_bytes
+        total = total + sum(_ENGINE_BYTES + e.lines * line_bytes for e in self.engines.values())
         return total + area.ENGINE_BYTES * (self.ports - 1) + 16 * self.multipliers
 
     def logic(self) -> tuple[Any, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,8 @@ from cosmotron.tuning.rough_model import GROUP, PORTS, SHARE, WIDTH, Costs, roug
 from cosmotron.tuning.workload import Layer
 
 _POWERS = [1 << n for n in range(13)]
-_ARRAYS = [1, 2, 3, 4, 6, 7, 8, 12, 16, 24, 32, 48, 64]
+_LONGEST_ROW = 1024
+_ARRAYS = [1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 15, 16, 24, 32, 48, 64]
 _BLOCKS = [1, 2, 3, 4, 6, 8, 12, 16, 32]
 _POPULATION, _SURVIVORS, _GENERATIONS = 3000, 100, 8
 
@@ -37,6 +38,8 @@ class Candidate:
     """Mapping keys, as a mapping file would give them."""
     score: float
     """About its cycles under the rough model. Less is better."""
+    costs: dict[str, float]
+    """The rough model's figures, by the names of `Costs`."""
 
 
 def candidates(
@@ -60,7 +63,8 @@ def candidates(
         genes = {
             key: np.array(v, float)[population[:, n]] for n, (key, v) in enumerate(options.items())
         }
-        scores = _scores(rough_costs(probe, genes, layers, machine), budget, genes[WIDTH])
+        costs = rough_costs(probe, genes, layers, machine)
+        scores = _scores(costs, budget, genes[WIDTH])
         pes = math.prod(values for key, values in genes.items() if key[0] == "array")
         scores[pes > limits.PES] = np.inf
         ranked = np.argsort(scores, kind="stable")
@@ -73,9 +77,10 @@ def candidates(
         parents = survivors[(rng.random(_POPULATION) ** 3 * len(survivors)).astype(int)]
         moves = rng.integers(-2, 3, parents.shape) * (rng.random(parents.shape) < 0.4)
         population = np.vstack([survivors, np.clip(parents + moves, 0, counts - 1)])
-    for choices, score in zip(survivors, scores, strict=True):
+    figures = {name: np.broadcast_to(v, len(costs.cycles)) for name, v in vars(costs).items()}
+    for choices, score, row in zip(survivors, scores, best, strict=True):
         chosen = {key: options[key][n] for key, n in zip(options, choices, strict=True)}
-        yield Candidate(_keys(probe, chosen), score)
+        yield Candidate(_keys(probe, chosen), score, {n: v[row] for n, v in figures.items()})
 
 
 def weighed(cycles: Any, luts: Any, width: Any) -> Any:
@@ -98,7 +103,9 @@ def _scores(costs: Costs, budget: Budget, width: np.ndarray) -> np.ndarray:
 
 def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], list[int]]:
     """The values that each gene may take, the cheapest first."""
-    options = {("array", index): _ARRAYS for index in probe.network.system.mapping.space}
+    space = probe.network.system.mapping.space
+    # With one PE along an axis it would be the array of another probe.
+    options = {("array", index): _ARRAYS[len(space) - 1 :] for index in space}
     options[WIDTH] = _POWERS
     if probe.ports:
         options[PORTS] = list(probe.ports)
@@ -107,13 +114,17 @@ def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], lis
     if SHARE in options or any(length % GROUPS[0] for length in _contractions(probe, layers)):
         options[GROUP] = list(GROUPS)
     for size, free in probe.tunable.items():
-        values = {layer.sizes[size] for layer in layers}
-        most = min(2 * max(values) - 1, LARGEST_TILE)
-        even = (n for n in range(1, most + 1) if all(value % n == 0 for value in values))
-        options["tile", size] = list(free.only) or sorted(
-            {*even, *(n for n in _POWERS if n <= most)}
-        )
+        options["tile", size] = list(free.only) or _lengths({n.sizes[size] for n in layers})
     return options | {("block", index): _BLOCKS for index in probe.blockable}
+
+
+def _lengths(values: Collection[int]) -> list[int]:
+    """The tiles for a size of these values. Long ones suit rows that lie across lines."""
+    most = min(2 * max(values) - 1, LARGEST_TILE)
+    even = (n for n in range(1, most + 1) if all(value % n == 0 for value in values))
+    parts = (-(-max(values) // count) for count in (1, 2, 3, 4))
+    long = (n for n in parts if LARGEST_TILE < n <= _LONGEST_ROW)
+    return sorted({*even, *long, *(n for n in _POWERS if n <= most)})
 
 
 def _contractions(probe: Probe, layers: Sequence[Layer]) -> Iterator[int]:
@@ -129,7 +140,8 @@ def _genes(probe: Probe, keys: Mapping[str, Any]) -> dict[tuple[str, str], int]:
     array = zip(system.mapping.space, keys.get("array", ()), strict=False)
     genes = {("array", index): count for index, count in array}
     genes |= {("block", index): count for index, count in keys.get("block", {}).items()}
-    genes |= {gene: int(keys[gene[0]]) for gene in (SHARE, GROUP) if keys.get(gene[0]) is not None}
+    genes |= {GROUP: keys["group"]} if "group" in keys else {}
+    genes |= {SHARE: int(keys["share"] in (True, "kernels"))} if "share" in keys else {}
     width = keys.get("multipliers" if system.factors else "lanes")
     return genes | ({WIDTH: width} if isinstance(width, int) else {})
 
@@ -137,13 +149,16 @@ def _genes(probe: Probe, keys: Mapping[str, Any]) -> dict[tuple[str, str], int]:
 def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
     system = probe.network.system
     multiplies = bool(system.factors)
+    split = system.document["mapping"].get("split")
     return {
+        **probe.form,
+        **({"split": split} if split else {}),
         "space": list(system.mapping.space),
         "array": [chosen["array", index] for index in system.mapping.space],
         "tile": {size: chosen["tile", size] for size in probe.tunable},
         "block": {index: chosen.get(("block", index), 1) for index in system.indices},
         **({"multipliers": chosen[WIDTH], "lanes": 1} if multiplies else {"lanes": chosen[WIDTH]}),
-        **({"share": bool(chosen[SHARE])} if SHARE in chosen else {}),
+        "share": bool(chosen.get(SHARE)) or "vectors",
         **({"group": chosen[GROUP]} if GROUP in chosen else {}),
         "buffers": 2,
         **({"ports": chosen[PORTS]} if probe.ports else {}),

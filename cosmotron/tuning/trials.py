@@ -6,6 +6,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -13,25 +14,26 @@ import yaml
 from cosmotron.errors import CosmotronError
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
+from cosmotron.lang.load import with_mapping
 from cosmotron.performance.area import Resources, resources
 from cosmotron.performance.estimation import estimate
 from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget
-from cosmotron.tuning.probe import Probe, layered, remapped
-from cosmotron.tuning.search import candidates, smallest, weighed
+from cosmotron.tuning.probe import layered
+from cosmotron.tuning.search import weighed
 from cosmotron.tuning.trial_run import SOURCES, Source, firings, trial_run
 from cosmotron.tuning.workload import Layer
 
-_LAST_RESORTS = ((0.5, 0.12, 2), (0.12, 0.12, 2), (0.06, 0.06, 2))
-_CANDIDATES_PER_SPACE = 3
 _TIE = 0.002
 """Costs within this share of each other count as equal."""
 
 # A firing is one process handling one tile. The simulator's work is counted in firings, not
 # seconds, so that every run finds the same winner.
 _FIRINGS_FOR_A_WHOLE_WINNER, _FIRINGS_FOR_A_PART_OF_IT = 450_000, 150_000
+_SURCHARGE = 1.1
+"""A mapping that needs a larger budget than the first counts as this much slower."""
 _DOUBT = 2
 """A finalist's estimate is at most this many times the best simulated time."""
 
@@ -51,6 +53,8 @@ class Effort:
     firings_in_all: int
     times_winner: bool
     """Whether the winner's cycles are wanted for their own sake."""
+    tolerance: float = 0
+    """It stops where what is left to gain is less than this share of the cycles."""
 
 
 THOROUGH = Effort(
@@ -62,12 +66,13 @@ THOROUGH = Effort(
     times_winner=True,
 )
 QUICK = Effort(
-    shares=((1, 1, 6), (1, 0.5, 3)),
+    shares=((1, 1, 5), (1, 0.5, 2)),
     refinements=1,
     finalists=4,
-    firings_per_finalist=30_000,
-    firings_in_all=160_000,
+    firings_per_finalist=20_000,
+    firings_in_all=120_000,
     times_winner=False,
+    tolerance=0.03,
 )
 
 
@@ -112,6 +117,7 @@ class _Trial:
 
     network: Network
     estimated: Choice
+    surcharge: float
     simulated: Choice | None = None
 
     @property
@@ -121,7 +127,7 @@ class _Trial:
     @property
     def cost(self) -> float:
         choice, width = self.choice, self.network.multipliers / self.network.pes
-        return float(weighed(choice.cycles, choice.resources.luts, width))
+        return self.surcharge * float(weighed(choice.cycles, choice.resources.luts, width))
 
 
 class Trials:
@@ -141,10 +147,12 @@ class Trials:
         self.effort, self.kept = effort, kept
         self.system, self.layers, self.macs = system, layers, macs
         self.budget, self.machine = budget, machine
-        self.tried: set[str] = set()
+        self.tried: dict[str, dict[str, int] | None] = {}
+        """What each mapping uses of the budget, or None if it was refused."""
         self._problems = {_shape(layer): layer.sizes for layer in layers}
         self._fitting: list[_Trial] = []
-        self._too_large: list[dict[str, int]] = []
+        self._too_large: list[tuple[dict[str, int], Network, Mapping[str, Any], Resources]] = []
+        self._surcharge = 1.0
         self._refusal = ""
         self._firings = 0
 
@@ -152,26 +160,43 @@ class Trials:
     def choices(self) -> list[Choice]:
         return [trial.choice for trial in self._fitting]
 
-    def search(self, probes: Sequence[Probe]) -> None:
-        """Tries the spec's own mapping and the rough model's best. Raises if none fits."""
-        if not self.system.mapping.is_open:
-            self._attempt({})
-        for share in self.effort.shares:
-            self._search_within(probes, *share)
-        for share in _LAST_RESORTS:
-            if not self._fitting:
-                self._search_within(probes, *share)
-        if not self._fitting:
-            for probe in probes:
-                self._attempt(smallest(probe))
-        if not self._fitting:
-            raise self._nothing_fits()
+    @property
+    def fewest_cycles(self) -> float:
+        return min((trial.choice.cycles for trial in self._fitting), default=math.inf)
+
+    @cached_property
+    def roofline(self) -> float:
+        """The cycles for all work on all multipliers, or to move each tensor once."""
+        system, total = self.system, 0.0
+        bandwidth = min(self.machine.sustained_bandwidth, system.mapping.bus / 8)
+        for layer, macs in zip(self.layers, self.macs, strict=True):
+            bits = max(
+                sum(
+                    t.format.stored_bits * math.prod(map(layer.sizes.__getitem__, t.shape))
+                    for t in side
+                )
+                for side in (system.inputs, system.outputs)
+            )
+            total += max(macs / self.budget.multipliers, layer.repeats * bits / 8 / bandwidth)
+        return total
+
+    def grow(self, budget: Budget) -> None:
+        """Goes on with a larger budget, whose mappings must be clearly faster to win."""
+        self.budget, self._surcharge = budget, self._surcharge * _SURCHARGE
+        waiting, self._too_large = self._too_large, []
+        for each in waiting:
+            self._admit(*each)
 
     def winner(self) -> Choice:
         """The best mapping, after a local search that changes one key of the leader at a time."""
         best = self._best_finalist()
         for _ in range(self.effort.refinements):
-            if not any(map(self._attempt, _neighbours(best.choice.mapping))):
+            known = len(self.tried)
+            if self._is_near(best.choice.cycles, self.roofline):
+                break
+            for keys in _neighbours(best.choice.mapping):
+                self.attempt(keys)
+            if len(self.tried) == known:
                 break
             best = self._best_finalist()
         if best.choice.source == "extrapolated" and self.effort.times_winner:
@@ -180,49 +205,45 @@ class Trials:
             self._simulate(best, math.inf if affordable else _FIRINGS_FOR_A_PART_OF_IT)
         return best.choice
 
-    def _search_within(
-        self, probes: Sequence[Probe], logic: float, storage: float, count: int
-    ) -> None:
-        share = self.budget.share(logic, storage)
-        found = (
-            list(candidates(probe, self.layers, share, self.machine, self.kept)) for probe in probes
-        )
-        ranked = sorted(
-            (c for each in found for c in each[:_CANDIDATES_PER_SPACE]), key=lambda c: c.score
-        )
-        for candidate in ranked[:count]:
-            self._attempt(candidate.keys)
+    def _is_near(self, cycles: float, least: float) -> bool:
+        return bool(self.effort.tolerance) and cycles < least * (1 + self.effort.tolerance)
 
-    def _nothing_fits(self) -> CosmotronError:
+    def nothing_fits(self) -> CosmotronError:
         cause = f"No mapping of {self.system.name} was found within {self.budget}."
         if not self._too_large:
             return CosmotronError(cause, self.system.position, self._refusal)
-        nearest = min(self._too_large, key=self.budget.load)
+        nearest = min((used for used, *_ in self._too_large), key=self.budget.load)
         cause += f" The nearest takes {self.budget.excess(nearest)}."
         remedy = "Raise --multipliers or --on-chip-bytes, choose a larger device, or lower `bus`."
         return NothingFits(cause, self.system.position, remedy)
 
-    def _attempt(self, keys: Mapping[str, Any]) -> bool:
-        """Schedules a mapping, and keeps it if it fits. Returns whether it was a new one."""
+    def attempt(self, keys: Mapping[str, Any]) -> dict[str, int] | None:
+        """Schedules a mapping, and keeps it if it fits. Returns what it uses, unless refused."""
         keys = layered(keys, {key: value for key, value in self.kept.items() if key in keys})
-        if (name := repr({k: v for k, v in keys.items() if k != "limits"})) in self.tried:
-            return False
-        self.tried.add(name)
+        keys.pop("limits", None)
+        if (name := repr(keys)) in self.tried:
+            return self.tried[name]
+        self.tried[name] = None
         announce(f"Scheduling: mapping {len(self.tried)}")
         try:
-            network = build_network(remapped(self.system, keys))
+            network = build_network(with_mapping(self.system, keys, over=True))
         except CosmotronError as error:
             self._refusal = f"{error.cause}. {error.remedy}"
-            return True
+            return None
         area = resources(network)
         lanes = math.prod(network.array) * network.system.mapping.lanes
-        used = asdict(replace(area, multipliers=area.multipliers or lanes))
-        if self.budget.load(used) <= 1:
-            choice = self._estimate(network, keys or _own_keys(network), area)
-            self._fitting.append(_Trial(network, choice))
+        self.tried[name] = used = asdict(replace(area, multipliers=area.multipliers or lanes))
+        self._admit(used, network, keys or _own_keys(network), area)
+        return used
+
+    def _admit(
+        self, used: dict[str, int], network: Network, keys: Mapping[str, Any], area: Resources
+    ) -> None:
+        if self.budget.load(used) > 1:
+            self._too_large.append((used, network, keys, area))
         else:
-            self._too_large.append(used)
-        return True
+            choice = self._estimate(network, keys, area)
+            self._fitting.append(_Trial(network, choice, self._surcharge))
 
     def _estimate(self, network: Network, keys: Mapping[str, Any], area: Resources) -> Choice:
         known = {
@@ -263,6 +284,8 @@ class Trials:
             trial = _best(waiting)
             if finalists:
                 leader = _best(finalists)
+                if self._is_near(leader.cost, trial.cost):
+                    break
                 # The estimate errs alike on like mappings, so beating the leader's counts too.
                 promising = trial in (
                     _best([leader, trial]),

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from cosmotron.errors import CosmotronError
+from cosmotron.errors import CosmotronError, Position
 from cosmotron.evaluate.demand import check_demand, useful_macs
 from cosmotron.ir.system import System
-from cosmotron.lang.load import resized
-from cosmotron.plan.devices import Device, device_machine, device_of, device_reference, read_device
+from cosmotron.lang.load import resized, with_mapping
+from cosmotron.plan.devices import Device, device_machine, device_reference, read_device
 from cosmotron.plan.machine import REFERENCE, Machine
 from cosmotron.progress import announce
 from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget
-from cosmotron.tuning.probe import free_tiles, layered, probes, remapped, with_large_tiles
+from cosmotron.tuning.forms import other_forms
+from cosmotron.tuning.probe import Probe, layered, probes, with_large_tiles
+from cosmotron.tuning.shortlist import fill
 from cosmotron.tuning.trials import THOROUGH, Choice, Effort, Trials
 from cosmotron.tuning.workload import Layer
 
@@ -49,40 +51,47 @@ def tune_system(
     machine: Machine,
     effort: Effort = THOROUGH,
     kept: Mapping[str, Any] | None = None,
+    growth: Sequence[int] = (),
 ) -> tuple[TuneResult, System]:
     """The result of the search, and the system under the winning mapping.
 
     Without layers it tunes for the system's own sizes. The search leaves the `kept` keys alone.
+    It may go on to the multiples of the budget's storage in `growth`.
     """
-    kept, as_written = kept or {}, system
+    kept = kept or {}
     given, set_keys = _given_keys(system, budget), _set_keys(system)
-    device, tiles = _named_device(system, budget), free_tiles(system, kept.get("tile", ()))
+    device, counted = _named_device(system, budget), system
     if system.mapping.is_open:
-        system = with_large_tiles(system, tiles)
-    problems = [resized(system, layer.sizes) for layer in layers] or [system]
+        counted = with_large_tiles(system)
+    problems = [resized(counted, layer.sizes) for layer in layers] or [counted]
     layers = [
         replace(layer, sizes={name: size.value for name, size in problem.sizes.items()})
         for layer, problem in zip(layers or [Layer(system.name, {})], problems, strict=True)
     ]
     check_demand(problems[0])
-    ports = () if "ports" in set_keys else _port_counts(device)
-    if device and device.bus and "bus" not in set_keys:
-        given["bus"] = device.bus
-    system = _sized_for_all(remapped(system, given), layers)
+    described = read_device(*device) if device else None
+    ports = () if "ports" in set_keys else _port_counts(described)
+    if described and described.bus and "bus" not in set_keys:
+        given["bus"] = described.bus
+    system = _sized_for_all(with_mapping(system, given, over=True), layers)
     macs = [layer.repeats * useful_macs(p) for layer, p in zip(layers, problems, strict=True)]
     trials = Trials(system, layers, macs, budget, machine, effort, kept)
     announce("Trying each choice of space indices")
-    found = list(probes(system, tiles, ports, len(kept.get("array", ())) or None))
+    found = list(probes(system, {}, kept, ports))
     if not found and system.mapping.is_open:
-        build_network(as_written)  # Its refusal says why.
-    trials.search(found)
+        build_network(system)  # Its refusal says why.
+
+    def in_other_forms() -> list[Probe]:
+        return [p for form in other_forms(system, kept) for p in probes(system, form, kept, ports)]
+
+    fill(trials, found, in_other_forms, growth)
     winner = trials.winner()
 
     def whole(choice: Choice) -> Choice:
         return replace(choice, mapping=layered(choice.mapping, layered(given, choice.mapping)))
 
     warnings = list(system.warnings)
-    if not tiles:
+    if not any(probe.tunable for probe in found):
         sizes = ", ".join(dict.fromkeys(system.indices.values()))
         warnings.append(f"The tile along {sizes} stays: the spec's meaning depends on it.")
     if winner.source == "estimated":
@@ -96,21 +105,21 @@ def tune_system(
         scheduled=len(trials.tried),
         warnings=tuple(warnings),
     )
-    return result, remapped(system, winner.mapping)
+    return result, with_mapping(system, winner.mapping, over=True)
 
 
 def own_machine(system: System, budget: Budget) -> Machine:
-    """The memory of the budget's device, or else of the mapping's, or else the reference."""
-    if budget.device:
-        return device_machine(budget.device)
-    device = system.mapping.device
-    return device_machine(device, system.mapping.origins.get("device")) if device else REFERENCE
+    """The memory of the named device, or else the reference."""
+    device = _named_device(system, budget)
+    return device_machine(*device) if device else REFERENCE
 
 
-def _named_device(system: System, budget: Budget) -> Device | None:
+def _named_device(system: System, budget: Budget) -> tuple[str, Position | None] | None:
+    """The budget's or else the mapping's, with the place that names it."""
     if budget.device:
-        return read_device(budget.device)
-    return device_of(system) if system.mapping.device else None
+        return budget.device, None
+    mapping = system.mapping
+    return (mapping.device, mapping.origins.get("device")) if mapping.device else None
 
 
 def _set_keys(system: System) -> set[str]:
@@ -152,7 +161,7 @@ def _sized_for_all(system: System, layers: Sequence[Layer]) -> System:
         n: max(most, *(each.sizes[n] for each in layers))
         for n, most in system.mapping.limits.items()
     }
-    return resized(remapped(system, {"limits": limits}), largest)
+    return resized(with_mapping(system, {"limits": limits}, over=True), largest)
 
 
 def _front(choices: Sequence[Choice], winner: Choice) -> list[Choice]:

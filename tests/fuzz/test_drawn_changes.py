@@ -56,6 +56,7 @@ CHANGES = {
     "mapping.space": [["i"], ["k"]],
     "mapping.array": [[2]],
     "mapping.tile.N": [1, 3],
+    "mapping.split": [{}],
     "mapping.format": ["fp16", "bf16"],
     "mapping.formats": [{"B": "int32"}, {"Y": "int8"}],
     "mapping.output_format": ["int8"],
@@ -80,6 +81,7 @@ CHANGES = {
 }
 NOT_IN_THE_VERILOG = ("sizes.T", "sizes.G", "params.gain", "mapping.clock", "mapping.device")
 NOT_IN_THE_VERILOG += ("mapping.share",)  # The spec has only one product.
+NOT_IN_THE_VERILOG += ("mapping.split",)  # It takes no axis whole.
 USUAL = ("sizes.M", "pad.X")
 
 

@@ -1,9 +1,12 @@
 """What a network tells the models about its loops, dependences and tiles."""
 
+import pytest
+
 import cosmotron
 from cosmotron.ir.tile_axes import tile_axes
 from cosmotron.ops.operation import Matmul, Potrf, Trsm
 from cosmotron.schedule import build_network
+from cosmotron.tuning.regions import regions
 
 
 def test_a_loop_knows_its_index_and_role():
@@ -18,8 +21,11 @@ def test_a_loop_knows_its_index_and_role():
 def test_a_read_of_the_pivot_is_carried_and_solves_lie_on_diagonals():
     network = build_network(cosmotron.load("cholesky"))
     assert network.carried == ("i", "j", "k")
-    diagonals = {type(p.operation): p.diagonal for p in network.processes if p.diagonal}
-    assert diagonals == {Potrf: ("i", "j", "k"), Trsm: ("j", "k")}
+    found = regions(network)
+    of = {type(p.operation): found[p.name] for p in network.processes}
+    assert (of[Potrf].spans, of[Trsm].spans) == ((("i", "j", "k"),), (("i",), ("j", "k")))
+    assert of[Matmul].slanted == {"i", "j", "k"}
+    assert of[Matmul].density == pytest.approx(1 / 6, abs=0.02)
 
 
 def test_axes_are_told_apart_though_all_are_equally_long():

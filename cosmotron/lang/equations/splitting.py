@@ -44,7 +44,9 @@ def oversized(statements: Sequence[Statement], scope: Scope) -> str | None:
     for access in (part for s in statements for part in s.walk() if part.kind == "access"):
         whole = [size for size, subscript in scope.axes(access) if subscript.kind == "whole"]
         lengths = [scope.sizes[size].value for size in whole]
-        if whole and (max(lengths) > limits.TILE_LENGTH or math.prod(lengths) > limits.TILE_ELEMENTS):
+        if whole and (
+            max(lengths) > limits.TILE_LENGTH or math.prod(lengths) > limits.TILE_ELEMENTS
+        ):
             size = whole[lengths.index(max(lengths))]
             if size in scope.spec.sizes:
                 return size
