@@ -147,9 +147,7 @@ class Geometry:
         """
         fastest = REFERENCE_MEMORY.latency + CYCLES_ON_THE_WAY + LEAST_BURST_LINES
         a_run = max(2 * self.memory.latency / self.memory.bursts, self.run_lines)
-        cycles = (
-            self.memory.latency + CYCLES_ON_THE_WAY + self.burst_lines + self.held_rows * a_run
-        )
+        cycles = self.memory.latency + CYCLES_ON_THE_WAY + self.burst_lines + self.held_rows * a_run
         paced = cycles * self.stream.tile.rows / max(self.tile_cycles, self.stream.beats)
         rows = max(fastest / self.stream.row_beats, min(paced, BLOCK_RAM_DEPTH - 4))
         return math.ceil(rows) + 2

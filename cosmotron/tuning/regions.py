@@ -86,4 +86,4 @@ def _spans(points: Set, universe: Universe) -> tuple[tuple[str, ...], ...]:
             spans = [span for span in spans if span not in tied]
             # Of three or more, the last follows from the others.
             spans += [(*tied[0], *tied[1])] if len(tied) == 2 else tied[:-1]
-    return tuple(sorted(spans, key=lambda span: universe.indices.index(span[0])))
+    return tuple(sorted(tuple(sorted(span)) for span in spans))
