@@ -1,6 +1,6 @@
 """A model as a few kernels and the steps that run them, before anything has an address."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,10 +78,8 @@ class HostPart:
     nodes: tuple[str, ...]
     values: Mapping[str, Value]
     """The results that steps read."""
-    evaluate: Callable[[Mapping[str, NDArray[Any]]], dict[str, NDArray[Any]]]
-    """From the model's inputs to those results, each within the range of its buffer's format."""
     model: bytes = field(repr=False)
-    """The same function as an ONNX model."""
+    """An ONNX model that gives them, each within the range of its buffer's format."""
 
 
 @dataclass(frozen=True)

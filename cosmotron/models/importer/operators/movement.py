@@ -1,0 +1,184 @@
+"""Operators that only pick, repeat or rearrange elements."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from cosmotron.models.importer import terms, views
+from cosmotron.models.importer.builder import Builder
+from cosmotron.models.importer.graph import Array
+from cosmotron.models.importer.kernels.gather import gather_run
+from cosmotron.models.importer.layouts import Layout
+from cosmotron.models.importer.operators.call import Call, Lowering
+from cosmotron.models.importer.operators.elementwise import compare, where
+from cosmotron.models.importer.ranges import format_of, result_format
+from cosmotron.models.importer.terms import Constant, Stored, Term
+
+
+def _reshape(call: Call) -> Term:
+    return call.reshaped(call.x, call.result.shape)
+
+
+def _transpose(call: Call) -> Term:
+    return call.transposed(call.x, *call.attribute("perm", reversed(range(call.x.rank))))
+
+
+def _tile(call: Call) -> Term:
+    pairs = list(zip(call.integers(1, "repeats"), call.x.shape, strict=True))
+    apart = call.reshaped(call.x, [n for _, length in pairs for n in (1, length)])
+    repeated = views.broadcast(call.builder, apart, tuple(n for pair in pairs for n in pair))
+    return call.reshaped(repeated, call.result.shape)
+
+
+def _depth_to_space(call: Call) -> Term:
+    (n, _, height, width), side = call.x.shape, call.attribute("blocksize")
+    channels = call.result.shape[1]
+    if call.attribute("mode", "DCR") == "DCR":
+        depth, order = (side, side, channels), (0, 3, 4, 1, 5, 2)
+    else:
+        depth, order = (channels, side, side), (0, 1, 4, 2, 5, 3)
+    blocks = call.transposed(call.reshaped(call.x, (n, *depth, height, width)), *order)
+    return call.reshaped(blocks, call.result.shape)
+
+
+def _space_to_depth(call: Call) -> Term:
+    (n, _, height, width), side = call.result.shape, call.attribute("blocksize")
+    blocks = call.reshaped(call.x, (n, call.x.shape[1], height, side, width, side))
+    order = (0, 3, 5, 1, 2, 4) if call.attribute("mode", "DCR") == "DCR" else (0, 1, 3, 5, 2, 4)
+    return call.reshaped(call.transposed(blocks, *order), call.result.shape)
+
+
+def taken(builder: Builder, x: Term, axis: int, places: Array) -> Term:
+    """The elements at known places along an axis, which are not negative."""
+    first, step = int(places[0]), int(places[1] - places[0]) if len(places) > 1 else 1
+    if step > 0 and (np.diff(places) == step).all():
+        return views.sliced(builder, x, axis, range(first, first + step * len(places), step))
+    return _gathered(builder, x, axis, Constant(places, is_weight=False))
+
+
+def _gathered(builder: Builder, x: Term, axis: int, places: Term) -> Term:
+    others = x.shape[:axis] + x.shape[axis + 1 :]
+    rows = views.moved_axis(builder, x, axis, 0)
+    rows = views.reshaped(builder, rows, (x.shape[axis], math.prod(others)))
+    source = builder.placed(rows, is_matrix, format=result_format(rows, builder.floats))
+    order = builder.dense(views.reshaped(builder, places, [places.size]))
+    layout = Layout.dense((places.size, source.shape[1]))
+    result = builder.memory.allocate(layout, x.dtype, source.format)
+    builder.add(gather_run(source, order, result, builder.floats))
+    return views.moved_axis(
+        builder, views.reshaped(builder, result, (places.size, *others)), 0, axis
+    )
+
+
+def is_matrix(layout: Layout) -> bool:
+    return layout.stride(-2) is not None and layout.is_contiguous(-1)
+
+
+def _gather(call: Call) -> Term:
+    (x, places), axis = call.inputs, call.axis(0)
+    length = x.shape[axis]
+    if isinstance(places, Constant):
+        known = np.arange(length)[places.values.reshape(-1)]
+        return call.reshaped(taken(call.builder, x, axis, known), call.result.shape)
+    if not terms.is_weight(x):  # A negative token is a mistake, which the hardware reports.
+        places = where(compare("lt", places, 0), places + Constant(length), places)
+    return call.reshaped(_gathered(call.builder, x, axis, places), call.result.shape)
+
+
+def _slice(call: Call) -> Term:
+    x, starts, ends = call.x, call.integers(1, "starts"), call.integers(2, "ends")
+    axes = call.integers(3, "axes") or range(len(starts))
+    steps = call.integers(4, "steps") or [1] * len(starts)
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        length = x.shape[axis]
+        places = np.arange(length)[max(start, -length) : end : step]
+        x = taken(call.builder, x, axis % x.rank, places)
+    return x
+
+
+def _split(call: Call) -> list[Term]:
+    axis = call.axis(0)
+    bounds = pairwise(accumulate((result.shape[axis] for result in call.results), initial=0))
+    whole = call.builder.store(call.x)
+    return [
+        views.sliced(call.builder, whole, axis, range(*ends)) for ends in bounds if range(*ends)
+    ]
+
+
+def _concat(call: Call) -> Term:
+    builder, pieces = call.builder, [piece for piece in call.inputs if piece.size]
+    if len(pieces) == 1:
+        return pieces[0]
+    formats = (result_format(piece, builder.floats) for piece in pieces)
+    order = terms.natural_order(max(pieces, key=lambda piece: piece.size))
+    layout, axis = Layout.dense(call.result.shape, order), call.axis(0)
+    whole = builder.memory.allocate(layout, call.result.dtype, max(formats, key=lambda f: f.bits))
+    write_pieces(builder, pieces, whole, axis, 0)
+    return whole
+
+
+def write_pieces(
+    builder: Builder, pieces: list[Term], whole: Stored, axis: int, start: int
+) -> None:
+    for piece in pieces:
+        builder.write(piece, whole.seen_as(whole.layout.sliced(axis, start, piece.shape[axis])))
+        start += piece.shape[axis]
+
+
+def padded(
+    builder: Builder,
+    x: Term,
+    borders: Sequence[tuple[int, int]],
+    fill: Term,
+    order: Sequence[int] | None = None,
+    steps: Sequence[int] | None = None,
+) -> Stored:
+    """Inside a border, with `steps` from one element to the next. A known `fill` is free."""
+    steps = steps or [1] * x.rank
+    spans = [(length - 1) * step + 1 for length, step in zip(x.shape, steps, strict=True)]
+    layout = Layout.dense([sum(both) + n for both, n in zip(borders, spans, strict=True)], order)
+    format, known = format_of(x.dtype, builder.floats), terms.scalar_of(fill)
+    if known is not None and abs(known) > format.largest:
+        known = math.copysign(math.inf, known)
+    whole = builder.memory.allocate(layout, x.dtype, format, known)
+    if known is None:
+        builder.write(views.broadcast(builder, fill, whole.shape), whole)
+    inside = whole
+    for axis, (before, _) in enumerate(borders):
+        inside = inside.seen_as(inside.layout.sliced(axis, before, x.shape[axis], steps[axis]))
+    builder.write(x, inside)
+    return whole
+
+
+def _pad(call: Call) -> Term:
+    x, pads, mode = call.x, call.integers(1, "pads"), call.attribute("mode", "constant")
+    borders, axes = [(0, 0)] * x.rank, call.integers(3, "axes") or range(x.rank)
+    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        borders[axis] = (max(before, 0), max(after, 0))
+        places = np.arange(max(-before, 0), x.shape[axis] + min(after, 0))
+        places = places if mode == "constant" else np.pad(places, borders[axis], mode)
+        x = taken(call.builder, x, axis % x.rank, places)
+    if mode != "constant" or not any(map(any, borders)):
+        return x
+    fill = call.optional(2) or Constant(0)
+    return padded(call.builder, x, borders, fill, terms.natural_order(x))
+
+
+OPERATORS: dict[str, Lowering] = {
+    "Concat": _concat,
+    "DepthToSpace": _depth_to_space,
+    "Expand": lambda call: views.broadcast(call.builder, call.x, call.result.shape),
+    "Flatten": _reshape,
+    "Gather": _gather,
+    "Pad": _pad,
+    "Reshape": _reshape,
+    "Slice": _slice,
+    "SpaceToDepth": _space_to_depth,
+    "Split": _split,
+    "Squeeze": _reshape,
+    "Tile": _tile,
+    "Transpose": _transpose,
+    "Unsqueeze": _reshape,
+}
