@@ -11,6 +11,7 @@ TOPICS = (
     *("functions", "gemm", "hls", "int8", "memory", "mxfp8", "operators", "polybench"),
     *("quantized", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
     "units",
+    "windows",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -14,6 +14,7 @@ import cosmotron
 from benchmarks import common
 from benchmarks.common import Figure
 from cosmotron.evaluate.inputs import random_inputs
+from cosmotron.ir.system import System
 
 BUDGET = 256
 
@@ -34,7 +35,7 @@ class Layer(NamedTuple):
         )
         return f"{self.design} {shape}, {self.window}x{self.window}/{self.stride}"
 
-    def system(self) -> cosmotron.System:
+    def system(self) -> System:
         sizes = {"H": self.side, "W": self.side, "C": self.channels, "Stride": self.stride}
         sizes |= {"R": self.window, "S": self.window, "Pad": self.window // 2}
         sizes |= {"K": self.filters} if self.filters else {}
@@ -64,7 +65,7 @@ BY_CHANNEL = [
 ]
 
 
-def _runs(layer: Layer, system: cosmotron.System) -> Iterator[tuple[str, cosmotron.RunResult]]:
+def _runs(layer: Layer, system: System) -> Iterator[tuple[str, cosmotron.RunResult]]:
     yield f"{layer.name} (simulated)", cosmotron.run(system, None, on="chiplets")
     if layer.in_rtl:
         inputs = random_inputs(system, np.random.default_rng(0))

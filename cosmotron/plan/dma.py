@@ -43,7 +43,7 @@ ROOM_ON_A_BUSY_BUS = 2
 _PANEL_BYTES_A_MULTIPLIER = 128
 """A panel's RAM may take this much, or the depth of a block RAM if that is more."""
 
-_ROOM_IN_STRIPS = 2
+ROOM_IN_STRIPS = 2
 """A line buffer may take so many times that, where nothing else gives its loader any reuse."""
 
 SPREADER_CYCLES = 6
@@ -147,7 +147,7 @@ def plan_dma(network: Network, process: Process) -> Dma:
     room = max(BLOCK_RAM_DEPTH // words, share)
     pieces = dma.merged.pieces if dma.merged else 1
     sliding = network.sliding if dma.loads else {}
-    buffer_room = room * (_ROOM_IN_STRIPS if network.strips else 1)
+    buffer_room = room * (ROOM_IN_STRIPS if network.strips else 1)
     if busy >= 1:
         room = max(ROOM_ON_A_BUSY_BUS * BLOCK_RAM_DEPTH // words, share)
 

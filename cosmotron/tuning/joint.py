@@ -68,7 +68,8 @@ def map_together(
             system = chosen_within(system, share, _CHOSEN, may_grow)
         return system
 
-    keys: dict[str, Any] = {"share": True}
+    # Merging would fix sizes that commands set.
+    keys: dict[str, Any] = {"share": True, "merge": []}
     if leader.factors:
         keys["group"] = _group([(sized[name], macs) for name, macs in work.items()])
     most = budget.multipliers

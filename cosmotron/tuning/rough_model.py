@@ -27,6 +27,7 @@ from cosmotron.plan.machine import Machine
 from cosmotron.plan.panels import MOST_PANEL_ROWS
 from cosmotron.poly.affine import Affine
 from cosmotron.tuning.probe import Probe
+from cosmotron.tuning.rough_windows import merged_row_cycles, strip_reads
 from cosmotron.tuning.workload import Layer
 
 Genes = Mapping[tuple[str, str], np.ndarray]
@@ -55,6 +56,7 @@ class Costs:
     storage_bytes: np.ndarray
     luts: np.ndarray
     dsps: np.ndarray
+    strip_reads: np.ndarray
 
 
 class _Dots(NamedTuple):
@@ -78,7 +80,8 @@ def rough_costs(probe: Probe, genes: Genes, layers: Sequence[Layer], machine: Ma
     model = _RoughModel(probe, genes, machine)
     cycles = sum(layer.repeats * model.cycles(layer.sizes) for layer in layers)
     luts, dsps = model.logic()
-    return Costs(np.asarray(cycles), model.multipliers, model.storage(), luts, dsps)
+    reads = model.strip_reads(layers[0].sizes)
+    return Costs(np.asarray(cycles), model.multipliers, model.storage(), luts, dsps, reads)
 
 
 def _product(factors: Iterable[Any]) -> Any:
@@ -224,6 +227,10 @@ class _RoughModel:
         fill = self.step * sum(self.array.values()) / 2
         return busiest * (1 + _STALL_A_TILE / self.step) + edges + fill
 
+    def strip_reads(self, sizes: Mapping[str, int]) -> Any:
+        at_once = {index: self.array[index] * self.block[index] for index in self.probe.blockable}
+        return strip_reads(self.network, sizes, self._length, at_once)
+
     def _nest_cycles(self, nest: Nest, sizes: Mapping[str, int], tiles: Mapping[str, Any]) -> Any:
         """The time of the busiest PE in one of its nests."""
         members = [p for p in self.inside if p.nest.name == nest.name]
@@ -308,6 +315,8 @@ class _RoughModel:
         machine, bus, line = self.machine, self.system.mapping.bus, self._line(process)
         (rows, cols), run = self._shape(process), self.engines[process.name].run
         pitch = sizes[self.system.tensors[process.operation.tensor].shape[-1]]
+        if isinstance(load := process.operation, Load) and load.windows[-1].taps:
+            return rows * merged_row_cycles(load, rows, line), rows * cols / line
 
         def grain(length: Any) -> Any:
             return np.gcd(np.asarray(length, int), math.gcd(pitch, int(line)))

@@ -16,6 +16,7 @@ from cosmotron.plan.machine import Machine
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import LARGEST_TILE, Probe
 from cosmotron.tuning.rough_model import GROUP, PORTS, SHARE, WIDTH, Costs, rough_costs
+from cosmotron.tuning.rough_windows import surcharge_for_reads
 from cosmotron.tuning.workload import Layer
 
 _POWERS = [1 << n for n in range(13)]
@@ -97,7 +98,7 @@ def smallest(probe: Probe) -> dict[str, Any]:
 def _scores(costs: Costs, budget: Budget, width: np.ndarray) -> np.ndarray:
     limits = budget.limits.items()
     fits = np.all([getattr(costs, n) <= most for n, most in limits if hasattr(costs, n)], axis=0)
-    cost = weighed(costs.cycles, costs.luts, width)
+    cost = weighed(costs.cycles, costs.luts, width) * surcharge_for_reads(costs.strip_reads)
     return np.where(fits, cost * costs.storage_bytes**_STORAGE_WEIGHT, np.inf)
 
 
@@ -155,7 +156,7 @@ def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
         **({"split": split} if split else {}),
         "space": list(system.mapping.space),
         "array": [chosen["array", index] for index in system.mapping.space],
-        "tile": {size: chosen["tile", size] for size in probe.tunable},
+        "tile": probe.form.get("tile", {}) | {size: chosen["tile", size] for size in probe.tunable},
         "block": {index: chosen.get(("block", index), 1) for index in system.indices},
         **({"multipliers": chosen[WIDTH], "lanes": 1} if multiplies else {"lanes": chosen[WIDTH]}),
         "share": bool(chosen.get(SHARE)) or "vectors",

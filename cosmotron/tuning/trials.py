@@ -22,6 +22,7 @@ from cosmotron.progress import announce
 from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import layered
+from cosmotron.tuning.rough_windows import surcharge_for_reads
 from cosmotron.tuning.search import weighed
 from cosmotron.tuning.trial_run import SOURCES, Source, firings, trial_run
 from cosmotron.tuning.workload import Layer
@@ -243,7 +244,15 @@ class Trials:
             self._too_large.append((used, network, keys, area))
         else:
             choice = self._estimate(network, keys, area)
-            self._fitting.append(_Trial(network, choice, self._surcharge))
+            self._fitting.append(_Trial(network, choice, self._surcharge * self._reading(network)))
+
+    def _reading(self, network: Network) -> float:
+        """The surcharge for what strips read again."""
+        if not network.strips:
+            return 1
+        sizes, inputs = self.layers[0].sizes, self.system.inputs
+        bits = sum(t.format.stored_bits * math.prod(sizes[n] for n in t.shape) for t in inputs)
+        return float(surcharge_for_reads(8 * estimate(network, sizes).bytes_read / bits))
 
     def _estimate(self, network: Network, keys: Mapping[str, Any], area: Resources) -> Choice:
         known = {

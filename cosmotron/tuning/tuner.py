@@ -82,7 +82,11 @@ def tune_system(
         build_network(system)  # Its refusal says why.
 
     def in_other_forms() -> list[Probe]:
-        return [p for form in other_forms(system, kept) for p in probes(system, form, kept, ports)]
+        return [
+            p
+            for form in other_forms(system, layers, kept)
+            for p in probes(system, form, kept, ports)
+        ]
 
     fill(trials, found, in_other_forms, growth)
     winner = trials.winner()

@@ -49,7 +49,8 @@ def test_one_build_reads_an_image_of_any_size_about_once(equations, mapping):
         assert 1 < read / (2 * height * width * channels) < 1.35
 
 
-@pytest.mark.parametrize("on", [pytest.param("hls", marks=pytest.mark.long), "rtl"])
+@pytest.mark.long
+@pytest.mark.parametrize("on", ["hls", "rtl"])
 def test_hardware_reads_what_the_simulator_says_and_takes_a_larger_window_too(on, tmp_path):
     mapping = {"space": ["j"], "array": [1], "tile": {"W": 6, "C": 32}}
     design = cosmotron.generate(depthwise(DIRECT, mapping), tmp_path / "design")

@@ -7,6 +7,8 @@ import cosmotron
 from cosmotron.evaluate.inputs import random_inputs
 from cosmotron.lang.load import system_from_document
 from cosmotron.project.design import build_design
+from cosmotron.tuning.forms import other_forms
+from cosmotron.tuning.workload import Layer
 from tests.lang.specs import refusal
 
 long = pytest.mark.long
@@ -131,3 +133,23 @@ def test_mpi_runs_it_apart():
 )
 def test_refusals(keys, cause):
     assert cause in refusal(layer, **keys).cause
+
+
+def test_the_search_tries_it_only_on_short_products_whose_sizes_stay():
+    def forms(*channels, **kept):
+        system = layer(merge="", sizes={"C": channels[0]}, mapping={"tile": {"C": 2}})
+        sizes = {name: size.value for name, size in system.sizes.items()}
+        layers = [Layer("", sizes | {"C": count}) for count in channels]
+        return [form["merge"] for form in other_forms(system, layers, kept)]
+
+    assert forms(3) == forms(20) == [["r", "s", "c"]]
+    assert forms(24) == forms(3, 4) == forms(3, merge=[]) == forms(3, tile={"C": 2}) == []
+
+
+@long
+def test_a_chosen_mapping_fills_the_multipliers_with_three_channels():
+    sizes = "sizes={H: 32, W: 32, C: 3, K: 32, R: 5, S: 5, Pad: 2}"
+    run = cosmotron.run(
+        "conv_layer", None, on="chiplets", overrides=["mapping=null", sizes], multipliers=64
+    )
+    assert run.macs / run.cycles / 64 > 0.9
