@@ -129,7 +129,9 @@ def operands_of(a: Term, b: Term, channel: int) -> tuple[Scaled, Scaled]:
     first, second = _integers(a, None), _integers(b, channel)
     if first and second:
         return first, second
-    return _floats(a), second if second and isinstance(b, Constant) else _floats(b)
+    if isinstance(b, Constant):
+        return Scaled(a), second or Scaled(b)
+    return _without_factor(a), _without_factor(b)
 
 
 def _integers(term: Term, channel: int | None) -> Scaled | None:
@@ -146,7 +148,8 @@ def _integers(term: Term, channel: int | None) -> Scaled | None:
     return found if found.values.dtype.name in _NARROW else None
 
 
-def _floats(term: Term) -> Scaled:
+def _without_factor(term: Term) -> Scaled:
+    """Queries and keys then need no step of their own for being scaled."""
     factor = None
     while terms.is_operation(term, "mul"):
         rest, last = sorted(term.operands, key=lambda operand: scalar_of(operand) is not None)

@@ -62,11 +62,13 @@ def _sweeps(call: Call, taps: Sequence[int]) -> list[_Sweep]:
 
 
 def _image(call: Call, x: Term, sweeps: list[_Sweep], fill: Term) -> Stored:
-    x = views.moved_axis(call.builder, x, 1, -1)
-    borders = [(0, 0), *(sweep.border for sweep in sweeps), (0, 0)]
+    order = (0, *range(2, x.rank), 1)
+    borders = [(0, 0), (0, 0), *(sweep.border for sweep in sweeps)]
     if any(map(any, borders)):
-        return padded(call.builder, x, borders, fill)
-    return call.builder.placed(x, _has_contiguous_rows)
+        image = padded(call.builder, x, borders, fill, order)
+    else:
+        image = call.builder.placed(x, lambda at: _has_contiguous_rows(at.transposed(order)), order)
+    return image.seen_as(image.layout.transposed(order))
 
 
 def _has_contiguous_rows(layout: Layout) -> bool:
