@@ -5,7 +5,7 @@ needs the other's results.
 """
 
 from collections import deque
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -31,11 +31,15 @@ def fold(graph: Graph, nodes: list[Node], lowered: Container[str], place: Positi
         if not (type := graph.types[name]).size:
             _define(graph, name, np.empty(*type), from_shapes=True)
     defined, waiting = set(graph.types), deque(nodes)
+    same: dict[str, str] = {}
     while waiting:
-        node = waiting.popleft()
+        node = _renamed(waiting.popleft(), same)
         if missing := [name for name in node.inputs if name not in defined]:
             cause = f"the node '{node.name}' reads '{missing[0]}', which nothing defines"
             raise CosmotronError(cause, place, "The file is damaged. Export it again.")
+        if (source := _copied(graph, node)) and node.outputs[0] not in graph.outputs:
+            same[node.outputs[0]] = source
+            continue
         try:
             replacement = _visit(graph, node, lowered)
         except Exception as error:  # The evaluator raises whatever numpy does.
@@ -48,7 +52,32 @@ def fold(graph: Graph, nodes: list[Node], lowered: Container[str], place: Positi
     if missing := [name for name in graph.outputs if name not in defined]:
         cause = f"nothing defines the output '{missing[0]}'"
         raise CosmotronError(cause, place, "The file is damaged. Export it again.")
+    _drop_copies_to_outputs(graph)
     graph.nodes = graph.needed_for(graph.outputs)
+
+
+def _renamed(node: Node, names: Mapping[str, str]) -> Node:
+    for own in (node.proto.input, node.proto.output):
+        own[:] = [names.get(name, name) for name in own]
+    return Node(node.name, node.proto)
+
+
+def _copied(graph: Graph, node: Node) -> str | None:
+    """The input that a node passes on unchanged, at any shape."""
+    weights = (
+        name for name in node.inputs if name in graph.constants and name not in graph.from_shapes
+    )
+    empty = {name for name in weights if not graph.types[name].size}
+    inputs = [name for name in node.inputs if name not in empty]
+    return inputs[0] if node.operator in ("Identity", "Concat") and len(inputs) == 1 else None
+
+
+def _drop_copies_to_outputs(graph: Graph) -> None:
+    """The node before such a copy then gives the output itself, as a cache of keys needs."""
+    made = {name for node in graph.nodes for name in node.outputs} - {*graph.outputs}
+    copies = {source: node for node in graph.nodes if (source := _copied(graph, node)) in made}
+    names = {str(source): node.outputs[0] for source, node in copies.items()}
+    graph.nodes = [_renamed(node, names) for node in graph.nodes if node not in copies.values()]
 
 
 def _visit(graph: Graph, node: Node, lowered: Container[str]) -> list[onnx.NodeProto]:
@@ -70,6 +99,8 @@ def _visit(graph: Graph, node: Node, lowered: Container[str]) -> list[onnx.NodeP
     for name, type in types.items():
         if not type.size:
             _define(graph, name, np.empty(*type), from_shapes=True)
+    if all(name in graph.constants for name in node.outputs):
+        return []
     if node.operator not in lowered and (definition := _definition(graph, node)):
         return definition
     graph.nodes.append(node)

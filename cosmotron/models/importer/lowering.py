@@ -62,6 +62,8 @@ class Lowering:
         graph, builder, layers = self.graph, self.builder, len(self.builder.layers)
         if node.operator not in OPERATORS:
             raise Unsupported("")
+        if node.operator != "Concat" and not graph.types[node.inputs[0]].size:
+            raise Unsupported("its input has no elements")
         is_state = self._state.get(node.inputs[0]) is node
         given = [self._term(name) if name else None for name in node.proto.input[is_state:]]
         self._terms = {n: term for n, term in self._terms.items() if self._last_read.get(n, 0) > at}

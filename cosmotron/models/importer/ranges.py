@@ -53,7 +53,7 @@ def _grows(term: Term, large: set[Term], floats: Format) -> bool:
     if isinstance(term, Stored):
         return term.is_large
     if isinstance(term, Constant):
-        return bool((np.abs(term.values.astype(np.float64)) > floats.largest).any())
+        return max(float(term.values.max()), -float(term.values.min())) > floats.largest
     if not isinstance(term, Apply | Reduce) or term.operation in _SHRINKING:
         return False
     first, last = term.operands[0], term.operands[-1]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.version_converter
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
@@ -21,15 +22,8 @@ def read_graph(path: Path, shapes: Mapping[str, Sequence[int]]) -> tuple[Graph, 
     """The graph with its inputs and initializers, and its nodes as the file has them."""
     place = Position(str(path), 0)
     with refusing_damage(place):
-        model = _opened(path, place)
-        opsets = {("" if d == "ai.onnx" else d): v for d, v in model.opset_imports.items()}
-        if "" not in opsets:
-            raise ValueError("it names no operator set")
-        if not OLDEST_OPSET <= opsets[""] <= (newest := onnx.defs.onnx_opset_version()):
-            cause = (
-                f"the model has opset {opsets['']}, but only {OLDEST_OPSET} to {newest} are read"
-            )
-            raise CosmotronError(cause, place, "Export it again, or use onnx.version_converter.")
+        model = _in_known_opset(_opened(path, place), place)
+        opsets = dict(model.opset_imports)
         ir.passes.Sequential(
             passes.InlinePass(),
             passes.TopologicalSortPass(),
@@ -86,6 +80,27 @@ def _opened(path: Path, place: Position) -> ir.Model:
         if isinstance(tensor, ir.ExternalTensor):
             _check_external(tensor, place)
     return model
+
+
+def _in_known_opset(model: ir.Model, place: Position) -> ir.Model:
+    if "ai.onnx" in model.opset_imports:
+        model.opset_imports[""] = model.opset_imports.pop("ai.onnx")
+    if "" not in model.opset_imports:
+        raise ValueError("it names no operator set")
+    opset, newest = model.opset_imports[""], onnx.defs.onnx_opset_version()
+    if opset > newest:
+        cause = f"the model has opset {opset}, but the installed onnx package ends at {newest}"
+        raise CosmotronError(cause, place, "Upgrade that, or export the model for an older opset.")
+    if opset >= OLDEST_OPSET:
+        return model
+    proto = ir.to_proto(ir.external_data.load_to_model(model))
+    try:
+        return ir.from_proto(onnx.version_converter.convert_version(proto, OLDEST_OPSET))
+    except (RuntimeError, onnx.version_converter.ConvertError) as error:
+        cause = f"the model's opset {opset} cannot be converted: {first_line(error)}"
+        raise CosmotronError(
+            cause, place, f"Export it for opset {OLDEST_OPSET} or later."
+        ) from None
 
 
 def _check_external(tensor: ir.ExternalTensor, place: Position) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 
 from cosmotron.formats.format import Format
 from cosmotron.models.importer import terms
-from cosmotron.models.importer.graph import Unsupported
 from cosmotron.models.importer.kernels import formulas
 from cosmotron.models.importer.kernels.form import RESULT, Declared, Form, Run, Symbols, named_loops
 from cosmotron.models.importer.kernels.formulas import Access, Formula
@@ -19,8 +18,10 @@ from cosmotron.models.importer.layouts import Factor, Layout, Loop, common_loops
 from cosmotron.models.importer.terms import Contraction, Stored, Term
 
 _MOST_EPILOGUES = 8
-_OPTIONAL = "GPRS"
-"""G counts operands `B`, and P rows of an image that share one. R and S count a window's taps."""
+TAPS = "RST"
+"""The sizes that count a window's taps."""
+_OPTIONAL = f"GP{TAPS}"
+"""G counts operands `B`, and P the rows of an image, which share one."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class ContractionForm(Form):
         by_group = ["Groups", "N"] if self.group else ["N"]
         is_product = self.kind == "product"
         axes: dict[str, Any] = {
-            "A": self._has("GPRSMK" if is_product else "GPRSMN"),
-            "B": self._has("GRSNK" if self.is_transposed else "GRSKN" if is_product else "GRSN"),
+            "A": self._has("GPRSTMK" if is_product else "GPRSTMN"),
+            "B": self._has("GRST" + ("NK" if self.is_transposed else "KN" if is_product else "N")),
             "A_zero": [1],
             "B_zero": by_group,
             "B_scale": by_group,
@@ -60,7 +61,7 @@ class ContractionForm(Form):
         return formulas.params_of(self.epilogues) | self.selecting(self)
 
     def indices(self) -> dict[str, str]:
-        sizes = self._has("GPMNRSK" if self.kind == "product" else "GPMNRS")
+        sizes = self._has("GPMNRSTK" if self.kind == "product" else "GPMNRST")
         return {{"M": "i", "N": "j"}.get(size, size.lower()): size for size in sizes}
 
     def joined(self, other: Form) -> Form | None:
@@ -190,9 +191,7 @@ def contraction_run(
     loops |= dict(zip("MP", reversed(shared), strict=False)) | {"N": fit.columns}
     a, first_tap = of.operands["A"], len(of.shape) - 1
     taps = [axis for axis in range(first_tap, a.rank - 1) if a.shape[axis] > 1]
-    if len(taps) > 2:
-        raise Unsupported("its window has more than two axes that cannot be joined")
-    loops |= {size: loop(a.shape[at], A=at, B=at) for size, at in zip("RS", taps, strict=False)}
+    loops |= {size: loop(a.shape[at], A=at, B=at) for size, at in zip(TAPS, taps, strict=False)}
     if of.kind == "product":
         loops["K"] = loop(a.shape[-1], A=-1, B=-2)
     if of.group:

@@ -1,17 +1,28 @@
 """ONNX's operators as terms. Each module has a table from their names to functions."""
 
 from cosmotron.models.importer.operators import (
+    convolutions,
     elementwise,
     movement,
+    pooling,
     products,
     quantizing,
     reductions,
-    windows,
+    resizing,
 )
 from cosmotron.models.importer.operators.call import Lowering
 
 OPERATORS: dict[str, Lowering] = {
     name: lowering
-    for module in (elementwise, movement, products, quantizing, reductions, windows)
+    for module in (
+        convolutions,
+        elementwise,
+        movement,
+        pooling,
+        products,
+        quantizing,
+        reductions,
+        resizing,
+    )
     for name, lowering in module.OPERATORS.items()
 }

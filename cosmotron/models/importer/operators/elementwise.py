@@ -6,7 +6,16 @@ import numpy as np
 
 from cosmotron.models.importer.graph import Unsupported, is_float
 from cosmotron.models.importer.operators.call import Call, Lowering
-from cosmotron.models.importer.terms import BOOL, FLOAT, Apply, Constant, Operand, Term, scalar_of
+from cosmotron.models.importer.terms import (
+    BOOL,
+    FLOAT,
+    Apply,
+    Constant,
+    Operand,
+    Softmax,
+    Term,
+    scalar_of,
+)
 
 _HIGHEST_POWER = 8
 """Whole powers up to this one are multiplied out."""
@@ -27,6 +36,8 @@ def square(x: Term) -> Term:
 def cast(x: Term, dtype: np.dtype) -> Term:
     if x.dtype == dtype or (is_float(x.dtype) and is_float(dtype) and dtype.itemsize > 1):
         return x
+    if dtype.kind not in "biu" and not is_float(dtype):
+        raise Unsupported(f"it casts to {dtype.name}")
     if dtype == BOOL:
         return compare("ne", x, 0)
     if is_float(x.dtype) and not is_float(dtype):
@@ -44,6 +55,13 @@ def _chain(name: str) -> Lowering:
 
 def _comparison(name: str, step: int = 1) -> Lowering:
     return lambda call: compare(name, *call.inputs[::step])
+
+
+def _where(call: Call) -> Term:
+    condition, _, otherwise = call.inputs
+    is_never = isinstance(condition, Constant) and not condition.values.any()
+    is_a_guard = isinstance(otherwise, Softmax) and otherwise.shape == call.result.shape
+    return otherwise if is_never and is_a_guard else where(*call.inputs)
 
 
 def _mul(call: Call) -> Term:
@@ -121,7 +139,7 @@ def _triangle(call: Call) -> Term:
     return where(Constant(cut(np.ones(call.x.shape[-2:], BOOL), diagonal), False), call.x, 0)
 
 
-_SAME_NAME = "Abs Add Ceil Erf Exp Floor Log Neg Reciprocal Relu Round Sigmoid Sqrt Sub Tanh Where"
+_SAME_NAME = "Abs Add Ceil Erf Exp Floor Log Neg Reciprocal Relu Round Sigmoid Sqrt Sub Tanh"
 
 OPERATORS: dict[str, Lowering] = {name: _function(name.lower()) for name in _SAME_NAME.split()} | {
     "And": _chain("min"),
@@ -158,5 +176,6 @@ OPERATORS: dict[str, Lowering] = {name: _function(name.lower()) for name in _SAM
     "Softsign": lambda call: call.x / (Apply("abs", call.x) + 1),
     "Sum": _chain("add"),
     "Trilu": _triangle,
+    "Where": _where,
     "Xor": _comparison("ne"),
 }

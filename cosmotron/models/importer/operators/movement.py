@@ -28,8 +28,8 @@ def _transpose(call: Call) -> Term:
 def _tile(call: Call) -> Term:
     pairs = list(zip(call.integers(1, "repeats"), call.x.shape, strict=True))
     apart = call.reshaped(call.x, [n for _, length in pairs for n in (1, length)])
-    repeated = views.broadcast(call.builder, apart, tuple(n for pair in pairs for n in pair))
-    return call.reshaped(repeated, call.result.shape)
+    copies = views.broadcast(call.builder, apart, tuple(n for pair in pairs for n in pair))
+    return call.reshaped(copies, call.result.shape)
 
 
 def _depth_to_space(call: Call) -> Term:
@@ -52,24 +52,37 @@ def _space_to_depth(call: Call) -> Term:
 
 def taken(builder: Builder, x: Term, axis: int, places: Array) -> Term:
     """The elements at known places along an axis, which are not negative."""
+    if isinstance(x, Constant):
+        return x.mapped(lambda values: values.take(places, axis))
     first, step = int(places[0]), int(places[1] - places[0]) if len(places) > 1 else 1
     if step > 0 and (np.diff(places) == step).all():
         return views.sliced(builder, x, axis, range(first, first + step * len(places), step))
+    times = len(places) // x.shape[axis]
+    if np.array_equal(places, np.arange(x.shape[axis]).repeat(times)):
+        return repeated(builder, x, axis, times)
     return _gathered(builder, x, axis, Constant(places, is_weight=False))
 
 
+def repeated(builder: Builder, x: Term, axis: int, times: int) -> Term:
+    """With each element along the axis so many times in a row."""
+    before, after = x.shape[: axis + 1], x.shape[axis + 1 :]
+    apart = views.reshaped(builder, x, (*before, 1, *after))
+    copies = views.broadcast(builder, apart, (*before, times, *after))
+    return views.reshaped(builder, copies, (*before[:-1], before[-1] * times, *after))
+
+
 def _gathered(builder: Builder, x: Term, axis: int, places: Term) -> Term:
-    others = x.shape[:axis] + x.shape[axis + 1 :]
-    rows = views.moved_axis(builder, x, axis, 0)
-    rows = views.reshaped(builder, rows, (x.shape[axis], math.prod(others)))
+    """The other axes keep their order in memory, and make one row."""
+    order = sorted(terms.natural_order(x), key=lambda other: other != axis)
+    x = views.transposed(builder, x, order)
+    rows = views.reshaped(builder, x, (x.shape[0], x.size // x.shape[0]))
     source = builder.placed(rows, is_matrix, format=result_format(rows, builder.floats))
-    order = builder.dense(views.reshaped(builder, places, [places.size]))
+    table = builder.dense(views.reshaped(builder, places, [places.size]))
     layout = Layout.dense((places.size, source.shape[1]))
     result = builder.memory.allocate(layout, x.dtype, source.format)
-    builder.add(gather_run(source, order, result, builder.floats))
-    return views.moved_axis(
-        builder, views.reshaped(builder, result, (places.size, *others)), 0, axis
-    )
+    builder.add(gather_run(source, table, result, builder.floats))
+    picked = views.reshaped(builder, result, (places.size, *x.shape[1:]))
+    return views.transposed(builder, picked, [order.index(other) for other in range(x.rank)])
 
 
 def is_matrix(layout: Layout) -> bool:

@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 
 from cosmotron.formats.format import FP32
+from cosmotron.models.importer import views
 from cosmotron.models.importer.builder import Builder
 from cosmotron.models.importer.graph import Quantized, Unsupported
 from cosmotron.models.importer.layouts import Layout, common_loops, joined
@@ -14,7 +15,16 @@ from cosmotron.models.importer.operators.attention import attention
 from cosmotron.models.importer.operators.call import Call, Lowering
 from cosmotron.models.importer.operators.movement import is_matrix
 from cosmotron.models.importer.operators.quantizing import Scaled, dequantized
-from cosmotron.models.importer.terms import FLOAT, INT, Constant, Contraction, Pending, Stored, Term
+from cosmotron.models.importer.terms import (
+    FLOAT,
+    INT,
+    Constant,
+    Contraction,
+    Pending,
+    Stored,
+    Term,
+    reduced,
+)
 
 
 def matmul(builder: Builder, a: Term, b: Term, bias: Term | None = None) -> Term:
@@ -96,16 +106,56 @@ def _matmul(call: Call) -> Term:
 
 def _gemm(call: Call) -> Term:
     a, b = (
-        call.transposed(term, 1, 0) if call.attribute(flag) else term
+        views.moved_axis(call.builder, term, -1, -2) if call.attribute(flag) else term
         for term, flag in zip(call.inputs, ("transA", "transB"), strict=False)
     )
-    bias = call.optional(2)
+    (a, b), bias = _as_matrices(call, a, b), call.optional(2)
     if bias is not None and call.attribute("beta", 1) != 1:
         bias = bias * call.real("beta", 1)
     if call.attribute("alpha", 1) == 1:
-        return matmul(call.builder, a, b, bias)
+        return call.reshaped(matmul(call.builder, a, b, bias), call.result.shape)
     total = matmul(call.builder, a, b) * call.real("alpha", 1)
-    return total if bias is None else total + bias
+    return call.reshaped(total if bias is None else total + bias, call.result.shape)
+
+
+def _einsum(call: Call) -> Term:
+    """One product of two operands, after sums over the axes that only one of them has."""
+    left, arrow, right = call.attribute("equation").replace(" ", "").partition("->")
+    spelt = [_spelt_out(word, x.rank) for word, x in zip(left.split(","), call.inputs, strict=True)]
+    letters = "".join(spelt)
+    if len(spelt) > 2 or any(len(set(word)) < len(word) for word in spelt):
+        raise Unsupported("it has more than two operands, or takes a diagonal")
+    once = "".join(sorted(x for x in letters if x.isalpha() and letters.count(x) == 1))
+    result = _spelt_out(right if arrow else f"...{once}", len(call.result.shape))
+    operands = zip(spelt, call.inputs, strict=True)
+    sizes = {x: n for word, term in operands for x, n in zip(word, term.shape, strict=True)}
+
+    def arranged(at: int, *groups: list[str]) -> Term:
+        """With each group of letters as one axis."""
+        x, word, kept = call.inputs[at], spelt[at], [x for group in groups for x in group]
+        if any(sizes[letter] != n for letter, n in zip(word, x.shape, strict=True)):
+            raise Unsupported("it broadcasts")
+        summed = [axis for axis, letter in enumerate(word) if letter not in kept]
+        x = call.transposed(reduced("sum", x, summed), *map(word.index, kept), *summed)
+        return call.reshaped(x, [math.prod(sizes[x] for x in group) for group in groups])
+
+    if len(spelt) == 1:
+        return arranged(0, *([letter] for letter in result))
+    a, b = spelt
+    batch = [x for x in result if x in a and x in b]
+    depth = [x for x in a if x in b and x not in result]
+    rows, columns = ([x for x in word if x in result and x not in batch] for word in spelt)
+    leading = [[letter] for letter in batch]
+    y = matmul(
+        call.builder, arranged(0, *leading, rows, depth), arranged(1, *leading, depth, columns)
+    )
+    order = [*batch, *rows, *columns]
+    return call.transposed(call.reshaped(y, [sizes[x] for x in order]), *map(order.index, result))
+
+
+def _spelt_out(word: str, rank: int) -> str:
+    """With a digit for each axis that an ellipsis stands for."""
+    return word.replace("...", "76543210"[8 - (rank - len(word) + 3) :])
 
 
 def _by_row(call: Call, term: Term | None) -> Term | None:
@@ -153,6 +203,7 @@ def _matmul_n_bits(call: Call) -> Term:
 
 
 OPERATORS: dict[str, Lowering] = {
+    "Einsum": _einsum,
     "Gemm": _gemm,
     "MatMul": _matmul,
     "MatMulInteger": _matmul_integer,

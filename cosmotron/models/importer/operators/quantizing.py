@@ -14,6 +14,7 @@ from cosmotron.models.importer.builder import Builder
 from cosmotron.models.importer.graph import Array, Quantized, Unsupported, is_float
 from cosmotron.models.importer.operators.call import Call, Lowering
 from cosmotron.models.importer.operators.elementwise import compare, where
+from cosmotron.models.importer.operators.movement import repeated
 from cosmotron.models.importer.ranges import format_of
 from cosmotron.models.importer.terms import FLOAT, INT, Apply, Constant, Term, reduced, scalar_of
 
@@ -52,10 +53,8 @@ def _spread(call: Call, position: int) -> Term | None:
         return None
     if not (block := call.attribute("block_size")):
         return call.along(term, call.axis(1) if term.size > 1 else 0)
-    axis, shape = call.axis(1), term.shape
-    apart = call.reshaped(term, (*shape[: axis + 1], 1, *shape[axis + 1 :]))
-    blocks = views.broadcast(call.builder, apart, (*shape[: axis + 1], block, *shape[axis + 1 :]))
-    each = call.reshaped(blocks, (*shape[:axis], shape[axis] * block, *shape[axis + 1 :]))
+    axis = call.axis(1)
+    each = repeated(call.builder, term, axis, block)
     return views.sliced(call.builder, each, axis, range(call.x.shape[axis]))
 
 
@@ -81,7 +80,9 @@ def _quantize_dynamically(call: Call) -> list[Term]:
     span = Apply("max", reduced("max", x, axes), 0) - low
     scale = single(where(compare("eq", span, 0), 1, Apply("div", span, 255)))
     zero = single(Apply("uint8", Apply("div", -low, scale), dtype=uint8), None)
-    return [quantized(x, scale, zero, uint8), scale, zero]
+    # A true division, since the largest element often lands exactly between two integers.
+    whole = Apply("round", Apply("div", x, scale)) + zero
+    return [Apply("uint8", whole, dtype=uint8), scale, zero]
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,6 @@ _REDUCTIONS: dict[str, Callable[[Term, Axes], Term]] = {
 
 def _reduction(name: str) -> Lowering:
     def lower(call: Call) -> Term:
-        if not call.x.size:
-            raise Unsupported("its input has no elements")
         every = [] if call.attribute("noop_with_empty_axes") else range(call.x.rank)
         result = _REDUCTIONS[name](call.x, call.integers(1, "axes") or every)
         return call.reshaped(result, call.result.shape)

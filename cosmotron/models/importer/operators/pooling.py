@@ -1,0 +1,52 @@
+"""The largest element or the mean of each window."""
+
+import math
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+
+from cosmotron.models.importer import terms, views
+from cosmotron.models.importer.graph import Array, is_float
+from cosmotron.models.importer.operators.call import Call, Lowering
+from cosmotron.models.importer.operators.quantizing import dequantized
+from cosmotron.models.importer.operators.windows import Sweep, sweeps_of, windows_on
+from cosmotron.models.importer.ranges import format_of
+from cosmotron.models.importer.terms import Constant, Contraction, Pending, Term
+
+
+def _pooled(call: Call, kind: Literal["max", "sum"], x: Term, fill: float) -> Term:
+    sweeps = [sweep.trimmed() for sweep in sweeps_of(call, call.attribute("kernel_shape"))]
+    windows = windows_on(call, x, sweeps, Constant(fill))
+    pixels, channels = windows.shape[: len(sweeps) + 1], x.shape[1]
+    of = Contraction(kind, (*pixels, 1, channels), {"A": windows}, is_image=True)
+    y = call.reshaped(Pending(of, x.dtype), (*pixels, channels))
+    return views.moved_axis(call.builder, y, -1, 1)
+
+
+def _max_pool(call: Call) -> Term:
+    """Of quantized values it compares the integers."""
+    x = call.x
+    after: list[Term] = []
+    if terms.is_operation(x, "dequantize") and (terms.scalar_of(x.operands[1]) or 0) > 0:
+        x, *after = x.operands
+    least = -math.inf if is_float(x.dtype) else format_of(x.dtype, call.builder.floats).lowest
+    most = _pooled(call, "max", x, least)
+    return dequantized(most, *after) if after else most
+
+
+def _average_pool(call: Call) -> Term:
+    def counts(sweep: Sweep) -> Array:
+        before, after = sweep.pads
+        low, high = (-before, after) if call.attribute("count_include_pad") else (0, 0)
+        starts = np.arange(sweep.places)[:, None] * sweep.stride - before
+        read = starts + np.arange(sweep.taps) * sweep.dilation
+        return ((low <= read) & (read < sweep.length + high)).sum(1)
+
+    each = map(counts, sweeps_of(call, call.attribute("kernel_shape")))
+    count = np.maximum(reduce(np.multiply.outer, each), 1)
+    share = Constant(1 / (count.max() if count.min() == count.max() else count))
+    return _pooled(call, "sum", call.x, 0) * share
+
+
+OPERATORS: dict[str, Lowering] = {"AveragePool": _average_pool, "MaxPool": _max_pool}
