@@ -33,8 +33,8 @@ def attention(builder: Builder, weights: Term, values: Term) -> Term | None:
     softmax = _without_nan_guard(weights)
     if terms.is_operation(softmax, "where") and softmax.operands[0].shape[-1:] == (1,):
         is_hidden, zero, others = softmax.operands
-        if scalar_of(zero) == 0 and (fused := attention(builder, others, values)) is not None:
-            return where(is_hidden, zero, fused)
+        if scalar_of(zero) == 0 and (rows := attention(builder, others, values)) is not None:
+            return where(is_hidden, zero, rows)
     if not isinstance(softmax, Softmax) or softmax.axes != (softmax.rank - 1,):
         return None
     scores = _scores(softmax.scores.current)
