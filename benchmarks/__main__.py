@@ -9,7 +9,7 @@ from benchmarks import common
 TOPICS = (
     *("any_kernel", "attention", "board", "cluster", "explore", "footprint", "fpga"),
     *("functions", "gemm", "hls", "int8", "memory", "mxfp8", "operators", "polybench"),
-    *("quantized", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
+    *("quantized", "ragged", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
     "units",
     "windows",
 )

@@ -12,6 +12,7 @@ import simpy
 from cosmotron.chiplets.links import Link, Watched
 from cosmotron.chiplets.record import Span
 from cosmotron.ir.network import Place
+from cosmotron.performance.extents import Extent
 from cosmotron.performance.timing import START_CYCLES
 from cosmotron.plan.commands import CommandQueue
 
@@ -23,6 +24,16 @@ class Firing(NamedTuple):
     """Each with the slot to read, and whether to release it."""
     sinks: Sequence[tuple[Link, int]]
     cycles: float
+    extent: Extent = Extent(1, 1)
+    """That of a tile that it makes or loads."""
+
+
+class Work(NamedTuple):
+    """What a unit makes of operands of some extents, with the `Timing` that they give it."""
+
+    extent: Extent
+    cycles: float
+    lead: float
 
 
 @dataclass
@@ -92,7 +103,8 @@ class Actor:
     name: str
     place: Place
     firings: Iterable[Firing]
-    lead: float = 0
+    work: Callable[[tuple[Extent, ...]], Work] | None = None
+    """Replaces the cycles and the extent of each firing, by those of its operands."""
     commands: Commands | None = None
     spans: list[Span] | None = None
     result: Callable[[int, list[Any]], Any] | None = None
@@ -114,7 +126,7 @@ class Actor:
 
     def run(self, env: simpy.Environment) -> Events:
         commands = self.commands
-        for number, (sources, sinks, cycles) in enumerate(self.firings):
+        for number, (sources, sinks, cycles, extent) in enumerate(self.firings):
             free = ready = self.end + 1
             starved_on = blocked_on = None
             if commands:
@@ -128,14 +140,17 @@ class Actor:
                     yield link.changed()
                 if time > ready:
                     ready, starved_on = time, link.name
-            start = ready
+            start, lead = ready, 0.0
+            if self.work:
+                extents = tuple([link.extent(slot) for link, slot, _ in sources])
+                extent, cycles, lead = self.work(extents)
             for link, slot in sinks:
                 while (time := link.first_room(slot)) is None:
                     yield link.changed()
-                if time - self.lead > start:
-                    start, blocked_on = time - self.lead, link.name
+                if time - lead > start:
+                    start, blocked_on = time - lead, link.name
             for link, _ in sinks if self.turn else ():
-                while (time := link.last_room()) is None:
+                while (time := link.last_room(1)) is None:
                     yield link.changed()
                 if time > start:
                     start, blocked_on = time, link.name
@@ -149,9 +164,9 @@ class Actor:
             end = start + cycles - 1
             for link, _, _ in sources:
                 link.take_first(start)
-            for link, _ in sinks:
-                link.send_first(start + self.lead)
-                end = max(end, start + link.timing.cycles - 1)
+            for link, slot in sinks:
+                link.send_first(start + lead, slot, extent)
+                end = max(end, start + link.timing.cycles * extent.moved - 1)
             released, served = self.reserve(number, start) if self.reserve else (start, start)
             end = max(end, released - 1)
             for link, _, _ in sources:
@@ -160,7 +175,7 @@ class Actor:
                 if time > end:
                     end = time
             for link, _ in sinks:
-                while (time := link.last_room()) is None:
+                while (time := link.last_room(extent.moved)) is None:
                     yield link.changed()
                 if time > end:
                     end, blocked_on = time, link.name

@@ -6,10 +6,12 @@ then waits for `changed`.
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from typing import Any
 
 import simpy
 
+from cosmotron.performance.extents import Extent
 from cosmotron.performance.timing import ChannelTiming
 
 
@@ -43,14 +45,19 @@ class Queue(Watched):
         self._first_reads: list[float] = []
         self._last_reads: list[float] = []
         self._values: dict[int, Any] = {}
+        self._extents: list[Extent] = []
+        self._starts = [0]
+        """The beats before each tile."""
 
     def _room(self, beat: int) -> float | None:
-        beats = self.timing.beats
-        tile, beat = divmod(self.tiles * beats + beat - self.timing.depth, beats)
-        if tile < 0:
+        starts = self._starts
+        beat += starts[self.tiles] - self.timing.depth
+        if beat < 0:
             return 0
+        tile = bisect_right(starts, beat) - 1
         if tile >= len(self._first_reads):
             return None
+        beat, beats = beat - starts[tile], starts[tile + 1] - starts[tile]
         first, release = self._first_reads[tile], self.timing.release
         if beat == 0 or tile == self.tiles:
             # The tile is longer than the queue, and leaves at its reader's pace as it enters.
@@ -62,10 +69,12 @@ class Queue(Watched):
     def first_room(self, slot: int) -> float | None:
         return self._room(0)
 
-    def last_room(self) -> float | None:
-        return self._room(self.timing.beats - 1)
+    def last_room(self, moved: float) -> float | None:
+        return self._room(round(self.timing.beats * moved) - 1)
 
-    def send_first(self, time: float) -> None:
+    def send_first(self, time: float, slot: int, extent: Extent) -> None:
+        self._extents.append(extent)
+        self._starts.append(self._starts[-1] + round(self.timing.beats * extent.moved))
         self._firsts.append(time + self.timing.first)
         self.notify()
 
@@ -78,6 +87,10 @@ class Queue(Watched):
     def first_arrival(self, slot: int) -> float | None:
         tile = len(self._last_reads)
         return self._firsts[tile] if tile < len(self._firsts) else None
+
+    def extent(self, slot: int) -> Extent:
+        """That of the tile whose first beat has arrived."""
+        return self._extents[len(self._last_reads)]
 
     def last_arrival(self) -> float | None:
         tile = len(self._last_reads)
@@ -102,15 +115,16 @@ class Slots(Watched):
         self.tiles = 0
         self._free: dict[int, float] = {}
         self._full: dict[int, tuple[float, Any]] = {}
+        self._extents: dict[int, Extent] = {}
 
     def first_room(self, slot: int) -> float | None:
         return None if slot in self._full else self._free.get(slot, 0)
 
-    def last_room(self) -> float:
+    def last_room(self, moved: float) -> float:
         return 0
 
-    def send_first(self, time: float) -> None:
-        """Nothing can be read yet."""
+    def send_first(self, time: float, slot: int, extent: Extent) -> None:
+        self._extents[slot] = extent
 
     def send_last(self, time: float, slot: int, value: Any) -> None:
         self._full[slot] = time + self.timing.last, value
@@ -119,6 +133,9 @@ class Slots(Watched):
 
     def first_arrival(self, slot: int) -> float | None:
         return self._full[slot][0] if slot in self._full else None
+
+    def extent(self, slot: int) -> Extent:
+        return self._extents[slot]
 
     def last_arrival(self) -> float:
         return 0

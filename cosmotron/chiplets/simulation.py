@@ -8,13 +8,13 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import simpy
 
-from cosmotron.chiplets.actors import Actor, Firing, Sequencer
+from cosmotron.chiplets.actors import Actor, Firing, Sequencer, Work
 from cosmotron.chiplets.dram import Dram, transfer
 from cosmotron.chiplets.links import Link, Queue, Slots
 from cosmotron.chiplets.record import LinkTraffic, MemoryBytes, Simulation, Span, pe_times
@@ -23,8 +23,9 @@ from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.firing import Evaluator, NetworkError
 from cosmotron.ir import network as net
 from cosmotron.ir.network import Network, Place, Process
-from cosmotron.ops.operation import Load, Store
+from cosmotron.ops.operation import Load, Source, Store
 from cosmotron.performance import timing
+from cosmotron.performance.extents import Extent, result_extent, source_counts
 from cosmotron.performance.memory import Memory
 from cosmotron.performance.steps import Steps, first_steps, sample
 from cosmotron.performance.timing import ChannelTiming, Timing
@@ -88,6 +89,7 @@ class _Builder:
         self.sinks: dict[tuple[str, Place], _Ends] = defaultdict(list)
         self.intervals = sequencer_intervals(network)
         self.timings = {p.name: timing.unit_timing(p, machine) for p in network.processes}
+        self.works = {p.name: cache(partial(_work, p, machine)) for p in network.processes}
         self.turns: dict[tuple[str, Place], Callable[..., Any]] = {}
         for pool in network.shared_pools:
             self._pool(pool)
@@ -179,9 +181,15 @@ class _Builder:
         """Adds the actors of a process, and gives the first and the last that take commands."""
         unit = self.timings[process.name]
         ports = [self._port(process, place, n, steps, unit) for n in range(len(process.inputs))]
-        actor = commanded = Actor(process.name, place, (), unit.lead, spans=self.spans)
+        actor = commanded = Actor(process.name, place, (), spans=self.spans)
         actor.turn = self.turns.get((process.name, place))
         cycles: Iterable[float] = itertools.repeat(unit.cycles)
+        extents: Iterable[Extent] = itertools.repeat(Extent(1, 1))
+        if isinstance(process.operation, Source):
+            counts = source_counts(self.network, process, steps)
+            extents = map(Extent, *(count.tolist() for count in counts))
+        elif process.output:
+            actor.work = self.works[process.name]
         taps = self._taps(process, place, steps)
         if isinstance(process.operation, Load | Store):
             engine = Engine(self.network, process, self.machine)
@@ -204,7 +212,7 @@ class _Builder:
             count = len(process.inputs)
             actor.result = lambda n, tiles: evaluator.fire(process, tiles[:count], steps.at(n))
         sources = zip(*ports, strict=False) if ports else itertools.repeat(())
-        actor.firings = map(Firing, sources, taps, cycles)
+        actor.firings = map(Firing, sources, taps, cycles, extents)
         self.actors.append(actor)
         return commanded, actor
 
@@ -254,7 +262,8 @@ class _Builder:
         beats = process.inputs[port].beats
         halves = Slots(self.env, "", ChannelTiming(beats, 2 * beats, 1, 1, beats))
         firings = (Firing((s,), ((halves, n % 2),), beats) for n, s in enumerate(sources))
-        self.actors.append(Actor(process.name, place, firings, renames=True))
+        intake = cache(lambda taken: Work(taken[0], round(beats * taken[0].moved), 0))
+        self.actors.append(Actor(process.name, place, firings, intake, renames=True))
         return ((halves, n % 2, True) for n in itertools.count())
 
     def _taps(self, process: Process, place: Place, steps: Steps) -> list[list[tuple[Link, int]]]:
@@ -272,6 +281,11 @@ class _Builder:
         for row in dict.fromkeys(rows):
             shared[row] = [(end[1], slot) for end, slot in zip(ends, row, strict=True) if slot >= 0]
         return [shared[row] for row in rows]
+
+
+def _work(process: Process, machine: Machine, operands: tuple[Extent, ...]) -> Work:
+    unit = timing.unit_timing(process, machine, operands)
+    return Work(result_extent(process, operands), unit.cycles, unit.lead)
 
 
 def _traffic(link: net.Link, tiles: int) -> LinkTraffic:

@@ -13,6 +13,11 @@ from cosmotron.poly.affine import ALWAYS, Condition, Piecewise
 ADVANCE = "if (beat.step()) at.advance(start);"
 
 
+def advance(beat: str) -> str:
+    """`ADVANCE` after a beat of a tile that may end early."""
+    return f"if (beat.step({beat}.ends_early)) at.advance(start);"
+
+
 @dataclass(frozen=True)
 class Source:
     """A stream from which a function takes an operand's tiles where `guard` holds."""
@@ -142,7 +147,8 @@ def add_buffer(region: Region, channel: Channel) -> None:
     function = Function(region, channel.receiver, places, channel.name, role=role)
     arriving = function.reads(_wire(region, links, from_buffer=False))
     leaving = function.writes(_wire(region, links, from_buffer=True))
-    kind = f"Slots<{region.spelling.stream(stored)}, {channel.buffer.slots}>"
+    short = ", /*SHORT_TILES=*/true" * (channel.sender.name in region.network.ending_early)
+    kind = f"Slots<{region.spelling.stream(stored)}, {channel.buffer.slots}{short}>"
     function.statements.append(f'{kind} slots("{region.spelling.name("slots", channel.name)}");')
     function.stack_bytes = channel.buffer.slots * (stored.beats * (4 * stored.lanes + 8) + 1)
 

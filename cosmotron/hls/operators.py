@@ -3,7 +3,7 @@
 from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import INT32, Format
 from cosmotron.hls.functions import Function, Region, block
-from cosmotron.hls.links import ADVANCE, Links, Operand
+from cosmotron.hls.links import ADVANCE, Links, Operand, advance
 from cosmotron.hls.spelling import literal
 from cosmotron.hls.wiring import Copy
 from cosmotron.ops import cost, latency
@@ -32,9 +32,9 @@ def add_operator(region: Region, copies: list[Copy]) -> None:
     function = Function(region, process, [copy.place for copy in copies])
     links = Links(function, copies)
     operands = links.operands()
-    finish = [*links.send("y", process.output), ADVANCE]
+    sends = links.send("y", process.output)
     function.statements.append(f"Position<{region.spelling.stream(process.output)}> beat;")
-    function.loop(_work(function, operands, process.output, finish))
+    function.loop(_work(function, operands, process.output, sends))
     function.statements += links.endings
 
 
@@ -47,23 +47,25 @@ def use_unit(function: Function, kind: str, operands: dict[str, Operand], work: 
     function.walk(work, "can_work")
 
 
-def _work(function: Function, operands: list[Operand], tiles: Stream, finish: list[str]) -> int:
-    """Adds the work to the loop, with `finish` for each beat `y`. Gives the pipeline's depth."""
+def _work(function: Function, operands: list[Operand], tiles: Stream, sends: list[str]) -> int:
+    """Adds the work to the loop, with `sends` for each beat `y`. Gives the pipeline's depth."""
     process, scope, format = function.process, function.scope(), tiles.tile.format
     operation, inputs, out = process.operation, process.inputs, function.spelling.stream(tiles)
     types = ", ".join([*(operand.type for operand in operands), out])
     buffers = dict(zip(("unit.a", "unit.b"), operands, strict=False))
+    ends_early = process.name in function.region.network.ending_early
+    finish = [*sends, advance("y") if ends_early else ADVANCE]
     every_cycle = [f"const {out}::Beat y = unit.work(beat);", *finish]
 
     def when(call: str) -> list[str]:
         return [f"{out}::Beat y;", *block(f"if ({call})", finish)]
 
-    def by_lane(valid: str, value: str) -> list[str]:
+    def by_lane(valid: str, value: str, then: list[str] = finish) -> list[str]:
         lines = [f"y.data[0] = {value.replace('@', '0')};"]
         if tiles.lanes > 1:
             each = ["#pragma HLS unroll", f"y.data[lane] = {value.replace('@', 'lane')};"]
             lines = block(f"for (int lane = 0; lane < {tiles.lanes}; ++lane)", each)
-        return [f"{out}::Beat y = {out}::blank({valid});", *lines, *finish]
+        return [f"{out}::Beat y = {out}::blank({valid});", *lines, *then]
 
     match operation:
         case Forward():
@@ -75,13 +77,21 @@ def _work(function: Function, operands: list[Operand], tiles: Stream, finish: li
             return cost.elementwise_pipeline(operation, inputs, tiles) - cost.block_beats(tiles)
         case Elementwise():
             names = [f"x{port}" for port in range(len(operands))]
-            reads = [
-                line
-                for x, name in zip(operands, names, strict=True)
-                for line in _shaped(x, name, tiles)
-            ]
             value = _lane(operation, [f"{name}.data[@]" for name in names], inputs[0], format)
-            function.walk(reads + by_lane(f"valid_part({', '.join(names)})", value))
+            valid = f"valid_part({', '.join(names)})"
+            tall = [name for name, x in zip(names, inputs, strict=True) if x.tile.rows > 1]
+            uneven = tall if ends_early and len(tall) > 1 else []
+            lines = []
+            for operand, name in zip(operands, names, strict=True):
+                goes_on = f"ends.goes_on({uneven.index(name)})" if name in uneven else ""
+                lines += _shaped(operand, name, tiles, goes_on)
+            if uneven:
+                function.statements.append(f"EarlyEnds<{len(uneven)}> ends;")
+                lines += block("if (ends.all_go_on())", by_lane(valid, value, sends))
+                lines.append(f"if (ends.step(beat, {', '.join(uneven)})) at.advance(start);")
+            else:
+                lines += by_lane(valid, value)
+            function.walk(lines)
             return cost.elementwise_pipeline(operation, inputs, tiles)
         case Matmul():
             plan = process.matmul_plan
@@ -89,7 +99,8 @@ def _work(function: Function, operands: list[Operand], tiles: Stream, finish: li
                 f"{products_class(cost.factors_of(inputs))}, /*GROUP=*/{operation.group},\n"
                 f"         /*TRANSPOSE_A=*/{str(operation.transpose_a).lower()}, "
                 f"/*TRANSPOSE_B=*/{str(operation.transpose_b).lower()}, "
-                f"/*BANDS=*/{plan.bands}, /*IDLE=*/{plan.idle}"
+                f"/*ADDER_LOOP=*/{plan.adder_loop},\n         "
+                f"/*PARTIALS=*/{plan.longest_band * (plan.chunks > 1)}"
             )
             use_unit(
                 function, f"Matmul<{types},\n         {settings}>", buffers, when("unit.work(y)")
@@ -126,15 +137,19 @@ def _work(function: Function, operands: list[Operand], tiles: Stream, finish: li
     return HANDING_ON
 
 
-def _shaped(operand: Operand, name: str, result: Stream) -> list[str]:
-    """Reads an operand's beat, in the shape of the result."""
+def _shaped(operand: Operand, name: str, result: Stream, goes_on: str) -> list[str]:
+    """Reads an operand's beat in the shape of the result. If it may have ended, while `goes_on`."""
     tile = operand.tiles.tile
     if (tile.rows, tile.cols) == (result.tile.rows, result.tile.cols):
-        return operand.read(name)
+        if not goes_on:
+            return operand.read(name)
+        declared = f"{operand.type}::Beat {name} = {{}};"
+        return [declared, *block(f"if ({goes_on})", operand.read_into(name))]
     function, repeater = operand.function, f"{name}_repeated"
     kind = f"Broadcast<{operand.type}, {function.spelling.stream(result)}>"
     function.statements.append(f"{kind} {repeater};")
-    due = block(f"if ({repeater}.is_due(beat))", operand.read_into(f"{repeater}.latest"))
+    is_due = " && ".join(filter(None, [goes_on, f"{repeater}.is_due(beat)"]))
+    due = block(f"if ({is_due})", operand.read_into(f"{repeater}.latest"))
     return [*due, f"const auto {name} = {repeater}.beat(beat);"]
 
 

@@ -6,7 +6,7 @@ from cosmotron.formats.format import INT32
 from cosmotron.hls.addresses import Addresses
 from cosmotron.hls.functions import Function, Region, Wire, block
 from cosmotron.hls.interface import OPEN_READS, OPEN_WRITES, Interface
-from cosmotron.hls.links import ADVANCE, Links, Operand, Source
+from cosmotron.hls.links import ADVANCE, Links, Operand, Source, advance
 from cosmotron.hls.operators import HANDING_ON, use_unit
 from cosmotron.hls.wiring import FULL_RATE, POLLED_DEPTH, Copy
 from cosmotron.ops.cost import FETCH_LATENCY
@@ -227,7 +227,7 @@ class Transfer:
         addresses = Addresses(function, array)
         cut, slot = addresses.of_tile(), addresses.slot(geometry.panel, "beat.row")
         write = f"write_piece(cut, {slot}, beat, {beat}, {function.writes(pieces)});"
-        return [*cut, write, ADVANCE], pieces
+        return [*cut, write, advance(beat)], pieces
 
     def _end_pieces(self, function: Function, pieces: Wire, geometry: Geometry) -> None:
         function.loop(geometry.address_stages)

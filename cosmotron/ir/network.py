@@ -23,7 +23,7 @@ from typing import Literal
 
 from cosmotron.ir.system import System
 from cosmotron.ops import cost
-from cosmotron.ops.operation import Matmul, Operation, Solve
+from cosmotron.ops.operation import Matmul, Operation, RowByRow, Solve
 from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
 from cosmotron.poly.affine import Affine, Condition, Piecewise
@@ -264,6 +264,19 @@ class Network:
     @property
     def shared_pools(self) -> list[Pool]:
         return [pool for pool in self.pools if pool.products[0].takes_turns]
+
+    @cached_property
+    def ending_early(self) -> frozenset[str]:
+        """The processes whose tiles may end early: products, and what takes theirs row by row."""
+        found: set[str] = set()
+        pending = [p for p in self.processes if isinstance(p.operation, Matmul)]
+        while pending:
+            process = pending.pop()
+            if process.name not in found and process.output and process.output.tile.rows > 1:
+                found.add(process.name)
+                readers = (channel.receiver for channel in self.outgoing(process))
+                pending += (p for p in readers if isinstance(p.operation, RowByRow))
+        return frozenset(found)
 
     @cached_property
     def nests(self) -> tuple[Nest, ...]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from cosmotron.formats.factors import Factors
-from cosmotron.formats.format import MX_BLOCK
+from cosmotron.formats.format import FP32, MX_BLOCK
 from cosmotron.ops.latency import (
     MX_ENCODE_LATENCY,
     PAIR_CORRECTION_LATENCY,
@@ -131,12 +134,21 @@ class Dots:
         return self.lanes > 1 and pair_fits(self.factors, dsp)
 
 
+class ProductSize(NamedTuple):
+    """How much of a product is valid."""
+
+    rows: int
+    terms: int
+    cols: int
+
+
 @dataclass(frozen=True)
 class MatmulPlan:
     """The loops of a matrix product: band of rows, chunk of the contraction, row, beat.
 
-    A band has enough beats, where the tile does, that its first partial sum has left the adder
-    when the next chunk needs it.
+    They cover only the valid part of a tile. A pass is one chunk of one band. A band takes rows
+    until its first partial sum leaves the adder in time for the next pass, and a band that runs
+    out of rows before that waits.
     """
 
     operation: Matmul
@@ -164,32 +176,66 @@ class MatmulPlan:
         return elementwise_latency("add", self.output.tile.format) + self.operation.adder_stages
 
     @property
+    def partials_latency(self) -> int:
+        """Of the queue of partial sums. Bands of several rows last under three adder loops."""
+        return fifo_latency(min(self.output.beats, max(self.output.row_beats, 3 * self.adder + 6)))
+
+    @property
     def adder_loop(self) -> int:
         """Cycles round the adder, the queue of partial sums and the register after it."""
-        return self.adder + 2 if self.chunks > 1 else 1
+        return self.adder + self.partials_latency + 1 if self.chunks > 1 else 1
 
     @property
-    def bands(self) -> int:
-        return max(1, self.output.tile.rows // _ceil(self.adder_loop, self.output.row_beats))
+    def skips_columns(self) -> bool:
+        """Whether it pays to. A row leaves whole, which takes as long as one chunk of it."""
+        return self.output.row_beats > 1 and (self.chunks > 1 or self.operation.pool is not None)
 
     @property
-    def band_rows(self) -> int:
-        """The rows in each band but the last, which also takes those left over."""
-        return self.output.tile.rows // self.bands
+    def whole(self) -> ProductSize:
+        return ProductSize(self.output.tile.rows, self.contracted, self.output.tile.cols)
 
     @property
+    def last_split(self) -> int:
+        """The last row that can end a band early, so that a whole tile never waits at its end."""
+        return self.output.tile.rows - 1 - _ceil(self.adder_loop, self.output.row_beats)
+
+    def bands(self, size: ProductSize) -> list[int]:
+        """The beats in each band."""
+        lanes = self.output.lanes
+        beats = _ceil(size.cols, lanes) if self.skips_columns else self.output.row_beats
+        rows = _ceil(self.adder_loop, beats) if self.chunks > 1 else size.rows
+        early = max(min(size.rows - 1, self.last_split + 1), 0) // rows
+        return [rows * beats] * early + [(size.rows - early * rows) * beats]
+
+    @cached_property
     def longest_band(self) -> int:
-        """The beats in the last band, which is the longest."""
-        return self.output.beats - (self.bands - 1) * self.band_rows * self.output.row_beats
+        """The most beats that a band of any tile has."""
+        cols = self.output.tile.cols
+        narrow = range(1, min(cols, self.adder_loop * self.output.lanes), self.output.lanes)
+        return max(max(self.bands(self.whole._replace(cols=n))) for n in (*narrow, cols))
 
-    @property
-    def idle(self) -> int:
-        """Cycles between two chunks, spent waiting for the adder."""
-        return max(0, self.adder_loop - self.output.beats)
+    def cycles_for(self, size: ProductSize) -> int:
+        """The cycles for which a tile holds the multipliers."""
+        return sum(self._before_last_pass(size, band) + band for band in self.bands(size))
 
-    @property
+    def lead_for(self, size: ProductSize) -> int:
+        """The cycles until the first beat of a tile's result enters the pipeline."""
+        return self._before_last_pass(size, self.bands(size)[0])
+
+    def _before_last_pass(self, size: ProductSize, band: int) -> int:
+        return (_ceil(size.terms, self.operation.group) - 1) * max(band, self.adder_loop)
+
+    @cached_property
     def cycles(self) -> int:
-        return self.chunks * self.output.beats + (self.chunks - 1) * self.idle
+        return self.cycles_for(self.whole)
+
+    @property
+    def unsigns_zeros(self) -> bool:
+        """Whether skipped chunks could matter: their +0 would take the sign off an underflow."""
+        factors = factors_of(self.inputs)
+        if self.chunks == 1 or factors.is_integer:
+            return False
+        return factors.is_scaled or factors.common.exponent_bits >= FP32.exponent_bits
 
     @property
     def fetch_latency(self) -> int:
@@ -221,7 +267,7 @@ class MatmulPlan:
     @property
     def result_depth(self) -> int:
         """In a pool, a turn starts only with room for its whole tile, beside the last one's end."""
-        flowing = result_depth(self.pipeline, self.chunks, self.longest_band)
+        flowing = result_depth(self.pipeline, self.chunks, max(self.bands(self.whole)))
         if not self.operation.pool:
             return flowing
         return self.output.beats + max(self.output.beats // 2, flowing + _ROOM_LATENCY)
@@ -229,8 +275,12 @@ class MatmulPlan:
     @property
     def latency(self) -> int:
         """Cycles from the last beat of both operands to the first beat of the result."""
-        chunk = self.band_rows * self.output.row_beats + self.idle
-        return (self.chunks - 1) * chunk + self.pipeline + fifo_latency(self.result_depth)
+        return self.lead_for(self.whole) + self.pipeline + fifo_latency(self.result_depth)
+
+
+def partials_queue(plans: Sequence[MatmulPlan]) -> tuple[int, int]:
+    """The depth and the latency of the queue that holds these products' partial sums."""
+    return max(plan.longest_band for plan in plans), min(plan.partials_latency for plan in plans)
 
 
 @dataclass(frozen=True)

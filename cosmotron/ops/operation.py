@@ -184,5 +184,7 @@ Solve = Potrf | Trsm
 MatrixOperation = Matmul | Solve
 """What a matrix unit does. Utilization counts the multipliers of these."""
 Compute = Elementwise | Reduce | Transpose | MatrixOperation
+RowByRow = Elementwise | Reduce | Forward
+"""What gives a row for each row that it takes."""
 Source = Constant | Parameter | Count | Load
 Operation = Compute | Source | Store | Forward

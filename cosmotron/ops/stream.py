@@ -13,8 +13,9 @@ def power_of_two(at_least: int) -> int:
 class Stream:
     """Tiles of one type as row-major beats of `lanes` elements. No beat holds two rows.
 
-    `lanes` is a power of two, at most `power_of_two(tile.cols)`. Every tile takes all its beats,
-    however few of its elements are valid; the others hold anything.
+    `lanes` is a power of two, at most `power_of_two(tile.cols)`. Every row takes all its beats,
+    however few of its elements are valid; the others hold anything. A tile may end after any row
+    from its last valid one on. A product's does so at once.
     """
 
     tile: TileType

@@ -316,9 +316,8 @@ def _pool(pool: Pool, dsp: DspBits | None) -> _Costs:
     yield _TURN, sum(product.takes_turns for product in pool.products)
     if adding := [plan for plan in plans if plan.chunks > 1]:
         sums, adders = adding[0].output.tile.format, max(plan.operation.lanes for plan in adding)
-        bands = [plan.longest_band for plan in adding]
         yield from [(lane("add", sums, sums), adders), (_FLIP_FLOP, 32 * adders)]
-        yield from _queue(32 * adders, max(bands), cost.fifo_latency(min(bands)))
+        yield from _queue(32 * adders, *cost.partials_queue(adding))
 
 
 def _product(operation: Matmul, inputs: tuple[Stream, ...], output: Stream) -> _Costs:

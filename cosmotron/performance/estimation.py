@@ -10,16 +10,17 @@ works once on each of the tiles that it interleaves.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cosmotron.ir.network import Nest, Network, Process
-from cosmotron.ops.operation import Load, Store
+from cosmotron.ops.operation import Load, Source, Store
 from cosmotron.performance import timing
 from cosmotron.performance.area import Resources, resources
+from cosmotron.performance.extents import Extent, operand_extents, result_extent, source_counts
 from cosmotron.performance.memory_totals import (
     Flow,
     busiest_port,
@@ -152,15 +153,33 @@ class _Model:
 
     def _work(self, nest: Nest, steps: Steps) -> np.ndarray:
         """The cycles of each shared pool, each process and the sequencer, at each step."""
+        kinds, which = self._edges(steps)
+
+        def at_steps(cycles: Callable[..., float], process: Process) -> np.ndarray:
+            operands = [kind[process.name] for kind in kinds]
+            distinct = {each: cycles(process, each) for each in set(operands)}
+            return np.array([distinct[each] for each in operands])[which]
+
         columns = [
-            sum(steps.of(p.domain & p.present) * self._unit_cycles(p) for p in own)
+            sum(steps.of(p.domain & p.present) * at_steps(self._unit_cycles, p) for p in own)
             for own in self._sharing(nest)
         ]
         columns += [
-            steps.of(p.domain & p.present) * (self._cycles(p) + self._stalls(p, steps))
+            steps.of(p.domain & p.present) * (at_steps(self._cycles, p) + self._stalls(p, steps))
             for p in self._matrix_units_first(nest)
         ]
         return np.column_stack([*columns, np.full(len(steps), self.intervals[nest.name])])
+
+    def _edges(self, steps: Steps) -> tuple[list[dict[str, tuple[Extent, ...]]], np.ndarray]:
+        """Each way in which the operands are ragged at these steps, and which one each step has."""
+        network = self.network
+        sources = [p for p in network.processes if isinstance(p.operation, Source)]
+        at = Steps(dict.fromkeys(network.order, 0) | dict(steps.values), steps.weights)
+        counts = np.array([source_counts(network, p, at) for p in sources]).T
+        distinct, which = np.unique(counts, axis=0, return_inverse=True)
+        names = [p.name for p in sources]
+        given = (dict(zip(names, map(Extent, *each), strict=True)) for each in distinct.tolist())
+        return [operand_extents(network, extents) for extents in given], which.ravel()
 
     def _stalls(self, process: Process, steps: Steps) -> np.ndarray | float:
         """The cycles that a process loses at each step by `Paths.shortcuts`.
@@ -182,14 +201,15 @@ class _Model:
                     break
         return lost
 
-    def _cycles(self, process: Process) -> float:
+    def _cycles(self, process: Process, operands: Sequence[Extent] = ()) -> float:
         """The time that a process, or its slowest outgoing channel, takes for one tile."""
         outgoing = self.network.outgoing(process)
         links = (timing.channel_timing(self.network, c, self.machine).cycles for c in outgoing)
-        return max([self._unit_cycles(process), *links])
+        moved = result_extent(process, operands).moved if operands else 1
+        return max([self._unit_cycles(process, operands), *(moved * link for link in links)])
 
-    def _unit_cycles(self, process: Process) -> float:
-        return timing.unit_timing(process, self.machine).cycles
+    def _unit_cycles(self, process: Process, operands: Sequence[Extent]) -> float:
+        return timing.unit_timing(process, self.machine, operands).cycles
 
     def _array(self) -> _Bound:
         """The time until the last PE is done. A PE's nests run one after another."""

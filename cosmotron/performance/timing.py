@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cosmotron.ir.network import Channel, Network, Process
@@ -14,10 +15,12 @@ from cosmotron.ops.operation import (
     MatrixOperation,
     Potrf,
     Reduce,
+    RowByRow,
     Transpose,
     Trsm,
 )
 from cosmotron.ops.stream import Stream
+from cosmotron.performance.extents import Extent, product_size
 from cosmotron.plan.channels import crosses, plan_channel, queue_capacity
 from cosmotron.plan.machine import Machine
 
@@ -59,9 +62,19 @@ def operator_name(process: Process) -> str:
     )
 
 
-def unit_timing(process: Process, machine: Machine) -> Timing:
-    """As in the RTL, unless the machine gives this operator other cycles."""
+def unit_timing(process: Process, machine: Machine, operands: Sequence[Extent] = ()) -> Timing:
+    """As in the RTL, unless the machine gives this operator other cycles.
+
+    Without `operands` it is that of whole tiles.
+    """
     timing = _own_timing(process)
+    if operands and isinstance(process.operation, Matmul):
+        plan, size = process.matmul_plan, product_size(process, operands)
+        timing = replace(timing, cycles=plan.cycles_for(size), lead=plan.lead_for(size))
+    elif operands and isinstance(process.operation, RowByRow):
+        pairs = zip(operands, process.inputs, strict=False)
+        moved = max((operand.moved for operand, tiles in pairs if tiles.tile.rows > 1), default=1)
+        timing = replace(timing, cycles=round(timing.cycles * moved))
     overrides: dict = machine.operator_cycles
     if isinstance(process.operation, Compute) and (cycles := overrides.get(operator_name(process))):
         return replace(timing, cycles=cycles, lead=timing.lead * cycles // timing.cycles)

@@ -11,7 +11,7 @@ def beat_layout(tiles: Stream) -> data.StructLayout:
     """One beat. Its tags are the same throughout a tile, except for `last`.
 
     `last_row` and `last_col` are the numbers of the last valid row and column, so an axis of
-    length 1 needs no bits. `last` marks the tile's final beat.
+    length 1 needs no bits. `last` marks the tile's final beat, which may come early: see `Stream`.
     """
     tile = tiles.tile
     return data.StructLayout(

@@ -139,10 +139,18 @@ class SlotBuffer(wiring.Component):
     `i`: 2, or 3 with a register behind the memory. `empty` holds when nothing is inside.
 
     An `entrance` is a FIFO of that many beats with their slots. It adds a cycle, and with it
-    `i.ready` comes straight from a register.
+    `i.ready` comes straight from a register. Only with `short_tiles` may a tile end early.
     """
 
-    def __init__(self, tiles: Stream, slots: int, latency: int = 2, entrance: int = 0) -> None:
+    def __init__(
+        self,
+        tiles: Stream,
+        slots: int,
+        latency: int = 2,
+        entrance: int = 0,
+        short_tiles: bool = False,
+    ) -> None:
+        self.short_tiles = short_tiles
         self.latency = latency
         self.entrance = entrance
         self.tiles = tiles
@@ -169,6 +177,7 @@ class SlotBuffer(wiring.Component):
         ]
         shape = f"{self.slots}_of_{tile_shape(tiles.tile)}"
         traits = [f"by{tiles.lanes}", f"latency{latency}", "queued" * bool(self.entrance)]
+        traits += ["short_tiles"] * self.short_tiles
         return Datasheet("slot_buffer", shape, lines, traits)
 
     def elaborate(self, platform: object) -> Module:
@@ -179,8 +188,13 @@ class SlotBuffer(wiring.Component):
         write, read = tiles.write_port(), tiles.read_port()
         full = Signal(self.slots)
         given, write_slot, none_waits = self._entered(m)
-        write_beat, write_ends = counter(m, "write_beat", beats, write.en)
-        read_beat, read_ends = counter(m, "read_beat", beats, read.en)
+        if self.short_tiles:
+            last = data.View(beat_layout(self.tiles), write.data).last
+            counters = self._measured(m, write.en, write_slot, last, read.en)
+            (write_beat, write_ends), (read_beat, read_ends) = counters
+        else:
+            write_beat, write_ends = counter(m, "write_beat", beats, write.en)
+            read_beat, read_ends = counter(m, "read_beat", beats, read.en)
         may_read, in_transit = _deliver(m, read.en, read.data, self.o, registered=self.latency > 2)
         m.d.comb += [
             given.ready.eq(~full.bit_select(write_slot, 1)),
@@ -212,6 +226,23 @@ class SlotBuffer(wiring.Component):
         m.d.comb += queue.i.payload.eq(both), queue.i.valid.eq(self.i.valid)
         m.d.comb += self.i.ready.eq(queue.i.ready)
         return queue.o, queue.o.payload[len(beat) :], queue.empty
+
+    def _measured(
+        self, m: Module, writes: Value, slot: Value, last: Value, reads: Value
+    ) -> list[tuple[Value, Value]]:
+        """The two counters of beats with their ends, where each slot keeps its tile's length."""
+        written, fetched = (
+            Signal(range(self.tiles.beats), name=f"{side}_beat") for side in ("write", "read")
+        )
+        m.submodules.last_beats = last_beats = _ram(len(written), self.slots)
+        write, read = last_beats.write_port(), last_beats.read_port(domain="comb")
+        m.d.comb += write.en.eq(writes), write.addr.eq(slot), write.data.eq(written)
+        m.d.comb += read.addr.eq(self.read.payload.slot)
+        counters = [(written, last), (fetched, fetched == read.data)]
+        for step, (beat, ends) in zip((writes, reads), counters, strict=True):
+            with m.If(step):
+                m.d.sync += beat.eq(Mux(ends, 0, beat + 1))
+        return counters
 
 
 class Repack(wiring.Component):

@@ -37,6 +37,11 @@ _MOST_HASTE = 4
 """Operators keep up with points that take as little as this fraction of the longest."""
 
 
+CHEAP_HEADROOM = 128
+"""Behind so many multipliers, or so many terms of a sum, wider streams add about 1.5% of logic.
+They let a product finish a ragged tile early."""
+
+
 def _pace(cycles: dict[Operator, int]) -> int:
     """The cycles of a point for the products of one pool, where its load is lightest."""
     loads = list(usual_loads(cycles))
@@ -62,6 +67,19 @@ def _first_products(nodes: list[Operator]) -> set[Operator]:
                 before[reader].add(product)
                 pending.append((reader, product))
     return {product for product in products if before[product] <= {product}}
+
+
+def _cycles_of_dependences(nodes: list[Operator]) -> list[set[Operator]]:
+    graph: nx.DiGraph = nx.DiGraph()
+    graph.add_edges_from((o.node, node) for node in nodes for o in node.operands())
+    return [group for group in nx.strongly_connected_components(graph) if len(group) > 1]
+
+
+def _accumulators(nodes: list[Operator], products: set[Operator]) -> set[Operator]:
+    """The operators on the recurrences into which these products go."""
+    loops = _cycles_of_dependences(nodes) if products else []
+    fed = (loop for loop in loops if any(o.node in products for n in loop for o in n.operands()))
+    return set().union(*fed)
 
 
 def _drain_lanes(outputs: dict[Operator, Stream], mapping: SpaceTime) -> int | None:
@@ -103,7 +121,10 @@ class RateMatch:
         for node in nodes:
             for operand in node.operands():
                 readers[operand.node].append(node)
-        self._first_products = _first_products(nodes)
+        large = {n for n, plan in plans.items() if plan.dots.multipliers >= CHEAP_HEADROOM}
+        long = {n for n, plan in plans.items() if plan.contracted >= CHEAP_HEADROOM}
+        self._fed_fast = _first_products(nodes) | large
+        self._twice_as_fast = _accumulators(nodes, long)
         self.outputs = {node: self._output(node, readers[node]) for node in nodes}
         self.drain_lanes = _drain_lanes(self.outputs, mapping)
         for node, stream in self.outputs.items():
@@ -155,11 +176,13 @@ class RateMatch:
                 return Stream(node.type, lanes)
             case Store():
                 return self.bus_wide(node.type)
-            case Load() if not self._first_products.isdisjoint(readers):
-                # Crossing the array in a fraction of a step shortens the fill at the start.
+            case Load() if not self._fed_fast.isdisjoint(readers):
+                # Crossing the array in a fraction of a step shortens the fill at the start, and
+                # lets a tile of few rows take less than a step.
                 return self._within(node.type, self.step // self.mapping.operand_rate)
         at_bus_rate = min(self.step, self.bus_wide(node.type).beats)
-        return self._within(node.type, max(self.step // node.rate, at_bus_rate))
+        rate = max(node.rate, 1 + (node in self._twice_as_fast))
+        return self._within(node.type, max(self.step // rate, at_bus_rate))
 
     def _inputs(self, node: Operator) -> tuple[Stream, ...]:
         output = self.outputs[node]
@@ -204,7 +227,5 @@ class RateMatch:
         Solves and factorizations are left out: they lie on a diagonal, not at every point.
         """
         nodes = [node for node in nodes if not isinstance(node.operation, Solve)]
-        graph: nx.DiGraph = nx.DiGraph()
-        graph.add_edges_from((o.node, node) for node in nodes for o in node.operands())
-        loops = (group for group in nx.strongly_connected_components(graph) if len(group) > 1)
+        loops = _cycles_of_dependences(nodes)
         return max((sum(self.latency[node] for node in loop) for loop in loops), default=0)

@@ -26,6 +26,7 @@ from cosmotron.plan.geometry import BLOCK_RAM_DEPTH, CYCLES_ON_THE_WAY, FAR_MEMO
 from cosmotron.plan.machine import Machine
 from cosmotron.plan.panels import MOST_PANEL_ROWS
 from cosmotron.poly.affine import Affine
+from cosmotron.schedule.rate_match import CHEAP_HEADROOM
 from cosmotron.tuning.probe import Probe
 from cosmotron.tuning.rough_windows import merged_row_cycles, strip_reads
 from cosmotron.tuning.workload import Layer
@@ -241,7 +242,7 @@ class _RoughModel:
         loads = [
             dots.built
             * sum(points.get(p.name, 0) * self._turn(p, dots) for p in dots.products)
-            * self._rows_worked(sizes, each)
+            * self._valid_share(sizes, each, dots)
             for dots in self.dots
         ]
         # A vector operator takes at most a row in a cycle.
@@ -264,8 +265,27 @@ class _RoughModel:
                 time = time + points[unit.name] * rows * (rows * cols / 2 + 30)
         return time
 
-    def _rows_worked(self, sizes: Mapping[str, int], each: Mapping[str, Any]) -> Any:
-        return 1
+    def _valid_share(self, sizes: Mapping[str, int], each: Mapping[str, Any], dots: _Dots) -> Any:
+        """The share of the busiest PE's time that remains once products skip their padding.
+
+        A tile gets no faster than its other operand comes, or than its accumulator takes it.
+        """
+        products, share = dots.products, 1.0
+        is_fed_fast = (len(self.products) == 1) | (dots.group * dots.lanes >= CHEAP_HEADROOM)
+        loading = _largest(self._shape(self._operand(p, 1))[0] for p in products) / self.step
+        rate = np.where(is_fed_fast, self.system.mapping.operand_rate, 1)
+        for size, index in {size: index for index, size in self.system.indices.items()}.items():
+            length = self._length(size)
+            left = sizes[size] - (each[index] - 1) * self.array[index] * length
+            if all(size in self.axes[p.name][0] for p in products):
+                least = np.maximum(1 / rate, loading)
+            elif all(size in self.probe.contraction(p)[0] for p in products):
+                left = np.ceil(left / dots.group) * dots.group
+                least = np.where(length >= CHEAP_HEADROOM, 0.5, 1)
+            else:
+                continue
+            share = share * (each[index] - 1 + np.clip(left / length, least, 1)) / each[index]
+        return share
 
     def _block_step_latency(self, each: Mapping[str, Any]) -> Any:
         """The least time that recurrences allow for one step on all tiles of a block.

@@ -18,7 +18,7 @@ from tests.hls.bench import STRICT, Bench
 
 WITHOUT_STATE = re.compile(r"cosmotron_(arith|functions|tables|bus)\.h")
 """Pure functions, whose arrays are wires or constant tables."""
-FIELDS = {"data", "enabled", "place"}
+FIELDS = {"data", "enabled", "place", "left", "right"}
 """Of what travels on streams."""
 
 ARRAY = re.compile(

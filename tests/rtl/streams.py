@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 from amaranth import Module, Value
@@ -90,17 +91,18 @@ def random_tiles(rng, tile, count):
     return Tiles(data, rows, cols, tile.format)
 
 
-def to_beats(tiles, stream):
-    """The beats as integers, with NaN in all padding."""
+def to_beats(tiles, stream, sent_rows=None):
+    """The beats as integers, with NaN in all padding. Each tile ends after its `sent_rows`."""
     layout, beats = beat_layout(stream), []
-    for data, rows, cols in zip(tiles.data, tiles.rows, tiles.cols, strict=True):
+    sent_rows = [stream.tile.rows] * len(tiles) if sent_rows is None else sent_rows
+    for data, rows, cols, sent in zip(tiles.data, tiles.rows, tiles.cols, sent_rows, strict=True):
         padded = np.full((stream.tile.rows, stream.row_beats * stream.lanes), np.nan, np.float32)
         padded[:rows, :cols] = data[:rows, :cols]
         if stream.tile.format.is_scaled:
             bits = np.nan_to_num(padded, nan=0xFFFF).astype(np.uint16)  # MX tiles hold words
         else:
             bits = to_bits(padded, stream.tile.format)
-        words = bits.reshape(-1, stream.lanes).tolist()
+        words = bits[:sent].reshape(-1, stream.lanes).tolist()
         tags = {"last_row": int(rows) - 1, "last_col": int(cols) - 1}
         for index, word in enumerate(words):
             beat = {"data": word, "last": index == len(words) - 1, **tags}
@@ -108,16 +110,18 @@ def to_beats(tiles, stream):
     return beats
 
 
-def assert_tiles(items, stream, expected):
+def assert_tiles(items, stream, expected, sent_rows=None):
     """The beats have the expected tags, and the expected bits in all valid elements."""
     layout, format = beat_layout(stream), stream.tile.format
-    assert len(items) == len(expected) * stream.beats
-    for index in range(len(expected)):
-        beats = [layout.from_bits(item) for item in items[index * stream.beats :][: stream.beats]]
+    sent_rows = [stream.tile.rows] * len(expected) if sent_rows is None else sent_rows
+    assert len(items) == sum(sent_rows) * stream.row_beats
+    remaining = map(layout.from_bits, items)
+    for index, sent in enumerate(sent_rows):
+        beats = list(islice(remaining, sent * stream.row_beats))
         rows, cols = expected.rows[index], expected.cols[index]
         assert {(beat.last_row + 1, beat.last_col + 1) for beat in beats} == {(rows, cols)}
-        assert [beat.last for beat in beats] == [0] * (stream.beats - 1) + [1]
+        assert [beat.last for beat in beats] == [0] * (len(beats) - 1) + [1]
         words = [[beat.data[lane] for lane in range(stream.lanes)] for beat in beats]
-        bits = np.array(words, f"uint{format.bits}").reshape(stream.tile.rows, -1)[:rows, :cols]
+        bits = np.array(words, f"uint{format.bits}").reshape(sent, -1)[:rows, :cols]
         wanted = expected.data[index, :rows, :cols]
         assert (bits == to_bits(wanted, format)).all(), (index, from_bits(bits, format), wanted)

@@ -52,22 +52,23 @@ def test_fifo_holds_its_depth(depth, latency):
     assert received.items == list(range(depth))
 
 
-def run_slots(stream, slots, latency, writes, reads, entrance=0, **patterns):
+def run_slots(stream, slots, latency, writes, reads, entrance=0, short=False, **patterns):
     """`writes` gives each tile's slot; `reads` the tile wanted, and whether for the last time."""
-    buffer = SlotBuffer(stream, slots, latency, entrance)
-    beats = to_beats(random_tiles(np.random.default_rng(0), stream.tile, len(writes)), stream)
-    width = beat_layout(stream).size
-    given = [beat | writes[n // stream.beats] << width for n, beat in enumerate(beats)]
+    buffer = SlotBuffer(stream, slots, latency, entrance, short)
+    tiles = random_tiles(np.random.default_rng(0), stream.tile, len(writes))
+    rows = tiles.rows if short else np.full(len(tiles), stream.tile.rows)
+    remaining, width = iter(to_beats(tiles, stream, rows)), beat_layout(stream).size
+    beats = [[next(remaining) for _ in range(count * stream.row_beats)] for count in rows]
+    given = [beat | slot << width for slot, own in zip(writes, beats, strict=True) for beat in own]
     command = buffer.read.payload.shape()
     commands = [command.const({"slot": writes[t], "release": r}).as_bits() for t, r in reads]
     sources = [
         (buffer.i, given, Cat(buffer.i.payload, buffer.write_slot)),
         (buffer.read, commands),
     ]
-    received = exchange(buffer, sources, buffer.o, len(reads) * stream.beats, **patterns)
-    assert received.items == [
-        beats[tile * stream.beats + beat] for tile, _ in reads for beat in range(stream.beats)
-    ]
+    expected = [beat for tile, _ in reads for beat in beats[tile]]
+    received = exchange(buffer, sources, buffer.o, len(expected), **patterns)
+    assert received.items == expected
     return received
 
 
@@ -82,8 +83,10 @@ def test_slot_buffer_rereads_out_of_order(stream, slots, latency, entrance):
         order = rng.sample(range(first, first + slots), slots)
         order = rng.choices(order, k=slots) + order
         reads += [(tile, tile not in order[n + 1 :]) for n, tile in enumerate(order)]
-    writes = [tile % slots for tile in range(6 * slots)]
-    run_slots(stream, slots, latency, writes, reads, entrance, offer=at_random, accept=at_random(7))
+    writes, short = [tile % slots for tile in range(6 * slots)], slots > 1
+    run_slots(
+        stream, slots, latency, writes, reads, entrance, short, offer=at_random, accept=at_random(7)
+    )
 
 
 @pytest.mark.parametrize("stream", SLOT_STREAMS, ids=str)

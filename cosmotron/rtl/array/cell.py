@@ -182,8 +182,9 @@ class _CellBuilder:
         if channel.buffer is None:
             store: Fifo | SlotBuffer = shared(Fifo, beat_layout(tiles).size, depth, latency)
         else:
+            short_tiles = channel.sender.name in self.network.ending_early
             entrance = plan.buffer_entrance.depth if plan.buffer_entrance else 0
-            store = shared(SlotBuffer, tiles, channel.buffer.slots, latency, entrance)
+            store = shared(SlotBuffer, tiles, channel.buffer.slots, latency, entrance, short_tiles)
             command, commands = self._commands(
                 channel.receiver, f"read_{channel.name}", store.read.p.shape(), channel.receive
             )

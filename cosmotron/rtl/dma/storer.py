@@ -116,14 +116,19 @@ class Storer(wiring.Component):
     ) -> tuple[_Beat, Value]:
         """The next beat to gather, and whether it ends its tile. `number` follows its line."""
         geometry, row, tile = self.geometry, rows.p, self.i.p
-        lanes, given = geometry.stream.lanes, rows.valid & self.i.valid
+        # The rows after a tile's early end pass without beats.
+        ended = Signal(int(geometry.stream.tile.rows > 1), name="ended_early")
+        lanes, given = geometry.stream.lanes, rows.valid & (self.i.valid | ended.any())
         slicer = Slicer(m, geometry, row.span, advance & given)
-        m.d.comb += self.i.ready.eq(advance & rows.valid)
-        m.d.comb += rows.ready.eq(advance & self.i.valid & slicer.row_ends)
+        m.d.comb += self.i.ready.eq(advance & rows.valid & ~ended.any())
+        m.d.comb += rows.ready.eq(advance & (self.i.valid | ended.any()) & slicer.row_ends)
+        with m.If(advance & given & slicer.row_ends):
+            m.d.sync += ended.eq((ended.any() | tile.last) & ~row.span.last)
 
         stage = PipelineStage(m, "sliced", advance, given)
         valid = valid_lanes(m, slicer.beat, lanes, tile.last_col)
-        cut = slicer.hold(stage, Mux(given & (row.index <= tile.last_row), valid, 0))
+        in_tile = given & ~ended.any() & (row.index <= tile.last_row)
+        cut = slicer.hold(stage, Mux(in_tile, valid, 0))
         # Each lane's bit of the mask turns with it.
         words = split(stage.hold("data", tile.data.as_value()), lanes)
         words = [Cat(word, bit) for word, bit in zip(words, cut.mask, strict=True)]

@@ -66,12 +66,18 @@ class BeatCounter:
     """Counts through the beats of a tile, one in each cycle where `step` holds.
 
     `row` and `beat` are the position. `row_ends` and `tile_ends` hold at the last beat of each.
+    For a tile that may end early, `last` tells when it does.
     """
 
-    def __init__(self, m: Module, tiles: Stream, step: Value) -> None:
+    def __init__(self, m: Module, tiles: Stream, step: Value, last: Value | None = None) -> None:
         self.beat, self.row_ends = counter(m, "beat", tiles.row_beats, step)
-        self.row, last_row = counter(m, "row", tiles.tile.rows, step & self.row_ends)
-        self.tile_ends = self.row_ends & last_row
+        if last is None or tiles.tile.rows == 1:
+            self.row, last_row = counter(m, "row", tiles.tile.rows, step & self.row_ends)
+            self.tile_ends = self.row_ends & last_row
+            return
+        self.row, self.tile_ends = Signal(range(tiles.tile.rows), name="row"), last
+        with m.If(step & self.row_ends):
+            m.d.sync += self.row.eq(Mux(last, 0, self.row + 1))
 
 
 class _Pointer:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from cosmotron.formats.packing import to_bits
-from cosmotron.ops.cost import Dots, MatmulPlan, fifo_latency
+from cosmotron.ops.cost import Dots, MatmulPlan, partials_queue
 from cosmotron.ops.pairing import DspBits
 from cosmotron.rtl.arith.choice import dot_for, lane_for
 from cosmotron.rtl.arith.paired import paired_dots
@@ -59,10 +59,10 @@ def accumulated(
     In the cycle of its issue, a chunk `resumes` a sum unless it is the first, and `continues` it
     unless it is the last.
     """
-    plan, bands = plans[0], [each.longest_band for each in plans]
+    plan = plans[0]
     sums = sums[: max(each.operation.lanes for each in plans)]
     width, format = SUM_BITS * len(sums), plan.output.tile.format
-    m.submodules.partials = partials = shared(Fifo, width, max(bands), fifo_latency(min(bands)))
+    m.submodules.partials = partials = shared(Fifo, width, *partials_queue(plans))
     earlier = Signal(width, reset_less=True)
     # Only a negative zero changes nothing when added, not even the sign of a zero.
     nothing = Const(int(to_bits(-0.0, format)), SUM_BITS).replicate(len(sums))

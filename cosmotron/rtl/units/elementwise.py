@@ -11,8 +11,8 @@ from cosmotron.ops.operation import Elementwise
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.arith.choice import converter_for, lane_for
 from cosmotron.rtl.beats import beat_layout
-from cosmotron.rtl.indexing import delayed, smallest
-from cosmotron.rtl.units.base import BeatCounter, ResultFifo, Unit
+from cosmotron.rtl.indexing import counter, delayed, smallest
+from cosmotron.rtl.units.base import ResultFifo, Unit
 from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
@@ -21,7 +21,8 @@ class ElementwiseUnit(Unit):
     """Applies an operator to each element, with broadcasting. It gives a beat a cycle.
 
     An operand has the output's lanes, or one column. One with a single row is taken during the
-    output's first row, and replayed for the others.
+    output's first row, and replayed for the others. The result ends with the first operand that
+    does, and the further rows of the others are dropped.
     """
 
     def __init__(self, operation: Elementwise, inputs: tuple[Stream, ...], output: Stream) -> None:
@@ -49,20 +50,29 @@ class ElementwiseUnit(Unit):
         m.submodules.result_fifo = fifo = shared(ResultFifo, self.output, depth, INTAKE_LATENCY)
         issue = Signal()
         m.d.comb += issue.eq(fifo.claim.valid & fifo.claim.ready)
-        position = BeatCounter(m, self.output, issue)
+        beat, row_ends = counter(m, "beat", self.output.row_beats, issue)
+        pairs = list(zip(self.inputs, self.operands, strict=True))
+        ends = [port.payload.last for tiles, port in pairs if tiles.tile.rows > 1]
+        last_row = Cat(ends).any() if ends else counter(m, "row", tile.rows, issue & row_ends)[1]
+        tile_ends = row_ends & last_row
 
         first_row = Signal(init=1)
-        with m.If(issue & position.row_ends):
-            m.d.sync += first_row.eq(position.tile_ends)
+        with m.If(issue & row_ends):
+            m.d.sync += first_row.eq(last_row)
 
         beats, present = [], []
-        for index, (tiles, port) in enumerate(zip(self.inputs, self.operands, strict=True)):
+        for index, (tiles, port) in enumerate(pairs):
             replays = tiles.tile.rows < tile.rows
             fresh = first_row if replays else Const(1)
-            used_up = position.row_ends if tiles.tile.cols == 1 else Const(1)
-            m.d.comb += port.ready.eq(issue & fresh & used_up)
-            present.append(port.valid | ~fresh)
-            beats.append(self._intake(m, index, fresh if replays else None, position.beat))
+            used_up = row_ends if tiles.tile.cols == 1 else Const(1)
+            drops: Value = Const(0)
+            if tiles.tile.rows > 1 and len(ends) > 1:
+                drops = Signal(name=f"drops{index}")
+                with m.If(Mux(drops, port.valid, issue & tile_ends)):
+                    m.d.sync += drops.eq(~port.payload.last)
+            m.d.comb += port.ready.eq(issue & fresh & used_up | drops)
+            present.append(port.valid & ~drops | ~fresh)
+            beats.append(self._intake(m, index, fresh if replays else None, beat))
 
         rows = [b.last_row for b, s in zip(beats, self.inputs, strict=True) if s.tile.rows > 1]
         cols = [b.last_col for b, s in zip(beats, self.inputs, strict=True) if s.tile.cols > 1]
@@ -70,7 +80,7 @@ class ElementwiseUnit(Unit):
             fifo.claim.valid.eq(Cat(present).all()),
             fifo.claim.payload.last_row.eq(smallest(*rows) if rows else tile.rows - 1),
             fifo.claim.payload.last_col.eq(smallest(*cols) if cols else tile.cols - 1),
-            fifo.claim.payload.last.eq(delayed(m, position.tile_ends, INTAKE_LATENCY, "ends")),
+            fifo.claim.payload.last.eq(delayed(m, tile_ends, INTAKE_LATENCY, "ends")),
             fifo.result_valid.eq(delayed(m, issue, pipeline, "issued", control=True)),
         ]
 

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
@@ -10,10 +10,11 @@ from cosmotron.ops.cost import MatmulPlan, factors_of
 from cosmotron.ops.operation import Matmul
 from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
-from cosmotron.rtl.indexing import counter, delayed, smallest, valid_lanes
+from cosmotron.rtl.indexing import delayed, smallest, valid_lanes
 from cosmotron.rtl.units.banks import exchanged
 from cosmotron.rtl.units.base import ResultFifo, Unit
-from cosmotron.rtl.units.dots import accumulated, describe_dots, dot_products, masked
+from cosmotron.rtl.units.dots import SUM_BITS, accumulated, describe_dots, dot_products, masked
+from cosmotron.rtl.units.matmul_loops import MatmulLoops, pad_rows
 from cosmotron.rtl.units.pool import turn_signature
 from cosmotron.rtl.units.tile_buffer import TileBuffer
 from cosmotron.rtl.verilog.datasheet import Datasheet
@@ -28,42 +29,12 @@ _Links = tuple[Value, Value]
 """Whether a chunk resumes a sum, and whether another continues it."""
 
 
-class _Loops:
-    """The counters of a `MatmulPlan`, which move on in each cycle where `step` holds."""
-
-    def __init__(self, m: Module, plan: MatmulPlan, step: Value) -> None:
-        rows = plan.output.tile.rows
-        self.beat, row_ends = counter(m, "beat", plan.output.row_beats, step)
-        self.band_ends = Signal()
-        self.chunk, self.last_chunk = counter(m, "chunk", plan.chunks, step & self.band_ends)
-        if plan.chunks == 1 or plan.bands == 1:
-            self.row, last_row = counter(m, "row", rows, step & row_ends)
-            m.d.comb += self.band_ends.eq(row_ends & last_row)
-        else:
-            self.row, band_start = Signal(range(rows), name="row"), Signal(range(rows))
-            band_last = Signal(range(rows), init=plan.band_rows - 1)
-            last_row = self.row == rows - 1
-            m.d.comb += self.band_ends.eq(row_ends & (self.row == band_last))
-            with m.If(step & self.band_ends & ~self.last_chunk):
-                m.d.sync += self.row.eq(band_start)
-            with m.Elif(step & self.band_ends & last_row):
-                m.d.sync += self.row.eq(0), band_start.eq(0), band_last.eq(band_last.init)
-            with m.Elif(step & row_ends):
-                m.d.sync += self.row.eq(self.row + 1)
-                with m.If(self.band_ends):
-                    final = band_start == (plan.bands - 2) * plan.band_rows
-                    m.d.sync += [
-                        band_start.eq(self.row + 1),
-                        band_last.eq(Mux(final, rows - 1, band_last + plan.band_rows)),
-                    ]
-        self.tile_ends = self.band_ends & self.last_chunk & last_row
-
-
 class MatmulUnit(Unit):
     """Multiplies two tiles as matrices, with `group * lanes` products a cycle.
 
     Each cycle multiplies a chunk of one row of `a` into `lanes` columns of `b`. The chunks of a
-    beat are added in order, while the other beats of its band keep the adders busy.
+    beat are added in order, while the other beats of its band keep the adders busy. Rows, beats
+    and chunks without a valid element are skipped, and a result ends with its last valid row.
 
     A product in a pool has no arithmetic of its own: `turn` leads to a `MultiplierPool`.
     """
@@ -97,7 +68,6 @@ class MatmulUnit(Unit):
         operation, plan = self.operation, self.plan
         group, lanes = operation.group, operation.lanes
         issue = Signal()
-        loops = _Loops(m, plan, issue)
         a = _Operand(m, "a", self.inputs[0], 1, group, by_rows=not operation.transpose_a)
         b = _Operand(
             m,
@@ -108,6 +78,7 @@ class MatmulUnit(Unit):
             by_rows=operation.transpose_b,
             skewed=plan.skew > 1,
         )
+        loops = MatmulLoops(m, plan, issue, a.last_line, (a.last_term, b.last_term), b.last_line)
         for operand, port, line in zip((a, b), self.operands, (loops.row, loops.beat), strict=True):
             wiring.connect(m, wiring.flipped(port), operand.buffer.i)
             m.d.comb += [
@@ -118,11 +89,14 @@ class MatmulUnit(Unit):
             ]
 
         m.submodules.result_fifo = fifo = shared(ResultFifo, self.output, plan.result_depth)
-        wiring.connect(m, fifo.o, wiring.flipped(self.o))
+        if plan.skips_columns:
+            pad_rows(m, self.output, fifo.o, self.o)
+        else:
+            wiring.connect(m, fifo.o, wiring.flipped(self.o))
         may_work = a.buffer.valid & b.buffer.valid
         if operation.pool:
-            may_work = self._has_turn(m, may_work, issue & loops.tile_ends)
-        can_issue = may_work & self._adder_ready(m, issue, loops)
+            may_work = self._has_turn(m, may_work, issue & loops.tile_ends, fifo)
+        can_issue = may_work & ~loops.waits
         finishing = issue & loops.last_chunk
         m.d.comb += [
             issue.eq(can_issue & (fifo.claim.ready | ~loops.last_chunk)),
@@ -141,7 +115,8 @@ class MatmulUnit(Unit):
         columns = [b.terms(lane) for lane in range(lanes)]
         links = issue & (loops.chunk != 0), issue & ~loops.last_chunk
         multiply = self._in_pool if operation.pool else self._in_place
-        m.d.comb += fifo.result.eq(multiply(m, row, columns, padding, links))
+        sums = multiply(m, row, columns, padding, links)
+        m.d.comb += fifo.result.eq(self._as_if_padded(m, sums, loops.chunk))
         return m
 
     def _in_place(
@@ -163,27 +138,24 @@ class MatmulUnit(Unit):
         m.d.comb += turn.padding.eq(padding), Cat(turn.resumes, turn.continues).eq(Cat(links))
         return turn.sums
 
-    def _has_turn(self, m: Module, has_operands: Value, finishes: Value) -> Value:
+    def _has_turn(self, m: Module, has_operands: Value, finishes: Value, fifo: ResultFifo) -> Value:
         """Asks for the pool only with room for a whole result, so that no reader can hold it up."""
         beats, depth, turn = self.output.beats, self.plan.result_depth, self.turn
-        # A tile's places are counted as taken at its end, and by then some are free again.
-        places, fits_tile = Signal(range(depth + beats + 1), init=depth), Signal(init=1)
-        m.d.sync += [
-            places.eq(Mux(finishes, places - beats, places) + (self.o.valid & self.o.ready)),
-            fits_tile.eq(Mux(finishes, places >= 2 * beats, places >= beats)),
-        ]
+        places, fits_tile = Signal(range(depth + 1), init=depth), Signal(init=1)
+        claims, leaves = fifo.claim.valid, fifo.o.valid & fifo.o.ready
+        with m.If(claims != leaves):
+            m.d.sync += places.eq(Mux(claims, places - 1, places + 1))
+        m.d.sync += fits_tile.eq(Mux(finishes, places > beats, fits_tile | (places >= beats)))
         m.d.comb += turn.request.eq(has_operands & fits_tile), turn.finishes.eq(finishes)
         return turn.request & turn.grant
 
-    def _adder_ready(self, m: Module, issue: Value, loops: _Loops) -> Value:
-        if not self.plan.idle:
-            return Const(1)
-        wait = Signal(range(self.plan.idle + 1))
-        with m.If(issue & loops.band_ends & ~loops.last_chunk):
-            m.d.sync += wait.eq(self.plan.idle)
-        with m.Elif(wait != 0):
-            m.d.sync += wait.eq(wait - 1)
-        return wait == 0
+    def _as_if_padded(self, m: Module, sums: Value, chunk: Value) -> Value:
+        """The sums as they would be had every chunk after this one added its +0."""
+        if not self.plan.unsigns_zeros:
+            return sums
+        skipped = delayed(m, chunk != self.plan.chunks - 1, self.plan.pipeline, "skipped")
+        words = (sums[start : start + SUM_BITS] for start in range(0, len(sums), SUM_BITS))
+        return Cat(Cat(x[:-1], x[-1] & (x[:-1].any() | ~skipped)) for x in words)
 
 
 class _Operand:

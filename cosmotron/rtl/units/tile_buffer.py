@@ -82,7 +82,7 @@ class TileBuffer(wiring.Component):
             return m
         taken = Signal()
         m.d.comb += taken.eq(self.i.valid & self.i.ready)
-        place = BeatCounter(m, self.tiles, taken)
+        place = BeatCounter(m, self.tiles, taken, self.i.payload.last)
         tags = Cat(self.i.payload.last_row, self.i.payload.last_col)
         m.submodules.whole = whole = Fifo(len(tags), 2)
         write_slot = Signal()

@@ -6,10 +6,11 @@
 
 namespace cosmotron {
 
-// The last valid row and column of a tile.
+// The last valid row and column of a tile, and whether the tile ends early, with the present row.
 struct Valid {
   int last_row;
   int last_col;
+  bool ends_early;
 };
 
 // Tiles of one padded shape, as row-major beats of LANES elements. No beat holds two rows.
@@ -29,13 +30,15 @@ struct Tiles {
     Word data[LANES];
     Below<ROWS> last_row;
     Below<COLS> last_col;
+    bool ends_early;
   };
 
-  static Beat blank(Valid valid = {ROWS - 1, COLS - 1}) {
+  static Beat blank(Valid valid = {ROWS - 1, COLS - 1, false}) {
 #pragma HLS inline
     Beat beat = {};
     beat.last_row = valid.last_row;
     beat.last_col = valid.last_col;
+    beat.ends_early = valid.ends_early;
     return beat;
   }
 };
@@ -44,7 +47,8 @@ struct Tiles {
 template <class... Beats>
 Valid valid_part(const Beats&... beats) {
 #pragma HLS inline
-  return {int(least(beats.last_row...)), int(least(beats.last_col...))};
+  const bool all_go_on = least(!beats.ends_early...);
+  return {int(least(beats.last_row...)), int(least(beats.last_col...)), !all_go_on};
 }
 
 // Counts through the beats of a tile.
@@ -58,7 +62,13 @@ struct Position {
   bool ends_tile() const { return ends_row() && row == Shape::ROWS - 1; }
 
   // Gives whether the tile has ended.
-  bool step() { return part.step() && row.step(); }
+  bool step(bool ends_early = false) {
+#pragma HLS inline
+    if (!part.step()) return false;
+    if (!ends_early) return row.step();
+    row.set(0);
+    return true;
+  }
 };
 
 // Gathers a process's beats into a channel's, which are wider.
@@ -78,6 +88,7 @@ class Pack {
     }
     wide.last_row = beat.last_row;
     wide.last_col = beat.last_col;
+    wide.ends_early = beat.ends_early;
     return part.step() || first + Narrow::LANES == Wide::LANES;
   }
 

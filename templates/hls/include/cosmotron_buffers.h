@@ -49,8 +49,8 @@ class PingPong {
 #pragma HLS unroll
       set(intake.row, intake.col(lane), beat.data[lane]);
     }
-    if (!intake.step()) return false;
-    close(valid_part(beat));
+    if (!intake.step(beat.ends_early)) return false;
+    close(beat.last_row, beat.last_col);
     return true;
   }
 
@@ -61,9 +61,9 @@ class PingPong {
     cells[halves.filling * HALF + (TURNED ? col : row)][TURNED ? row : col] = element;
   }
 
-  void close(Valid valid) {
+  void close(int last_row, int last_col) {
 #pragma HLS inline
-    tags[halves.filling] = TURNED ? Valid{valid.last_col, valid.last_row} : valid;
+    tags[halves.filling] = {TURNED ? last_col : last_row, TURNED ? last_row : last_col, false};
     halves.fill();
   }
 
@@ -90,8 +90,9 @@ struct SlotBeat {
   bool ends;
 };
 
-// Slots of one tile each, which are read any number of times and in any order.
-template <class Stored, int SLOTS>
+// Slots of one tile each, which are read any number of times and in any order. Only with
+// SHORT_TILES may a tile end early.
+template <class Stored, int SLOTS, bool SHORT_TILES = false>
 class Slots {
  public:
   bool sender_has_ended = false;
@@ -100,6 +101,7 @@ class Slots {
 #pragma HLS inline
 #pragma HLS aggregate variable=beats
 #pragma HLS array_partition variable=full complete
+#pragma HLS array_partition variable=last_rows complete
   }
 
   // Takes the next beat, if it has come and its slot is free.
@@ -112,8 +114,9 @@ class Slots {
       COSMOTRON_EXPECT(next.slot < SLOTS, name, "is written outside its slots");
     }
     if (!is_waiting || full[next.slot]) return;
-    beats[next.slot * Stored::BEATS + written] = next.beat;
-    full[next.slot] = written.step();
+    beats[address(next.slot, written)] = next.beat;
+    if (SHORT_TILES) last_rows[next.slot] = written.row;
+    full[next.slot] = written.step(next.beat.ends_early);
     is_waiting = false;
   }
 
@@ -126,8 +129,8 @@ class Slots {
   // Sends a slot's next beat, and gives whether that was its last.
   bool send(Index slot, bool releases, hls::stream<typename Stored::Beat>& leaving) {
 #pragma HLS inline
-    leaving.write(beats[slot * Stored::BEATS + sent]);
-    const bool is_last = sent.step();
+    leaving.write(beats[address(slot, sent)]);
+    const bool is_last = sent.step(SHORT_TILES && sent.row == last_rows[slot]);
     if (is_last && releases) full[slot] = false;
     return is_last;
   }
@@ -144,7 +147,12 @@ class Slots {
   bool full[SLOTS] = {};
   SlotBeat<Stored> next = {};
   bool is_waiting = false;
-  Counter<Stored::BEATS> written, sent;
+  Below<Stored::ROWS> last_rows[SHORT_TILES ? SLOTS : 1] = {};
+  Position<Stored> written, sent;
+
+  static Index address(Index slot, const Position<Stored>& at) {
+    return (slot * Stored::ROWS + at.row) * Stored::ROW_BEATS + at.part;
+  }
 };
 
 }  // namespace cosmotron

@@ -244,7 +244,7 @@ void cut_beats(uint32_t pad, hls::stream<Row<Out>>& rows, hls::stream<typename O
     const uint32_t last = row.start + (end - 1) * STEP;
     if (begin < end && int32_t(arrived - last) <= 0) continue;
     if (begin < end) ring.open(row.start + begin * STEP, last);
-    typename Out::Beat beat = Out::blank(valid_part(row));
+    typename Out::Beat beat = Out::blank({row.last_row, row.last_col, false});
     for (int lane = 0; lane < Out::LANES; ++lane) {
 #pragma HLS unroll
       const int col = first_col + lane;

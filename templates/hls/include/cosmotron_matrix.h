@@ -26,91 +26,157 @@ struct Transpose {
   }
 };
 
-// `a @ b` with GROUP multipliers for each lane of the result. Each GROUP products are rounded once,
-// and the sums of these chunks are added in order.
+// One cycle's work for LANES dot products of GROUP terms.
+template <class WordA, class WordB, int GROUP, int LANES>
+struct DotStep {
+  WordA left[GROUP];
+  WordB right[LANES][GROUP];
+  Valid valid;
+  uint16_t kept;     // the place of its partial sums
+  bool resumes;      // Its sums are added to those there,
+  bool adds_zero;    // or to the +0 of the chunks that are skipped.
+  bool continues;    // They go back there,
+  bool finishes;     // or they are a beat of the result. With neither, the cycle is idle.
+};
+
+// The operands and the loops of `a @ b`: band of rows, chunk of GROUP terms, row, beat. They cover
+// only the valid part of a tile, but the last chunk also gives the beats that pad a row.
 //
-// The loops are: band of rows, chunk, row, beat. A band's beats, and IDLE cycles where a whole tile
-// has too few, lie between two additions to one element.
-template <class A, class B, class Out, class Products, int GROUP, bool TRANSPOSE_A,
-          bool TRANSPOSE_B, int BANDS, int IDLE>
-class Matmul {
+// A band takes rows until it has ADDER_LOOP beats, or else waits: that many cycles lie between two
+// additions to one element.
+template <class A, class B, class Out, int GROUP, bool TRANSPOSE_A, bool TRANSPOSE_B,
+          int ADDER_LOOP>
+class MatmulLoops {
   static constexpr int LANES = Out::LANES;
+  static constexpr int CHUNKS = divide_up(TRANSPOSE_A ? A::ROWS : A::COLS, GROUP);
 
  public:
   // Both operands are held with the contracted axis last.
   PingPong<A, TRANSPOSE_A, 1, GROUP> a;
   PingPong<B, !TRANSPOSE_B, LANES, GROUP> b;
 
-  Matmul() {
+  bool can_work() const { return a.has_tile() && b.has_tile(); }
+
+  template <class Step>
+  Step next() {
+#pragma HLS inline
+    Step step = {};
+#pragma HLS array_partition variable=step.left complete
+#pragma HLS array_partition variable=step.right complete dim=0
+    if (waits) return end_pass_if(is_long()), step;
+    const int last_term = least(a.valid().last_col, b.valid().last_col);
+    const bool is_padding = CHUNKS > 1 && part * LANES > b.valid().last_row;
+    step.valid = {a.valid().last_row, b.valid().last_row, row == a.valid().last_row};
+    step.finishes = chunk == last_term / GROUP;
+    step.continues = !step.finishes;
+    step.resumes = chunk != 0 && !is_padding;
+    step.adds_zero = last_term / GROUP != CHUNKS - 1;
+    step.kept = kept;
+    // Both operands are masked, since zero times a NaN in the padding is NaN.
+    for (int term = 0; term < GROUP; ++term) {
+#pragma HLS unroll
+      const int col = chunk * GROUP + term;
+      if (col > last_term) continue;
+      step.left[term] = a.at(row, col);
+      for (int lane = 0; lane < LANES; ++lane) {
+#pragma HLS unroll
+        step.right[lane][term] = b.at(part * LANES + lane, col);
+      }
+    }
+    advance(step.finishes);
+    return step;
+  }
+
+ private:
+  // The last row that can end a band early, so that a whole tile never waits at its end.
+  static constexpr int LAST_SPLIT = Out::ROWS - 1 - divide_up(ADDER_LOOP, Out::ROW_BEATS);
+
+  Counter<Out::ROWS> band_start, row;
+  Counter<CHUNKS> chunk;
+  Counter<Out::ROW_BEATS> part;
+  Counter<Out::ROW_BEATS + 3 * ADDER_LOOP> kept;  // the cycles of this pass, without padding
+  bool waits = false;
+
+  bool is_long() const { return kept >= ADDER_LOOP - 1; }
+
+  void end_pass_if(bool ends) {
+#pragma HLS inline
+    kept.set(ends ? 0 : kept + 1);
+    waits = !ends;
+  }
+
+  void advance(bool finishes) {
+#pragma HLS inline
+    const bool last_valid = part >= b.valid().last_row / LANES;
+    const bool row_ends = finishes ? part == Out::ROW_BEATS - 1 : last_valid;
+    const bool in_last_row = row == a.valid().last_row;
+    part.set(row_ends ? 0 : part + 1);
+    if (!row_ends) return kept.set(kept + !last_valid);
+    if (!in_last_row && !(is_long() && row <= LAST_SPLIT)) {
+      return kept.set(kept + 1), row.set(row + 1);
+    }
+    if (finishes) band_start.set(in_last_row ? 0 : row + 1);
+    row.set(band_start);
+    chunk.set(finishes ? 0 : chunk + 1);
+    end_pass_if(finishes || is_long());
+    if (finishes && in_last_row) a.release(), b.release();
+  }
+};
+
+// LANES dot products of GROUP terms, each rounded once, and the adders that join their chunks in
+// order. There is room for PARTIALS beats of partial sums, and with 0 there are no adders.
+template <class Products, int GROUP, int LANES, int PARTIALS, int ADDER_LOOP>
+class Dots {
+ public:
+  Dots() {
 #pragma HLS inline
 #pragma HLS array_partition variable=partials cyclic factor=LANES dim=2
 #pragma HLS bind_storage variable=partials type=ram_s2p
   }
 
-  bool can_work() const { return a.has_tile() && b.has_tile(); }
-
-  // Gives whether `result` is the next beat of the product.
-  bool work(typename Out::Beat& result) {
+  // The step's partial sums lie from `first` on.
+  template <class Step>
+  void work(const Step& step, int first, uint32_t (&totals)[LANES]) {
 #pragma HLS inline
-#pragma HLS dependence variable=partials type=inter direction=RAW distance=DISTANCE dependent=true
-    if (idle != 0) {
-      idle.set(idle - 1);
-      return false;
-    }
-    const bool finishes = chunk == CHUNKS - 1;
-    const int kept = row * Out::ROW_BEATS + part;
+#pragma HLS dependence variable=partials type=inter direction=RAW distance=ADDER_LOOP dependent=true
     uint32_t left[GROUP], right[GROUP];
 #pragma HLS array_partition variable=left complete
 #pragma HLS array_partition variable=right complete
-    fetch(a, band * BAND_ROWS + row, left);
-    result = Out::blank({a.valid().last_row, b.valid().last_row});
     for (int lane = 0; lane < LANES; ++lane) {
 #pragma HLS unroll
-      fetch(b, part * LANES + lane, right);
-      const uint32_t sum = Products::sum(left, right);
-      const uint32_t total = chunk == 0 ? sum : Products::add(partials[kept][lane], sum);
-      if (!finishes) partials[kept][lane] = total;
-      result.data[lane] = total;
+      for (int term = 0; term < GROUP; ++term) {
+#pragma HLS unroll
+        left[term] = step.left[term], right[term] = step.right[lane][term];
+      }
+      totals[lane] = Products::sum(left, right);
+      if (PARTIALS == 0) continue;
+      const uint32_t earlier = step.resumes ? uint32_t(partials[first + step.kept][lane]) : 0;
+      if (step.resumes || step.adds_zero) totals[lane] = Products::add(earlier, totals[lane]);
+      if (step.continues) partials[first + step.kept][lane] = totals[lane];
     }
-    advance();
-    return finishes;
   }
 
  private:
-  static constexpr int CHUNKS = divide_up(TRANSPOSE_A ? A::ROWS : A::COLS, GROUP);
-  static constexpr int BAND_ROWS = Out::ROWS / BANDS;
-  static constexpr int LAST_BAND_ROWS = Out::ROWS - (BANDS - 1) * BAND_ROWS;
-  static constexpr int DISTANCE = BAND_ROWS * Out::ROW_BEATS + IDLE;
+  uint32_t partials[greatest(PARTIALS, 1)][LANES];
+};
 
-  uint32_t partials[LAST_BAND_ROWS * Out::ROW_BEATS][LANES];
-  Counter<BANDS> band;
-  Counter<CHUNKS> chunk;
-  Counter<LAST_BAND_ROWS> row;
-  Counter<Out::ROW_BEATS> part;
-  Counter<IDLE + 1> idle;
-
-  // Both operands are masked, since zero times a NaN in the padding is NaN.
-  template <class Operand>
-  void fetch(Operand& operand, int line, uint32_t (&terms)[GROUP]) {
+// `a @ b` with GROUP multipliers of its own for each lane of the result.
+template <class A, class B, class Out, class Products, int GROUP, bool TRANSPOSE_A,
+          bool TRANSPOSE_B, int ADDER_LOOP, int PARTIALS>
+class Matmul : public MatmulLoops<A, B, Out, GROUP, TRANSPOSE_A, TRANSPOSE_B, ADDER_LOOP> {
+ public:
+  // Gives whether `result` is the next beat of the product.
+  bool work(typename Out::Beat& result) {
 #pragma HLS inline
-    const int first = chunk * GROUP, last = least(a.valid().last_col, b.valid().last_col);
-    for (int term = 0; term < GROUP; ++term) {
-#pragma HLS unroll
-      terms[term] = first + term <= last ? operand.at(line, first + term) : 0;
-    }
+    using Step = DotStep<typename A::Word, typename B::Word, GROUP, Out::LANES>;
+    const Step step = this->template next<Step>();
+    result = Out::blank(step.valid);
+    dots.work(step, 0, result.data);
+    return step.finishes;
   }
 
-  void advance() {
-#pragma HLS inline
-    if (!part.step()) return;
-    const bool band_ends = row == (band == BANDS - 1 ? LAST_BAND_ROWS : BAND_ROWS) - 1;
-    row.set(band_ends ? 0 : row + 1);
-    if (!band_ends) return;
-    if (!chunk.step()) return idle.set(IDLE);
-    if (!band.step()) return;
-    a.release();
-    b.release();
-  }
+ private:
+  Dots<Products, GROUP, Out::LANES, PARTIALS, ADDER_LOOP> dots;
 };
 
 }  // namespace cosmotron

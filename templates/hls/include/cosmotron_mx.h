@@ -89,7 +89,7 @@ class Quantizer {
     }
     beats[halves.filling * Block::BEATS + part] = beat;
     if (Block::end_at(intake)) halves.fill();
-    return intake.step();
+    return intake.step(beat.ends_early);
   }
 
   typename Out::Beat work(const Position<Out>& at) {
@@ -153,13 +153,14 @@ class ScalePicker {
   // Gives whether the tile has ended. Every word of a block has its scale, valid or not.
   bool put(const typename In::Beat& words) {
 #pragma HLS inline
-    typename Picked::Beat picked = Picked::blank({int(words.last_row), int(words.last_col / MX_BLOCK)});
+    typename Picked::Beat picked = Picked::blank(valid_part(words));
+    picked.last_col = words.last_col / MX_BLOCK;
     for (int block = 0; block < Block::IN_A_BEAT; ++block) {
 #pragma HLS unroll
       picked.data[block] = words.data[block * MX_BLOCK] >> (In::BITS - 8);
     }
     if (Block::end_at(intake)) turn.a.put(picked);
-    return intake.step();
+    return intake.step(words.ends_early);
   }
 
   typename Scales::Beat work(const Position<Scales>& at) { return turn.work(at); }

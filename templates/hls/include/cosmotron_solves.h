@@ -64,7 +64,7 @@ class Trsm {
     bool is_complete = false;
     if (i == k) {
       const int last = least(a.valid().last_row, a.valid().last_col, b.valid().last_row);
-      typename Elements::Beat quotient = Elements::blank({last, b.valid().last_col});
+      typename Elements::Beat quotient = Elements::blank({last, b.valid().last_col, false});
       solved[j] = quotient.data[0] = f_div(element, coefficient);
       is_complete = gathered.add(quotient);
       result = gathered.wide;
@@ -179,7 +179,7 @@ class Potrf {
     i.set(column_ends ? Index(j) : i + 1);
     if (!tile_ends) return;
     const int last = least(a.valid().last_row, a.valid().last_col);
-    factor.close({last, last});
+    factor.close(last, last);
     a.release();
   }
 };

@@ -13,7 +13,7 @@ template <class Out>
 Valid first_elements(Index length) {
 #pragma HLS inline
   const Index last = greatest(length - 1, 0);
-  return {int(least(last, Out::ROWS - 1)), int(least(last, Out::COLS - 1))};
+  return {int(least(last, Out::ROWS - 1)), int(least(last, Out::COLS - 1)), false};
 }
 
 // An operand seen in the result's shape: an axis of length 1 repeats.
@@ -35,7 +35,7 @@ class Broadcast {
     if (REPEATS_ROW && at.row == 0) row[at.part] = latest;
     const typename In::Beat source = REPEATS_ROW && at.row != 0 ? row[at.part] : latest;
     typename Shaped::Beat shaped = Shaped::blank();
-    if (In::ROWS > 1) shaped.last_row = source.last_row;
+    if (In::ROWS > 1) shaped.last_row = source.last_row, shaped.ends_early = source.ends_early;
     if (In::COLS > 1) shaped.last_col = source.last_col;
     for (int lane = 0; lane < Out::LANES; ++lane) {
 #pragma HLS unroll
@@ -46,6 +46,35 @@ class Broadcast {
 
  private:
   typename In::Beat row[REPEATS_ROW ? In::ROW_BEATS : 1];
+};
+
+// Follows operands of which some may end early. The result ends with the first of them, and the
+// others are read to their ends.
+template <int COUNT>
+class EarlyEnds {
+ public:
+  bool goes_on(int operand) const { return !(ended >> operand & 1); }
+  bool all_go_on() const { return ended == 0; }
+
+  // Gives whether all have ended.
+  template <class Out, class... Beats>
+  bool step(Position<Out>& at, const Beats&... beats) {
+#pragma HLS inline
+    if (at.ends_row()) ended |= flags(beats...);
+    if (!at.step(ended == (1 << COUNT) - 1)) return false;
+    ended = 0;
+    return true;
+  }
+
+ private:
+  uint8_t ended = 0;
+
+  static int flags() { return 0; }
+
+  template <class First, class... Rest>
+  static int flags(const First& first, const Rest&... rest) {
+    return int(first.ends_early) | flags(rest...) << 1;
+  }
 };
 
 struct RowSum {
@@ -96,7 +125,7 @@ class RowReduction {
       elements[col] = col <= int(beat.last_col) ? beat.data[lane] : uint32_t(Kind::NEUTRAL);
     }
     if (!part.step()) return false;
-    result = Out::blank({int(beat.last_row), 0});
+    result = Out::blank({int(beat.last_row), 0, beat.ends_early});
     result.data[0] = Kind::of(elements);
     return true;
   }

@@ -248,8 +248,13 @@ class Writing(Client):
             )
             self.tiles.append(data[:rows, :cols])
             tags = {"last_row": rows - 1, "last_col": cols - 1}
-            for n, lanes in enumerate(data.reshape(-1, stream.lanes).tolist(), 1):
-                self.beats.append({"data": lanes, "last": n == stream.beats, **tags})
+            beats = data[: rng.choice([rows, tile.rows])].reshape(-1, stream.lanes).tolist()
+            for n, lanes in enumerate(beats, 1):
+                self.beats.append({"data": lanes, "last": n == len(beats), **tags})
+
+    @property
+    def done(self):
+        return len(self.cycles) == len(self.beats)
 
     def move(self, ctx, cycle, awake):
         offer = awake and not self.done

@@ -4,9 +4,9 @@ import numpy as np
 
 from cosmotron.formats.format import FP32
 from cosmotron.ops import cost
-from cosmotron.ops.meaning import compute
+from cosmotron.ops.meaning import Tiles, compute
 from cosmotron.ops.number_systems import BIT_ACCURATE
-from cosmotron.ops.operation import TileType
+from cosmotron.ops.operation import Matmul, RowByRow, TileType
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.units.build import unit
 from tests.rtl.streams import assert_tiles, at_random, exchange, random_tiles, to_beats
@@ -16,15 +16,21 @@ def stream(rows, cols, lanes, format=FP32):
     return Stream(TileType(rows, cols, format), lanes)
 
 
-def run_unit(operation, inputs, output, operands, dsp=None, **patterns):
+def run_unit(operation, inputs, output, operands, dsp=None, *, short=(), **patterns):
+    """The operands on the ports in `short` end with their last valid rows."""
     dut = unit(operation, inputs, output, dsp)
-    sources = [
-        (port, to_beats(tiles, tiles_stream))
-        for port, tiles, tiles_stream in zip(dut.operands, operands, inputs, strict=True)
+    given = [
+        tiles.rows if port in short else np.full(len(tiles), inputs[port].tile.rows)
+        for port, tiles in enumerate(operands)
     ]
+    sources = list(zip(dut.operands, map(to_beats, operands, inputs, given), strict=True))
     expected = compute(operation, operands, output.tile, BIT_ACCURATE)
-    received = exchange(dut, sources, dut.o, len(expected) * output.beats, **patterns)
-    assert_tiles(received.items, output, expected)
+    sent = expected.rows if isinstance(operation, Matmul) else [output.tile.rows] * len(expected)
+    if isinstance(operation, RowByRow):
+        tall = (rows for rows, tiles in zip(given, inputs, strict=True) if tiles.tile.rows > 1)
+        sent = np.min([sent, *tall], axis=0)
+    received = exchange(dut, sources, dut.o, sum(sent) * output.row_beats, **patterns)
+    assert_tiles(received.items, output, expected, sent)
     return received
 
 
@@ -33,12 +39,22 @@ def random_operands(inputs, count):
     return [random_tiles(rng, tiles.tile, count) for tiles in inputs]
 
 
+def whole(tiles):
+    counts = (np.full(len(tiles), length) for length in tiles.data.shape[1:])
+    return Tiles(tiles.data, *counts, tiles.format)
+
+
 def check_unit(operation, inputs, output, operands=None, count=4, dsp=None):
     """Right under random stalls, and at full rate exactly as fast as `ops.cost` says."""
     operands = operands or random_operands(inputs, count)
     stalls = at_random(99, longest=40)
     patterns = {"offer": at_random, "accept": lambda cycle: cycle > 90 and stalls(cycle)}
-    run_unit(operation, inputs, output, operands, dsp, **patterns)
+    # A last, whole tile leaves no operand with rows to drop.
+    order = [*range(len(operands[0])), 0]
+    again = [Tiles(x.data[order], x.rows[order], x.cols[order], x.format) for x in operands]
+    run_unit(operation, inputs, output, again, dsp, short=(0, 2), **patterns)
+    if isinstance(operation, Matmul):
+        operands = list(map(whole, operands))
     received = run_unit(operation, inputs, output, operands, dsp)
     starts = received.cycles[:: output.beats]
     assert starts[0] == cost.latency(operation, inputs, output)

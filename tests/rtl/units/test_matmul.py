@@ -6,7 +6,7 @@ from cosmotron.ops import cost
 from cosmotron.ops.meaning import Tiles
 from cosmotron.ops.operation import Matmul
 from cosmotron.ops.pairing import DSP48E2
-from tests.rtl.units.check import check_unit, random_operands, run_unit, stream
+from tests.rtl.units.check import check_unit, random_operands, run_unit, stream, whole
 
 
 def product(shape, operation, lanes, format=FP16):
@@ -73,17 +73,33 @@ def test_each_mx_group_finds_its_own_scales(operation, lanes):
     run_unit(operation, inputs, output, operands)
 
 
-def test_products_that_underflow_keep_their_sign():
+def test_products_that_underflow_keep_their_sign_unless_a_chunk_of_padding_follows():
     operation, inputs, output = product((1, 2, 1), Matmul(1, 1), (1, 1), FP32)
-    a, b = random_operands(inputs, 1)
-    a.data[:], b.data[:] = -1e-30, 1e-30
-    assert run_unit(operation, inputs, output, [a, b]).items[0] & 0xFFFFFFFF == 1 << 31
+    a, b = map(whole, random_operands(inputs, 2))
+    a.data[:], b.data[:], a.cols[1] = -1e-30, 1e-30, 1
+    items = run_unit(operation, inputs, output, [a, b]).items
+    assert [item & 0xFFFFFFFF for item in items] == [1 << 31, 0]
+
+
+@pytest.mark.parametrize(
+    ("size", "cycles"),
+    [((1, 4, 5), 29), ((7, 2, 5), 70), ((7, 4, 2), 62), ((5, 3, 3), 49), ((6, 1, 5), 30)],
+    ids=str,
+)
+def test_a_ragged_tile_costs_only_its_valid_part(size, cycles):
+    operation, inputs, output = product((7, 4, 5), Matmul(1, 1), (4, 8))
+    (a, b), (rows, terms, cols) = map(whole, random_operands(inputs, 3)), size
+    a.rows[:], b.rows[:], b.cols[:] = size
+    received = run_unit(operation, inputs, output, [a, b])
+    assert set(np.diff(received.cycles[:: rows * output.row_beats])) == {cycles}
+    plan = cost.MatmulPlan(operation, inputs, output)
+    assert plan.cycles_for(cost.ProductSize(rows, terms, cols)) == cycles < plan.cycles
 
 
 @pytest.mark.parametrize("shape", [(7, 3, 3), (1, 2, 40)])
 def test_a_consumer_at_the_average_rate_never_stalls_it(shape):
     operation, inputs, output = product(shape, Matmul(1, 1), (2, 4))
-    chunks, operands = shape[1], random_operands(inputs, 4)
+    chunks, operands = shape[1], list(map(whole, random_operands(inputs, 4)))
     cycles = run_unit(
         operation, inputs, output, operands, accept=lambda cycle: cycle % chunks == 0
     ).cycles

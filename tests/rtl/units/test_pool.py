@@ -12,7 +12,7 @@ from cosmotron.ops.operation import Matmul
 from cosmotron.rtl.units.matmul import MatmulUnit
 from cosmotron.rtl.units.pool import MultiplierPool
 from tests.rtl.streams import Received, always, assert_tiles, at_random, to_beats
-from tests.rtl.units.check import random_operands
+from tests.rtl.units.check import random_operands, whole
 from tests.rtl.units.test_matmul import product
 
 POOL = (2, 2)
@@ -24,7 +24,7 @@ PRODUCTS = [
 ]
 
 
-def run_pool(products, tiles, offer=lambda seed: always, accept=lambda number: always):
+def run_pool(products, tiles, offer=lambda seed: always, accept=lambda number: always, cut=whole):
     """Checks the bits of so many tiles of each product. Gives the cycles of each one's beats."""
     m, units = Module(), [MatmulUnit(*each, None) for each in products]
     m.submodules.pool = pool = MultiplierPool(tuple(unit.plan for unit in units), None)
@@ -61,22 +61,26 @@ def run_pool(products, tiles, offer=lambda seed: always, accept=lambda number: a
 
         return bench
 
-    operands = [random_operands(unit.inputs, n) for unit, n in zip(units, tiles, strict=True)]
+    drawn = (random_operands(unit.inputs, n) for unit, n in zip(units, tiles, strict=True))
+    operands = [list(map(cut, given)) for given in drawn]
+    expected = [
+        compute(unit.operation, given, unit.output.tile, BIT_ACCURATE)
+        for unit, given in zip(units, operands, strict=True)
+    ]
     for number, (unit, given) in enumerate(zip(units, operands, strict=True)):
         for side, (port, stream) in enumerate(zip(unit.operands, unit.inputs, strict=True)):
             bench = source(port, to_beats(given[side], stream), offer(2 * number + side))
             simulator.add_testbench(bench, background=True)
-        count = tiles[number] * unit.output.beats
+        count = sum(expected[number].rows) * unit.output.row_beats
         simulator.add_testbench(sink(unit.o, count, accept(number), received[number]))
     simulator.run()
-    for unit, given, found in zip(units, operands, received, strict=True):
-        expected = compute(unit.operation, given, unit.output.tile, BIT_ACCURATE)
-        assert_tiles(found.items, unit.output, expected)
+    for unit, results, found in zip(units, expected, received, strict=True):
+        assert_tiles(found.items, unit.output, results, results.rows)
     return [(unit.plan, found.cycles) for unit, found in zip(units, received, strict=True)]
 
 
 def test_unequal_products_keep_their_bits_under_stalls():
-    run_pool(PRODUCTS, [3, 4, 3, 4], offer=at_random, accept=lambda n: at_random(9 + n, 40))
+    run_pool(PRODUCTS, [4, 4, 4, 4], at_random, lambda n: at_random(9 + n, 40), cut=lambda x: x)
 
 
 def test_no_cycle_is_lost_between_turns():
