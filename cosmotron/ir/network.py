@@ -19,7 +19,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cosmotron.ir.system import System
 from cosmotron.ops import cost
@@ -138,6 +138,16 @@ class Pool:
     """The PEs that have any of the products."""
 
 
+UnitKind = Literal["multipliers", "lanes", "engine", "ram"]
+
+
+class Borrower(NamedTuple):
+    """A process, or for a RAM a channel, that works on a unit outside its own cell."""
+
+    unit: UnitKind
+    name: str
+
+
 @dataclass(frozen=True)
 class Buffer:
     """Slots of one tile each, for tiles that are read again or out of order.
@@ -228,9 +238,8 @@ class Network:
     """The index along which its loops walk strips of a tensor, if they do."""
     dsp: DspBits | None = None
     """The multiplier that its Verilog is written for. The schedule does not depend on it."""
-    borrowers: frozenset[str] = frozenset()
-    """The processes and channels whose multipliers, lanes, DMA engine or RAM stand outside the
-    kernel, for other kernels to use too."""
+    borrowers: frozenset[Borrower] = frozenset()
+    """Those whose unit stands outside the kernel, for other kernels to use too."""
 
     @property
     def array(self) -> tuple[int, ...]:

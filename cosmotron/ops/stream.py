@@ -31,3 +31,8 @@ class Stream:
 
     def __str__(self) -> str:
         return f"{self.tile} by {self.lanes}"
+
+
+def distinct_lanes(inputs: tuple[Stream, ...], output: Stream) -> int:
+    """Those that an element-wise operator needs: none past the tile's edge."""
+    return min(output.lanes, max(tiles.tile.cols for tiles in inputs))

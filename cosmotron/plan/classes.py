@@ -12,9 +12,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from cosmotron.ir.network import Channel, Link, Nest, Network, Place, Process
+from cosmotron.ir.network import Borrower, Channel, Link, Nest, Network, Place, Process, UnitKind
 from cosmotron.ir.system import affines
 from cosmotron.ops.operation import Load, Parameter, Store
+from cosmotron.plan.lanes import lane_pools
+
+_UNITS_OF_PROCESSES: tuple[UnitKind, ...] = ("multipliers", "lanes", "engine")
 
 
 class LinkEnd(NamedTuple):
@@ -54,8 +57,27 @@ class CellClass:
         return [end for end in self.ends if not end.inside]
 
     @cached_property
-    def transfers(self) -> list[Process]:
-        return [p for p in self.processes if isinstance(p.operation, Load | Store)]
+    def own_engines(self) -> list[Process]:
+        """The loads and stores whose DMA engine is here."""
+        transfers = (p for p in self.processes if isinstance(p.operation, Load | Store))
+        return [p for p in transfers if Borrower("engine", p.name) not in self.borrowers]
+
+    @property
+    def is_loader(self) -> bool:
+        """Whether it does nothing but read a tensor, and so can run ahead of the other cells."""
+        return [type(process.operation) for process in self.processes] == [Load]
+
+    @cached_property
+    def borrowers(self) -> dict[Borrower, Process | Channel]:
+        """Those here whose unit is in a pool of the PE, or outside the kernel."""
+        network = self.network
+        pooled = {Borrower("lanes", p.name) for pool in lane_pools(network) for p in pool}
+        pooled |= {Borrower("multipliers", p.name) for p in self.processes if p.takes_turns}
+        held = (self.channel(end) for end in self.ends if self.holds(end))
+        here: dict[Borrower, Process | Channel] = {Borrower("ram", c.name): c for c in held}
+        for process in self.processes:
+            here |= {Borrower(unit, process.name): process for unit in _UNITS_OF_PROCESSES}
+        return {key: item for key, item in here.items() if key in pooled | network.borrowers}
 
     @cached_property
     def symbols(self) -> frozenset[str]:
@@ -127,7 +149,7 @@ class Floorplan:
     """
 
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self.network = network
         by_row = len(network.array) == 2
         self._in_rows = {nest.name for nest in network.nests if by_row and 0 in nest.site}
         self._ends: dict[Copy, list[LinkEnd]] = defaultdict(list)
@@ -157,7 +179,7 @@ class Floorplan:
             self.rows[row].numbers.append(row)
 
     def _classes(self) -> Iterator[tuple[Copy, CellClass]]:
-        network = self._network
+        network = self.network
         processes: dict[Copy, list[int]] = defaultdict(list)
         for number, process in enumerate(network.processes):
             for place in network.places(process):
@@ -174,7 +196,7 @@ class Floorplan:
     def _lay(self, number: int, channel: Channel) -> None:
         """Sorts the links of a channel into those within a cell, within a row, and in cables."""
         groups: dict[tuple[int | None, int | None], list[tuple[Pin, Pin]]] = defaultdict(list)
-        for link in self._network.links(channel):
+        for link in self.network.links(channel):
             sender, receiver = pins = _pins(number, link)
             rows = self._row(sender), self._row(receiver)
             if sender[1].inside:

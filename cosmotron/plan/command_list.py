@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cosmotron.ir.system import System
 from cosmotron.plan.registers import FIRST_ARGUMENT, Register, RegisterMap
 
 KERNEL, READ_AHEAD = 0x0, 0x4
@@ -59,16 +60,22 @@ class ListFormat:
     def number(self, kernel: str) -> int:
         return list(self.arguments).index(kernel)
 
-    def read_ahead_bits(self, kernel: str) -> dict[str, int]:
-        """The bit of each array that has one."""
-        arrays = self.arguments[kernel].addresses
-        return dict(zip(arrays, range(READ_AHEAD_BITS), strict=False))
-
     def record(self, command: Command, read_ahead: Collection[str]) -> np.ndarray:
-        words, bits = np.zeros(self.record_bytes // 4, "<u4"), self.read_ahead_bits(command.kernel)
+        registers = self.arguments[command.kernel]
+        words, bits = np.zeros(self.record_bytes // 4, "<u4"), read_ahead_bits(registers)
         words[KERNEL // 4] = self.number(command.kernel)
         words[READ_AHEAD // 4] = sum(1 << bit for name, bit in bits.items() if name in read_ahead)
-        registers = self.arguments[command.kernel]
         for offset, word in registers.writes(command.addresses, command.strides, command.values):
             words[offset // 4] = word
         return words
+
+
+def read_ahead_bits(arguments: RegisterMap) -> dict[str, int]:
+    """The bit of each of a kernel's arrays that has one."""
+    return dict(zip(arguments.addresses, range(READ_AHEAD_BITS), strict=False))
+
+
+def argument_alignments(system: System, arguments: RegisterMap) -> dict[Register, int]:
+    """The bytes of which each address and stride of a tensor's elements is a multiple."""
+    located = (r for r in arguments.of_kind("address", "stride") if r.name in system.memory)
+    return {register: system.memory[register.name].format.stored_bytes for register in located}

@@ -9,7 +9,7 @@ from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.plan.command_list import ListFormat
 from cosmotron.plan.registers import register_map
-from cosmotron.plan.sharing import multipliers_together
+from cosmotron.plan.sharing import Binding, bind
 from cosmotron.schedule import build_network
 
 
@@ -33,9 +33,13 @@ class KernelSet:
     def list_format(self) -> ListFormat:
         return ListFormat({name: register_map(n) for name, n in self.networks.items()})
 
+    @cached_property
+    def binding(self) -> Binding:
+        return bind(self.networks)
+
     @property
     def multipliers(self) -> int:
-        return multipliers_together(self.networks.values())
+        return self.binding.multipliers
 
     @property
     def pes(self) -> int:

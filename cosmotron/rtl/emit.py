@@ -1,15 +1,21 @@
-"""Writes a network as Verilog."""
+"""Writes a network, or several that share their units, as Verilog."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 
 from amaranth import ClockDomain, Signal
+from amaranth.lib import wiring
 
 from cosmotron.ir.network import Network
+from cosmotron.ops.cost import Dots
+from cosmotron.ops.pairing import DspBits
+from cosmotron.plan.command_list import ListFormat
+from cosmotron.plan.sharing import Binding
+from cosmotron.rtl.sharing.top import SharedAccelerator
 from cosmotron.rtl.shell.top import Accelerator
 from cosmotron.rtl.verilog.attributes import Available, choose_requests
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
@@ -39,37 +45,63 @@ def emit_rtl(
 
     Attributes ask Vivado for as many of the `available` primitives as suit the design.
     """
-    top = network.system.name
-    library = Library(prefix or top)
-    with library.collecting():
-        netlist = _top_netlist(network)
-        names = library.names()
-        modules = {top: netlist} | library.modules(names)
-        requests = choose_requests(top, modules, names, available or Available())
-        text = _datasheet(network).header() + print_module(top, netlist, names, requests[top])
-        files = {f"{top}.v": text} | library.files(names, requests)
-    counts = _census(netlist, library.netlists)
-    return Rtl(
-        files=files,
-        top=top,
-        storage_bytes=-(-counts["bits"] // 8),
-        other_multipliers=counts["multipliers"] - network.multipliers + _pairs(network),
-        channels=[channel.name for channel in network.channels],
+    name = network.system.name
+    rtl = _emit(lambda: Accelerator(network), name, _datasheet(network), prefix, available)
+    pools = [(pool.dots, pool.copies) for pool in network.pools]
+    others = rtl.other_multipliers - network.multipliers + _pairs(pools, network.dsp)
+    return replace(rtl, other_multipliers=others, channels=[c.name for c in network.channels])
+
+
+def emit_shared_rtl(
+    name: str, binding: Binding, list_format: ListFormat, prefix: str, available: Available
+) -> Rtl:
+    """Likewise, for an accelerator of several kernels."""
+    networks = binding.networks
+    lines = [
+        f"The top module: {counted(len(networks), 'kernel')} on "
+        f"{counted(binding.multipliers, 'multiplier')}. It runs a list of commands from memory.",
+        *(f"Kernel {number} is {kernel}." for number, kernel in enumerate(networks)),
+    ]
+    sheet, dsp = Datasheet("top", "", lines), next(iter(networks.values())).dsp
+    rtl = _emit(lambda: SharedAccelerator(binding, list_format), name, sheet, prefix, available)
+    pools = [(u.processes[0].matmul_plan.dots, 1) for u in binding.units if u.kind == "multipliers"]
+    return replace(
+        rtl,
+        other_multipliers=rtl.other_multipliers - binding.multipliers + _pairs(pools, dsp),
+        channels=[f"{kernel}.{c.name}" for kernel, n in networks.items() for c in n.channels],
     )
 
 
-def _pairs(network: Network) -> int:
+def _emit(
+    shell: Callable[[], wiring.Component],
+    top: str,
+    sheet: Datasheet,
+    prefix: str | None,
+    available: Available | None,
+) -> Rtl:
+    """With every multiplier counted as another, and no channels."""
+    library = Library(prefix or top)
+    with library.collecting():
+        netlist = _top_netlist(shell())
+        names = library.names()
+        modules = {top: netlist} | library.modules(names)
+        requests = choose_requests(top, modules, names, available or Available())
+        text = sheet.header() + print_module(top, netlist, names, requests[top])
+        files = {f"{top}.v": text} | library.files(names, requests)
+    counts = _census(netlist, library.netlists)
+    return Rtl(files, top, -(-counts["bits"] // 8), counts["multipliers"], [])
+
+
+def _pairs(pools: list[tuple[Dots, int]], dsp: DspBits | None) -> int:
     """How many multipliers of the Verilog give two products."""
-    paired = (pool for pool in network.pools if pool.dots.is_paired(network.dsp))
-    return sum(pool.dots.multipliers * pool.copies for pool in paired) // 2
+    return sum(dots.multipliers * copies for dots, copies in pools if dots.is_paired(dsp)) // 2
 
 
-def _top_netlist(network: Network) -> Netlist:
-    accelerator = Accelerator(network)
+def _top_netlist(shell: wiring.Component) -> Netlist:
     domain, reset_n = ClockDomain("sync"), Signal(name="ap_rst_n")
-    m = accelerator.elaborate(None)
+    m = shell.elaborate(None)
     m.d.comb += domain.rst.eq(~reset_n)
-    netlist = netlist_of(accelerator, m, domain, {"ap_clk": domain.clk, "ap_rst_n": reset_n})
+    netlist = netlist_of(shell, m, domain, {"ap_clk": domain.clk, "ap_rst_n": reset_n})
     # Users may connect the top's ports by position: inputs come first.
     netlist.ports = dict(
         sorted(netlist.ports.items(), key=lambda port: port[1].kind is Kind.OUTPUT)

@@ -14,9 +14,18 @@ from cosmotron.rtl.indexing import counter, flat_index, select
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 
 
-def _ram(width: int, words: int) -> Memory:
+def ram(width: int, words: int) -> Memory:
     """For words that are never read while they are written, which spares synthesis a bypass."""
     return Memory(shape=width, depth=words, init=[], attrs={"no_rw_check": 1})
+
+
+def ram_signature(width: int, words: int) -> wiring.Signature:
+    """The wires from a FIFO or a buffer to a RAM outside it, which is read on the clock."""
+    place = {"en": Out(1), "addr": Out(range(words))}
+    write, read = place | {"data": Out(width)}, place | {"data": In(width)}
+    return wiring.Signature(
+        {"write": Out(wiring.Signature(write)), "read": Out(wiring.Signature(read))}
+    )
 
 
 def _deliver(
@@ -47,16 +56,21 @@ class Fifo(wiring.Component):
     Its memory is read without a clock at latency 1, and with one at 2, the default if it is deep.
     At 3 a register follows, which a block RAM needs for a fast clock.
     `i.ready` and `o.valid` come straight from registers. `empty` holds when no item is inside.
+    If it `borrows` its memory, that is at the port `ram`.
     """
 
-    def __init__(self, shape: ShapeLike, depth: int, latency: int | None = None) -> None:
+    def __init__(
+        self, shape: ShapeLike, depth: int, latency: int | None = None, borrows: bool = False
+    ) -> None:
+        self.borrows = borrows
         self.width = Shape.cast(shape).width
         self.depth = depth
         self.latency = latency or fifo_latency(depth)
         # Once three items wait in memory, those ahead of them fill the output's two registers.
         self.words = max(depth - 2 * (self.latency > 2), min(depth, 3), 1)
         items = stream.Signature(shape)
-        super().__init__({"i": In(items), "o": Out(items), "empty": Out(1)})
+        outside = {"ram": Out(ram_signature(self.width, depth))} if borrows else {}
+        super().__init__({"i": In(items), "o": Out(items), "empty": Out(1), **outside})
 
     @property
     def datasheet(self) -> Datasheet:
@@ -67,7 +81,8 @@ class Fifo(wiring.Component):
             f"Latency {counted(self.latency, 'cycle')}; {rate}.",
             "i_ready and o_valid come straight from registers.",
         ]
-        return Datasheet("fifo", f"{self.width}x{self.depth}", lines, [f"latency{self.latency}"])
+        traits = [f"latency{self.latency}", "shared_ram" * self.borrows]
+        return Datasheet("fifo", f"{self.width}x{self.depth}", lines, traits)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -116,9 +131,12 @@ class Fifo(wiring.Component):
         return oldest
 
     def _memory(self, m: Module, push: Value, pop: Value) -> Value:
-        m.submodules.items = items = _ram(self.width, self.words)
-        write = items.write_port()
-        read = items.read_port(domain="comb" if self.latency == 1 else "sync")
+        if self.borrows:
+            write, read = self.ram.write, self.ram.read
+        else:
+            m.submodules.items = items = ram(self.width, self.words)
+            write = items.write_port()
+            read = items.read_port(domain="comb" if self.latency == 1 else "sync")
         m.d.comb += [
             write.addr.eq(counter(m, "tail", self.words, push)[0]),
             write.data.eq(self.i.payload),
@@ -137,6 +155,7 @@ class SlotBuffer(wiring.Component):
     waits until its slot is full, and is taken as the tile's last beat is fetched, which frees the
     slot if `release` is set. A tile's first beat is on `o` `latency` cycles after its last was on
     `i`: 2, or 3 with a register behind the memory. `empty` holds when nothing is inside.
+    If it `borrows` its memory, that is at the port `ram`.
 
     An `entrance` is a FIFO of that many beats with their slots. It adds a cycle, and with it
     `i.ready` comes straight from a register. Only with `short_tiles` may a tile end early.
@@ -149,13 +168,15 @@ class SlotBuffer(wiring.Component):
         latency: int = 2,
         entrance: int = 0,
         short_tiles: bool = False,
+        borrows: bool = False,
     ) -> None:
-        self.short_tiles = short_tiles
+        self.short_tiles, self.borrows = short_tiles, borrows
         self.latency = latency
         self.entrance = entrance
         self.tiles = tiles
         self.slots = slots
         command = data.StructLayout({"slot": range(slots), "release": 1})
+        outside = Out(ram_signature(beat_layout(tiles).size, slots * tiles.beats))
         super().__init__(
             {
                 "i": In(beat_stream(tiles)),
@@ -164,6 +185,7 @@ class SlotBuffer(wiring.Component):
                 "o": Out(beat_stream(tiles)),
                 "empty": Out(1),
             }
+            | ({"ram": outside} if borrows else {})
         )
 
     @property
@@ -177,15 +199,17 @@ class SlotBuffer(wiring.Component):
         ]
         shape = f"{self.slots}_of_{tile_shape(tiles.tile)}"
         traits = [f"by{tiles.lanes}", f"latency{latency}", "queued" * bool(self.entrance)]
-        traits += ["short_tiles"] * self.short_tiles
+        traits += ["short_tiles" * self.short_tiles, "shared_ram" * self.borrows]
         return Datasheet("slot_buffer", shape, lines, traits)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         beats, command = self.tiles.beats, self.read.payload
-        width = beat_layout(self.tiles).size
-        m.submodules.tiles = tiles = _ram(width, self.slots * beats)
-        write, read = tiles.write_port(), tiles.read_port()
+        if self.borrows:
+            write, read = self.ram.write, self.ram.read
+        else:
+            m.submodules.tiles = tiles = ram(beat_layout(self.tiles).size, self.slots * beats)
+            write, read = tiles.write_port(), tiles.read_port()
         full = Signal(self.slots)
         given, write_slot, none_waits = self._entered(m)
         if self.short_tiles:

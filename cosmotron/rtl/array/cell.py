@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.packing import to_bits
-from cosmotron.ir.network import Process, peer
+from cosmotron.ir.network import Borrower, Process, UnitKind, peer
 from cosmotron.ir.system import affines
 from cosmotron.ops.operation import (
     Compute,
@@ -24,11 +24,12 @@ from cosmotron.ops.operation import (
     Parameter,
     Store,
 )
-from cosmotron.plan.channels import engine_queue, plan_channel
-from cosmotron.plan.classes import CellClass, LinkEnd
+from cosmotron.plan.channels import Queue, engine_queue, plan_channel
+from cosmotron.plan.classes import CellClass, Copy, LinkEnd
 from cosmotron.plan.commands import plan_commands, sequencer_intervals, steers_outputs
 from cosmotron.plan.dma import Dma, plan_dma
 from cosmotron.poly.affine import ALWAYS, Condition
+from cosmotron.rtl.array.loans import Loans, loan_name, loan_signature
 from cosmotron.rtl.array.modules import (
     FabricModule,
     LinkPort,
@@ -37,13 +38,12 @@ from cosmotron.rtl.array.modules import (
     link_signature,
 )
 from cosmotron.rtl.array.sequencer import Sequencer
-from cosmotron.rtl.array.switches import behind, join, multicast, number_of, select
+from cosmotron.rtl.array.switches import join, multicast, number_of, select
 from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.dma import engines
 from cosmotron.rtl.queues import Fifo, Repack, SlotBuffer
 from cosmotron.rtl.units.build import unit
 from cosmotron.rtl.units.fill import Fill
-from cosmotron.rtl.units.pool import turn_signature
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 from cosmotron.rtl.verilog.library import shared
 from cosmotron.rtl.verilog.naming import free_name
@@ -63,11 +63,11 @@ class Cell(FabricModule):
             )
             for end in cell_class.ports
         }
-        for process in cell_class.transfers:
+        for process in cell_class.own_engines:
             dma = plan_dma(cell_class.network, process)
             members[f"dma_{process.name}"] = Out(engines.memory_signature(dma))
-        for process in filter(lambda each: each.takes_turns, cell_class.processes):
-            members[f"turn_{process.name}"] = Out(turn_signature(process.matmul_plan))
+        for borrower, item in cell_class.borrowers.items():
+            members[loan_name(borrower)] = Out(loan_signature(cell_class.network, borrower, item))
         super().__init__(symbols, [end.channel for end in self.held], members)
 
     @property
@@ -119,8 +119,12 @@ def link_port(cell: Cell, end: LinkEnd) -> LinkPort:
     return getattr(cell, cell.end_names[end])
 
 
-def turn_port(cell: Cell, product: Process) -> wiring.PureInterface:
-    return getattr(cell, f"turn_{product.name}")
+def loans_of(cells: Mapping[Copy, Cell]) -> Loans:
+    return {
+        (borrower, place): getattr(cell, loan_name(borrower))
+        for (_, place), cell in cells.items()
+        for borrower in cell.cell_class.borrowers
+    }
 
 
 _UnitPorts = tuple[list[stream.Interface], stream.Interface | None]
@@ -151,7 +155,7 @@ class _CellBuilder:
         self.sinks: dict[str, list[tuple[LinkEnd, stream.Interface, Value | None]]] = defaultdict(
             list
         )
-        self.engines_idle: list[Value] = []
+        self.drained: list[Value] = []
         self._masks: dict[tuple[Condition, tuple[int, ...]], _Mask] = {}
 
         stores = {end.channel: self._storage(end) for end in cell.held}
@@ -160,7 +164,7 @@ class _CellBuilder:
         for process in self.cell_class.processes:
             self._process(process)
 
-        m.d.sync += cell.idle.eq(self.sequencer.finish() & Cat(self.engines_idle).all())
+        m.d.sync += cell.idle.eq(self.sequencer.finish() & Cat(self.drained).all())
         leaving = Cat(store.o.valid & store.o.ready for store in stores.values())
         m.d.comb += [
             cell.moving.eq(self.sequencer.stepping | leaving.any()),
@@ -175,16 +179,34 @@ class _CellBuilder:
             name, shape, process.domain & when, self.queues[process.name].operands
         )
 
+    def _loan(self, unit: UnitKind, name: str) -> wiring.PureInterface | None:
+        return getattr(self.cell, loan_name(Borrower(unit, name)), None)
+
+    def _behind(
+        self, name: str, plan: Queue | None, port: stream.Interface, *, is_sink: bool
+    ) -> stream.Interface:
+        """The same port behind a short queue, if the plan has one there."""
+        if plan is None:
+            return port
+        self.m.submodules[name] = queue = shared(Fifo, port.payload.shape(), plan.depth)
+        join(self.m, *((queue.o, port) if is_sink else (port, queue.i)))
+        if self.cell_class.is_loader:
+            self.drained.append(queue.empty)
+        return queue.i if is_sink else queue.o
+
     def _storage(self, end: LinkEnd) -> Fifo | SlotBuffer:
         channel = self.cell_class.channel(end)
-        plan = plan_channel(self.network, channel)
+        plan, loan = plan_channel(self.network, channel), self._loan("ram", channel.name)
         tiles, depth, latency = plan.storage
+        outside = {} if loan is None else {"borrows": True}
+        store: Fifo | SlotBuffer
         if channel.buffer is None:
-            store: Fifo | SlotBuffer = shared(Fifo, beat_layout(tiles).size, depth, latency)
+            store = shared(Fifo, beat_layout(tiles).size, depth, latency, **outside)
         else:
             short_tiles = channel.sender.name in self.network.ending_early
             entrance = plan.buffer_entrance.depth if plan.buffer_entrance else 0
-            store = shared(SlotBuffer, tiles, channel.buffer.slots, latency, entrance, short_tiles)
+            slots = channel.buffer.slots
+            store = shared(SlotBuffer, tiles, slots, latency, entrance, short_tiles, **outside)
             command, commands = self._commands(
                 channel.receiver, f"read_{channel.name}", store.read.p.shape(), channel.receive
             )
@@ -196,6 +218,8 @@ class _CellBuilder:
             ]
             join(self.m, commands, store.read)
         self.m.submodules[f"queue_{channel.name}"] = store
+        if loan is not None:
+            wiring.connect(self.m, store.ram, wiring.flipped(loan))
         return store
 
     def _attach(self, end: LinkEnd, store: Fifo | SlotBuffer | None) -> None:
@@ -228,7 +252,7 @@ class _CellBuilder:
         join(self.m, *((repack.o, link) if end.sending else (link, repack.i)))
         narrow = repack.i if end.sending else repack.o
         assert not (adapter.queue and end.columns)
-        return behind(self.m, f"narrow_{name}", adapter.queue, narrow, is_sink=end.sending)
+        return self._behind(f"narrow_{name}", adapter.queue, narrow, is_sink=end.sending)
 
     def _process(self, process: Process) -> None:
         inputs, output = self._operator(process)
@@ -246,10 +270,12 @@ class _CellBuilder:
             through = beat_stream(process.output).create(path=(f"tile_{process.name}",))
             return [through], through
         if isinstance(operation, Compute):
-            made = shared(unit, operation, process.inputs, process.output, self.network.dsp)
+            lanes = self._loan("lanes", process.name)
+            streams = process.inputs, process.output
+            made = shared(unit, operation, *streams, self.network.dsp, lanes is not None)
             self.m.submodules[name] = made
-            if process.takes_turns:
-                wiring.connect(self.m, made.turn, wiring.flipped(turn_port(self.cell, process)))
+            if turn := lanes or self._loan("multipliers", process.name):
+                wiring.connect(self.m, made.turn, wiring.flipped(turn))
             return made.operands, made.o
         self.m.submodules[name] = fill = shared(Fill, process.output, isinstance(operation, Count))
         self._command_fill(process, fill.command)
@@ -278,13 +304,17 @@ class _CellBuilder:
                     tag = command.last_row if tile.rows > 1 else command.last_col
                     m.d.comb += tag.eq(Mux(last < most, last, most))
 
-    def _transfer(self, process: Process) -> _UnitPorts:
+    def _own_engine(self, process: Process) -> wiring.Component:
         m, (*_, dma, outside) = self.m, engine_ports(self.cell, process)
         m.submodules[f"unit_{process.name}"] = engine = engines.engine(dma)
         inner = {path: value for path, _, value in engine.signature.flatten(engine)}
         for path, member, outer in outside.signature.flatten(outside):
             m.d.comb += inner[path].eq(outer) if member.flow == In else outer.eq(inner[path])
+        return engine
 
+    def _transfer(self, process: Process) -> _UnitPorts:
+        m, loads = self.m, isinstance(process.operation, Load)
+        engine = self._loan("engine", process.name) or self._own_engine(process)
         command, commands = self.sequencer.commands(
             f"tiles_{process.name}",
             engine.command.p.shape(),
@@ -294,10 +324,10 @@ class _CellBuilder:
         for axis, start in enumerate(affines(process.operation)):
             m.d.comb += command.start[axis].eq(self.integers.value(start))
         join(m, commands, engine.command)
-        self.engines_idle.append(engine.idle)
-        port, queue = engine.o if dma.loads else engine.i, engine_queue(process)
-        port = behind(m, f"port_{process.name}", queue, port, is_sink=not dma.loads)
-        return ([], port) if dma.loads else ([port], None)
+        self.drained.append(engine.idle)
+        port, queue = engine.o if loads else engine.i, engine_queue(process)
+        port = self._behind(f"port_{process.name}", queue, port, is_sink=not loads)
+        return ([], port) if loads else ([port], None)
 
     def _receive(self, process: Process, port: int, sink: stream.Interface) -> None:
         """Feeds an operand port from the one link that each step names."""

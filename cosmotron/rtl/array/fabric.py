@@ -2,39 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from amaranth import Cat, DomainRenamer, Module, Signal, Value
+from amaranth import Cat, DomainRenamer, Module, Value
 
-from cosmotron.ir.network import Network
-from cosmotron.plan.classes import Copy, Floorplan, Pin, RowPort
-from cosmotron.rtl.array.cell import Cell, EnginePorts, engine_ports, link_port
+from cosmotron.plan.classes import CellClass, Copy, Floorplan, Pin, RowPort
+from cosmotron.rtl.array.cell import Cell, link_port, loans_of
+from cosmotron.rtl.array.loans import Loans
 from cosmotron.rtl.array.modules import FabricModule, LinkPort, channel_flags, place_module, wire_up
-from cosmotron.rtl.array.pools import connected_pools
-from cosmotron.rtl.array.row import Row, cell_name, row_link_port
-from cosmotron.rtl.verilog.netlist import PROBE
+from cosmotron.rtl.array.pools import own_pools
+from cosmotron.rtl.array.row import Row, cell_name, row_link_port, row_loans
+
+
+class Setting(NamedTuple):
+    """A clock domain, and run-time values that are steady while it is out of reset."""
+
+    domain: str
+    symbols: Mapping[str, Value]
 
 
 class Fabric(NamedTuple):
-    engines: list[EnginePorts]
-    idle: Value
+    cells: list[Cell]
+    """Those outside the rows."""
+    rows: list[Row]
+    loans: Loans
+    probes: dict[str, Value]
+    """From these a simulation tells why a run stands still: `blocked` and `starved` have a bit for
+    each channel, set while a copy of it is full or empty. `progress` is set if anything moves."""
 
 
-def place_fabric(m: Module, network: Network, symbols: Mapping[str, Value]) -> Fabric:
-    """Adds the cells to the `run` domain of `m`. `symbols` are steady while it is out of reset."""
-    plan = Floorplan(network)
+def place_fabric(
+    m: Module,
+    plan: Floorplan,
+    usual: Setting,
+    setting_of: Callable[[CellClass], Setting | None] = lambda cell_class: None,
+) -> Fabric:
+    """Adds the cells to `m`: each in the `usual` setting, unless it has its own."""
+    network = plan.network
     cells: dict[Copy, Cell] = {}
     for copy, cell_class in plan.cells.items():
+        domain, symbols = setting_of(cell_class) or usual
         coordinates = dict(zip(cell_class.nest.site, copy[1], strict=True))
         cells[copy] = place_module(m, Cell, cell_class, symbols, coordinates)
-        m.submodules[cell_name(copy)] = DomainRenamer("run")(cells[copy])
-    for name, pool in connected_pools(m, network, cells).items():
-        m.submodules[name] = DomainRenamer("run")(pool)
+        m.submodules[cell_name(copy)] = DomainRenamer(domain)(cells[copy])
+    loans = dict(loans_of(cells))
+    for name, pool in own_pools(m, network, loans).items():
+        m.submodules[name] = DomainRenamer(usual.domain)(pool)
     rows: dict[int, Row] = {}
     for number, row_class in plan.rows.items():
-        rows[number] = place_module(m, Row, row_class, symbols, {0: number})
-        m.submodules[f"row_{number}"] = DomainRenamer("run")(rows[number])
+        rows[number] = place_module(m, Row, row_class, usual.symbols, {0: number})
+        m.submodules[f"row_{number}"] = DomainRenamer(usual.domain)(rows[number])
+        loans |= row_loans(rows[number], number)
 
     def ports(side: list[Pin] | tuple[int, RowPort]) -> list[LinkPort]:
         if isinstance(side, tuple):
@@ -44,18 +63,7 @@ def place_fabric(m: Module, network: Network, symbols: Mapping[str, Value]) -> F
     for cable in plan.cables:
         wire_up(m, ports(cable.senders), ports(cable.receivers))
     modules: list[FabricModule] = [*cells.values(), *rows.values()]
-    _watch(m, network, modules)
-    engines = [engine_ports(cell, p) for cell in cells.values() for p in cell.cell_class.transfers]
-    return Fabric(engines, Cat(module.idle for module in modules).all())
-
-
-def _watch(m: Module, network: Network, modules: Sequence[FabricModule]) -> None:
-    """Adds the signals from which a simulation tells why a run stands still."""
-    full, empty = channel_flags(modules, range(len(network.channels)))
-    probes = {
-        "blocked": full,
-        "starved": empty,
-        "progress": Cat(module.moving for module in modules).any(),
-    }
-    for name, value in probes.items():
-        m.d.comb += Signal(len(value), name=name, attrs={PROBE: 1}).eq(value)
+    blocked, starved = channel_flags(modules, range(len(network.channels)))
+    progress = Cat(module.moving for module in modules).any()
+    probes = {"blocked": blocked, "starved": starved, "progress": progress}
+    return Fabric(list(cells.values()), list(rows.values()), loans, probes)

@@ -1,33 +1,49 @@
-"""Places each PE's pools of multipliers beside its cells, since passes have a cell each."""
+"""Builds pools of multipliers and of lanes. They stand beside a PE's cells, one for each pass."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from amaranth import Module
 from amaranth.lib import wiring
 
-from cosmotron.ir.network import Network, Place, Process
-from cosmotron.plan.classes import Copy
-from cosmotron.rtl.array.cell import Cell, turn_port
+from cosmotron.ir.network import Borrower, Network, Place, Process, UnitKind
+from cosmotron.ops.pairing import DspBits
+from cosmotron.plan.lanes import lane_count, lane_operator, lane_pools
+from cosmotron.rtl.array.loans import Loans
+from cosmotron.rtl.units.lane_pool import LanePool
 from cosmotron.rtl.units.pool import MultiplierPool
 from cosmotron.rtl.verilog.library import shared
 
 
-def connected_pools(
-    m: Module, network: Network, cells: Mapping[Copy, Cell]
-) -> dict[str, MultiplierPool]:
-    """The pools of these cells, by the names of their instances. The caller adds them to `m`."""
+def connected_pool(
+    m: Module, users: Sequence[tuple[Process, wiring.PureInterface]], dsp: DspBits | None
+) -> MultiplierPool | LanePool:
+    """The pool for some products, or for some operators, given with their ports."""
+    processes = [process for process, _ in users]
+    pool: MultiplierPool | LanePool
+    if operator := lane_operator(processes[0]):
+        pool = shared(LanePool, operator, tuple(map(lane_count, processes)))
+    else:
+        pool = shared(MultiplierPool, tuple(product.matmul_plan for product in processes), dsp)
+    for (_, port), turn in zip(users, pool.turns, strict=True):
+        wiring.connect(m, port, turn)
+    return pool
+
+
+def own_pools(m: Module, network: Network, loans: Loans) -> dict[str, MultiplierPool | LanePool]:
+    """The kernel's pools for these loans, by the names of their instances, to be added to `m`."""
+    groups: list[tuple[UnitKind, tuple[Process, ...]]] = [
+        *(("multipliers", pool.products) for pool in network.shared_pools),
+        *(("lanes", operators) for operators in lane_pools(network)),
+    ]
     instances = {}
-    for number, pool in enumerate(network.shared_pools):
-        users: dict[Place, list[tuple[Process, Cell]]] = defaultdict(list)
-        for product in pool.products:
-            for (_, place), cell in cells.items():
-                if any(product is process for process in cell.cell_class.processes):
-                    users[place].append((product, cell))
+    for number, (unit, processes) in enumerate(groups):
+        own = {Borrower(unit, process.name): process for process in processes}
+        users: dict[Place, list[tuple[Process, wiring.PureInterface]]] = defaultdict(list)
+        for (borrower, place), port in loans.items():
+            if borrower in own and borrower not in network.borrowers:
+                users[place].append((own[borrower], port))
         for place, here in users.items():
-            plans = tuple(product.matmul_plan for product, _ in here)
-            made = shared(MultiplierPool, plans, network.dsp)
-            for (product, cell), turn in zip(here, made.turns, strict=True):
-                wiring.connect(m, turn_port(cell, product), turn)
-            instances["_".join([f"pool{number}", *map(str, place)])] = made
+            name = "_".join([f"pool{number}", *map(str, place)])
+            instances[name] = connected_pool(m, here, network.dsp)
     return instances

@@ -12,7 +12,8 @@ from amaranth.lib.wiring import In, Out
 from cosmotron.ir.network import Channel
 from cosmotron.plan.channels import plan_channel, short_depth
 from cosmotron.plan.classes import Copy, Pin, RowClass, RowPort
-from cosmotron.rtl.array.cell import Cell, link_port
+from cosmotron.rtl.array.cell import Cell, link_port, loans_of
+from cosmotron.rtl.array.loans import Loans, loan_name, loan_signature
 from cosmotron.rtl.array.modules import (
     FabricModule,
     LinkPort,
@@ -23,7 +24,7 @@ from cosmotron.rtl.array.modules import (
     place_module,
     wire_up,
 )
-from cosmotron.rtl.array.pools import connected_pools
+from cosmotron.rtl.array.pools import own_pools
 from cosmotron.rtl.array.switches import multicast, select
 from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
@@ -51,6 +52,16 @@ class Row(FabricModule):
             name = free_name(f"{'tx' if port.sending else 'rx'}_{channel.name}", taken)
             self.port_names[port] = name
             members[name] = (Out if port.sending else In)(signature)
+        self.lent = {
+            (borrower, place): loan_name(borrower, place)
+            for (_, place), cell_class in row_class.cells
+            for borrower in cell_class.borrowers
+            if borrower in network.borrowers
+        }
+        for (_, place), cell_class in row_class.cells:
+            for borrower, item in cell_class.borrowers.items():
+                if name := self.lent.get((borrower, place), ""):
+                    members[name] = Out(loan_signature(network, borrower, item))
         cells = {cell_class for _, cell_class in row_class.cells}
         held = {
             end.channel for cell_class in cells for end in cell_class.ends if cell_class.holds(end)
@@ -77,8 +88,11 @@ class Row(FabricModule):
             column = dict(zip((1,), copy[1], strict=False))
             cells[copy] = place_module(m, Cell, cell_class, self.symbols, column)
             m.submodules[cell_name(copy)] = cells[copy]
-        for name, pool in connected_pools(m, row_class.network, cells).items():
+        loans = loans_of(cells)
+        for name, pool in own_pools(m, row_class.network, loans).items():
             m.submodules[name] = pool
+        for key, name in self.lent.items():
+            wiring.connect(m, loans[key], wiring.flipped(getattr(self, name)))
 
         def cell_port(pin: Pin) -> LinkPort:
             return link_port(cells[pin[0]], pin[1])
@@ -110,6 +124,11 @@ class Row(FabricModule):
             link = _queued(m, channel, outer) if has_queue else outer
             multicast(m, link, inner, link.columns, Const(1))
             m.d.comb += [each.slot.eq(link.slot) for each in inner if channel.buffer]
+
+
+def row_loans(row: Row, number: int) -> Loans:
+    """Those that lead out of the kernel."""
+    return {(b, (number, *place)): getattr(row, name) for (b, place), name in row.lent.items()}
 
 
 def row_link_port(row: Row, port: RowPort) -> LinkPort:

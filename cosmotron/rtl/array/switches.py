@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from amaranth import Cat, Module, Value
 from amaranth.lib import stream
 
-from cosmotron.plan.channels import Queue
 from cosmotron.rtl.indexing import pick
-from cosmotron.rtl.queues import Fifo
-from cosmotron.rtl.verilog.library import shared
 
 
 def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
@@ -17,17 +14,6 @@ def join(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
         Value.cast(sink.payload).eq(source.payload),
         source.ready.eq(sink.ready),
     ]
-
-
-def behind(
-    m: Module, name: str, plan: Queue | None, port: stream.Interface, *, is_sink: bool
-) -> stream.Interface:
-    """The same port behind a short queue, if the plan has one there."""
-    if plan is None:
-        return port
-    m.submodules[name] = queue = shared(Fifo, port.payload.shape(), plan.depth)
-    join(m, *((queue.o, port) if is_sink else (port, queue.i)))
-    return queue.i if is_sink else queue.o
 
 
 def select(

@@ -31,6 +31,7 @@ class Master(wiring.Component):
     Latency: 1 cycle each way, and 1 more for a request that has to get its turn.
     Throughput: one request and one line a cycle, for reads and for
     writes. `read_error` and `write_error` pulse on SLVERR or DECERR; the transfer still counts.
+    `reading` is high while a read is unanswered.
     """
 
     def __init__(self, bus: int, loaders: int, storers: int) -> None:
@@ -42,6 +43,7 @@ class Master(wiring.Component):
                 "writers": In(write_port(bus)).array(storers),
                 "read_error": Out(1),
                 "write_error": Out(1),
+                "reading": Out(1),
             }
         )
 
@@ -135,6 +137,7 @@ class Master(wiring.Component):
             owners.i.valid.eq(granted),
             owners.i.payload.eq(chosen),
             axi.rready.eq(owners.o.valid),
+            self.reading.eq(~owners.empty),
             owners.o.ready.eq(axi.rvalid & axi.rlast),
         ]
         for number, reader in enumerate(self.readers):

@@ -1,6 +1,7 @@
 """The AXI4-Lite registers through which a host sets up, starts and watches a run."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
@@ -32,13 +33,35 @@ def axi_lite_slave(address_bits: int) -> wiring.Signature:
     )
 
 
+class Arguments(NamedTuple):
+    """What a kernel's cells and engines are given."""
+
+    symbols: dict[str, Signal]
+    addresses: dict[str, Signal]
+    strides: dict[str, list[Signal]]
+    extents: dict[str, Signal]
+    """The sizes of a round, which may be zero where `symbols` has 1."""
+
+    @staticmethod
+    def of(
+        registers: RegisterMap, values: Mapping[Register, Signal], counts: TileCounts
+    ) -> "Arguments":
+        return Arguments(
+            symbols={name: values[r] for name, r in registers.params.items()} | counts.symbols,
+            addresses={name: values[r] for name, r in registers.addresses.items()},
+            strides={name: [values[r] for r in each] for name, each in registers.strides.items()},
+            extents={},
+        )
+
+
 class Control(wiring.Component):
     """Holds a design's registers and runs it with the `ap_ctrl_hs` protocol of Vitis.
 
     `running` rises 2 cycles after the write that starts a run, or up to 28 where a tile is not a
     power of two. A register access takes 3 cycles at most.
 
-    `symbols`, `addresses` and `strides` are plain signals, steady while `running` is high.
+    `arguments` and `values` are plain signals, steady while `running` is high. A design with a
+    command list drives `progress`, and the faults that only such a design has.
     """
 
     def __init__(self, register_map: RegisterMap) -> None:
@@ -52,18 +75,15 @@ class Control(wiring.Component):
                 "write_error": In(1),
                 "too_large": In(1),
                 "bad_index": In(1),
+                "size_zero": In(1),
+                "bad_command": In(1),
+                "progress": In(32),
                 "interrupt": Out(1),
             }
         )
-        self._values = {register: _storage(register) for register in register_map}
-        self.addresses = {name: self._values[r] for name, r in register_map.addresses.items()}
-        self.strides = {
-            name: [self._values[register] for register in strides]
-            for name, strides in register_map.strides.items()
-        }
+        self.values = {register: register_signal(register) for register in register_map}
         self._counts = TileCounts(register_map.sizes)
-        self.symbols = {name: self._values[r] for name, r in register_map.params.items()}
-        self.symbols |= self._counts.symbols
+        self.arguments = Arguments.of(register_map, self.values, self._counts)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -72,7 +92,7 @@ class Control(wiring.Component):
         self._sequence(m, start, ending)
         self._accept_writes(m)
         words = self._handshake(m, start, ending) | self._interrupts(m, ending)
-        for register, value in self._values.items():
+        for register, value in self.values.items():
             for number, offset in enumerate(register.offsets):
                 words[offset] = word = value[32 * number : 32 * (number + 1)]
                 for byte in range(4 if register.writable else 0):
@@ -148,9 +168,9 @@ class Control(wiring.Component):
 
     def _sequence(self, m: Module, start: Value, ending: Signal) -> None:
         """Checks the sizes, counts their tiles, runs the core and records the outcome."""
-        status = self._values[self.register_map.status][: max(Status).bit_length()]
-        cycles = self._values[self.register_map.cycles]
-        sizes = {name: self._values[r] for name, r in self.register_map.sizes.items()}
+        status = self.values[self.register_map.status][: max(Status).bit_length()]
+        cycles = self.values[self.register_map.cycles]
+        sizes = {name: self.values[r] for name, r in self.register_map.sizes.items()}
         zero = Signal(len(sizes))
         past = Signal(len(sizes))
         m.d.sync += zero.eq(Cat(size == 0 for size in sizes.values()))
@@ -165,11 +185,17 @@ class Control(wiring.Component):
         with m.If(start):
             m.d.sync += cycles.eq(cycles + 1)
 
+        for register in self.register_map.of_kind("progress"):
+            with m.If(self.running):
+                m.d.sync += self.values[register].eq(self.progress)
+
         faults = {
+            Status.SIZE_ZERO: self.size_zero,
             Status.SIZE_PAST_LIMIT: self.too_large,
             Status.READ_ERROR: self.read_error,
             Status.WRITE_ERROR: self.write_error,
             Status.INDEX_OUT_OF_RANGE: self.bad_index,
+            Status.BAD_COMMAND: self.bad_command,
         }
         with m.FSM():
             with m.State("waiting"):
@@ -208,7 +234,7 @@ def _pick(m: Module, target: Signal, index: Value, choices: Mapping[int, Value])
             m.d.sync += target.eq(0)
 
 
-def _storage(register: Register) -> Signal:
+def register_signal(register: Register) -> Signal:
     axis = "" if register.axis is None else register.axis
     shape = signed(register.bits) if register.kind == "integer" else register.bits
     return Signal(shape, name=f"{register.kind}{axis}_{identifier(register.name)}")

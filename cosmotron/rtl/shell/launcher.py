@@ -17,7 +17,7 @@ from cosmotron.poly.affine import Affine
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.dma.word import WORD_BITS, WordReader
 from cosmotron.rtl.integers import Integers
-from cosmotron.rtl.shell.control import SETTLE_CYCLES, Control
+from cosmotron.rtl.shell.control import SETTLE_CYCLES, Arguments
 from cosmotron.rtl.shell.tile_counts import TileCounts
 from cosmotron.rtl.verilog.library import identifier, shared
 
@@ -28,32 +28,33 @@ _COMPARE_CYCLES = 2
 class Launcher(wiring.Component):
     """Steps through a short program for each round. It is held in reset between runs.
 
-    `symbols`, `extents`, `addresses` and `strides` are steady while `running` is high. A size of
-    zero is 1 in `symbols`, since loops run at least once, and sets `blank`.
+    Its `arguments` are steady while `running` is high. A size of zero is 1 in their `symbols`,
+    since loops run at least once, and sets `blank`.
     """
 
-    def __init__(self, network: Network, control: Control) -> None:
+    def __init__(self, network: Network, given: Arguments) -> None:
         system = network.system
         assert system.rounds
-        self.system, self.rounds, self.control = system, system.rounds, control
+        self.system, self.rounds, self.given = system, system.rounds, given
         outputs = dict.fromkeys(("running", "blank", "ended", "bad_index", "too_large"), Out(1))
         inputs = dict.fromkeys(("finished", "bad_page", "read_error"), In(1))
         super().__init__(outputs | inputs | {"port": Out(read_port(system.mapping.bus))})
         registers = round_arguments(network).sizes
         self.counts = TileCounts({name: registers[name] for name in self.rounds.sizes})
-        self.symbols = control.symbols | self.counts.symbols
         self.extents = {
             name: Signal(EXTENT_BITS, name=f"extent_{name}") for name in self.rounds.sizes
         }
         self.arrays = round_arrays(system)
-        self.addresses: dict[str, Signal] = dict(control.addresses)
-        self.strides: dict[str, list[Signal]] = dict(control.strides)
+        self.addresses: dict[str, Signal] = dict(given.addresses)
+        self.strides: dict[str, list[Signal]] = dict(given.strides)
         for name, part in self.arrays.items():
             self.addresses[name] = Signal(ADDRESS_BITS, name=f"view_{identifier(name)}")
             self.strides[name] = [
                 Signal(STRIDE_BITS, name=f"view_stride{axis}_{identifier(name)}")
                 for axis in range(len(part.steps))
             ]
+        symbols = given.symbols | self.counts.symbols
+        self.arguments = Arguments(symbols, self.addresses, self.strides, self.extents)
 
     def elaborate(self, platform: object) -> Module:
         return _Builder(self).m
@@ -71,11 +72,11 @@ class _Action:
 
 class _Builder:
     def __init__(self, launcher: Launcher) -> None:
-        self.launcher, self.control, rounds = launcher, launcher.control, launcher.rounds
+        self.launcher, self.given, rounds = launcher, launcher.given, launcher.rounds
         self.m = m = Module()
         self.actions: list[_Action] = []
         self.skipping = Signal()
-        self.values: dict[str, Signal] = self.control.symbols | launcher.extents
+        self.values: dict[str, Signal] = self.given.symbols | launcher.extents
         self.values |= {name: Signal(EXTENT_BITS, name=f"round_{name}") for name in rounds.counters}
         for step in rounds.steps:
             if isinstance(step, Lookup):
@@ -156,7 +157,7 @@ class _Builder:
     def _sum(self, base: Value, part: ArrayPart, factors: Sequence[Affine]) -> None:
         """Leaves `base` plus each factor times its stride in `total`, once `multiplied`."""
         self._assign(self.total, base)
-        strides = [*self.control.strides[part.array], Const(part.element_bytes)]
+        strides = [*self.given.strides[part.array], Const(part.element_bytes)]
         for factor, stride in zip(factors, strides, strict=True):
             if factor != Affine():
                 both = Cat(self.stride, self.factor)
@@ -166,14 +167,14 @@ class _Builder:
 
     def _look_up(self, step: Lookup) -> None:
         entry = table_entry(step.table, step.subscripts)
-        self._sum(self.control.addresses[step.table], entry, entry.offsets)
+        self._sum(self.given.addresses[step.table], entry, entry.offsets)
         reading = self._assign(self.values[step.symbol], self.reader.value, done=self.reader.found)
         with self.m.If(reading & self.multiplied):
             self.m.d.comb += self.reader.wanted.eq(~self.launcher.ended)
 
     def _locate(self, name: str, part: ArrayPart) -> None:
-        launcher, strides = self.launcher, self.control.strides[part.array]
-        self._sum(self.control.addresses[part.array], part, part.offsets)
+        launcher, strides = self.launcher, self.given.strides[part.array]
+        self._sum(self.given.addresses[part.array], part, part.offsets)
         self._assign(launcher.addresses[name], self.total, done=self.multiplied)
         for target, step in zip(launcher.strides[name], part.steps, strict=True):
             if sum(step) == 1 and not step[-1]:

@@ -14,13 +14,17 @@ from cosmotron.rtl.units.transpose import TransposeUnit
 
 
 def unit(
-    operation: Compute, inputs: tuple[Stream, ...], output: Stream, dsp: DspBits | None = None
+    operation: Compute,
+    inputs: tuple[Stream, ...],
+    output: Stream,
+    dsp: DspBits | None = None,
+    pooled_lanes: bool = False,
 ) -> Unit:
     match operation:
         case Elementwise() if quantizes(inputs, output):
             return QuantizeUnit(operation, inputs[0], output)
         case Elementwise():
-            return ElementwiseUnit(operation, inputs, output)
+            return ElementwiseUnit(operation, inputs, output, pooled_lanes)
         case Matmul():
             return MatmulUnit(operation, inputs, output, dsp)
         case Reduce():

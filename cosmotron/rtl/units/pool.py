@@ -8,6 +8,7 @@ from cosmotron.formats.format import Format
 from cosmotron.ops.cost import MatmulPlan
 from cosmotron.ops.pairing import DspBits
 from cosmotron.rtl.arith.shifts import one_of
+from cosmotron.rtl.units.arbiter import round_robin
 from cosmotron.rtl.units.dots import SUM_BITS, accumulated, describe_dots, dot_products, masked
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 
@@ -93,20 +94,12 @@ class MultiplierPool(wiring.Component):
         return m
 
     def _arbitrate(self, m: Module) -> Value:
-        """Drives `grant`. Gives the number of the product that had it a cycle ago.
-
-        While no other product asks, the grant stays, so that one alone runs at its full rate.
-        """
+        """Drives `grant`. Gives the number of the product that had it a cycle ago."""
         turns, count = self.turns, len(self.plans)
-        grant, waiting = Signal(count, init=1), Signal(count)
-        requests = Cat(turn.request for turn in turns)
-        m.d.comb += Cat(turn.grant for turn in turns).eq(grant), waiting.eq(requests & ~grant)
-        # The borrow runs from the grant to the next request, round the end if need be.
-        twice, following = waiting.replicate(2), Signal(2 * count)
-        m.d.comb += following.eq(twice & ~(twice - grant))
+        grant, requests = Signal(count, init=1), Cat(turn.request for turn in turns)
+        m.d.comb += Cat(turn.grant for turn in turns).eq(grant)
         is_free = Cat(turn.finishes for turn in turns).any() | ~(requests & grant).any()
-        with m.If(is_free & waiting.any()):
-            m.d.sync += grant.eq(following[:count] | following[count:])
+        round_robin(m, grant, requests, is_free)
         fetching = Signal(range(count), reset_less=True)
         for bit in range(len(fetching)):
             m.d.sync += fetching[bit].eq(Cat(grant[n] for n in range(count) if n >> bit & 1).any())

@@ -95,10 +95,12 @@ def test_arguments_and_tile_counts_are_steady_throughout_a_run():
             expected = {"M": m, "N": n, "K": k, "window": -3}
             expected |= {"M.tiles": -(-m // 4), "N.tiles": -(-n // 6), "K.tiles": -(-k // 7)}
             for offset in (0x10, 0x18, 0x1C, 0x20, 0x28):
-                assert {name: ctx.get(s) for name, s in control.symbols.items()} == expected
+                assert {
+                    name: ctx.get(s) for name, s in control.arguments.symbols.items()
+                } == expected
                 await host.write(offset, 55)
-            assert ctx.get(control.addresses["A"]) == 7 << 32 | 9
-            assert ctx.get(control.strides["A"][0]) == 48
+            assert ctx.get(control.arguments.addresses["A"]) == 7 << 32 | 9
+            assert ctx.get(control.arguments.strides["A"][0]) == 48
             await host.finish()
 
     simulate(script)

@@ -1,0 +1,1 @@
+"""An accelerator whose kernels share their units, and run from a list of commands."""

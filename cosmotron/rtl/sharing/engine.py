@@ -1,0 +1,140 @@
+"""A DMA engine that transfers of several kernels use, one at a time."""
+
+from collections.abc import Sequence
+
+from amaranth import Cat, Const, DomainRenamer, Module, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from cosmotron.plan.channels import short_depth
+from cosmotron.plan.dma import Dma
+from cosmotron.rtl.arith.shifts import one_of
+from cosmotron.rtl.array.loans import tiles_signature
+from cosmotron.rtl.array.switches import join, number_of
+from cosmotron.rtl.dma import engines
+from cosmotron.rtl.dma.bus import read_port, write_port
+from cosmotron.rtl.dma.ports import tensor_members
+from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.shell import parts
+from cosmotron.rtl.verilog.datasheet import Datasheet, counted
+from cosmotron.rtl.verilog.library import shared
+
+
+def location_members(dma: Dma) -> dict[str, wiring.Member]:
+    return {name: member for name, member in tensor_members(dma).items() if name != "command"}
+
+
+def tenancy_signature(dma: Dma) -> wiring.Signature:
+    """A kernel's side of an engine: the `tiles` of its cell, and where its tensor lies.
+
+    A user raises `claims` only while the engine is `free`, and keeps it to the end of its command.
+    The engine is out of reset while that user is `running`. As long as the user is `ahead`, the
+    engine reads but delivers nothing. `failed` holds after a read error, from when it is not.
+    """
+    flags = dict.fromkeys(("claims", "running", "ahead"), Out(1))
+    flags |= dict.fromkeys(("free", "failed", "bad_page"), In(1))
+    location = {name: member.flip() for name, member in location_members(dma).items()}
+    return wiring.Signature(flags | location | {"tiles": Out(tiles_signature(dma))})
+
+
+class SharedEngine(wiring.Component):
+    """Serves the one of `users` that claims it. Latency: the engine's, and 1 cycle for its tiles.
+
+    `buses` lead to the masters that `served_by` numbers, whose `read_errors` come back.
+    """
+
+    def __init__(self, dmas: tuple[Dma, ...], masters: tuple[int, ...], bus: int) -> None:
+        self.dmas, self.dma, self.masters = dmas, dmas[0], masters
+        self.served_by = parts.masters_of(self.dma, masters)
+        count, side = len(self.served_by), read_port if self.dma.loads else write_port
+        members = {f"user{n}": In(tenancy_signature(dma)) for n, dma in enumerate(dmas)}
+        super().__init__(members | {"buses": Out(side(bus)).array(count), "read_errors": In(count)})
+
+    @property
+    def users(self) -> list[wiring.PureInterface]:
+        return [getattr(self, f"user{n}") for n in range(len(self.dmas))]
+
+    @property
+    def datasheet(self) -> Datasheet:
+        kind, tiles = "loader" if self.dma.loads else "storer", [d.stream.tile for d in self.dmas]
+        lines = [
+            f"A {kind} for {counted(len(tiles), 'kernel')}, with tiles of "
+            f"{', '.join(map(str, tiles))}. It serves the one that claims it."
+        ]
+        shapes = "_".join(f"{tile.rows}x{tile.cols}" for tile in tiles)
+        return Datasheet(f"shared_{kind}", str(tiles[0].format), lines, [shapes])
+
+    def elaborate(self, platform: object) -> Module:
+        m, users = Module(), self.users
+        domain = parts.held_in_reset(m, "engine", ~Cat(user.running for user in users).any())
+        engine = engines.engine(self.dma)
+        m.submodules.engine = DomainRenamer(domain)(engine)
+        owner, serves = Signal(range(len(users))), Signal(len(users))
+        claims, free = Cat(user.claims for user in users), Signal(init=1)
+        m.d.comb += [user.free.eq(free) for user in users]
+        m.d.sync += [
+            owner.eq(number_of(list(claims))),
+            serves.eq(Cat(user.claims & ~user.ahead for user in users)),
+            free.eq(~claims.any()),
+        ]
+        for name in location_members(self.dma):
+            choices = zip(*(parts.location_ports(user, name) for user in users), strict=True)
+            for port, values in zip(parts.location_ports(engine, name), choices, strict=True):
+                held = Signal(len(port), name=name, reset_less=True)
+                m.d.sync += held.eq(one_of(number_of(list(claims)), values))
+                m.d.comb += port.eq(held)
+
+        def queue(name: str, port: stream.Interface) -> Fifo:
+            width = len(Value.cast(port.payload))
+            made = shared(Fifo, width, short_depth(width))
+            m.submodules[name] = DomainRenamer(domain)(made)
+            return made
+
+        commands = queue("commands", engine.command)
+        join(m, commands.o, engine.command)
+        _gather(m, [user.tiles.command for user in users], commands.i, owner)
+        tiles = queue("tiles", engine.o if self.dma.loads else engine.i)
+        if self.dma.loads:
+            join(m, engine.o, tiles.i)
+            _scatter(m, tiles.o, [user.tiles.o for user in users], serves)
+        else:
+            join(m, tiles.o, engine.i)
+            _gather(m, [user.tiles.i for user in users], tiles.i, owner)
+        m.d.comb += [u.tiles.idle.eq(engine.idle & commands.empty & tiles.empty) for u in users]
+
+        clients = parts.clients_of(m, "engine", engine, self.dma, self.masters, domain)
+        for client, bus in zip(clients, self.buses, strict=True):
+            wiring.connect(m, client.port, wiring.flipped(bus))
+        if self.dma.loads:
+            self._watch_reads(m, engine, domain, serves)
+        return m
+
+    def _watch_reads(self, m: Module, engine: wiring.Component, domain: str, serves: Value) -> None:
+        """The running command's reads go first, and an error counts for the command that it hit."""
+        with m.If(~serves.any()):
+            m.d.comb += [bus.early.eq(1) for bus in self.buses]
+        failed = Signal()
+        with m.If((self.read_errors & Cat(bus.line_valid for bus in self.buses)).any()):
+            m.d[domain] += failed.eq(1)
+        bad_page = engine.fault if self.dma.pages else Const(0)
+        for user, served in zip(self.users, serves, strict=True):
+            m.d.comb += user.failed.eq(failed & served), user.bad_page.eq(bad_page & served)
+
+
+def _gather(
+    m: Module, sources: Sequence[stream.Interface], sink: stream.Interface, owner: Value
+) -> None:
+    """All sources but the owner's are in reset, and offer nothing."""
+    m.d.comb += [
+        sink.valid.eq(Cat(source.valid for source in sources).any()),
+        sink.payload.eq(one_of(owner, [Value.cast(source.payload) for source in sources])),
+    ]
+    m.d.comb += [source.ready.eq(sink.ready) for source in sources]
+
+
+def _scatter(
+    m: Module, source: stream.Interface, sinks: Sequence[stream.Interface], serves: Value
+) -> None:
+    m.d.comb += source.ready.eq((Cat(sink.ready for sink in sinks) & serves).any())
+    for sink, served in zip(sinks, serves, strict=True):
+        m.d.comb += sink.valid.eq(source.valid & served), sink.payload.eq(source.payload)
