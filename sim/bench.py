@@ -122,7 +122,10 @@ class Bench:
         await self.host.write_dword(INTERRUPT_STATUS, 1)
         status = await self.host.read_dword(self.offsets["status"])
         self.last_cycles = await self.host.read_qword(self.offsets["cycles"])
-        return {"status": status, "cycles": self.last_cycles}
+        facts = {"status": status, "cycles": self.last_cycles}
+        if "progress" in self.offsets:
+            facts["progress"] = await self.host.read_dword(self.offsets["progress"])
+        return facts
 
     async def start(self, job: dict[str, Any], image: bytes) -> None:
         self.memory.image = bytearray(image)

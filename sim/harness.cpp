@@ -9,6 +9,9 @@
 // It prints `cycles N`, from the start write to done, `bytes_read N`, `bytes_written N`,
 // `read_bursts N`, `write_bursts N` and `status N`. If the design is stuck, it prints the numbers of
 // the `blocked` and the `starved` channels instead, and exits with 1.
+//
+// As each command of a list ends, it prints `command`, then the cycles since the start of that end,
+// of the command's first product and of its last write, and the bytes read and written so far.
 #include <cinttypes>
 #include <cstdio>
 #include <fstream>
@@ -57,17 +60,17 @@ Job read_job(const char* path) {
 // A signal of the top module that expose.vlt makes public.
 class Probe {
  public:
-  Probe(VerilatedContext& context, const char* name) {
+  Probe(VerilatedContext& context, const char* name, bool is_needed = true) {
     for (const auto& [path, scope] : *context.scopeNameMap()) {
       if (const VerilatedVar* found = scope->varFind(name)) {
         bytes_ = static_cast<const uint8_t*>(found->datap());
         bits_ = 8 * found->totalSize();
       }
     }
-    if (!bytes_) throw std::runtime_error(std::string("the top module has no signal named ") + name);
+    if (!bytes_ && is_needed) throw std::runtime_error(std::string("the top module has no signal named ") + name);
   }
 
-  bool bit(size_t number) const { return bytes_[number / 8] >> number % 8 & 1; }
+  bool bit(size_t number) const { return bytes_ && bytes_[number / 8] >> number % 8 & 1; }
 
   void print_set_bits(const char* label) const {
     std::printf("%s", label);
@@ -136,6 +139,7 @@ class Host {
 
   void edge() {
     if (top_.ap_rst_n && (memory_.sample(cycle_) || progress_.bit(0))) last_progress_ = cycle_;
+    if (started_) watch_command(cycle_ - *started_);
     top_.ap_clk = 1;
     top_.eval();
     ++cycle_;
@@ -143,6 +147,15 @@ class Host {
       if (memory_.writing()) throw std::runtime_error("done came before the last write response");
       done_ = cycle_;
     }
+  }
+
+  void watch_command(uint64_t now) {
+    if (!first_product_ && multiplying_.bit(0)) first_product_ = now;
+    if (memory_.takes_write_data()) last_write_ = now;
+    if (!retires_.bit(0)) return;
+    std::printf("command %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", now, first_product_,
+                last_write_, memory_.traffic.bytes_read, memory_.traffic.bytes_written);
+    first_product_ = last_write_ = 0;
   }
 
   void reset() {
@@ -196,7 +209,8 @@ class Host {
   Memories memory_;
   Probe progress_{context_, "progress"};
   Probe interrupt_{context_, "interrupt"};  // As a port, Verilator renames it.
-  uint64_t cycle_ = 0, last_progress_ = 0;
+  Probe retires_{context_, "retires", false}, multiplying_{context_, "multiplying", false};
+  uint64_t cycle_ = 0, last_progress_ = 0, first_product_ = 0, last_write_ = 0;
   std::optional<uint64_t> started_, done_;  // The write that starts the run, and its interrupt.
 };
 

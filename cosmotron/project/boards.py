@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
+from cosmotron.plan.command_list import LIST
 from cosmotron.plan.devices import Device
 from cosmotron.plan.geometry import PAGE_BYTES
 from cosmotron.project.host import HostArray
@@ -32,7 +33,8 @@ def bus_parameters(bus_bits: int) -> dict[str, int]:
 def port_of_addresses(ports: Ports, arrays: Sequence[HostArray]) -> dict[str, str]:
     """For each address register, a master that reaches its array."""
     holder = {tensor: port for port in reversed(ports) for tensor in port["tensors"]}
-    return {array.address: holder.get(array.tensor, ports[0])["name"] for array in arrays}
+    found = {array.address: holder.get(array.tensor, ports[0])["name"] for array in arrays}
+    return found or {f"address_{LIST}": holder[LIST]["name"]}
 
 
 def zynq_ports(ports: Ports) -> dict[int, list[str]]:
@@ -41,8 +43,10 @@ def zynq_ports(ports: Ports) -> dict[int, list[str]]:
     return {hp: names[n :: len(_ZYNQ_PORTS)] for n, hp in enumerate(_ZYNQ_PORTS[: len(names)])}
 
 
-def memory_banks(ports: Ports, device: Device) -> dict[str, str]:
+def memory_banks(ports: Ports, device: Device, in_one_buffer: bool = False) -> dict[str, str]:
     """The bank of each master. A buffer lies in one bank, so masters that share one go together."""
+    if in_one_buffer:
+        return {port["name"]: bank for bank in device.banks[:1] for port in ports}
     groups: list[list[Mapping[str, Any]]] = []
     for port in ports:
         tensors = set(port["tensors"])

@@ -15,8 +15,9 @@ from cosmotron.formats.format import INT8
 from cosmotron.inputs.output_files import check_not_inputs
 from cosmotron.ir.system import System
 from cosmotron.lang.load import system_from_document
+from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.plan.registers import RegisterMap
-from cosmotron.project.design import Design, file_hash, write_files
+from cosmotron.project.design import AcceleratorDesign, Design, Generated, file_hash, write_files
 from cosmotron.project.report import REPORT_FORMAT
 from cosmotron.tools.cache import cache_folder, digest, locked
 
@@ -25,7 +26,7 @@ _SWAP = ".gen-"
 """The prefix of the scratch folder that holds the `new` and the `old` files while they swap."""
 
 _CODE_FOLDERS = ("rtl", "hls", "sim", "host", "mpi")
-_FOLDERS = (*_CODE_FOLDERS, "constraints", "vivado")
+_FOLDERS = (*_CODE_FOLDERS, "constraints", "vivado", "model")
 _NEEDED_KEYS = ("spec", "sizes", "pes")
 _HARDWARE_KEYS = ("device", "top", "module_prefix", "channels", "multipliers", "step_cycles")
 
@@ -43,7 +44,7 @@ def report_bytes(report: Mapping[str, Any]) -> bytes:
 
 
 def write_design(
-    design: Design, directory: Path, force: bool = False, inputs: Iterable[Path] = ()
+    design: Generated, directory: Path, force: bool = False, inputs: Iterable[Path] = ()
 ) -> None:
     """Replaces the design in `directory`: wholly, or not at all. `inputs` are never replaced."""
     files = {**design.files, REPORT: report_bytes(design.report)}
@@ -58,7 +59,7 @@ def write_design(
 
 
 def check_directory(
-    design: Design, directory: Path, force: bool, inputs: Iterable[Path]
+    design: Generated, directory: Path, force: bool, inputs: Iterable[Path]
 ) -> list[str]:
     """Refuses a folder that `write_design` would harm. Gives the files that it would remove."""
     files = {**design.files, REPORT: report_bytes(design.report)}
@@ -157,6 +158,16 @@ def _code_files(directory: Path) -> list[Path]:
 
 
 def read_design(directory: Path) -> Design:
+    """Refuses the folder of an accelerator with several kernels."""
+    design = read_generated(directory)
+    if isinstance(design, AcceleratorDesign):
+        kernels = ", ".join(design.kernel_set.kernels)
+        cause = f"This folder holds an accelerator of several kernels: {kernels}."
+        raise CosmotronError(cause, Position(str(directory)), "`run --kernel NAME` runs one.")
+    return design
+
+
+def read_generated(directory: Path) -> Design | AcceleratorDesign:
     """The design as it lies in the folder now, edits included."""
     position = Position(str(directory / REPORT))
     remedy = "Run `cosmotron gen` again, with --force if need be."
@@ -167,7 +178,8 @@ def read_design(directory: Path) -> Design:
         report = json.loads((directory / REPORT).read_bytes())
         if report["report_format"] != REPORT_FORMAT:
             raise CosmotronError("Another version of Cosmotron wrote this.", position, remedy)
-        absent = [key for key in _NEEDED_KEYS if key not in report]
+        kernels = dict(report.get("kernels", {}))
+        absent = [k for each in kernels.values() or [report] for k in _NEEDED_KEYS if k not in each]
         if report.get("emit") != "mpi":
             RegisterMap.from_json(report["registers"])
             absent += [key for key in _HARDWARE_KEYS if key not in report]
@@ -178,10 +190,15 @@ def read_design(directory: Path) -> Design:
     if absent:
         raise CosmotronError(f"The design lacks {absent[0]}.", position, remedy)
     files = {p.relative_to(directory).as_posix(): p.read_bytes() for p in _code_files(directory)}
+    if kernels:
+        systems = {
+            n: system_from_document(each["spec"], position.file) for n, each in kernels.items()
+        }
+        return AcceleratorDesign(report, files, KernelSet(report["top"], systems))
     system = system_from_document(report["spec"], position.file)
     if "products" not in report and report.get("emit") != "mpi":
         system = _with_first_release_warnings(system)
-    return Design(system, report, files)
+    return Design(report, files, system)
 
 
 def _with_first_release_warnings(system: System) -> System:

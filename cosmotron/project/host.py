@@ -10,6 +10,7 @@ from cosmotron.ops.scales import in_scale_order, scales_name
 from cosmotron.plan.registers import Register, RegisterMap
 
 _PARAM_TYPES = {"integer": "int32_t", "real": "float"}
+_PROGRESS = "How many ended well, which after a fault is the number of its command; read-only"
 
 
 @dataclass(frozen=True)
@@ -94,19 +95,27 @@ def _identifier(register: Register) -> str:
     return "_".join([*part, f"{register.kind}{axis}", tensor])
 
 
-def host_register(system: System, register: Register) -> HostRegister:
+def host_registers(registers: RegisterMap, system: System | None) -> list[HostRegister]:
+    """Those of a kernel or, without a system, those that run a command list."""
+    return [_host_register(system, register) for register in registers]
+
+
+def _host_register(system: System | None, register: Register) -> HostRegister:
     kind, name = register.kind, register.name
     if kind == "address":
         return HostRegister(_identifier(register), register, f"The byte address of {name}")
     if kind == "stride":
         meaning = f"The distance in bytes along axis {register.axis} of {name}"
         return HostRegister(_identifier(register), register, meaning)
-    if kind == "size":
+    if kind in ("count", "progress"):
+        meaning = "The commands in the list" if kind == "count" else _PROGRESS
+        return HostRegister(f"{kind}_{name}", register, meaning)
+    if system and kind == "size":
         size = system.sizes[name]
         meaning = f"{name}, in elements: 1 to {register.limit}"
         meaning += f". The host sets it to {size.expression}" if size.expression else ""
         return HostRegister(f"size_{name}", register, meaning, size.value)
-    if kind in _PARAM_TYPES:
+    if system and kind in _PARAM_TYPES:
         value = system.params[name].value
         meaning = f"The parameter {name}, as {'FP32' if kind == 'real' else 'a signed integer'}"
         if system.params[name].is_zero_point:

@@ -43,7 +43,9 @@ def compiler_key() -> str:
     return digest(compiler, sys.version, *map(version, ("amaranth", "numpy", "ml_dtypes")))
 
 
-def verilog_key(hardware: Network, prefix: str, available: Available) -> str:
+def verilog_key(
+    hardware: Network | Mapping[str, Network], prefix: str, available: Available
+) -> str:
     sized_for = repr((REFERENCE.memory, available))
     return digest(_fingerprint(hardware), prefix, compiler_key(), sized_for)
 

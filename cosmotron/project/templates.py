@@ -8,51 +8,53 @@ from typing import Any
 
 from cosmotron import resources, templating
 from cosmotron.ir.system import System
-from cosmotron.plan import registers
+from cosmotron.plan import command_list, registers
 from cosmotron.plan.devices import Device, usual_device
 from cosmotron.plan.registers import RegisterMap, Status
 from cosmotron.project import boards
-from cosmotron.project.host import host_arrays, host_register
+from cosmotron.project.host import host_arrays, host_registers
 
 
 def simulation_files(
-    system: System, report: Mapping[str, Any], verilog: Mapping[str, str]
+    kernels: Mapping[str, System], report: Mapping[str, Any], verilog: Mapping[str, str]
 ) -> dict[str, str]:
     """The benches, and the driver that the harness runs. No run-time value changes them."""
     top = verilog[f"{report['top']}.v"]
     outputs = re.findall(r"^  output wire (?:\[\S+\] )?(\w+)", top, re.M)
-    values = _values(system, report) | {"outputs": outputs}
-    driver = resources.TEMPLATES / "driver"
-    return _filled(resources.SIM, "*.*", "sim/", values) | _filled(driver, "*.*", "host/", values)
+    values = _values(kernels, report) | {"outputs": outputs}
+    driver = _filled(resources.TEMPLATES / "driver", "NAME*", "host/", values)
+    return _filled(resources.SIM, "*.*", "sim/", values) | driver
 
 
 def project_files(
-    system: System, report: Mapping[str, Any], verilog: Iterable[str]
+    kernels: Mapping[str, System], report: Mapping[str, Any], verilog: Iterable[str]
 ) -> dict[str, str]:
     """The constraints, the vendor scripts, the FuseSoC core, the examples and the README."""
     device = Device.model_validate(report["device"])
-    ports, values = report["memory_ports"], _values(system, report)
+    ports, values = report["memory_ports"], _values(kernels, report)
     values |= {
         "ports": ports,
         "port_of": boards.port_of_addresses(ports, values["arrays"]),
         "bus_parameters": boards.bus_parameters(report["bus_bits"]),
         "zynq_ports": boards.zynq_ports(ports),
         "zynq_port_bits": boards.ZYNQ_PORT_BITS,
-        "banks": boards.memory_banks(ports, device),
+        "banks": boards.memory_banks(ports, device, in_one_buffer=bool(values["kernels"])),
         "device": device,
         "amd_part": (device if device.family == "xilinx" else usual_device("xilinx")).part,
         "verilog": sorted(verilog),
-        "equations": [" ".join(equation.text.split()) for equation in system.equations],
     }
     constraints = _filled(resources.CONSTRAINTS, "*.j2", "constraints/", values)
-    return constraints | _filled(resources.TEMPLATES / "project", "**/*.j2", "", values)
+    files = _filled(resources.TEMPLATES / "project", "**/*.j2", "", values)
+    # The examples pass tensors in registers, as only a single kernel takes them.
+    return constraints | {
+        n: t for n, t in files.items() if not (values["kernels"] and "host/" in n)
+    }
 
 
-def _values(system: System, report: Mapping[str, Any]) -> dict[str, Any]:
-    register_map = RegisterMap.from_json(report["registers"])
-    fields = [host_register(system, register) for register in register_map]
-    return {
-        "report": report,
+def _values(kernels: Mapping[str, System], report: Mapping[str, Any]) -> dict[str, Any]:
+    listed = report.get("kernels", {})
+    own = _interface(None if listed else next(iter(kernels.values())), report)
+    return own | {
         "top": report["top"],
         "fixed_offsets": {
             "control": registers.CONTROL,
@@ -60,11 +62,24 @@ def _values(system: System, report: Mapping[str, Any]) -> dict[str, Any]:
             "interrupt_enable": registers.INTERRUPT_ENABLE,
             "interrupt_status": registers.INTERRUPT_STATUS,
         },
+        "statuses": {s.name.lower(): s.value for s in Status if listed or s != Status.BAD_COMMAND},
+        "kernels": {name: _interface(kernels[name], each) for name, each in listed.items()},
+        "command_list": command_list,
+    }
+
+
+def _interface(system: System | None, report: Mapping[str, Any]) -> dict[str, Any]:
+    """What a host gives one kernel or, without a system, an accelerator."""
+    register_map = RegisterMap.from_json(report["registers"])
+    fields = host_registers(register_map, system)
+    return {
+        "report": report,
         "address_bits": register_map.address_bits,
         "fields": fields,
         "arguments": [field for field in fields if field.register.writable],
-        "arrays": list(host_arrays(report, register_map)),
-        "statuses": {status.name.lower(): status.value for status in Status},
+        "arrays": list(host_arrays(report, register_map)) if system else [],
+        "read_ahead_bits": command_list.read_ahead_bits(register_map),
+        "equations": [" ".join(e.text.split()) for e in system.equations] if system else [],
     }
 
 

@@ -4,9 +4,8 @@ import importlib
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,9 @@ import numpy as np
 from cosmotron.errors import CosmotronError, Position, SimulationError
 from cosmotron.plan.registers import Status
 from cosmotron.progress import announce
-from cosmotron.project.design import Design
+from cosmotron.project.design import Generated
 from cosmotron.running.hardware import status_text
-from cosmotron.running.image import Image
+from cosmotron.running.image import Job
 from cosmotron.soc import protocol
 from cosmotron.soc.boards import read_board
 from cosmotron.soc.description import Region
@@ -41,9 +40,9 @@ def find_pyserial() -> Any:
 
 
 def run_board(
-    design: Design, image: Image, board: str | Path | None, port: str | None
-) -> tuple[dict[str, np.ndarray], dict[str, int]]:
-    """The outputs as the board's DRAM holds them, and the kernel's `cycles`."""
+    design: Generated, job: Job, board: str | Path | None, port: str | None
+) -> tuple[np.ndarray, dict[str, int]]:
+    """The memory with the outputs that the board's DRAM holds, and the kernel's `cycles`."""
     if port is None:
         remedy = "Add it, as in --port /dev/ttyUSB0."
         raise CosmotronError("A run on a board needs its serial port.", Position("--on"), remedy)
@@ -55,29 +54,26 @@ def run_board(
                 Position(port),
                 "Run the folder that `cosmotron build` named, and load that build's bitstream.",
             )
-        arguments = arguments_in(Region(origin=origin, size=size), design, image)
+        memory, arguments = placed_in(Region(origin=origin, size=size), design, job)
         _await_end(link, link.ask(Command.FINISH, _POLLS), "Waiting for an earlier run")
-        _load(link, image)
+        _load(link, memory, job.spans())
         status, cycles = _await_end(link, link.ask(Command.RUN, _POLLS, data=arguments), "Running")
         if status != Status.OK:
             raise SimulationError(f"The run on the board ended with status {status_text(status)}.")
-        return image.outputs(_fetch_outputs(link, image)), {"cycles": cycles}
+        return _fetch(link, memory, job.spans(written=True)), {"cycles": cycles}
 
 
-def arguments_in(dram: Region, design: Design, image: Image) -> bytes:
-    """The argument registers' words in order, for an image at the start of the DRAM."""
-    if image.memory.size > dram.size:
+def placed_in(dram: Region, design: Generated, job: Job) -> tuple[np.ndarray, bytes]:
+    """A job's memory for the start of the DRAM, and the argument registers' words in order."""
+    if job.memory.size > dram.size:
         raise CosmotronError(
-            f"The tensors take {image.memory.size:,} bytes, and the SoC's DRAM has {dram.size:,}.",
+            f"The tensors take {job.memory.size:,} bytes, and the SoC's DRAM has {dram.size:,}.",
             Position("--on"),
             "Run on rtl, or use smaller tensors. The gaps between the rows of a view count too.",
         )
-    placements = image.placements.items()
-    moved = {
-        name: replace(place, address=dram.origin + place.address) for name, place in placements
-    }
-    writes = replace(image, placements=moved).register_writes(design.registers)
-    return np.array([word for _, word in sorted(writes)], "<u4").tobytes()
+    moved = job.moved(dram.origin)
+    writes = moved.register_writes(design.registers)
+    return moved.memory, np.array([word for _, word in sorted(writes)], "<u4").tobytes()
 
 
 class _Link:
@@ -142,27 +138,24 @@ def _await_end(link: _Link, ending: bytes, step: str) -> tuple[int, int]:
     return status, cycles
 
 
-def _pieces(image: Image, names: list[str], step: str) -> Iterator[tuple[int, int]]:
+def _pieces(spans: Mapping[str, range], step: str) -> Iterator[tuple[int, int]]:
     """The start and the end of each piece in which these arrays cross the line."""
-    for name in names:
-        place = image.placements[name]
-        end = -(-place.end // 4) * 4
-        for start in range(place.address, end, MOST_DATA_BYTES):
-            announce(f"{step} {name}: {(start - place.address) / (end - place.address):.0%}")
+    for name, span in spans.items():
+        first, end = span.start // 4 * 4, -(-span.stop // 4) * 4
+        for start in range(first, end, MOST_DATA_BYTES):
+            announce(f"{step} {name}: {(start - first) / (end - first):.0%}")
             yield start, min(start + MOST_DATA_BYTES, end)
 
 
-def _load(link: _Link, image: Image) -> None:
+def _load(link: _Link, memory: np.ndarray, spans: Mapping[str, range]) -> None:
     """Writes the outputs too, whose elements stay zero where no equation defines them."""
-    for start, end in _pieces(image, list(image.placements), "Loading"):
-        words = np.trim_zeros(image.memory[start:end].view("<u4"), "b")
+    for start, end in _pieces(spans, "Loading"):
+        words = np.trim_zeros(memory[start:end].view("<u4"), "b")
         link.ask(Command.WRITE, start, end - start, words.tobytes())
 
 
-def _fetch_outputs(link: _Link, image: Image) -> np.ndarray:
-    outputs = {tensor.name for tensor in image.system.memory_outputs}
-    names = [name for name in image.placements if name.partition(".")[0] in outputs]
-    memory = np.zeros_like(image.memory)
-    for start, end in _pieces(image, names, "Reading"):
+def _fetch(link: _Link, memory: np.ndarray, spans: Mapping[str, range]) -> np.ndarray:
+    memory = memory.copy()
+    for start, end in _pieces(spans, "Reading"):
         memory[start:end] = np.frombuffer(link.ask(Command.READ, start, end - start), np.uint8)
     return memory

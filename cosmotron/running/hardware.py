@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from cosmotron.errors import CosmotronError, Position, SimulationError
 from cosmotron.plan.machine import REFERENCE, Machine
 from cosmotron.plan.registers import Status
 from cosmotron.progress import announce
-from cosmotron.project.design import Design, write_files
-from cosmotron.running.image import Image
+from cosmotron.project.design import Generated, write_files
+from cosmotron.running.image import Image, Job
 from cosmotron.running.verilator import build_simulators
 from cosmotron.tools.cache import cached, digest
 from cosmotron.tools.process import Finished, build_step, execute
@@ -25,17 +26,17 @@ _NAMED_CHANNELS = 12
 _FIGURES = ("cycles", "bytes_read", "bytes_written", "read_bursts", "write_bursts")
 
 
-def stall_limit(design: Design) -> int:
+def stall_limit(design: Generated) -> int:
     """How many cycles may pass without a beat on any channel before a design counts as stuck."""
     return 10_000 + 4 * int(design.report["step_cycles"])
 
 
-def patience(design: Design) -> int:
+def patience(design: Generated) -> int:
     """The same for a user's job, where a false alarm costs more than a late one."""
     return 10 * stall_limit(design)
 
 
-def stall_message(design: Design, blocked: Iterable[int], starved: Iterable[int]) -> str:
+def stall_message(design: Generated, blocked: Iterable[int], starved: Iterable[int]) -> str:
     """Names the full and the empty channels of a stuck design, given their numbers."""
     channels = design.report["channels"]
 
@@ -57,18 +58,31 @@ def status_text(code: int) -> str:
 
 
 def run_rtl(
-    design: Design, image: Image, machine: Machine = REFERENCE
+    design: Generated, image: Image, machine: Machine = REFERENCE
 ) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     """The outputs, and the cycles and the traffic from start to done on the machine's memory."""
-    settings = {"patience": patience(design), **_memory_settings(design, machine)}
-    harness = build_simulators(design) / "harness"
-    announce("Simulating the RTL")
-    finished, memory = _run_job(harness, design, image, settings)
-    figures = checked_figures("RTL", design, finished)
+    memory, figures = run_rtl_job(design, image, machine)
     return image.outputs(memory), figures
 
 
-def checked_figures(target: str, design: Design, finished: Finished) -> dict[str, int]:
+def run_rtl_job(
+    design: Generated, job: Job, machine: Machine = REFERENCE
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Likewise, but gives the memory. A list's figures have its `commands`, as the harness says."""
+    settings = {"patience": patience(design), **_memory_settings(design, machine)}
+    harness = build_simulators(design) / "harness"
+    announce("Simulating the RTL")
+    finished, memory = _run_job(harness, design, job, settings)
+    ends = [line.split()[1:] for line in finished.lines if line.startswith("command ")]
+    try:
+        figures: dict[str, Any] = checked_figures("RTL", design, finished)
+    except SimulationError as error:
+        place = Position(f"command {len(ends)}") if "kernels" in design.report else None
+        raise SimulationError(error.cause, place) from None
+    return memory, figures | ({"commands": [list(map(int, end)) for end in ends]} if ends else {})
+
+
+def checked_figures(target: str, design: Generated, finished: Finished) -> dict[str, int]:
     """What a simulation measured. A hang or an error status is raised."""
     reported = _reported(finished)
     if "blocked" in reported:
@@ -77,7 +91,7 @@ def checked_figures(target: str, design: Design, finished: Finished) -> dict[str
     return {key: reported[key][0] for key in _FIGURES if key in reported}
 
 
-def _memory_settings(design: Design, machine: Machine, bench: str = "sim") -> dict[str, float]:
+def _memory_settings(design: Generated, machine: Machine, bench: str = "sim") -> dict[str, float]:
     if f"{bench}/memory_timing.h" in design.files:
         return {f"memory {key}": value for key, value in machine.memory.items()}
     if machine.memory != REFERENCE.memory:
@@ -90,18 +104,23 @@ def _memory_settings(design: Design, machine: Machine, bench: str = "sim") -> di
 
 
 def run_hls(
-    design: Design, image: Image, machine: Machine = REFERENCE
+    design: Generated, image: Image, machine: Machine = REFERENCE
 ) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     """The outputs, and the figures of the timed C simulation, which an earlier folder lacks."""
+    memory, figures = run_hls_job(design, image, machine)
+    return image.outputs(memory), figures
+
+
+def run_hls_job(design: Generated, job: Job, machine: Machine) -> tuple[np.ndarray, dict[str, int]]:
     settings = _memory_settings(design, machine, "hls/csim")
     program = _build_hls(design)
     announce("Running the HLS code")
-    finished, memory = _run_job(program, design, image, settings)
+    finished, memory = _run_job(program, design, job, settings)
     figures = checked_figures("HLS", design, finished)
-    return image.outputs(memory), figures | {"modelled": "cycles" in figures}
+    return memory, figures | {"modelled": "cycles" in figures}
 
 
-def _build_hls(design: Design) -> Path:
+def _build_hls(design: Generated) -> Path:
     sources = {n: text for n, text in design.under("hls/").items() if n.endswith(_CPP_ENDINGS)}
     units = sorted(name for name in sources if name.endswith(".cpp") and name.count("/") == 1)
     if _HLS_BENCH in units:
@@ -129,7 +148,7 @@ def _compiled(sources: Mapping[str, bytes], arguments: list[str], result: str) -
 
 
 def _run_job(
-    program: Path, design: Design, image: Image, settings: Mapping[str, float]
+    program: Path, design: Generated, image: Job, settings: Mapping[str, float]
 ) -> tuple[Finished, np.ndarray]:
     def on_line(line: str) -> None:
         if line.startswith("reached "):

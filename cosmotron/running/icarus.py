@@ -5,13 +5,13 @@ from pathlib import Path
 import cocotb_tools.config
 
 from cosmotron.progress import announce
-from cosmotron.project.design import Design, write_files
+from cosmotron.project.design import Generated, write_files
 from cosmotron.tools.cache import cached, digest
 from cosmotron.tools.process import build_step
 from cosmotron.tools.programs import ICARUS, find
 
 
-def icarus_command(design: Design, waves: bool) -> list[str]:
+def icarus_command(design: Generated, waves: bool) -> list[str]:
     """The command that runs the cocotb bench, and with `waves` writes dump.vcd."""
     icarus = find(ICARUS)
     files = design.under("rtl/", "sim/monitor.v")

@@ -7,11 +7,12 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from cosmotron.formats import mx
+from cosmotron.formats.format import MX_BLOCK
 from cosmotron.formats.packing import from_bits, pack_rows, to_bits, to_host, unpack_rows
 from cosmotron.ir.system import System, Tensor
 from cosmotron.ops.scales import blocks, in_scale_order, scales_name
 from cosmotron.plan.command_list import Command
-from cosmotron.plan.registers import RegisterMap
+from cosmotron.plan.registers import RegisterMap, arrays_of
 
 PAGE = 4096
 LINE = 64
@@ -47,7 +48,8 @@ class Job(Protocol):
 
     def register_writes(self, registers: RegisterMap) -> list[tuple[int, int]]: ...
 
-    def outputs(self, memory: np.ndarray) -> dict[str, np.ndarray]: ...
+    def spans(self, written: bool = False) -> Mapping[str, range]:
+        """The bytes of each array that the design uses, or of each that it writes."""
 
     def moved(self, origin: int) -> Self:
         """The same job, for a design that sees this memory from that address on."""
@@ -87,6 +89,11 @@ class Image:
             self, placements={n: replace(p, address=origin + p.address) for n, p in places}
         )
 
+    def spans(self, written: bool = False) -> dict[str, range]:
+        tensors = self.system.memory_outputs if written else self.system.memory.values()
+        places = ((name, self.placements[name]) for each in tensors for name in arrays_of(each))
+        return {name: range(place.address, place.end) for name, place in places}
+
     def outputs(self, memory: np.ndarray) -> dict[str, np.ndarray]:
         """The outputs in the memory that a run left, in the model's types."""
         return {t.name: to_host(self.bits(t, memory), t.format) for t in self.system.memory_outputs}
@@ -110,12 +117,14 @@ class Image:
     def store(self, tensor: Tensor, values: np.ndarray, where: np.ndarray | None = None) -> None:
         """Rounds a tensor's values to its format, and puts them, or some, in their place."""
         bits = to_bits(values, tensor.format, tensor.blocked_axis)
-        if where is not None:
-            bits = np.where(where, bits, self.bits(tensor, self.memory))
+        where = np.ones(bits.shape, bool) if where is None else where
         if tensor.format.is_scaled:
             parts = mx.from_words(bits, tensor.format, tensor.blocked_axis)
-            bits, self.scales(tensor, self.memory)[...] = parts.elements, parts.scales
-        self.placements[tensor.name].view(self.memory)[...] = pack_rows(bits, tensor.format)
+            bits, firsts = parts.elements, np.arange(0, bits.shape[tensor.blocked_axis], MX_BLOCK)
+            blocks_given = where.take(firsts, tensor.blocked_axis)
+            np.copyto(self.scales(tensor, self.memory), parts.scales, where=blocks_given)
+        stored, given = (pack_rows(each, tensor.format) for each in (bits, where.view(np.uint8)))
+        np.copyto(self.placements[tensor.name].view(self.memory), stored, "unsafe", given > 0)
 
     def scales(self, tensor: Tensor, memory: np.ndarray) -> np.ndarray:
         """An MX tensor's scales in place, with their axes in the tensor's order."""

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,14 +16,18 @@ from cosmotron.evaluate.rounds import Arrays, Round, rounds_of, run_rounds, writ
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.lang.load import resized
-from cosmotron.plan.command_list import Command
+from cosmotron.plan.command_list import Command, ListFormat
 from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.plan.machine import REFERENCE, Machine
 from cosmotron.progress import announce
+from cosmotron.project.accelerator import build_accelerator
+from cosmotron.project.design import AcceleratorDesign
 from cosmotron.results import CommandResult
 from cosmotron.running.image import Image, commanded_image
+from cosmotron.running.list_image import ListImage
+from cosmotron.running.targets import Bench, Hardware, require, target_named
 
-LIST_TARGETS = ("reference", "model", "rtl", "soc", "chiplets")
+T = TypeVar("T")
 
 _FIGURES = ("cycles", "bytes_read", "bytes_written")
 
@@ -33,23 +38,36 @@ class ListRun:
     cycles: int | None = None
     bytes_read: int | None = None
     bytes_written: int | None = None
+    read_bursts: int | None = None
+    write_bursts: int | None = None
 
 
 def run_commands(
     kernel_set: KernelSet,
-    design: Any,
+    design: AcceleratorDesign | None,
     memory: np.ndarray,
     commands: Sequence[Command],
     on: str,
     machine: Machine = REFERENCE,
     after: Callable[[int], None] | None = None,
+    board: str | Path | None = None,
+    port: str | None = None,
 ) -> ListRun:
     """Changes `memory` as the commands do. Without a `design`, one is built if need be.
 
     A target on the host calls `after` with the number of each command that it has finished.
     """
-    images = list(command_images(kernel_set, commands, memory))
-    results, known = [], _Outcomes()
+    require(on, "runs_lists", "runs no command list")
+    list_format = (design or kernel_set).list_format
+    images = list(command_images(kernel_set, commands, memory, list_format))
+    if isinstance(hardware := target_named(on).runner, Hardware):
+        hardware.find_tools()
+        design = design or build_accelerator(kernel_set, ["rtl"])
+        job = ListImage(list_format, images, memory)
+        result, measured = hardware.simulate(design, job, Bench(machine, board, port))
+        memory[:] = result[: memory.size]
+        return _measured(images, measured)
+    results, macs, masks = [], cache_by_system(_macs), cache_by_system(written_masks)
     for number, image in enumerate(images):
         announce(f"Running the list: command {number + 1} of {len(images)}")
         figures: dict[str, int] = {}
@@ -58,16 +76,35 @@ def run_commands(
             step = evaluate.reference
         elif on == "chiplets":
             step = _simulator(kernel_set.networks[image.system.name], machine, figures)
-        macs = _evaluate(image, step, on == "reference", known)
-        results.append(CommandResult(image.system.name, macs, **figures))
+        system, inputs, written = image.system, inputs_of(image), masks(image)
+        outputs = run_rounds(system, rounds_of(system, inputs), inputs, step, on == "reference")
+        for tensor in system.memory_outputs:
+            image.store(tensor, outputs[tensor.name], written[tensor.name])
+        results.append(CommandResult(system.name, macs(image), **figures))
         if after:
             after(number)
     timed = _FIGURES if on == "chiplets" else ()
     return ListRun(tuple(results), **{k: sum(getattr(r, k) or 0 for r in results) for k in timed})
 
 
+def _measured(images: Sequence[Image], figures: dict[str, Any]) -> ListRun:
+    """Shares the figures of the hardware out among the commands, where it marked their ends."""
+    macs = cache_by_system(_macs)
+    results = [CommandResult(image.system.name, macs(image)) for image in images]
+    before = [0] * len(_FIGURES)
+    for number, (cycle, product, write, *traffic) in enumerate(figures.pop("commands", ())):
+        so_far = [cycle, *traffic]
+        own = {key: now - then for key, now, then in zip(_FIGURES, so_far, before, strict=True)}
+        events = {"first_product": product or None, "last_write": write or None}
+        results[number], before = replace(results[number], **own, **events), so_far
+    return ListRun(tuple(results), **figures)
+
+
 def command_images(
-    kernel_set: KernelSet, commands: Sequence[Command], memory: np.ndarray
+    kernel_set: KernelSet,
+    commands: Sequence[Command],
+    memory: np.ndarray,
+    list_format: ListFormat | None = None,
 ) -> Iterator[Image]:
     """Each command's view of the memory. It refuses what the hardware would."""
 
@@ -84,7 +121,7 @@ def command_images(
     for number, command in enumerate(commands):
         place = Position(f"command {number}")
         kernel_set.kernel(command.kernel, place)
-        registers = kernel_set.list_format.arguments[command.kernel]
+        registers = (list_format or kernel_set.list_format).arguments[command.kernel]
         for name, size in registers.sizes.items():
             if not 1 <= command.values[name] <= (size.limit or 0):
                 cause = f"Size {name} is {command.values[name]}, but {command.kernel} takes 1 to "
@@ -99,33 +136,36 @@ def command_images(
         yield image
 
 
-class _Outcomes:
-    """What a command writes and how much it multiplies, worked out once for equal commands."""
-
-    def __init__(self) -> None:
-        self._known: dict[int, tuple[dict[str, np.ndarray], int]] = {}
-
-    def of(
-        self, system: System, rounds: list[Round], inputs: Arrays
-    ) -> tuple[dict[str, np.ndarray], int]:
-        if system.rounds or id(system) not in self._known:
-            macs = sum(useful_macs(each.system) for each in rounds if not each.blank)
-            self._known[id(system)] = written_by(system, rounds, inputs), macs
-        return self._known[id(system)]
+def inputs_of(image: Image) -> dict[str, Any]:
+    return {tensor.name: image.values(tensor) for tensor in image.system.memory_inputs}
 
 
-def _evaluate(
-    image: Image, step: Callable[[System, Arrays], Arrays], exact: bool, known: _Outcomes
-) -> int:
-    """Carries out one command on the host. Gives its multiply-accumulates."""
+def _rounds(image: Image) -> tuple[list[Round], Arrays]:
+    """Only tables decide the rounds, so nothing else is read."""
     system = image.system
-    inputs = {tensor.name: image.values(tensor) for tensor in system.memory_inputs}
-    rounds = rounds_of(system, inputs)
-    outputs = run_rounds(system, rounds, inputs, step, exact)
-    written, macs = known.of(system, rounds, inputs)
-    for tensor in system.memory_outputs:
-        image.store(tensor, outputs[tensor.name], written[tensor.name])
-    return macs
+    tables = system.rounds.tables if system.rounds else ()
+    inputs = {name: image.values(system.memory[name]) for name in tables}
+    return rounds_of(system, inputs), inputs
+
+
+def _macs(image: Image) -> int:
+    return sum(useful_macs(each.system) for each in _rounds(image)[0] if not each.blank)
+
+
+def written_masks(image: Image) -> dict[str, np.ndarray]:
+    return written_by(image.system, *_rounds(image))
+
+
+def cache_by_system(work_out: Callable[[Image], T]) -> Callable[[Image], T]:
+    """Works a fact out once for equal commands, unless tables have a say in it."""
+    known: dict[int, T] = {}
+
+    def recalled(image: Image) -> T:
+        if image.system.rounds or id(image.system) not in known:
+            known[id(image.system)] = work_out(image)
+        return known[id(image.system)]
+
+    return recalled
 
 
 def _simulator(

@@ -135,7 +135,7 @@ def _design(system: System) -> Design:
         "command": f"mpiexec -n {ranks} python {program} --inputs DIR --outputs DIR",
         "files": {name: file_hash(content) for name, content in files.items()},
     }
-    return Design(system, report, files)
+    return Design(report, files, system)
 
 
 def _format_warnings(system: System) -> Iterator[str]:

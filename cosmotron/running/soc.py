@@ -7,10 +7,10 @@ import numpy as np
 
 from cosmotron import resources
 from cosmotron.progress import announce
-from cosmotron.project.design import Design, write_files
-from cosmotron.running.board import arguments_in
+from cosmotron.project.design import Generated, write_files
+from cosmotron.running.board import placed_in
 from cosmotron.running.hardware import checked_figures, patience
-from cosmotron.running.image import Image
+from cosmotron.running.image import Job
 from cosmotron.running.verilator import build_programs
 from cosmotron.soc import protocol
 from cosmotron.soc.boards import read_board
@@ -29,14 +29,14 @@ def find_simulation_tools() -> None:
 
 
 def run_soc(
-    design: Design, image: Image, board: str | Path | None
-) -> tuple[dict[str, np.ndarray], dict[str, int]]:
-    """The outputs as the DRAM holds them, and the `cycles` that the driver read from the kernel.
+    design: Generated, job: Job, board: str | Path | None
+) -> tuple[np.ndarray, dict[str, int]]:
+    """The memory as the DRAM holds it, and the `cycles` that the driver read from the kernel.
 
     Only the request to run crosses the UART. The tensors would take hundreds of cycles a byte.
     """
     gateware = generate_gateware(design, read_board(board).with_known_dram(), "simulated")
-    arguments = arguments_in(gateware.layout.regions["main_ram"], design, image)
+    memory, arguments = placed_in(gateware.layout.regions["main_ram"], design, job)
     request = protocol.request(1, protocol.Command.RUN, protocol.UNTIL_THE_END, data=arguments)
     simulator, files = build_simulator(design, gateware)
 
@@ -47,16 +47,16 @@ def run_soc(
     announce("Simulating the SoC")
     with tempfile.TemporaryDirectory(prefix="cosmotron-") as scratch:
         folder = Path(scratch)
-        write_files(files | {"to_soc.bin": request, "memory.bin": image.memory.tobytes()}, folder)
+        write_files(files | {"to_soc.bin": request, "memory.bin": memory.tobytes()}, folder)
         finished = execute([simulator, f"+patience={patience(design)}"], folder, on_line=on_line)
         if answer := protocol.answer((folder / "from_soc.bin").read_bytes()):
             status, cycles = protocol.ENDING.unpack(answer.data)
             finished.lines.extend([f"status {status}", f"cycles {cycles}"])
         figures = checked_figures("SoC", design, finished)
-        return image.outputs(np.fromfile(folder / "memory.bin", np.uint8)), figures
+        return np.fromfile(folder / "memory.bin", np.uint8), figures
 
 
-def build_simulator(design: Design, gateware: Gateware) -> tuple[Path, dict[str, bytes]]:
+def build_simulator(design: Generated, gateware: Gateware) -> tuple[Path, dict[str, bytes]]:
     """The program, and the contents of the SoC's memories, which it reads from its folder."""
     contents = {name: text for name, text in gateware.verilog.items() if name.endswith(".init")}
     contents[gateware.layout.rom_file] = build_firmware(design, gateware).encode()

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from cosmotron import evaluate
 from cosmotron.errors import CosmotronError, Position, suggest
@@ -11,18 +13,21 @@ from cosmotron.evaluate.rounds import Arrays, Round, run_rounds
 from cosmotron.ir.system import System
 from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
-from cosmotron.project.design import Design, build_design
+from cosmotron.project.design import Design, Generated, build_design
 from cosmotron.running.binding import check_fits
 from cosmotron.running.board import find_pyserial, run_board
 from cosmotron.running.chiplets import run_chiplets
-from cosmotron.running.hardware import run_hls, run_rtl
-from cosmotron.running.image import Image, dense_image
+from cosmotron.running.hardware import run_hls_job, run_rtl_job
+from cosmotron.running.image import Job, dense_image
+from cosmotron.running.list_image import ListImage
 from cosmotron.running.mpi import run_mpi
 from cosmotron.running.soc import find_simulation_tools, run_soc
 from cosmotron.tools.programs import find_compiler, find_verilator
 
 OutputsAndFigures = tuple[dict[str, Any], dict[str, Any]]
 """The outputs as they lie in memory, and the fields of a `RunResult` that the target measures."""
+
+MemoryAndFigures = tuple[np.ndarray, dict[str, Any]]
 
 _ADDED_UP = ("cycles", "bytes_read", "bytes_written", "bytes_sent", "macs")
 _ROUNDS_SIMULATED = (
@@ -48,21 +53,37 @@ class RunRequest:
     port: str | None = None
 
 
+class Bench(NamedTuple):
+    """What surrounds the hardware."""
+
+    machine: Machine
+    board: str | Path | None = None
+    port: str | None = None
+
+
 @dataclass(frozen=True)
 class Hardware:
     """Emitted code that runs all rounds by itself, on an image of memory."""
 
     back_end: str
     find_tools: Callable[[], object]
-    simulate: Callable[[Design, Image, RunRequest], OutputsAndFigures]
+    simulate: Callable[[Generated, Job, Bench], MemoryAndFigures]
 
     def run(self, request: RunRequest) -> OutputsAndFigures:
         self.find_tools()  # A missing tool should show before the time is spent on generating.
         design = request.design or build_design(request.system, [self.back_end])
         check_fits(design, request.system)
         image = dense_image(request.system, request.inputs or {}, request.strided)
-        outputs, figures = self.simulate(design, image, request)
-        return outputs, {key: design.report[key] for key in ("multipliers", "pes")} | figures
+        bench = Bench(request.machine, request.board, request.port)
+        if (whole := design.accelerator) and self.back_end == "rtl":
+            job = ListImage(whole.list_format, [image], image.memory)
+            memory, figures = self.simulate(whole, job, bench)
+            figures.pop("commands", None)
+        else:
+            memory, figures = self.simulate(design, image, bench)
+        return image.outputs(memory), {
+            key: design.report[key] for key in ("multipliers", "pes")
+        } | figures
 
 
 RoundRunner = Callable[[RunRequest, System, Arrays], OutputsAndFigures]
@@ -79,6 +100,7 @@ class Target:
     takes_port: bool = False
     times_alone: bool = False
     """It can run without tensors, and can write a trace."""
+    runs_lists: bool = True
     runs_programs: bool = False
     """It takes a folder that holds an MPI program."""
 
@@ -107,22 +129,22 @@ def _on_model(request: RunRequest, system: System, inputs: Arrays) -> OutputsAnd
     return evaluate.model(system, inputs), {}
 
 
-def _on_rtl(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
-    return run_rtl(design, image, request.machine)
+def _on_rtl(design: Generated, job: Job, bench: Bench) -> MemoryAndFigures:
+    return run_rtl_job(design, job, bench.machine)
 
 
-def _on_hls(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
-    outputs, figures = run_hls(design, image, request.machine)
+def _on_hls(design: Generated, job: Job, bench: Bench) -> MemoryAndFigures:
+    memory, figures = run_hls_job(design, job, bench.machine)
     multipliers = design.report.get("hls_multipliers", design.report["multipliers"])
-    return outputs, figures | {"multipliers": multipliers}
+    return memory, figures | {"multipliers": multipliers}
 
 
-def _on_soc(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
-    return run_soc(design, image, request.board)
+def _on_soc(design: Generated, job: Job, bench: Bench) -> MemoryAndFigures:
+    return run_soc(design, job, bench.board)
 
 
-def _on_board(design: Design, image: Image, request: RunRequest) -> OutputsAndFigures:
-    return run_board(design, image, request.board, request.port)
+def _on_board(design: Generated, job: Job, bench: Bench) -> MemoryAndFigures:
+    return run_board(design, job, bench.board, bench.port)
 
 
 def _on_chiplets(request: RunRequest, system: System, inputs: Arrays) -> OutputsAndFigures:
@@ -141,11 +163,11 @@ TARGETS = {
     "reference": Target(_on_reference, exact=True),
     "model": Target(_on_model),
     "rtl": Target(Hardware("rtl", find_verilator, _on_rtl), takes_machine=True),
-    "hls": Target(Hardware("hls", find_compiler, _on_hls), takes_machine=True),
+    "hls": Target(Hardware("hls", find_compiler, _on_hls), takes_machine=True, runs_lists=False),
     "soc": Target(Hardware("rtl", find_simulation_tools, _on_soc), takes_board=True),
     "board": Target(Hardware("rtl", find_pyserial, _on_board), takes_board=True, takes_port=True),
     "chiplets": Target(_on_chiplets, takes_machine=True, times_alone=True),
-    "mpi": Target(_on_mpi, exact=True, runs_programs=True),
+    "mpi": Target(_on_mpi, exact=True, runs_lists=False, runs_programs=True),
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import cocotb_tools.config
 
 from cosmotron.progress import announce
-from cosmotron.project.design import Design, write_files
+from cosmotron.project.design import Generated, write_files
 from cosmotron.tools.cache import cached, digest, find_entry
 from cosmotron.tools.process import build_step, usable_cores
 from cosmotron.tools.programs import Tool, compiler_settings, find_verilator
@@ -25,7 +25,7 @@ _OPTIONS = (
 _UNIT_BYTES = 1 << 21
 
 
-def build_simulators(design: Design, waves: bool = False) -> Path:
+def build_simulators(design: Generated, waves: bool = False) -> Path:
     """Gives the cached folder of the programs `harness` and `bench`, compiling them if need be."""
     top = design.report["top"]
     files = design.under("rtl/", "sim/", f"host/{top}_driver.")

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from cosmotron.progress import announce
-from cosmotron.project.design import Design, write_files
-from cosmotron.project.host import host_register
+from cosmotron.project.design import Design, Generated, write_files
+from cosmotron.project.host import host_registers
 from cosmotron.soc import protocol
 from cosmotron.soc.gateware import Gateware
 from cosmotron.soc.requirements import find_soc_tools
@@ -22,15 +22,16 @@ _OPTIONS = (
 _ONES = 0xFFFF_FFFF
 
 
-def fingerprint(design: Design) -> bytes:
+def fingerprint(design: Generated) -> bytes:
     """What tells a host that the SoC holds this design's Verilog and driver."""
     return bytes.fromhex(digest(design.under("rtl/", f"host/{design.report['top']}_driver.")))
 
 
-def build_firmware(design: Design, gateware: Gateware) -> str:
+def build_firmware(design: Generated, gateware: Gateware) -> str:
     """The text of the ROM's file. No size, address or parameter of a job is in it."""
     tools, top = find_soc_tools(), design.report["top"]
-    arguments = [host_register(design.system, r) for r in design.registers if r.writable]
+    system = design.system if isinstance(design, Design) else None
+    arguments = [f for f in host_registers(design.registers, system) if f.register.writable]
     sources = soc_files(
         "firmware",
         top=top,

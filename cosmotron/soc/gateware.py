@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cosmotron.errors import CosmotronError
 from cosmotron.progress import announce
-from cosmotron.project.design import Design
+from cosmotron.project.design import Generated
 from cosmotron.soc.description import (
     DESCRIPTION_FILE,
     LAYOUT_FILE,
@@ -32,7 +32,7 @@ class Gateware:
     headers: dict[str, bytes]
 
 
-def generate_gateware(design: Design, board: Board, platform: str) -> Gateware:
+def generate_gateware(design: Generated, board: Board, platform: str) -> Gateware:
     """`platform` names the module of this layer that puts the SoC on its pins."""
     ports = design.report.get("memory_ports", [{"name": "m_axi_gmem"}])  # Older folders have one.
     kernel = KernelPorts(

@@ -25,11 +25,8 @@ from cosmotron.tuning.probe import with_large_tiles
 
 DEFAULT_NAME = "accelerator"
 
-_PLACING_KEYS = (
-    *("space", "array", "tile", "order", "block", "move", "multipliers", "share", "group"),
-    *("lanes", "buffers", "operand_rate", "stages", "style", "styles"),
-)
 _COMMON_KEYS = ("bus", "ports", "device", "clock")
+_KEPT_KEYS = ("format", "formats", "output_format", "mx_scale", "layout", "limits", *_COMMON_KEYS)
 _CHOSEN = Position("chosen for the accelerator", 0, 0)
 
 _MULTIPLIERS_A_LANE = 32
@@ -119,8 +116,8 @@ def _opened(system: System) -> System:
     options = {k.partition(".")[0] for k, at in origins.items() if at.file != system.position.file}
     if "space" in options:
         return system
-    kept = options | ({"tile"} if tile_warnings(system) else set())
-    return without_mapping(system, set(_PLACING_KEYS) - kept | {"style", "styles"})
+    kept = {*_KEPT_KEYS, *options - {"style"}, *(["tile"] if tile_warnings(system) else [])}
+    return without_mapping(system, system.document["mapping"].keys() - kept)
 
 
 def _check_names(systems: Sequence[System]) -> None:

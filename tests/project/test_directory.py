@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from cosmotron import CosmotronError
-from cosmotron.project.design import Design, file_hash
+from cosmotron.project.design import Generated, file_hash
 from cosmotron.project.directory import read_design, write_design
 
 
 def design(**texts):
     files = {f"rtl/{name}.v": text.encode() for name, text in texts.items()}
-    return Design(None, {"files": {name: file_hash(text) for name, text in files.items()}}, files)
+    return Generated({"files": {name: file_hash(text) for name, text in files.items()}}, files)
 
 
 def contents(folder):
