@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from cosmotron.api import (
-    SpecOptions,
     build,
     check,
     component,
@@ -15,11 +14,14 @@ from cosmotron.api import (
     verify,
     visualize,
 )
+from cosmotron.commands import CommandList
 from cosmotron.errors import CosmotronError, Position, SimulationError
+from cosmotron.opening import SpecOptions
 from cosmotron.results import (
     BuildResult,
     CaseResult,
     CheckResult,
+    CommandResult,
     GenerateResult,
     RunResult,
     SynthesisResult,
@@ -35,6 +37,8 @@ __all__ = [
     "BuildResult",
     "CaseResult",
     "CheckResult",
+    "CommandList",
+    "CommandResult",
     "CosmotronError",
     "GenerateResult",
     "Kernel",

@@ -6,9 +6,23 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
+from cosmotron.commands import CommandList
 from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.opening import (
+    Spec,
+    SpecChanges,
+    SpecOptions,
+    Specs,
+    as_written,
+    mapped,
+    open_kernel,
+    open_spec,
+    several_kernels,
+    sizes_set,
+    subject_of,
+)
 from cosmotron.results import (
     BuildResult,
     CheckResult,
@@ -24,33 +38,10 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     from cosmotron.ir.system import System
-    from cosmotron.lang.python.spec import PythonSpec
-    from cosmotron.project.design import Design
-    from cosmotron.running.targets import Target
     from cosmotron.tuning.tuner import TuneResult
 
-Spec: TypeAlias = "str | Path | PythonSpec | System"
-"""A file, a bundled design's name, a `Kernel`, or what `load` made of one."""
 DEFAULT_RUNS = 4
 EMITTED = ("hardware", "mpi")
-_BUDGET = ("device", "multipliers", "on_chip_bytes")
-
-
-class SpecChanges(TypedDict, total=False):
-    """--style, --format, --mapping and --set on the command line."""
-
-    style: str | None
-    format: str | None
-    mapping: str | Path | None
-    overrides: Sequence[str]
-
-
-class SpecOptions(SpecChanges, total=False):
-    """Changes to a spec, and the budget within which a mapping is chosen if it has no `space`."""
-
-    multipliers: int | None
-    on_chip_bytes: int | None
-    device: str | Path | None
 
 
 def load(spec: Spec, **options: Unpack[SpecOptions]) -> System:
@@ -69,7 +60,7 @@ def check(spec: Spec, **options: Unpack[SpecOptions]) -> CheckResult:
 
 
 def generate(
-    spec: Spec,
+    spec: Specs,
     directory: str | Path | None = None,
     *,
     force: bool = False,
@@ -78,29 +69,35 @@ def generate(
 ) -> GenerateResult:
     """Writes the RTL, the HLS code, the benches, the files for FPGA tools and report.json.
 
-    With `emit="mpi"` it writes an mpi4py program in their place.
+    A list of specs gives one accelerator for them all. With `emit="mpi"` it writes an mpi4py
+    program in their place.
     """
     from cosmotron.evaluate.demand import check_demand
     from cosmotron.evaluate.warnings import spec_warnings, with_spec_warnings
-    from cosmotron.project.design import build_design
+    from cosmotron.plan.kernel_set import KernelSet, systems_of
+    from cosmotron.project.accelerator import build_any
     from cosmotron.project.directory import default_directory, write_design
     from cosmotron.project.input_files import files_read
     from cosmotron.running.hls_job import NO_JOB, hls_job
 
     if emit not in EMITTED:
         raise CosmotronError(f"Cannot emit '{emit}'.", Position("--emit"), suggest(emit, EMITTED))
-    system = mapped(as_written(spec, options), options, in_software=emit == "mpi")
+    if emit == "mpi" and isinstance(spec, list | tuple):
+        raise CosmotronError("An MPI program has one spec.", Position("--emit"), "Give only one.")
+    system = subject_of(spec, options, in_software=emit == "mpi")
     inputs = files_read(system, system, options.get("mapping"))
-    if emit == "mpi":
+    if emit == "mpi" and not isinstance(system, KernelSet):
         from cosmotron.running.mpi import generate_mpi
 
         chosen = None if directory is None else Path(directory)
         return with_spec_warnings(generate_mpi(system, chosen, force, inputs), system)
-    check_demand(system)
-    design = build_design(system, hls_job=hls_job)
+    for each in systems_of(system):
+        check_demand(each)
+    design = build_any(system, hls_job=hls_job)
     folder = default_directory(system) if directory is None else Path(directory)
     write_design(design, folder, force, inputs)
-    no_job = () if "hls/job.txt" in design.files else (NO_JOB,)
+    jobs = sum(name.endswith("/job.txt") for name in design.under("hls/"))
+    no_job = () if jobs == len(systems_of(system)) else (NO_JOB,)
     return GenerateResult(folder, design.report, (*spec_warnings(system), *no_job))
 
 
@@ -124,14 +121,15 @@ def component(spec: Spec, **options: Unpack[SpecOptions]) -> Component:
 
 
 def run(
-    spec: Spec,
-    inputs: Mapping[str, ArrayLike] | None,
+    spec: Specs,
+    inputs: Mapping[str, ArrayLike] | CommandList | None,
     *,
     on: str = "model",
     out: Mapping[str, NDArray[Any]] | None = None,
     machine: str | Path | None = None,
     board: str | Path | None = None,
     port: str | None = None,
+    kernel: str | None = None,
     **options: Unpack[SpecOptions],
 ) -> RunResult:
     """Runs a spec or a generated folder on one target.
@@ -141,18 +139,34 @@ def run(
     into. `rtl`, `hls` and `chiplets` take a `machine`: `reference`, `ddr4`, `far` or a file.
     With None for `inputs`, `chiplets` times the spec's own sizes. `soc` and `board` take the
     `board` of `build`, and `board` needs the serial `port` that leads to it.
+
+    An accelerator of several kernels takes a `CommandList` for `inputs`, or runs one `kernel`.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
-    from cosmotron.running.dispatch import run_system
+    from cosmotron.ir.system import System
+    from cosmotron.project.design import Design
+    from cosmotron.running.dispatch import run_system, timing_of
+    from cosmotron.running.list_arrays import run_list
     from cosmotron.running.targets import target_named
 
-    system, design = open_spec(spec, options, target_named(on))
+    if isinstance(inputs, CommandList):
+        kernels, built = open_spec(spec, options, target_named(on), kernel)
+        if isinstance(kernels, System) or isinstance(built, Design) or out:
+            remedy = (
+                "Give a list of specs, or the folder that `generate` made of one, and no `out`."
+            )
+            raise CosmotronError("A command list needs a whole accelerator.", remedy=remedy)
+        timing = timing_of(on, machine, board, port)
+        return with_spec_warnings(
+            run_list(kernels, built, inputs, on, timing, board, port), kernels
+        )
+    system, design = open_kernel(spec, options, target_named(on), kernel)
     result = run_system(system, design, inputs, on, machine, out or {}, board, port)
     return with_spec_warnings(result, system)
 
 
 def verify(
-    spec: Spec,
+    spec: Specs,
     *,
     seed: int = 0,
     runs: int = DEFAULT_RUNS,
@@ -170,27 +184,44 @@ def verify(
 
     One simulation runs `runs` problems of random sizes, one problem for each entry of `sizes`
     and of `inputs`, and with `faults` the error and reset cases. A mismatch raises nothing: it
-    shows in the result. `sim` is `verilator` or `icarus`.
+    shows in the result. `sim` is `verilator` or `icarus`. An accelerator of several kernels runs
+    `runs` random command lists.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.inputs.output_files import check_ending, check_outputs
+    from cosmotron.ir.system import System
+    from cosmotron.project.accelerator import build_accelerator
+    from cosmotron.project.design import AcceleratorDesign, Design
     from cosmotron.project.input_files import files_read
     from cosmotron.verification.cases import VerifyOptions
-    from cosmotron.verification.regression import verify_system
+    from cosmotron.verification.list_regression import verify_accelerator
+    from cosmotron.verification.regression import find_simulator, verify_system
 
     system, design = open_spec(spec, options)
     check_outputs([junit, waves], files_read(spec, system, options.get("mapping")))
     check_ending(junit, ".xml")
     check_ending(waves, ".vcd")
-    chosen = sizes_set(system, options.get("overrides", ()))
-    wanted = VerifyOptions(seed, runs, [*sizes, *chosen], inputs, faults)
+    find_simulator(sim)
+    wanted = VerifyOptions(seed, runs, sizes, inputs, faults)
     xml, vcd = (None if path is None else Path(path) for path in (junit, waves))
-    result = verify_system(system, design, wanted, tolerance, allow_nonfinite, xml, vcd, sim)
+    judging = tolerance, allow_nonfinite, xml, vcd, sim
+    if isinstance(system, System):
+        wanted = replace(wanted, sizes=[*sizes, *sizes_set(system, options.get("overrides", ()))])
+        result = verify_system(
+            system, design if isinstance(design, Design) else None, wanted, *judging
+        )
+    elif sizes or inputs:
+        raise several_kernels(system, spec)
+    else:
+        built = (
+            design if isinstance(design, AcceleratorDesign) else build_accelerator(system, ["rtl"])
+        )
+        result = verify_accelerator(built, wanted, *judging)
     return with_spec_warnings(result, system)
 
 
 def synthesize(
-    spec: Spec,
+    spec: Specs,
     *,
     target: str | None = None,
     route: bool = True,
@@ -206,8 +237,8 @@ def synthesize(
     file, and with `route` times the longest path.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
-    from cosmotron.plan.devices import for_family
-    from cosmotron.project.design import build_design
+    from cosmotron.plan.kernel_set import for_any_family, systems_of
+    from cosmotron.project.accelerator import build_any
     from cosmotron.synthesis import check_target, synthesize_design
     from cosmotron.tools.programs import YOSYS, find
 
@@ -215,9 +246,10 @@ def synthesize(
     cells = None if liberty is None else Path(liberty)
     check_target(target, cells)
     find(YOSYS)
-    design = design or build_design(for_family(system, target), ["rtl"])
+    built = design or build_any(for_any_family(system, target), ["rtl"])
+    clock = systems_of(system)[0].mapping.clock
     result = synthesize_design(
-        design, target, route=route, seed=seed, flatten=flatten, liberty=cells
+        built, target, route=route, seed=seed, flatten=flatten, liberty=cells, clock=clock
     )
     return with_spec_warnings(result, system)
 
@@ -238,12 +270,17 @@ def build(
     shows in the result.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
+    from cosmotron.plan.kernel_set import KernelSet, systems_of
     from cosmotron.project.input_files import files_read
     from cosmotron.synthesis.bitstream import BuildRequest, build_bitstream
 
     system, design = open_spec(spec, options)
+    if design is None and isinstance(system, KernelSet):
+        raise CosmotronError(
+            "`build` takes one spec.", remedy="Give it the folder from `generate`."
+        )
     request = BuildRequest(
-        system,
+        systems_of(system)[0],
         generated=(design, Path(str(spec))) if design else None,
         board=board,
         directory=None if directory is None else Path(directory),
@@ -291,7 +328,7 @@ def tune(
 
 
 def visualize(
-    spec: Spec,
+    spec: Specs,
     page: str | Path | None = None,
     *,
     svg: str | Path | None = None,
@@ -300,81 +337,17 @@ def visualize(
     """Draws a design as one HTML page and its array as SVG, and writes the files that are named."""
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.inputs.output_files import check_ending, check_outputs
+    from cosmotron.ir.system import System
+    from cosmotron.project.accelerator import accelerator_report
     from cosmotron.project.input_files import files_read
-    from cosmotron.view.viewing import view_system
+    from cosmotron.view.viewing import view_accelerator, view_system
 
-    system = load(spec, **options)
-    check_outputs([page, svg], files_read(system, system, options.get("mapping")))
+    system, design = open_spec(spec, options)
+    check_outputs([page, svg], files_read(spec, system, options.get("mapping")))
     check_ending(page, ".html", ".htm")
     check_ending(svg, ".svg")
     files = [None if path is None else Path(path) for path in (page, svg)]
-    return with_spec_warnings(view_system(system, *files), system)
-
-
-def sizes_set(system: System, overrides: Sequence[str]) -> list[dict[str, int]]:
-    """The run-time sizes that `--set` names, as one more run for `verify`, or as none."""
-    keys = [override.partition("=")[0].strip() for override in overrides]
-    chosen = {
-        name: size.value
-        for name, size in system.sizes.items()
-        if f"sizes.{name}" in keys and not size.fixed and not size.expression
-    }
-    return [chosen] if chosen else []
-
-
-def as_written(spec: Spec, options: SpecOptions) -> System:
-    """The spec with the options' changes. Its mapping may still be open."""
-    from cosmotron.lang.load import load_system
-    from cosmotron.lang.python.spec import PythonSpec
-
-    changes: Any = {key: value for key, value in options.items() if key not in _BUDGET}
-    if isinstance(spec, str | Path | PythonSpec):
-        return load_system(spec, **changes, device=options.get("device"))
-    if any(changes.values()):
-        raise CosmotronError("A loaded spec takes no options.", remedy="Give them to `load`.")
-    return spec
-
-
-def mapped(system: System, options: SpecOptions, in_software: bool = False) -> System:
-    """The system with a whole mapping: its own, or else one that is chosen for it."""
-    unused = [_flag(key) for key in _BUDGET[1:] if options.get(key) is not None]
-    if not (system.mapping.is_open or unused):
-        return system
-    from cosmotron.tuning import choosing
-
-    if not system.mapping.is_open:
-        return choosing.without_effect(system, unused)
-    if in_software:
-        return choosing.with_software_mapping(system)
-    device, multipliers = options.get("device"), options.get("multipliers")
-    return choosing.with_chosen_mapping(system, device, multipliers, options.get("on_chip_bytes"))
-
-
-def _flag(option: str) -> str:
-    return f"--{option.replace('_', '-')}"
-
-
-def open_spec(
-    spec: Spec, options: SpecOptions, target: Target | None = None
-) -> tuple[System, Design | None]:
-    """Loads a spec, or a folder from `generate` with its design, for a target or for hardware."""
-    from cosmotron.project.directory import is_design_directory, read_design
-    from cosmotron.project.parameters import with_parameters
-
-    if not (isinstance(spec, str | Path) and is_design_directory(Path(spec))):
-        return mapped(as_written(spec, options), options, bool(target and target.exact)), None
-    for option in ("style", "format", "mapping", *_BUDGET):
-        if options.get(option):
-            raise CosmotronError(
-                f"{spec} is already generated, so its {option} cannot change.",
-                Position(_flag(option)),
-                "Leave the option out, or name the spec in place of the folder.",
-            )
-    design = read_design(Path(spec))
-    if design.report.get("emit") == "mpi" and not (target and target.runs_programs):
-        raise CosmotronError(
-            "This folder holds an MPI program, and no hardware.",
-            Position(str(spec)),
-            "Run it with --on mpi, or name the spec in place of the folder.",
-        )
-    return with_parameters(design.system, options.get("overrides", ())), design
+    if isinstance(system, System):
+        return with_spec_warnings(view_system(system, *files), system)
+    report = design.report if design else accelerator_report(system)
+    return with_spec_warnings(view_accelerator(system, report, *files), system)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from cosmotron import api
+from cosmotron import api, opening
 from cosmotron.cli import options, output
 from cosmotron.cli.options import Json, with_spec_options
 from cosmotron.results import BuildResult
@@ -28,7 +28,7 @@ def build(
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the placer.")] = 1,
     force: Annotated[bool, typer.Option("--force", help="Overwrite edited files.")] = False,
     *,
-    changes: api.SpecOptions,
+    changes: opening.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Build a bitstream of an SoC with the kernel. Exits with 1 if it misses its clock."""

@@ -1,6 +1,7 @@
 """The commands. Each calls one function and prints what it returns."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cosmotron import api
+from cosmotron import api, opening
 from cosmotron.cli import bitstream, chiplets, host_files, options, output, synthesis, tuning
 from cosmotron.cli.options import Json, with_spec_options
 from cosmotron.errors import CosmotronError, Position
@@ -44,7 +45,7 @@ def cosmotron(
 def check(
     spec: options.Spec,
     *,
-    changes: api.SpecOptions,
+    changes: opening.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Validate a spec, and explain its mapping."""
@@ -66,7 +67,13 @@ def check(
 @app.command()
 @with_spec_options
 def gen(
-    spec: options.Spec,
+    specs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SPEC...",
+            help="A spec file, or the name of a bundled design. Several share one accelerator.",
+        ),
+    ],
     directory: Annotated[
         Path | None,
         typer.Option("-o", "--output", help="The folder. By default build/NAME-STYLE-FORMAT."),
@@ -79,14 +86,16 @@ def gen(
         str, typer.Option(metavar="WHAT", help="hardware, or mpi for an mpi4py program.")
     ] = "hardware",
     *,
-    changes: api.SpecOptions,
+    changes: opening.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Write the RTL, the HLS code, the benches, the files for FPGA tools and report.json."""
     renaming = [] if name is None else [f"name={json.dumps(name)}"]
     with output.progress():
         changes["overrides"] = [*changes["overrides"], *renaming]
-        result = api.generate(spec, directory, force=force, emit=emit, **changes)
+        result = api.generate(
+            specs if specs[1:] else specs[0], directory, force=force, emit=emit, **changes
+        )
     report = result.report
     if emit == "mpi":
         lines = [f"Wrote {result.directory}. Start it there with: {report['command']}"]
@@ -94,7 +103,7 @@ def gen(
         lines = [
             f"Wrote {result.directory}: top module {report['top']}, {report['pes']} PEs, "
             f"{report['multipliers']} multipliers, {report['storage_bytes']:,} bytes of storage.",
-            *_size_lines(report["sizes"]),
+            *(_accelerator_lines(report) if "kernels" in report else _size_lines(report["sizes"])),
         ]
     data = {"directory": result.directory, **report, "warnings": result.warnings}
     output.result(as_json, data, lines)
@@ -125,9 +134,12 @@ def run(
     timing_only: Annotated[
         bool, typer.Option("--timing-only", help="On chiplets: no tensors, and the spec's sizes.")
     ] = False,
+    kernel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of an accelerator's kernels.")
+    ] = None,
     trace: Annotated[Path | None, typer.Option(help="On chiplets: a file for Perfetto.")] = None,
     *,
-    changes: api.SpecOptions,
+    changes: opening.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Run on your own tensors, named as in the spec."""
@@ -143,7 +155,7 @@ def run(
         cause = "A run of timing only reads and writes no tensors."
         raise CosmotronError(cause, Position("--timing-only"), "Give sizes with --set sizes.N=66.")
     with output.progress():
-        system, design = api.open_spec(spec, changes, target_named(on))
+        system, design = opening.open_kernel(spec, changes, target_named(on), kernel)
     read = files_read(spec, system, changes["mapping"], machine, board, archive, *files.values())
     check_outputs([outputs, trace], read)
     check_ending(trace, ".json")
@@ -153,7 +165,14 @@ def run(
     with output.progress():
         subject, changes = (spec, changes) if design else (system, {})
         result = api.run(
-            subject, tensors, on=on, machine=machine, board=board, port=port, **changes
+            subject,
+            tensors,
+            on=on,
+            machine=machine,
+            board=board,
+            port=port,
+            kernel=kernel,
+            **changes,
         )
     if outputs:
         tensor_files.write_tensors(outputs, result.outputs, result.quantized)
@@ -212,24 +231,30 @@ def verify(
     waves: Annotated[bool, typer.Option("--waves", help="Write a .vcd file beside it.")] = False,
     sim: Annotated[str, typer.Option(metavar="NAME", help="verilator or icarus.")] = "verilator",
     *,
-    changes: api.SpecOptions,
+    changes: opening.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Test the RTL against numpy under cocotb. Exits with 1 on a mismatch."""
     from cosmotron.inputs.output_files import check_outputs
+    from cosmotron.ir.system import System
     from cosmotron.project.directory import default_directory
     from cosmotron.running.tensor_files import read_inputs
 
     files = options.tensor_files(named)
     with output.progress():
-        system, design = api.open_spec(spec, changes)
+        system, design = opening.open_spec(spec, changes)
     junit = junit or (Path(spec) if design else default_directory(system)) / "verify.xml"
     vcd = junit.parent / f"{junit.stem}.vcd" if waves else None
     check_outputs([junit, vcd], [changes["mapping"], archive, *files.values()])
-    inputs = [read_inputs(system, archive, files)] if archive or files else []
     problems = [options.parse_sizes(text) for text in sizes or ()]
-    problems += api.sizes_set(system, changes["overrides"])
-    subject, changes = (spec, changes) if design else (system, {})
+    subject: opening.Spec = spec
+    inputs = []
+    if isinstance(system, System):
+        inputs = [read_inputs(system, archive, files)] if archive or files else []
+        problems += opening.sizes_set(system, changes["overrides"])
+        subject, changes = (spec, changes) if design else (system, {})
+    elif archive or files:
+        raise opening.several_kernels(system, spec)
     with output.progress():
         result = api.verify(
             subject,
@@ -258,25 +283,27 @@ app.command()(tuning.tune)
 @app.command()
 @with_spec_options
 def view(
-    spec: options.Spec,
+    spec: options.SpecOrDirectory,
     page: Annotated[
         Path | None,
         typer.Option("-o", "--output", help="The page. By default build/NAME-STYLE-FORMAT.html."),
     ] = None,
     svg: Annotated[Path | None, typer.Option(help="Also write the array as SVG.")] = None,
     *,
-    changes: api.SpecOptions,
+    changes: opening.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Draw the array, its dataflow and its timeline as one HTML page."""
     from cosmotron.inputs.output_files import check_outputs
+    from cosmotron.ir.system import System
     from cosmotron.project.directory import default_directory
 
     with output.progress():
-        system = api.load(spec, **changes)
+        system, design = opening.open_spec(spec, changes)
         page = page or Path(f"{default_directory(system)}.html")
         check_outputs([page, svg], [changes["mapping"]])
-        result = api.visualize(system, page, svg=svg)
+        subject = system if isinstance(system, System) and not design else spec
+        result = api.visualize(subject, page, svg=svg)
     data = {"page": page, "svg": svg, "notes": result.notes, "warnings": result.warnings}
     output.result(as_json, data, [*result.notes, *(f"Wrote {p}." for p in (page, svg) if p)])
 
@@ -342,6 +369,15 @@ def _size_lines(sizes: Mapping[str, Mapping[str, Any]]) -> list[str]:
         return phrases[size["kind"]].format(**size, source=source.format(**size))
 
     return output.columns([(name, phrase(size)) for name, size in sizes.items()], "  ")
+
+
+def _accelerator_lines(report: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for name, kernel in report["kernels"].items():
+        lines += [f"Kernel {name}:", *_size_lines(kernel["sizes"])]
+    counts = Counter(unit["kind"] for unit in report["shared"])
+    shared = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())
+    return [*lines, f"Shared: {shared or 'only the memory ports'}."]
 
 
 def _verify_lines(result: VerifyResult) -> list[str]:

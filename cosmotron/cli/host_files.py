@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cosmotron import api
+from cosmotron import opening
 from cosmotron.cli import options, output
 from cosmotron.errors import CosmotronError, Position
 
@@ -36,7 +36,7 @@ def pack(
     if not is_design_directory(directory):
         remedy = "Run `cosmotron gen` on the spec, and name the folder that it writes."
         raise CosmotronError("This is not a folder from gen.", Position(str(directory)), remedy)
-    system, design = api.open_spec(directory, {"overrides": overrides or ()})
+    system, design = opening.open_kernel(directory, {"overrides": overrides or ()})
     assert design is not None
     design = replace(design, system=system)
     with output.progress():

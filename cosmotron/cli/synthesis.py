@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cosmotron import api
+from cosmotron import api, opening
 from cosmotron.cli import options, output
 from cosmotron.cli.options import Json, with_spec_options
 from cosmotron.results import SynthesisResult
@@ -41,7 +41,7 @@ def synth(
         bool, typer.Option("--flatten", help="Optimize across modules: slower, and no parts.")
     ] = False,
     *,
-    changes: api.SpecOptions,
+    changes: opening.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Measure area with Yosys, and timing with nextpnr or OpenSTA. Exits with 1 if too large."""

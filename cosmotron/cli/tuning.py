@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cosmotron import api
+from cosmotron import api, opening
 from cosmotron.cli import options, output
 from cosmotron.cli.options import Json, with_spec_options
 
@@ -27,14 +27,14 @@ def tune(
         typer.Option("-o", "--output", help="The mapping file. By default build/NAME-tuned.yaml."),
     ] = None,
     *,
-    changes: api.SpecOptions,
+    changes: opening.SpecOptions,
     as_json: Json = False,
 ) -> None:
     """Search for the best mapping under a budget, and write it as a mapping file."""
     from cosmotron.inputs.output_files import check_ending, check_outputs, replacing
     from cosmotron.project.input_files import files_read
 
-    system = api.as_written(spec, changes)
+    system = opening.as_written(spec, changes)
     target = target or Path("build", f"{system.name}-tuned.yaml")
     read = files_read(system, system, changes["mapping"], changes["device"], workload, machine)
     check_outputs([target], read)

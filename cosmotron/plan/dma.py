@@ -100,6 +100,12 @@ class Dma:
     """For windows with taps. All else describes one piece of a tile."""
 
     @property
+    def tiles(self) -> Stream:
+        """Those that its process gives or takes."""
+        wrapper = self.merged or self.kept
+        return wrapper.stream if wrapper else self.stream
+
+    @property
     def arrays(self) -> list[Geometry]:
         return [self.elements, self.scales] if self.scales else [self.elements]
 

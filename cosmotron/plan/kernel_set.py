@@ -1,13 +1,14 @@
 """The kernels of one accelerator."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.plan.command_list import ListFormat
+from cosmotron.plan.devices import for_family
 from cosmotron.plan.registers import register_map
 from cosmotron.plan.sharing import Binding, bind
 from cosmotron.schedule import build_network
@@ -50,3 +51,14 @@ class KernelSet:
         if name not in self.kernels:
             raise CosmotronError(f"Unknown kernel '{name}'.", given_at, suggest(name, self.kernels))
         return self.kernels[name]
+
+
+def systems_of(subject: System | KernelSet) -> list[System]:
+    return [subject] if isinstance(subject, System) else list(subject.kernels.values())
+
+
+def for_any_family(subject: System | KernelSet, family: str | None) -> System | KernelSet:
+    """`devices.for_family`, of one kernel or of all."""
+    if isinstance(subject, System):
+        return for_family(subject, family)
+    return replace(subject, kernels={n: for_family(s, family) for n, s in subject.kernels.items()})

@@ -1,10 +1,11 @@
 """Generates the design of several kernels, and says in its report what they share."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from cosmotron.hls.emit import hls_multipliers
 from cosmotron.ir.network import Network
+from cosmotron.ir.system import System
 from cosmotron.ops.operation import Load
 from cosmotron.plan.command_list import LIST, LIST_REGISTERS
 from cosmotron.plan.devices import device_of
@@ -13,7 +14,9 @@ from cosmotron.plan.ports import TABLE_PORT, plan_ports
 from cosmotron.plan.sharing import Binding, SharedUnit
 from cosmotron.project.design import (
     AcceleratorDesign,
+    Generated,
     HlsJob,
+    build_design,
     cached_rtl,
     hardware_files,
     hls_files,
@@ -23,6 +26,23 @@ from cosmotron.project.identity import available_on, hardware_of, module_prefix,
 from cosmotron.project.report import network_report, report_header
 from cosmotron.rtl.emit import emit_shared_rtl
 from cosmotron.tools.cache import digest
+
+_UNIT_TITLES = {
+    "matrix unit": "Matrix unit, {multipliers} multipliers",
+    "vector unit": "Vector unit, {operator} x {lanes}",
+    "DMA engine": "DMA engine, {direction}s",
+    "buffer": "Buffer, {words} x {bits} bits",
+}
+
+
+def build_any(
+    subject: System | KernelSet,
+    back_ends: Collection[str] = ("rtl", "hls", "project"),
+    hls_job: HlsJob | None = None,
+) -> Generated:
+    if isinstance(subject, System):
+        return build_design(subject, back_ends, hls_job)
+    return build_accelerator(subject, back_ends, hls_job)
 
 
 def build_accelerator(
@@ -97,3 +117,8 @@ def _unit_report(unit: SharedUnit) -> dict[str, Any]:
     else:
         what = {"kind": "buffer", "words": unit.depth, "bits": unit.width}
     return what | {"users": users}
+
+
+def describe_unit(unit: Mapping[str, Any]) -> str:
+    """An entry of the report's `shared`, in a few words."""
+    return _UNIT_TITLES[unit["kind"]].format(**unit)

@@ -46,7 +46,7 @@ def zynq_ports(ports: Ports) -> dict[int, list[str]]:
 def memory_banks(ports: Ports, device: Device, in_one_buffer: bool = False) -> dict[str, str]:
     """The bank of each master. A buffer lies in one bank, so masters that share one go together."""
     if in_one_buffer:
-        return {port["name"]: bank for bank in device.banks[:1] for port in ports}
+        return {port["name"]: bank for bank in list(device.banks)[:1] for port in ports}
     groups: list[list[Mapping[str, Any]]] = []
     for port in ports:
         tensors = set(port["tensors"])

@@ -31,7 +31,9 @@ _NEEDED_KEYS = ("spec", "sizes", "pes")
 _HARDWARE_KEYS = ("device", "top", "module_prefix", "channels", "multipliers", "step_cycles")
 
 
-def default_directory(system: System) -> Path:
+def default_directory(system: System | KernelSet) -> Path:
+    if isinstance(system, KernelSet):
+        return Path("build", system.name)
     name = f"{system.name}-{system.mapping.style or 'default'}-{system.mapping.format}"
     return Path("build", re.sub(r"[^A-Za-z0-9_-]", "_", name))
 
@@ -157,17 +159,7 @@ def _code_files(directory: Path) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-def read_design(directory: Path) -> Design:
-    """Refuses the folder of an accelerator with several kernels."""
-    design = read_generated(directory)
-    if isinstance(design, AcceleratorDesign):
-        kernels = ", ".join(design.kernel_set.kernels)
-        cause = f"This folder holds an accelerator of several kernels: {kernels}."
-        raise CosmotronError(cause, Position(str(directory)), "`run --kernel NAME` runs one.")
-    return design
-
-
-def read_generated(directory: Path) -> Design | AcceleratorDesign:
+def read_design(directory: Path) -> Design | AcceleratorDesign:
     """The design as it lies in the folder now, edits included."""
     position = Position(str(directory / REPORT))
     remedy = "Run `cosmotron gen` again, with --force if need be."

@@ -5,15 +5,18 @@ from pathlib import Path
 
 from cosmotron import resources
 from cosmotron.ir.system import System
+from cosmotron.plan.kernel_set import KernelSet, systems_of
 from cosmotron.project.directory import design_files, is_design_directory
 
 
-def files_read(spec: object, system: System, *others: str | Path | None) -> list[Path]:
-    """The spec or the generated folder behind `system`, its mapping and device, and `others`.
+def files_read(spec: object, subject: System | KernelSet, *others: str | Path | None) -> list[Path]:
+    """The spec or the generated folder behind `subject`, its mapping and device, and `others`.
 
     The bundled designs and descriptions always count. A path that names no file does no harm.
     """
-    files = [Path(name) for name in {*_sources(system), *filter(None, others)}]
+    systems = systems_of(subject)
+    system, sources = systems[0], (name for system in systems for name in _sources(system))
+    files = [Path(name) for name in {*sources, *filter(None, others)}]
     files += [*resources.DESIGNS.glob("*.yaml"), *resources.CONSTRAINTS.glob("*/*.yaml")]
     files += resources.MACHINES.glob("*.yaml")
     if device := system.mapping.device:

@@ -156,17 +156,21 @@ def sized_for(system: System, arrays: Mapping[str, np.ndarray]) -> System:
 
 def check_fits(design: Design, system: System) -> None:
     """Refuses sizes that the design's hardware cannot run."""
+    check_sizes(design.system, design.limits, system)
+
+
+def check_sizes(hardware: System, limits: Mapping[str, int], system: System) -> None:
     for name, size in system.sizes.items():
-        built = design.system.sizes.get(name, size)
+        built = hardware.sizes.get(name, size)
         if name in system.round_sizes:
             continue
         if built.fixed and size.value != built.value:
             cause = f"this design fixes it at {built.value}"
-        elif size.value > design.limits.get(name, size.value):
-            cause = f"this design's limit is {design.limits[name]}"
+        elif size.value > limits.get(name, size.value):
+            cause = f"this design's limit is {limits[name]}"
         else:
             continue
-        by_limit = name in system.mapping.limits or name in design.system.round_sizes
+        by_limit = name in system.mapping.limits or name in hardware.round_sizes
         key = f"mapping.limits.{name}" if by_limit else f"sizes.{name}"
         raise CosmotronError(
             f"Size {name} is {size.value}, but {cause}.",
@@ -180,7 +184,8 @@ def check_range(
 ) -> None:
     """Refuses values that overflow their tensor's format, and fractions in an integer format."""
     tables = system.rounds.tables if system.rounds else []
-    for tensor in (t for t in system.memory_inputs if t.name in tables or not tables_only):
+    given = (tensor for tensor in system.memory_inputs if tensor.name in arrays)
+    for tensor in (t for t in given if t.name in tables or not tables_only):
         values, format = arrays[tensor.name], tensor.format
         if format.bits > 32 or isinstance(values, Quantized):
             continue

@@ -16,7 +16,7 @@ from cosmotron.formats.mx import Quantized
 from cosmotron.ir.system import System
 from cosmotron.ops.operation import Potrf
 from cosmotron.performance.vector_work import vector_lanes, vector_operations
-from cosmotron.plan.machine import read_machine
+from cosmotron.plan.machine import Machine, read_machine
 from cosmotron.project.design import Design
 from cosmotron.results import RunResult
 from cosmotron.running import binding
@@ -36,13 +36,7 @@ def run_system(
 ) -> RunResult:
     """Runs `design` or, if it is None, one that is built for the sizes of the tensors."""
     target = target_named(on)
-    if machine:
-        require(on, "takes_machine", "takes no machine")
-    timing = read_machine(machine or None, in_rtl=isinstance(target.runner, Hardware))
-    if board:
-        require(on, "takes_board", "takes no board", "--board")
-    if port:
-        require(on, "takes_port", "takes no port", "--port")
+    timing = timing_of(on, machine, board, port)
     if inputs is None:
         require(on, "times_alone", "needs inputs")
     if inputs is None and system.rounds:
@@ -89,9 +83,23 @@ def run_system(
         target=on,
         sizes={n: size.value for n, size in system.sizes.items() if n not in system.round_sizes},
         macs=figures.pop("macs", None) or sum(useful_macs(r.system) for r in rounds if not r.blank),
-        warnings=(*warnings, *_output_warnings(system, values)),
+        warnings=(*warnings, *output_warnings(system, values)),
         **figures,
     )
+
+
+def timing_of(
+    on: str, machine: str | Path | None, board: str | Path | None, port: str | None
+) -> Machine:
+    """The machine of a run. Refuses each option that the target does not take."""
+    if machine:
+        require(on, "takes_machine", "takes no machine")
+    timing = read_machine(machine or None, in_rtl=isinstance(target_named(on).runner, Hardware))
+    if board:
+        require(on, "takes_board", "takes no board", "--board")
+    if port:
+        require(on, "takes_port", "takes no port", "--port")
+    return timing
 
 
 def _vector_work(built: System, rounds: Sequence[Round]) -> dict[str, int]:
@@ -112,7 +120,7 @@ def _add_status(error: OutOfRange, hardware: Hardware, request: RunRequest) -> N
         raise OutOfRange(f"{error.cause}. {ended}", error.position, error.remedy) from None
 
 
-def _output_warnings(system: System, outputs: Mapping[str, np.ndarray]) -> Iterator[str]:
+def output_warnings(system: System, outputs: Mapping[str, np.ndarray]) -> Iterator[str]:
     parts = list(system.expressions())
     if any(isinstance(part.operation, Potrf) for part in parts):
         nan_cause = "The matrix is not positive definite, or an input holds NaN."

@@ -12,7 +12,7 @@ from cosmotron.inputs.output_files import check_outputs, replacing
 from cosmotron.lang.load import resized
 from cosmotron.plan.registers import arrays_of
 from cosmotron.project.design import Design
-from cosmotron.project.host import host_register
+from cosmotron.project.host import host_registers
 from cosmotron.running import binding
 from cosmotron.running.dispatch import run_system
 from cosmotron.running.image import dense_image
@@ -41,7 +41,7 @@ def write_host_files(
     for name, values in binding.as_in_memory(system, {**run.outputs, **run.quantized}).items():
         image.store(system.memory[name], values)
 
-    fields = (host_register(system, register) for register in design.registers)
+    fields = host_registers(design.registers, system)
     lines = [f"{field.identifier} {field.value}\n" for field in fields if field.value is not None]
     contents = {folder / "arguments.txt": "".join(lines).encode()}
     for tensor in system.memory.values():

@@ -1,6 +1,6 @@
 """Lays tensors out in a flat memory image, as a host would."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -148,8 +148,19 @@ def dense_image(
         is_packed = name in system.memory and system.memory[name].format.packed > 1
         if not is_packed and (steps := _element_steps((strided or {}).get(name))):
             placements[name] = ArrayPlacement(end, shape, tuple(element * step for step in steps))
-        end = _next_page(placements[name].end)
+        end = next_page(placements[name].end)
     return _filled(system, placements, np.zeros(end, np.uint8), inputs)
+
+
+def dense_placements(
+    system: System, start: int, tensors: Iterable[Tensor]
+) -> dict[str, ArrayPlacement]:
+    """Some tensors' arrays without gaps, each at the start of a page."""
+    placements = {}
+    for name, shape, element in _arrays(system, tensors):
+        placements[name] = _place(shape, element, start, [0] * len(shape))
+        start = next_page(placements[name].end)
+    return placements
 
 
 def commanded_image(system: System, command: Command, memory: np.ndarray) -> Image:
@@ -178,7 +189,7 @@ def guarded_image(
             offset = element * int(rng.integers(PAGE // element))
             gaps = [element * int(rng.integers(1, 8)) for _ in gaps]
         placements[name] = _place(shape, element, end + offset, gaps)
-        end = _next_page(placements[name].end + LINE)
+        end = next_page(placements[name].end + LINE)
     return _filled(system, placements, rng.integers(256, size=end, dtype=np.uint8), inputs)
 
 
@@ -191,13 +202,15 @@ def _element_steps(view: object) -> list[int] | None:
     return steps if whole and steps[-1] == 1 and 0 < min(steps) <= max(steps) < 1 << 28 else None
 
 
-def _next_page(address: int) -> int:
+def next_page(address: int) -> int:
     return -(-address // PAGE) * PAGE
 
 
-def _arrays(system: System) -> Iterator[tuple[str, tuple[int, ...], int]]:
-    """The name, the shape and the bytes an element of each array in memory."""
-    for tensor in system.memory.values():
+def _arrays(
+    system: System, tensors: Iterable[Tensor] = ()
+) -> Iterator[tuple[str, tuple[int, ...], int]]:
+    """The name, the shape and the bytes an element of each array of these tensors, or of all."""
+    for tensor in tensors or system.memory.values():
         shape = system.shape(tensor.name)
         row = -(-shape[-1] // tensor.format.packed)
         yield tensor.name, (*shape[:-1], row), tensor.format.stored_bytes

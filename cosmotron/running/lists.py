@@ -95,7 +95,7 @@ def _measured(images: Sequence[Image], figures: dict[str, Any]) -> ListRun:
     for number, (cycle, product, write, *traffic) in enumerate(figures.pop("commands", ())):
         so_far = [cycle, *traffic]
         own = {key: now - then for key, now, then in zip(_FIGURES, so_far, before, strict=True)}
-        events = {"first_product": product or None, "last_write": write or None}
+        events: dict[str, Any] = {"first_product": product or None, "last_write": write or None}
         results[number], before = replace(results[number], **own, **events), so_far
     return ListRun(tuple(results), **figures)
 

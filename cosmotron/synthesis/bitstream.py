@@ -12,7 +12,7 @@ from cosmotron.inputs.output_files import check_outputs, replacing
 from cosmotron.ir.system import System
 from cosmotron.plan.devices import Device, device_of, for_family
 from cosmotron.progress import announce
-from cosmotron.project.design import Design, build_design
+from cosmotron.project.design import Generated, build_design
 from cosmotron.project.directory import REPORT, check_directory, default_directory, write_design
 from cosmotron.results import BuildResult
 from cosmotron.soc.boards import BoardFile, device_on, read_board
@@ -31,7 +31,7 @@ from cosmotron.tools.programs import YOSYS, Tool, find, find_nextpnr
 @dataclass(frozen=True)
 class BuildRequest:
     system: System
-    generated: tuple[Design, Path] | None
+    generated: tuple[Generated, Path] | None
     """The design and its folder, if the user named one."""
     board: str | Path
     directory: Path | None
@@ -86,7 +86,7 @@ def _clocked_board(request: BuildRequest) -> BoardFile:
 
 
 def _route(
-    design: Design, board: Board, device: Device, yosys: Tool, nextpnr: Tool, seed: int
+    design: Generated, board: Board, device: Device, yosys: Tool, nextpnr: Tool, seed: int
 ) -> tuple[BuildResult, Path]:
     """The figures of the whole SoC, and nextpnr's folder."""
     gateware = generate_gateware(design, board, "ecp5")

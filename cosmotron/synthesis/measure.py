@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.plan.devices import USUAL_DEVICES, Device, usual_device
-from cosmotron.project.design import Design
+from cosmotron.project.design import Generated
 from cosmotron.results import SynthesisResult
 from cosmotron.synthesis.area import capacity, census, kinds_in
 from cosmotron.synthesis.asic import read_liberty, synthesize_cells
@@ -31,17 +31,18 @@ def check_target(target: str | None, liberty: Path | None) -> None:
 
 
 def synthesize_design(
-    design: Design,
+    design: Generated,
     target: str | None,
     *,
     route: bool,
     seed: int,
     flatten: bool,
     liberty: Path | None = None,
+    clock: float | None = None,
 ) -> SynthesisResult:
     """On the mapping's device if that is of the `target` family, and else on the usual one.
 
-    With `liberty`, on that file's cells.
+    With `liberty`, on that file's cells. `clock` is the rate that the mapping asks for.
     """
     device, top = Device.model_validate(design.report["device"]), design.report["top"]
     verilog = {n: text for n, text in design.under("rtl/").items() if n.endswith((".v", ".sv"))}
@@ -50,7 +51,7 @@ def synthesize_design(
         return replace(result, multipliers=design.report["multipliers"])
     if target not in (None, device.family):
         device = usual_device(str(target))
-        device = device.model_copy(update={"clock": design.system.mapping.clock or device.clock})
+        device = device.model_copy(update={"clock": clock or device.clock})
     result = synthesize_verilog(verilog, top, device, route=route, seed=seed, flatten=flatten)
     return replace(result, multipliers=design.report["multipliers"])
 

@@ -44,58 +44,93 @@ def map_together(
     on_chip_bytes: int | None = None,
     device: str | Path | None = None,
     name: str = DEFAULT_NAME,
+    work: Mapping[str, int] | None = None,
 ) -> KernelSet:
-    """A spec's own placement gives way. Its formats, limits and the options' keys stay."""
+    """A spec's own placement gives way. Its formats, limits and the options' keys stay.
+
+    With `work`, the multiply-accumulates of each kernel in a whole job, kernels may multiply in
+    different formats. Each pair of formats then gets its own part of the multipliers.
+    """
     _check_names(systems)
     common = _common_keys(systems)
-    opened = {system.name: with_mapping(_opened(system), common, _CHOSEN) for system in systems}
-    sized = {name: with_large_tiles(system.one_round) for name, system in opened.items()}
-    work = {name: useful_macs(system) for name, system in sized.items()}
-    leader = opened[max(work, key=lambda name: (len(opened[name].factors), work[name]))]
-    _check_formats(leader, list(opened.values()))
+    opened = [with_mapping(_opened(system), common, _CHOSEN) for system in systems]
     budget = usual_budget(device, multipliers, on_chip_bytes)
-    may_grow = device is None and on_chip_bytes is None
+    chooser = _Chooser(opened, budget, device is None and on_chip_bytes is None, work)
+    families = chooser.families()
+    if len(families) > 1 and not work:
+        raise _different_formats(families[0][0], families[1][0])
+    left, kernels = budget.multipliers, dict[str, System]()
+    # Time is least where multipliers follow the root of the work. The heaviest gets what is left.
+    weights = [math.sqrt(sum(chooser.work[s.name] for s in family) + 1) for family in families]
+    for family, weight in reversed(list(zip(families, weights, strict=True))):
+        most = left if family is families[0] else _nearest_power(left * weight / sum(weights))
+        found = KernelSet(name, chooser.on_one_set(family, most))
+        left, kernels = left - found.multipliers, kernels | dict(found.kernels)
+    return KernelSet(name, {system.name: kernels[system.name] for system in systems})
 
-    def mapped(system: System, keys: Mapping[str, Any], most: float) -> System:
+
+class _Chooser:
+    def __init__(
+        self, systems: list[System], budget: Budget, may_grow: bool, work: Mapping[str, int] | None
+    ) -> None:
+        self.systems, self.budget, self.may_grow = systems, budget, may_grow
+        self.sized = {system.name: with_large_tiles(system.one_round) for system in systems}
+        self.work = work or {name: useful_macs(system) for name, system in self.sized.items()}
+        self.common: dict[str, Any] = {}
+        """The bus and the ports of the first choice, which a device may leave open."""
+
+    def families(self) -> list[list[System]]:
+        """The kernels that can share multipliers, each time with their leader first."""
+        families: list[list[System]] = []
+        for system in sorted(self.systems, key=lambda s: (-len(s.factors), -self.work[s.name])):
+            able = (f for f in families if set(system.factors) <= set(f[0].factors))
+            if family := next(able, None):
+                family.append(system)
+            else:
+                families.append([system])
+        return families
+
+    def on_one_set(self, family: Sequence[System], multipliers: float) -> dict[str, System]:
+        leader, *others = family
+        keys: dict[str, Any] = {"share": True}
+        if leader.factors:
+            keys["group"] = _group([(self.sized[s.name], self.work[s.name]) for s in family])
+        most = multipliers
+        while True:
+            first = self._mapped(leader, keys, most)
+            shape, pooled, lanes = {}, most, most
+            if pools := build_network(first).pools:
+                dots = max((pool.dots for pool in pools), key=lambda dots: dots.multipliers)
+                shape = {"multipliers": dots.multipliers, "group": dots.group}
+                pooled = sum(dots.multipliers * pool.copies for pool in pools)
+                lanes = max(pooled // _MULTIPLIERS_A_LANE, 1)
+            mapped = [
+                self._mapped(system, {"share": True, **shape}, pooled)
+                if system.factors
+                else self._mapped(system, {}, lanes)
+                for system in others
+            ]
+            kernels = {system.name: _on_common_pools(system, shape) for system in (first, *mapped)}
+            # Solves bring multipliers of their own, for which the pools must leave room.
+            if not leader.mapping.is_open or KernelSet("", kernels).multipliers <= multipliers:
+                return kernels
+            most = min(most, pooled) * 3 // 4
+
+    def _mapped(self, system: System, keys: Mapping[str, Any], multipliers: float) -> System:
         announce(f"Choosing a mapping for {system.name}")
-        system = with_mapping(system, keys, _CHOSEN)
-        room = _ROOM_WITH_PRODUCTS if system.factors else _ROOM_WITHOUT
+        # Merging indices would fix sizes that commands set.
+        system = with_mapping(system, {**keys, **self.common, "merge": []}, _CHOSEN)
         if system.mapping.is_open:
-            share = _share(budget, room if len(systems) > 1 else 1, most)
-            system = chosen_within(system, share, _CHOSEN, may_grow)
+            room = _ROOM_WITH_PRODUCTS if system.factors else _ROOM_WITHOUT
+            share = self.budget.share(room, room) if len(self.systems) > 1 else self.budget
+            budget = replace(share, multipliers=multipliers)
+            system = chosen_within(system, budget, _CHOSEN, self.may_grow)
+        self.common = {"bus": system.mapping.bus, "ports": system.mapping.ports}
         return system
 
-    # Merging would fix sizes that commands set.
-    keys: dict[str, Any] = {"share": True, "merge": []}
-    if leader.factors:
-        keys["group"] = _group([(sized[name], macs) for name, macs in work.items()])
-    most = budget.multipliers
-    while True:
-        first = mapped(leader, keys, most)
-        pools = build_network(first).pools
-        shape = keys | {key: first.document["mapping"][key] for key in _given(first, _COMMON_KEYS)}
-        total = lanes = most
-        if pools:
-            dots = max((pool.dots for pool in pools), key=lambda dots: dots.multipliers)
-            shape |= {"multipliers": dots.multipliers, "group": dots.group}
-            total = sum(dots.multipliers * pool.copies for pool in pools)
-            lanes = max(total // _MULTIPLIERS_A_LANE, 1)
-        vector_keys = {k: v for k, v in shape.items() if k not in ("multipliers", "group")}
-        kernels = {
-            name: first
-            if system is leader
-            else mapped(system, *((shape, total) if system.factors else (vector_keys, lanes)))
-            for name, system in opened.items()
-        }
-        found = KernelSet(name, {n: _on_common_pools(s, shape) for n, s in kernels.items()})
-        # Solves bring multipliers of their own, for which the pools must leave room.
-        if found.multipliers <= budget.multipliers or not leader.mapping.is_open:
-            return found
-        most = min(most, total) * 3 // 4
 
-
-def _share(budget: Budget, room: float, multipliers: float) -> Budget:
-    return replace(budget.share(room, room), multipliers=multipliers, dsps=budget.dsps * room)
+def _nearest_power(count: float) -> float:
+    return 1 << round(math.log2(max(count, 1))) if math.isfinite(count) else count
 
 
 def _on_common_pools(system: System, shape: Mapping[str, Any]) -> System:
@@ -145,18 +180,14 @@ def _common_keys(systems: Sequence[System]) -> dict[str, Any]:
     return {key: system.document["mapping"][key] for key, system in givers.items()}
 
 
-def _check_formats(leader: System, systems: Sequence[System]) -> None:
-    def products(system: System) -> str:
-        return " and ".join(f"{factors.a} by {factors.b}" for factors in system.factors)
-
-    for system in systems:
-        if not set(system.factors) <= set(leader.factors):
-            raise CosmotronError(
-                f"{system.name} multiplies {products(system)} and {leader.name} {products(leader)},"
-                " so they cannot share multipliers: each is built for one pair of formats.",
-                system.mapping.origins.get("format", system.position),
-                "Give both the same operands, as with --format, or generate two accelerators.",
-            )
+def _different_formats(one: System, other: System) -> CosmotronError:
+    ours, theirs = (" and ".join(f"{f.a} by {f.b}" for f in s.factors) for s in (one, other))
+    return CosmotronError(
+        f"{other.name} multiplies {theirs} and {one.name} {ours}, so they cannot share "
+        "multipliers: each is built for one pair of formats.",
+        other.mapping.origins.get("format", other.position),
+        "Give both the same operands, as with --format, or generate two accelerators.",
+    )
 
 
 def _group(work: Sequence[tuple[System, int]]) -> int:

@@ -17,11 +17,13 @@ import numpy as np
 
 from cosmotron.errors import CosmotronError
 from cosmotron.inputs.output_files import replacing
+from cosmotron.ir.system import System
 from cosmotron.progress import announce
-from cosmotron.project.design import Design, write_files
+from cosmotron.project.design import Generated, write_files
 from cosmotron.running.hardware import stall_limit, stall_message
 from cosmotron.running.icarus import icarus_command
 from cosmotron.running.image import Image
+from cosmotron.running.list_image import ListImage
 from cosmotron.running.verilator import build_simulators
 from cosmotron.tools.process import Finished, execute
 from cosmotron.tools.programs import ICARUS, VERILATOR
@@ -35,7 +37,7 @@ class BenchJob:
     """One launch of the design: its memory, and the stalls and faults that the bench injects."""
 
     name: str
-    image: Image
+    image: Image | ListImage
     stalls: Mapping[str, float] = field(default_factory=dict)
     """For each of the `AXI_CHANNELS`, the share of cycles in which the memory stalls it."""
     false_sizes: Mapping[str, int] = field(default_factory=dict)
@@ -52,10 +54,12 @@ class JobResult:
     status: int = 0
     cycles: int = 0
     memory: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))
+    progress: int = 0
+    """The commands of a list that ended well."""
 
 
 def run_jobs(
-    design: Design,
+    design: Generated,
     jobs: Sequence[BenchJob],
     seed: int = 0,
     waves: Path | None = None,
@@ -93,18 +97,22 @@ def run_jobs(
         return [_read_result(design, folder, number, finished) for number in range(len(jobs))]
 
 
-def _describe(design: Design, job: BenchJob) -> dict[str, Any]:
+def _describe(design: Generated, job: BenchJob) -> dict[str, Any]:
+    image, registers = job.image, design.registers
+    if isinstance(image, ListImage):
+        writes, commands = image.register_writes(registers), image.images
+    else:
+        writes, commands = image.register_writes(registers, job.false_sizes), [image]
     return {
-        "writes": job.image.register_writes(design.registers, job.false_sizes),
+        "writes": writes,
         "stalls": job.stalls,
         "fault": job.fault,
-        "budget": _cycle_budget(design, job),
+        "budget": sum(_cycle_budget(design, each.system, job) for each in commands),
     }
 
 
-def _cycle_budget(design: Design, job: BenchJob) -> int:
+def _cycle_budget(design: Generated, system: System, job: BenchJob) -> int:
     """Far more cycles than the job needs, to end a broken design that moves beats for ever."""
-    system = job.image.system
     values = system.symbol_values()
     points = math.prod(system.sizes[s].tiles.evaluate(values) for s in system.indices.values())
     tiles = [part.type for equation in system.equations for part in equation.value.walk()]
@@ -114,7 +122,7 @@ def _cycle_budget(design: Design, job: BenchJob) -> int:
     )
 
 
-def _environment(design: Design, folder: Path) -> dict[str, str]:
+def _environment(design: Generated, folder: Path) -> dict[str, str]:
     libpython = os.environ.get("LIBPYTHON_LOC") or find_libpython.find_libpython()
     if not libpython:
         raise CosmotronError(
@@ -135,7 +143,7 @@ def _environment(design: Design, folder: Path) -> dict[str, str]:
     }
 
 
-def _read_result(design: Design, folder: Path, number: int, finished: Finished) -> JobResult:
+def _read_result(design: Generated, folder: Path, number: int, finished: Finished) -> JobResult:
     answer = folder / f"{number}.json"
     if not answer.exists():
         if number and not (folder / f"{number - 1}.json").exists():
@@ -149,4 +157,4 @@ def _read_result(design: Design, folder: Path, number: int, finished: Finished) 
     if "failure" in facts:
         return JobResult(facts["failure"])
     memory = np.fromfile(folder / f"{number}.bin", np.uint8)
-    return JobResult(None, facts["status"], facts["cycles"], memory)
+    return JobResult(None, facts["status"], facts["cycles"], memory, facts.get("progress", 0))

@@ -20,7 +20,7 @@ from cosmotron.lang.load import resized
 from cosmotron.plan.registers import Status
 from cosmotron.project.design import Design
 from cosmotron.running import binding
-from cosmotron.running.image import guarded_image
+from cosmotron.running.image import Image, guarded_image
 from cosmotron.verification.bench import AXI_CHANNELS, BenchJob
 
 _LAYOUTS = ("aligned", "scattered", "page-end", "scattered")
@@ -52,13 +52,18 @@ class VerifyCase:
     status: Status = Status.OK
 
     @property
+    def image(self) -> Image:
+        assert isinstance(self.job.image, Image)
+        return self.job.image
+
+    @property
     def system(self) -> System:
-        return self.job.image.system
+        return self.image.system
 
 
 def make_cases(system: System, design: Design, options: VerifyOptions) -> list[VerifyCase]:
     """The first case has a plain layout and no stalls, so that it fails only for its values."""
-    maker = _CaseMaker(system, design, np.random.default_rng(options.seed))
+    maker = CaseMaker(system, design, np.random.default_rng(options.seed))
     cases = [maker.random(number) for number in range(options.runs)]
     cases += [maker.of_sizes(number, sizes) for number, sizes in enumerate(options.sizes)]
     cases += [maker.of_inputs(number, inputs) for number, inputs in enumerate(options.inputs)]
@@ -69,7 +74,7 @@ def make_cases(system: System, design: Design, options: VerifyOptions) -> list[V
     return cases
 
 
-class _CaseMaker:
+class CaseMaker:
     def __init__(self, system: System, design: Design, rng: np.random.Generator) -> None:
         self.system, self.design, self.rng = system, design, rng
         busy_points = _BUSY_CYCLES * design.report["pes"] // design.report["step_cycles"]
@@ -83,6 +88,11 @@ class _CaseMaker:
         layout = _LAYOUTS[number % len(_LAYOUTS)]
         name = f"random {number + 1} ({layout}{', stalls' if number else ''})"
         return self._case(name, *problem, layout, number > 0)
+
+    def short(self, share: int) -> VerifyCase:
+        """A case of random sizes and a random layout, that many times shorter than the others."""
+        problem = self._random_problem({}, max(self.points // share, _FEWEST_POINTS // 2))
+        return self._case(self.system.name, *problem, str(self.rng.choice(_LAYOUTS)))
 
     def of_sizes(self, number: int, sizes: Mapping[str, int]) -> VerifyCase:
         binding.check_free_sizes(self.system, sizes)
@@ -169,10 +179,14 @@ class _CaseMaker:
         stalled: bool = True,
     ) -> VerifyCase:
         rounded = {t.name: _rounded(inputs[t.name], t) for t in system.memory_inputs}
-        stalls = {channel: self.rng.uniform(0.1, 0.6) for channel in AXI_CHANNELS if stalled}
+        stalls = random_stalls(self.rng) if stalled else {}
         return VerifyCase(
             BenchJob(name, guarded_image(system, rounded, self.rng, layout), stalls), rounded
         )
+
+
+def random_stalls(rng: np.random.Generator) -> dict[str, float]:
+    return {channel: rng.uniform(0.1, 0.6) for channel in AXI_CHANNELS}
 
 
 def _padded_points(system: System) -> int:

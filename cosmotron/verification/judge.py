@@ -93,15 +93,15 @@ class Judge:
         if result.status != case.status:
             yield f"The status is {status_text(result.status)}, not {status_text(case.status)}."
         if case.status == Status.OK:
-            yield from _mismatches(case, expected, result)
+            yield from mismatches(case, expected, result)
         yield from _stray_writes(case, expected, result)
         if case.status == Status.OK:
-            yield from self._inaccuracies(case, expected, result)
+            yield from self.inaccuracies(case, expected, result)
 
     def errors(self, case: VerifyCase, expected: Expected, result: JobResult) -> dict[str, float]:
         """Each output's relative Frobenius error, where the reference is finite."""
         errors = {}
-        for name, values in case.job.image.outputs(result.memory).items():
+        for name, values in case.image.outputs(result.memory).items():
             counted = expected.written[name] & np.isfinite(expected.reference[name])
             reference = expected.reference[name][counted]
             scale = float(np.linalg.norm(reference))
@@ -112,7 +112,7 @@ class Judge:
             errors[name] = difference / scale if scale else difference
         return errors
 
-    def _inaccuracies(
+    def inaccuracies(
         self, case: VerifyCase, expected: Expected, result: JobResult
     ) -> Iterator[str]:
         for name, reference in expected.reference.items():
@@ -137,8 +137,8 @@ class Judge:
                 )
 
 
-def _mismatches(case: VerifyCase, expected: Expected, result: JobResult) -> Iterator[str]:
-    image = case.job.image
+def mismatches(case: VerifyCase, expected: Expected, result: JobResult) -> Iterator[str]:
+    image = case.image
     for tensor in case.system.memory_outputs:
         name, model = tensor.name, expected.model[tensor.name]
         found, wanted = image.bits(tensor, result.memory), to_bits(model, tensor.format)
@@ -156,7 +156,7 @@ def _mismatches(case: VerifyCase, expected: Expected, result: JobResult) -> Iter
 
 
 def _stray_writes(case: VerifyCase, expected: Expected, result: JobResult) -> Iterator[str]:
-    image = case.job.image
+    image = case.image
     changed = result.memory ^ image.memory
     if not case.job.false_sizes:
         for name, written in expected.written.items():

@@ -31,11 +31,7 @@ def verify_system(
     waves: Path | None,
     simulator: str,
 ) -> VerifyResult:
-    if simulator not in SIMULATORS:
-        cause = f"There is no simulator '{simulator}'."
-        raise CosmotronError(cause, Position("--sim"), suggest(simulator, SIMULATORS))
     check_demand(system)
-    find(SIMULATORS[simulator])
     design = design or build_design(system, ["rtl"])
     cases = make_cases(system, design, options)
     announce("Evaluating the model and the reference")
@@ -52,8 +48,19 @@ def verify_system(
         system.name, options.seed, tolerance, results, junit, waves, watch.warnings
     )
     if junit:
-        _write_junit(result, junit)
+        write_junit(result, junit)
     return result
+
+
+def find_simulator(name: str) -> None:
+    if name not in SIMULATORS:
+        cause = f"There is no simulator '{name}'."
+        raise CosmotronError(cause, Position("--sim"), suggest(name, SIMULATORS))
+    find(SIMULATORS[name])
+
+
+def with_seed(failure: str, seed: int) -> str:
+    return f"{failure}\n  To repeat it, use the same options and --seed {seed}."
 
 
 def _case_result(
@@ -67,13 +74,13 @@ def _case_result(
     return CaseResult(
         name=case.job.name,
         sizes=sizes | dict(case.job.false_sizes),
-        failure=failure and f"{failure}\n  To repeat it, use the same options and --seed {seed}.",
+        failure=failure and with_seed(failure, seed),
         cycles=None if result.failure else result.cycles,
         error=error,
     )
 
 
-def _write_junit(result: VerifyResult, path: Path) -> None:
+def write_junit(result: VerifyResult, path: Path) -> None:
     failures = sum(case.failure is not None for case in result.cases)
     counts = {"tests": str(len(result.cases)), "failures": str(failures), "errors": "0"}
     root = ElementTree.Element("testsuites", counts)

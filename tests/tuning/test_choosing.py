@@ -81,7 +81,7 @@ def test_a_budget_does_not_change_a_given_mapping_in_silence():
 
 def test_tiles_stay_within_what_blocks_groups_and_bytes_allow():
     overrides = ["mapping={space: null, tile: null, array: null, output_format: int4}", "sizes.G=8"]
-    free = free_tiles(cosmotron.api.as_written("gemm_int4", {"overrides": overrides}))
+    free = free_tiles(cosmotron.opening.as_written("gemm_int4", {"overrides": overrides}))
     assert (free["M"].only, free["N"].only[:2], free["K"].only) == ((), (2, 4), (2, 4, 8))
 
 

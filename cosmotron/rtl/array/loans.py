@@ -38,6 +38,6 @@ def loan_signature(
 
 def tiles_signature(dma: Dma) -> wiring.Signature:
     """A cell's side of a DMA engine, with the engine's names: `o` of a loader, `i` of a storer."""
-    tiles = beat_stream(dma.kept.stream if dma.kept else dma.stream)
+    tiles = beat_stream(dma.tiles)
     members = {"command": tensor_members(dma)["command"].flip(), "idle": In(1)}
     return wiring.Signature(members | ({"o": In(tiles)} if dma.loads else {"i": Out(tiles)}))

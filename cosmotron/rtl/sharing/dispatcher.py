@@ -37,7 +37,7 @@ class Dispatcher(wiring.Component):
                 "count": In(32),
                 "port": Out(read_port(bus)),
                 **dict.fromkeys(("read_error", "write_error", "reading"), In(1)),
-                "record": Out(8 * record_bytes, reset_less=True),
+                "record": Out(8 * record_bytes),
                 "offers": Out(offer_signature()).array(kernels),
                 "completed": Out(32),
                 "status": Out(STATUS_BITS),
@@ -91,8 +91,10 @@ class Dispatcher(wiring.Component):
         m.d.comb += request.valid.eq(asking & ~self.halts), request.p.address.eq(line << byte_bits)
         with m.If(fires(request)):
             m.d.sync += line.eq(line + 1), asking.eq(~last_request)
+        record = Signal(len(self.record), reset_less=True)
+        m.d.comb += self.record.eq(record)
         with m.If(self.port.line_valid):
-            m.d.sync += self.record.eq(Cat(self.record, self.port.line)[self.bus :])
+            m.d.sync += record.eq(Cat(record, self.port.line)[self.bus :])
             with m.If(self.read_error):
                 m.d.sync += refusal.eq(Status.READ_ERROR)
 

@@ -56,7 +56,7 @@ class SharedEngine(wiring.Component):
 
     @property
     def datasheet(self) -> Datasheet:
-        kind, tiles = "loader" if self.dma.loads else "storer", [d.stream.tile for d in self.dmas]
+        kind, tiles = "loader" if self.dma.loads else "storer", [d.tiles.tile for d in self.dmas]
         lines = [
             f"A {kind} for {counted(len(tiles), 'kernel')}, with tiles of "
             f"{', '.join(map(str, tiles))}. It serves the one that claims it."

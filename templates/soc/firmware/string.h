@@ -4,3 +4,4 @@
 #include <stddef.h>
 
 void *memcpy(void *to, const void *from, size_t bytes);
+void *memset(void *to, int value, size_t bytes);
