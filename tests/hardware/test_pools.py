@@ -112,7 +112,7 @@ def test_a_product_alone_keeps_its_unit():
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
-    [("share=both", "true or false"), ("group=12", "a power of two from 1 to 32")],
+    [("share=both", "true, false, vectors"), ("group=12", "a power of two from 1 to 32")],
 )
 def test_bad_values_are_refused(setting, cause):
     with pytest.raises(CosmotronError, match=cause):
