@@ -258,7 +258,7 @@ class SlotBuffer(wiring.Component):
         written, fetched = (
             Signal(range(self.tiles.beats), name=f"{side}_beat") for side in ("write", "read")
         )
-        m.submodules.last_beats = last_beats = _ram(len(written), self.slots)
+        m.submodules.last_beats = last_beats = ram(len(written), self.slots)
         write, read = last_beats.write_port(), last_beats.read_port(domain="comb")
         m.d.comb += write.en.eq(writes), write.addr.eq(slot), write.data.eq(written)
         m.d.comb += read.addr.eq(self.read.payload.slot)
