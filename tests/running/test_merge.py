@@ -79,7 +79,7 @@ def test_merging_changes_neither_the_result_nor_the_work(form):
 @pytest.mark.parametrize(
     ("form", "on"),
     [
-        (form, on) if form == "plain" else pytest.param(form, on, marks=long)
+        (form, on) if form == "plain" and on != "rtl" else pytest.param(form, on, marks=long)
         for form in FORMS
         for on in ("chiplets", "hls", "rtl")
     ],

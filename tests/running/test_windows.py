@@ -42,7 +42,9 @@ T[i] = sum(j, rowsum(X[element(2*i + 1), element(3*j - 1)]))
 """
 
 
-@pytest.mark.parametrize("on", ["reference", "model", "chiplets", "mpi", "hls", "rtl"])
+@pytest.mark.parametrize(
+    "on", ["reference", "model", "chiplets", "mpi", "hls", pytest.param("rtl", marks=long)]
+)
 def test_steps_along_both_axes_with_padding_and_ragged_tiles(on):
     mapping = {"formats": {"U": "int4"}, "lanes": 2}
     system = spec(STEPS, tile={"P": 4, "Q": 5}, mapping=mapping, **PLANE)
@@ -54,7 +56,7 @@ def test_steps_along_both_axes_with_padding_and_ragged_tiles(on):
     np.testing.assert_array_equal(outputs["T"], padded[4:16:2, 2:23:3].sum(axis=1))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=long) for n in range(4, 12))])
 def test_drawn_convolutions_equal_numpy_at_any_tile(seed):
     rng = np.random.default_rng(seed)
     sizes = {name: int(rng.integers(1, 4)) for name in ("R", "S", "Stride", "Dilation", "C", "K")}

@@ -174,10 +174,10 @@ class Memory:
 class Client:
     """Commands one loader or storer, and notes the cycle of each beat."""
 
-    def __init__(self, unit, tensor, starts, stalls):
+    def __init__(self, unit, geometry, tensor, starts, stalls):
         self.unit, self.tensor, self.starts, self.stalls = unit, tensor, starts, stalls
-        self.stream = unit.geometry.stream
-        self.lengths = [length for length, _ in unit.geometry.windows]
+        self.stream, self.bus = geometry.stream, geometry.bus
+        self.lengths = [length for length, _ in geometry.windows]
         self.commands = deque(starts)
         self.rng = random.Random(2)
         self.cycles = []
@@ -201,13 +201,15 @@ class Client:
         command = self.unit.command
         offer = bool(self.commands) and self.rng.random() >= self.stalls
         ctx.set(command.valid, offer)
-        if offer and ctx.get(command.ready):
-            ctx.set(command.payload, {"start": self.commands.popleft()})
+        if offer:
+            ctx.set(command.payload, {"start": self.commands[0]})
+            if ctx.get(command.ready):
+                self.commands.popleft()
 
 
 class Reading(Client):
-    def __init__(self, geometry, tensor, starts, stalls=0.0):
-        super().__init__(Loader(geometry), tensor, starts, stalls)
+    def __init__(self, geometry, tensor, starts, stalls=0.0, unit=None):
+        super().__init__(unit or Loader(geometry), geometry, tensor, starts, stalls)
         self.beats = []
 
     def move(self, ctx, cycle, awake):
@@ -237,7 +239,7 @@ class Reading(Client):
 
 class Writing(Client):
     def __init__(self, geometry, tensor, starts, stalls=0.0, ragged=False):
-        super().__init__(Storer(geometry), tensor, starts, stalls)
+        super().__init__(Storer(geometry), geometry, tensor, starts, stalls)
         tile, stream, rng = self.stream.tile, self.stream, np.random.default_rng(3)
         self.tiles, self.beats = [], []
         for _ in starts:
@@ -272,7 +274,7 @@ class Writing(Client):
 
 def run(memory, *clients):
     """Runs until all are idle and checks every tile and byte. Gives the errors that pulsed."""
-    bus = clients[0].unit.geometry.bus
+    bus = clients[0].bus
     readers = [client for client in clients if isinstance(client, Reading)]
     writers = [client for client in clients if isinstance(client, Writing)]
     m = Module()
