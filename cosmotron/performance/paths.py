@@ -109,7 +109,8 @@ class Paths:
         paths = nx.all_simple_edge_paths(useful, entry.receiver.name, exit.sender.name)
         for path in itertools.islice(paths, _MOST_PATHS):
             inside = [self._local.edges[edge]["channel"] for edge in path]
-            taken = [c for each in inside for c in (each.receiver.domain, each.receive)]
+            in_pe = (each for each in inside if each.receiver.site == exit.sender.site)
+            taken = [c for each in in_pe for c in (each.receiver.domain, each.receive)]
             cycles = sum(self.delays[each.name] for each in (*inside, exit))
             # The last PE of a ring waits for the whole rotation too, though it sends nothing on.
             sent = ALWAYS if any(exit.offset) else exit.send

@@ -15,10 +15,10 @@ from functools import cache
 from cosmotron.errors import CosmotronError
 from cosmotron.ir.system import MAX_SIZE
 from cosmotron.ops import cost
-from cosmotron.ops.operation import Load
+from cosmotron.ops.operation import Load, Solve
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.poly.affine import ALWAYS, Affine, Condition
-from cosmotron.poly.sets import Set, extreme
+from cosmotron.poly.sets import Set, extreme, isl
 from cosmotron.schedule.rate_match import HOP_CYCLES, RateMatch
 from cosmotron.schedule.routing import Placement, Route
 from cosmotron.schedule.timeline import Timeline
@@ -47,6 +47,8 @@ class Depths:
         self._from: dict[Placement, list[Route]] = {}
         for route in routes:
             self._from.setdefault(route.sender, []).append(route)
+        self._solves = [node for node in rates.latency if isinstance(node.operation, Solve)]
+        self._diagonals = [isl.Set.from_basic_set(n.points.affine_hull()) for n in self._solves]
         self.limits = self._limits()
         self._bounds = self._within(self.limits)
         self.moduli = cache(self._moduli)
@@ -131,7 +133,9 @@ class Depths:
         elif any(route.offset) and rates.slowest > rates.step:
             # A PE falls behind its neighbours while it runs a slow operator on a block.
             waits += math.prod(self.timeline.block.values()) * rates.slowest
-            waits += rates.longest_latency
+            waits += max(rates.longest_latency, sum(rates.latency[n] for n in self._solves))
+            if any(sender.node.points <= diagonal for diagonal in self._diagonals):
+                waits = waits * rates.step // rates.slowest + rates.step  # Its tiles are as rare.
         slack = math.ceil(tile * waits / rates.step)
         # A single beat more would only push the memory past a power of two.
         is_deep = tiles * tile >= cost.SHALLOW_DEPTH
@@ -145,7 +149,7 @@ class Depths:
         if carried and carried.isdisjoint(space):
             return block
         if self.rates.slowest > self.rates.step:
-            return max(block, 2)
+            return max(block, self.system.mapping.buffers, 2)
         # Otherwise one PE of each chain delivers in every step, and the chains take turns.
         return 1 if carried.issuperset(space) else 2
 

@@ -80,7 +80,7 @@ def is_identity(source: Map) -> bool:
 
 def build_graph(statements: Statements, order: LoopOrder) -> list[Operator]:
     nodes = _GraphBuilder(statements, order).build()
-    return _share_matrix_units(_bypass_plain_forwards(nodes))
+    return _share_matrix_units(bypass_plain_forwards(nodes))
 
 
 _Subscripts = tuple[Affine, ...]
@@ -275,7 +275,7 @@ class _Replacements:
         return node
 
 
-def _bypass_plain_forwards(nodes: list[Operator]) -> list[Operator]:
+def bypass_plain_forwards(nodes: list[Operator]) -> list[Operator]:
     """Removes each `Forward` that has one local source. Its readers read that source."""
     bypassed = _Replacements()
     for node in nodes:

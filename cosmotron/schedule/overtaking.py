@@ -1,10 +1,13 @@
 """Keeps a slow case of a variable from holding up its other cases."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import networkx as nx
 
 from cosmotron.ops.operation import Forward, Solve
-from cosmotron.poly.sets import union
-from cosmotron.schedule.graph import Operand, Operator
+from cosmotron.poly.sets import Set, isl, union
+from cosmotron.schedule.graph import Operand, Operator, bypass_plain_forwards
 
 
 def let_fast_cases_overtake(nodes: list[Operator]) -> list[Operator]:
@@ -29,6 +32,51 @@ def let_fast_cases_overtake(nodes: list[Operator]) -> list[Operator]:
             Operand(o.node, o.source.intersect_domain(variable.points)) for o in variable.operands()
         )
         variable.ports = [[case for case in cases if not case.source.is_empty()]]
+    return _with_own_way_for_pivots(nodes, slow)
+
+
+def _with_own_way_for_pivots(nodes: list[Operator], slow: set[Operator]) -> list[Operator]:
+    """Where copies hand one solve's result to another, those on its diagonal get their own nodes.
+
+    Such a pivot comes late, and would keep back the operands of products that go the same way.
+    """
+    copying: nx.DiGraph = nx.DiGraph()
+    copying.add_edges_from((o.node, n) for n in nodes for o in n.operands() if _copies(n))
+    reached = {n for layer in nx.bfs_layers(copying, slow.intersection(copying)) for n in layer}
+    for solve in [node for node in nodes if isinstance(node.operation, Solve)]:
+        fed = [operand.node for operand in solve.operands() if operand.node in reached - slow]
+        way = {n for layer in nx.bfs_layers(copying.reverse(), fed) for n in layer} & reached
+        diagonal = isl.Set.from_basic_set(solve.points.affine_hull())
+        mixed = [
+            node
+            for node in nodes
+            if node in way - slow
+            and not (node.points.is_disjoint(diagonal) or node.points <= diagonal)
+        ]
+        if mixed:
+            nodes = bypass_plain_forwards(_divided(nodes, mixed, diagonal))
+    return nodes
+
+
+def _copies(node: Operator) -> bool:
+    return isinstance(node.operation, Forward)
+
+
+def _divided(nodes: list[Operator], mixed: list[Operator], part: Set) -> list[Operator]:
+    """Gives each of the `mixed` nodes a twin, which takes over its points in `part`."""
+    twins = {n: replace(n, name=f"{n.name}_pivot", points=n.points & part) for n in mixed}
+    for node in mixed:
+        node.points = node.points.subtract(part).coalesce()
+
+    def pieces(reader: Operator, operand: Operand) -> Iterator[Operand]:
+        source, twin = operand.source.intersect_domain(reader.points), twins.get(operand.node)
+        for node in (operand.node, twin) if twin else (operand.node,):
+            own = source.intersect_range(node.points).coalesce() if twin else source
+            yield from [] if own.is_empty() else [Operand(node, own)]
+
+    nodes = [*nodes, *twins.values()]
+    for node in nodes:
+        node.ports = [[new for old in port for new in pieces(node, old)] for port in node.ports]
     return nodes
 
 

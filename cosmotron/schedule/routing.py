@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
 from typing import Any
 
 from cosmotron.ir.network import Site
 from cosmotron.ir.system import affines, map_affines
-from cosmotron.ops.operation import Forward, Load, Operation, Store
+from cosmotron.ops.operation import Forward, Load, Operation, Solve, Store
 from cosmotron.ops.stream import Stream
-from cosmotron.poly.affine import Affine, Condition
+from cosmotron.poly.affine import ALWAYS, Affine, Condition
 from cosmotron.poly.sets import Map, Set, for_any_parameters, isl, keep
 from cosmotron.schedule.graph import Operator, is_identity
 from cosmotron.schedule.names import Names
@@ -99,13 +101,14 @@ class Router:
 
     def _place(self, node: Operator) -> Placement:
         nest_name = ("drain" if node.drain else "pe") + (f"_{node.phase + 1}" if node.phase else "")
-        return self._add(
+        central = self._is_central(node)
+        return (self._add_with_own_nest if central else self._add)(
             Placement(
                 node.name,
                 map_affines(
                     node.operation, lambda value: self.timeline.at_timestamp(value, node.phase)
                 ),
-                () if node.drain else self.everywhere,
+                () if node.drain or central else self.everywhere,
                 nest_name,
                 self.timeline.timestamps(node.points, node.phase),
                 self.rates.inputs[node],
@@ -113,6 +116,15 @@ class Router:
                 node,
             )
         )
+
+    def _is_central(self, node: Operator) -> bool:
+        """Whether it is a solve on the main diagonal, of which one unit serves all PEs in turn."""
+        if not isinstance(node.operation, Solve) or max(self.mapping.array) == 1:
+            return False
+        universe = self.timeline.universe
+        first, *others = map(Affine.of, universe.indices)
+        diagonal = reduce(and_, (Condition.equal(first, other) for other in others), ALWAYS)
+        return bool(others and node.points <= universe.set(diagonal, universe.indices))
 
     def _feed(self, placement: Placement, load: Load) -> None:
         """Turns a memory read into a loader, and a `Forward` in each PE that gets its tiles.

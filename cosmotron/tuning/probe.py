@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from cosmotron.ir.network import Network, Process
 from cosmotron.ir.system import System
 from cosmotron.ir.tile_axes import Axes, tile_axes
 from cosmotron.lang.load import with_mapping
+from cosmotron.ops.operation import Solve
 from cosmotron.performance.paths import Paths
 from cosmotron.plan.devices import Device, device_of
 from cosmotron.plan.machine import Machine
@@ -60,6 +61,10 @@ class Probe:
     def order(self) -> tuple[str, ...]:
         """The indices, from the outermost loop."""
         return tuple(dict.fromkeys(self.network.order.values()))
+
+    @cached_property
+    def solves(self) -> list[Process]:
+        return [p for p in self.network.processes if isinstance(p.operation, Solve)]
 
     @cached_property
     def regions(self) -> dict[str, Region]:
@@ -143,15 +148,33 @@ def probes(
     device, tiles = device_of(system), free_tiles(system, kept.get("tile", ()))
     blockable: tuple[str, ...] = ()
     for space in _spaces(system, len(kept.get("array", ())))[:_MOST_SPACES]:
-        keys = {"space": list(space), "array": [2] * len(space), "tile": _trial_tiles(tiles)}
-        trial = partial(_trial_network, system, keys | {"multipliers": None, "lanes": 1})
+        keys: dict[str, Any] = {
+            "space": list(space),
+            "array": [2] * len(space),
+            "tile": _trial_tiles(tiles),
+        }
+        keys |= {"multipliers": None, "lanes": 1}
+        trial = partial(_trial_network, system, keys)
         network = trial(blockable) or (trial(()) if blockable else None)
         if network:
             free = tuple(i for i in system.indices if i not in network.carried)
             blocked = tuple(i for i in system.indices if network.block[i] > 1)
             network, blockable = network if free == blocked else trial(free), free
-        if network:
-            yield Probe(network, tile_axes(network), tiles, blockable, device, ports, form)
+        if not network:
+            continue
+        yield (probe := Probe(network, tile_axes(network), tiles, blockable, device, ports, form))
+        # Which way a solver's wavefront crosses the array decides what hides its solves.
+        if (
+            probe.solves
+            and set(network.carried) >= set(space) != {space[0]}
+            and "order" not in kept
+        ):
+            other = dict(zip(space, reversed(space), strict=True))
+            order = {"order": [other.get(index, index) for index in probe.order]}
+            if turned := _trial_network(system, keys | order, blockable):
+                yield replace(
+                    probe, network=turned, axes=tile_axes(turned), form={**form, **order}, _paths={}
+                )
 
 
 def _trial_network(

@@ -15,11 +15,10 @@ from cosmotron.ir.system import affines
 from cosmotron.lang.units import GROUPS
 from cosmotron.ops.cost import factors_of
 from cosmotron.ops.latency import elementwise_latency
-from cosmotron.ops.operation import Compute, Elementwise, Load, Solve, Store, TileType
+from cosmotron.ops.operation import Compute, Elementwise, Load, Store, TileType
 from cosmotron.ops.pairing import splits_to_pair
 from cosmotron.performance import area
 from cosmotron.performance.arithmetic_area import dots, lane
-from cosmotron.performance.timing import is_matrix_unit
 from cosmotron.plan.commands import PIPELINED_INTERVAL
 from cosmotron.plan.dma import LINES_A_BURST_AT_FULL_RATE, MOST_BURST_WORDS, ROOM_ON_A_BUSY_BUS
 from cosmotron.plan.geometry import BLOCK_RAM_DEPTH, CYCLES_ON_THE_WAY, FAR_MEMORY, REFERENCE_MEMORY
@@ -28,6 +27,7 @@ from cosmotron.plan.panels import MOST_PANEL_ROWS
 from cosmotron.poly.affine import Affine
 from cosmotron.schedule.rate_match import CHEAP_HEADROOM
 from cosmotron.tuning.probe import Probe
+from cosmotron.tuning.rough_solves import RoughSolve, with_solves
 from cosmotron.tuning.rough_windows import merged_row_cycles, strip_reads
 from cosmotron.tuning.workload import Layer
 
@@ -140,11 +140,11 @@ class _RoughModel:
         self.transfers = [
             p for p in self.network.processes if isinstance(p.operation, Load | Store)
         ]
+        self.solves = [RoughSolve(p, self.regions[p.name], *self._shape(p)) for p in probe.solves]
         if self.products:
             self.step = _largest(each.built * self._load(each) for each in self.dots)
             each = sum(each.built * each.group * each.lanes for each in self.dots)
-            solvers = sum(is_matrix_unit(p) and p not in self.products for p in self.units)
-            self.multipliers = self.pes * (each + solvers)
+            self.multipliers = self.pes * each + sum(s.multipliers(self.array) for s in self.solves)
         else:
             self.step = _largest(self._beats(p, self.width) for p in inside)
             self.multipliers = self.pes * self.width
@@ -207,6 +207,8 @@ class _RoughModel:
         blocks = {index: np.ceil(count / self.block[index]) for index, count in each.items()}
         nests = {process.nest.name: process.nest for process in self.inside}
         computing = sum(self._nest_cycles(nest, sizes, tiles) for nest in nests.values())
+        if self.solves:
+            computing = with_solves(computing, self.solves, self.step, tiles, self.array)
 
         nothing: Any = np.zeros(len(self.width))
         reads = writes = slowest = edges = nothing
@@ -248,6 +250,9 @@ class _RoughModel:
         # A vector operator takes at most a row in a cycle.
         lanes = _A_WHOLE_ROW if self.products else self.width
         working = _largest([*loads, *(points[p.name] * self._beats(p, lanes) for p in members)])
+        if self.solves and self.products:
+            # What merges a variable's cases takes a whole step also where no product runs.
+            working = np.maximum(working, _largest(counts.values()) * self.step)
 
         # Loops start at 0, so a sequencer also steps through the points where nothing runs.
         widest = max(regions, key=lambda region: (len(region.spans), region.density))
@@ -258,12 +263,7 @@ class _RoughModel:
             working = working + np.maximum(steps - counts[widest], 0) * interval
         interleaved = _product(each[i] / np.ceil(each[i] / self.block[i]) for i in looped)
         waiting = counts[widest] / interleaved * self._block_step_latency(each)
-        time = np.maximum(working, waiting)
-        for unit in members:
-            if isinstance(unit.operation, Solve):
-                rows, cols = self._shape(unit)
-                time = time + points[unit.name] * rows * (rows * cols / 2 + 30)
-        return time
+        return np.maximum(working, waiting)
 
     def _valid_share(self, sizes: Mapping[str, int], each: Mapping[str, Any], dots: _Dots) -> Any:
         """The share of the busiest PE's time that remains once products skip their padding.

@@ -23,6 +23,8 @@ _POWERS = [1 << n for n in range(13)]
 _LONGEST_ROW = 1024
 _ARRAYS = [1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 15, 16, 24, 32, 48, 64]
 _BLOCKS = [1, 2, 3, 4, 6, 8, 12, 16, 32]
+_DRIFT_A_PE = 3
+"""The tiles by which a solver's PE lags behind the one before it, though one loader feeds all."""
 _POPULATION, _SURVIVORS, _GENERATIONS = 3000, 100, 8
 
 # Less storage is worth a little time, and ties should not be broken at random.
@@ -115,7 +117,11 @@ def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], lis
     if SHARE in options or any(length % GROUPS[0] for length in _contractions(probe, layers)):
         options[GROUP] = list(GROUPS)
     for size, free in probe.tunable.items():
-        options["tile", size] = list(free.only) or _lengths({n.sizes[size] for n in layers})
+        values = {layer.sizes[size] for layer in layers}
+        lengths = _lengths(values)
+        if probe.solves and probe.kinds:
+            lengths = _solver_lengths(lengths, max(values))
+        options["tile", size] = list(free.only) or lengths
     return options | {("block", index): _BLOCKS for index in probe.blockable}
 
 
@@ -126,6 +132,16 @@ def _lengths(values: Collection[int]) -> list[int]:
     parts = (-(-max(values) // count) for count in (1, 2, 3, 4))
     long = (n for n in parts if LARGEST_TILE < n <= _LONGEST_ROW)
     return sorted({*even, *long, *(n for n in _POWERS if n <= most)})
+
+
+def _solver_lengths(usual: list[int], size: int) -> list[int]:
+    """With the shares of odd numbers of PEs, since the solves' multipliers rule out the even ones.
+
+    Tiles shorter than any group would make each product a row of adders.
+    """
+    least = GROUPS[-1]
+    shares = (least * -(-size // (least * pes)) for pes in _ARRAYS[1:])
+    return sorted({*(n for n in usual if n >= least), *shares}) if size > least**2 else usual
 
 
 def _contractions(probe: Probe, layers: Sequence[Layer]) -> Iterator[int]:
@@ -150,6 +166,8 @@ def _genes(probe: Probe, keys: Mapping[str, Any]) -> dict[tuple[str, str], int]:
 def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
     system = probe.network.system
     multiplies = bool(system.factors)
+    carried = probe.network.carried if probe.solves else ()
+    drifting = (chosen["array", index] - 1 for index in system.mapping.space if index in carried)
     split = system.document["mapping"].get("split")
     return {
         **probe.form,
@@ -161,6 +179,6 @@ def _keys(probe: Probe, chosen: dict[tuple[str, str], int]) -> dict[str, Any]:
         **({"multipliers": chosen[WIDTH], "lanes": 1} if multiplies else {"lanes": chosen[WIDTH]}),
         "share": bool(chosen.get(SHARE)) or "vectors",
         **({"group": chosen[GROUP]} if GROUP in chosen else {}),
-        "buffers": 2,
+        "buffers": 2 + _DRIFT_A_PE * sum(drifting),
         **({"ports": chosen[PORTS]} if probe.ports else {}),
     }

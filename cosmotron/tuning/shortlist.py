@@ -12,6 +12,7 @@ from cosmotron.tuning.search import Candidate, candidates, smallest
 from cosmotron.tuning.trials import Trials
 
 _CANDIDATES_PER_SPACE = 3
+_FAR_BEHIND = 1.2
 _LAST_RESORTS = ((0.5, 0.12), (0.12, 0.12), (0.06, 0.06))
 _CORRECTIONS, _MARGIN = 3, 0.97
 _STANDS_FOR = {"block_rams": "storage_bytes", "flip_flops": "luts"}
@@ -60,7 +61,7 @@ def _try_best(
 ) -> None:
     """Where the best turns out too large, it looks again in a budget that allows for the error."""
     for _ in range(1 + _CORRECTIONS):
-        ranked = [c for c in _ranked(trials, probes, budget) if c.costs["cycles"] < to_beat][:count]
+        ranked = _ranked(trials, probes, budget, count, to_beat)
         used = [trials.attempt(candidate.keys) for candidate in ranked]
         if not (used and used[0]) or trials.budget.load(used[0]) <= 1:
             return
@@ -68,18 +69,26 @@ def _try_best(
         to_beat = min(to_beat, _MARGIN * trials.fewest_cycles)
 
 
-def _ranked(trials: Trials, probes: Sequence[Probe], budget: Budget) -> list[Candidate]:
-    """The best few of each probe. Mappings that cost the same are the same hardware."""
+def _ranked(
+    trials: Trials, probes: Sequence[Probe], budget: Budget, count: int, to_beat: float
+) -> list[Candidate]:
+    """The best, with only a few of each probe. Mappings that cost the same are the same hardware.
+
+    The rough model does not see how a solver's PEs wait for each other, so each of its probes
+    that is not far behind gets a place.
+    """
     distinct: dict[object, Candidate] = {}
+    firsts: list[Candidate] = []
     for probe in probes:
-        found = candidates(probe, trials.layers, budget, trials.machine, trials.kept)
         own: dict[object, Candidate] = {}
-        for candidate in found:
-            own.setdefault((probe.order, *map(round, candidate.costs.values())), candidate)
-            if len(own) == _CANDIDATES_PER_SPACE:
+        for candidate in candidates(probe, trials.layers, budget, trials.machine, trials.kept):
+            if candidate.costs["cycles"] >= to_beat or len(own) == _CANDIDATES_PER_SPACE:
                 break
+            own.setdefault((probe.order, *map(round, candidate.costs.values())), candidate)
+        firsts += list(own.values())[: bool(probe.solves)]
         distinct = own | distinct
-    return sorted(distinct.values(), key=lambda candidate: candidate.score)
+    best = sorted(distinct.values(), key=lambda candidate: candidate.score)[:count]
+    return best + [c for c in firsts if c not in best and c.score < _FAR_BEHIND * best[0].score]
 
 
 def _corrected(

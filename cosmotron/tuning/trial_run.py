@@ -10,6 +10,7 @@ from cosmotron.chiplets import simulate
 from cosmotron.errors import CosmotronError
 from cosmotron.ir.network import Network
 from cosmotron.lang.load import resized
+from cosmotron.ops.operation import Solve
 from cosmotron.performance.estimation import estimate
 from cosmotron.performance.steps import process_firings
 from cosmotron.plan.machine import Machine
@@ -31,13 +32,20 @@ class TrialRun(NamedTuple):
 
 
 def trial_run(
-    network: Network, sizes: Mapping[str, int], machine: Machine, allowance: float
+    network: Network,
+    sizes: Mapping[str, int],
+    machine: Machine,
+    allowance: float,
+    to_rank: bool = False,
 ) -> TrialRun:
     """The cycles of a problem, from a simulation of about `allowance` firings.
 
     If the problem has more, a smaller one is simulated, and the estimate's error on it is
     extrapolated. The error is taken to grow as a power of the estimate. A second, still smaller
     problem gives that power: 0 for a fixed delay, 1 for a steady share.
+
+    A small solver mostly waits for its chain of solves, which a large one hides. Scaling that up
+    would drown the differences between its mappings, so `to_rank` them it is only added.
     """
     part = _cut_down(network, dict(sizes), allowance)
     cost = firings(network, part)
@@ -46,6 +54,9 @@ def trial_run(
     cycles = simulate(network, None, machine, sizes=part).cycles
     if part == sizes:
         return TrialRun(cycles, "simulated", cost)
+    if to_rank and any(isinstance(process.operation, Solve) for process in network.processes):
+        whole, near = (estimate(network, each, machine).cycles for each in (sizes, part))
+        return TrialRun(whole + cycles - near, "extrapolated", cost)
     smaller = _cut_down(network, part, 0.6 * cost)
     whole, near, far = (estimate(network, each, machine).cycles for each in (sizes, part, smaller))
     missed, power = cycles - near, 1.0

@@ -15,6 +15,7 @@ from cosmotron.errors import CosmotronError
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.lang.load import with_mapping
+from cosmotron.ops.operation import Elementwise
 from cosmotron.performance.area import Resources, resources
 from cosmotron.performance.estimation import estimate
 from cosmotron.plan.machine import Machine
@@ -32,7 +33,7 @@ _TIE = 0.002
 
 # A firing is one process handling one tile. The simulator's work is counted in firings, not
 # seconds, so that every run finds the same winner.
-_FIRINGS_FOR_A_WHOLE_WINNER, _FIRINGS_FOR_A_PART_OF_IT = 450_000, 150_000
+_FIRINGS_FOR_A_WHOLE_WINNER, _FIRINGS_FOR_A_PART_OF_IT = 550_000, 150_000
 _SURCHARGE = 1.1
 """A mapping that needs a larger budget than the first counts as this much slower."""
 _DOUBT = 2
@@ -153,7 +154,7 @@ class Trials:
         self._problems = {_shape(layer): layer.sizes for layer in layers}
         self._fitting: list[_Trial] = []
         self._too_large: list[tuple[dict[str, int], Network, Mapping[str, Any], Resources]] = []
-        self._surcharge = 1.0
+        self._outgrown: list[Budget] = []
         self._refusal = ""
         self._firings = 0
 
@@ -183,7 +184,8 @@ class Trials:
 
     def grow(self, budget: Budget) -> None:
         """Goes on with a larger budget, whose mappings must be clearly faster to win."""
-        self.budget, self._surcharge = budget, self._surcharge * _SURCHARGE
+        self._outgrown.append(self.budget)
+        self.budget = budget
         waiting, self._too_large = self._too_large, []
         for each in waiting:
             self._admit(*each)
@@ -195,7 +197,7 @@ class Trials:
             known = len(self.tried)
             if self._is_near(best.choice.cycles, self.roofline):
                 break
-            for keys in _neighbours(best.choice.mapping):
+            for keys in _neighbours(best.choice.mapping, best.network):
                 self.attempt(keys)
             if len(self.tried) == known:
                 break
@@ -203,7 +205,7 @@ class Trials:
         if best.choice.source == "extrapolated" and self.effort.times_winner:
             whole = sum(firings(best.network, sizes) for sizes in self._problems.values())
             affordable = whole <= _FIRINGS_FOR_A_WHOLE_WINNER
-            self._simulate(best, math.inf if affordable else _FIRINGS_FOR_A_PART_OF_IT)
+            self._simulate(best, math.inf if affordable else _FIRINGS_FOR_A_PART_OF_IT, False)
         return best.choice
 
     def _is_near(self, cycles: float, least: float) -> bool:
@@ -244,7 +246,9 @@ class Trials:
             self._too_large.append((used, network, keys, area))
         else:
             choice = self._estimate(network, keys, area)
-            self._fitting.append(_Trial(network, choice, self._surcharge * self._reading(network)))
+            passed = sum(smaller.load(used) > 1 for smaller in self._outgrown)
+            surcharge = _SURCHARGE**passed * self._reading(network)
+            self._fitting.append(_Trial(network, choice, surcharge))
 
     def _reading(self, network: Network) -> float:
         """The surcharge for what strips read again."""
@@ -308,14 +312,14 @@ class Trials:
             finalists.append(trial)
         return _best(finalists)
 
-    def _simulate(self, trial: _Trial, allowance: float) -> None:
+    def _simulate(self, trial: _Trial, allowance: float, to_rank: bool = True) -> None:
         """Simulates about `allowance` firings, shared among the layers as their cycles are."""
         announce(f"Simulating: mapping {self._fitting.index(trial) + 1}")
         shares: dict[tuple[int, ...], float] = defaultdict(float)
         for layer, cycles in zip(self.layers, trial.estimated.layer_cycles, strict=True):
             shares[_shape(layer)] += cycles / trial.estimated.cycles
         runs = {
-            shape: trial_run(trial.network, sizes, self.machine, allowance * shares[shape])
+            shape: trial_run(trial.network, sizes, self.machine, allowance * shares[shape], to_rank)
             for shape, sizes in self._problems.items()
         }
         self._firings += sum(run.firings for run in runs.values())
@@ -348,7 +352,7 @@ def _own_keys(network: Network) -> dict[str, Any]:
     }
 
 
-def _neighbours(keys: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def _neighbours(keys: Mapping[str, Any], network: Network) -> Iterator[dict[str, Any]]:
     """Mappings that differ from this one in one key."""
     for axis, count in enumerate(keys["array"]):
         larger = count + max(count // 2, 1)
@@ -359,7 +363,12 @@ def _neighbours(keys: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             if other:
                 yield {**keys, "block": keys["block"] | {index: other}}
     if "multipliers" in keys:
-        yield {**keys, "lanes": keys["lanes"] * 2}
+        # Operators that only just keep up with the products lose whatever else they have to do.
+        inside = (p for p in network.processes if p.site and isinstance(p.operation, Elementwise))
+        lanes = min(
+            (p.output.lanes for p in inside if p.output and p.output.tile.cols > 1), default=1
+        )
+        yield {**keys, "lanes": 2 * max(keys["lanes"], lanes)}
     if keys.get("ports", 1) > 1:
         yield {**keys, "ports": keys["ports"] // 2}
     if keys["buffers"] > 2:
