@@ -1,4 +1,4 @@
-"""Utilization and accuracy of the bundled Cholesky factorization and triangular solve."""
+"""Utilization and accuracy of Cholesky and TRSM, as bundled and with no mapping."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,28 @@ import numpy as np
 
 import cosmotron
 from benchmarks import common
+from benchmarks.choices import Work, measured
 from benchmarks.common import Figure
 from cosmotron.ops import cost
 from cosmotron.ops.operation import Matmul, Trsm
 from cosmotron.running.tensor_files import read_tensor
 from cosmotron.schedule import build_network
 
-SIZE = 256
+SIZE, LARGE = 256, 512
+_OPEN = ("mapping=null", "mapping.format=fp32", f"sizes.N={LARGE}")
+CHOSEN = (
+    (Work(f"Cholesky, N = {LARGE}", "cholesky", _OPEN, macs=LARGE**3 / 6, on=["rtl"]), 0.7),
+    (
+        Work(
+            f"TRSM, N = R = {LARGE}",
+            "trsm",
+            (*_OPEN, f"sizes.R={LARGE}"),
+            macs=LARGE**3 / 2,
+            on=["rtl"],
+        ),
+        0.85,
+    ),
+)
 
 
 def figures() -> Iterator[Figure]:
@@ -29,6 +44,8 @@ def figures() -> Iterator[Figure]:
         run = common.simulate(trsm, {"L": run.outputs["L"], "B": right})
         yield common.utilization(f"TRSM, N = R = {SIZE}", run, SIZE**3 / 2, 0.7)
         yield _busy_shares(f"TRSM, N = R = {SIZE}", run)
+    for work, least in CHOSEN:
+        yield from measured(work, least, [])
 
 
 def _accuracy(

@@ -1,10 +1,10 @@
-"""Every kernel of PolyBench in RTL at a small size, against plain numpy."""
+"""Every kernel of PolyBench in RTL at a small size, against plain numpy, and the speed of some."""
 
 from collections.abc import Iterator
 
 from benchmarks import common
 from benchmarks.common import Figure
-from benchmarks.polybench import kernels
+from benchmarks.polybench import kernels, speed
 
 MOST_ERROR = 1e-4
 """`exp2` is good to 1.1e-6, and deriche's coefficients are differences of exponentials."""
@@ -17,3 +17,4 @@ def figures() -> Iterator[Figure]:
         right += error <= MOST_ERROR
         yield common.at_most(f"PolyBench {kernel} in RTL: error", error, MOST_ERROR)
     yield Figure("PolyBench: kernels that are right in RTL", f"{right} of 30", "30", right == 30)
+    yield from speed.figures()

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmotron.ir.network import Nest, Network, Process
-from cosmotron.ops.operation import Load, Source, Store
+from cosmotron.ops.operation import Load, Solve, Source, Store
 from cosmotron.performance import timing
 from cosmotron.performance.area import Resources, resources
 from cosmotron.performance.extents import Extent, operand_extents, result_extent, source_counts
@@ -115,6 +115,7 @@ class _Model:
                 steps = sample(nest, self._places(nest, 1), trips_kept(nest))
                 work = steps.weights @ self._work(nest, steps)
                 yield _Bound(self._names(nest)[work.argmax()], work.max() + tail)
+                yield from self._chains_of_solves(nest, steps, array.cycles + array.stalls)
         for side, flows, extra in (
             ("reads", self.loads, self.block_step_cycles + tail),
             ("writes", self.stores, fill + max(self.block_cycles - self.block_step_cycles, 0)),
@@ -125,6 +126,16 @@ class _Model:
         if self.machine.memory_turnaround is not None:
             both = busiest_port([*self.loads, *self.stores], lambda f: f.bus)
             yield _Bound("memory reads and writes", both + self.block_step_cycles)
+
+    def _chains_of_solves(self, nest: Nest, steps: Steps, working: float) -> Iterator[_Bound]:
+        """A solve that serves all PEs lies on the main diagonal, where each one needs the last.
+
+        Near the diagonal's ends the PEs have too little work to hide that, even if they have more
+        in all.
+        """
+        for solve in (p for p in self.members[nest.name] if isinstance(p.operation, Solve)):
+            chain = steps.weights @ steps.of(solve.domain) * self.paths.round_trip(solve)
+            yield _Bound(_RECURRENCE, chain, (chain**4 + working**4) ** (1 / 4) - chain)
 
     def _places(self, nest: Nest, most: int) -> Steps:
         """A sample of about `most` of a nest's copies along each axis."""

@@ -83,6 +83,14 @@ class Paths:
                     found += [chain._replace(cycles=chain.cycles + wait) for chain in after]
         return found
 
+    def round_trip(self, process: Process) -> float:
+        """The least time from a process's start on a tile until the result is back, or 0."""
+        graph: nx.MultiDiGraph = nx.MultiDiGraph()
+        for channel in self.network.channels:
+            receiver = "" if channel.receiver is process else channel.receiver.name
+            graph.add_edge(channel.sender.name, receiver, weight=self.delays[channel.name])
+        return nx.single_source_dijkstra_path_length(graph, process.name).get("", 0)
+
     def is_ring(self, axis: int) -> bool:
         """Whether tiles come back from the last PE of an axis to the first."""
         onward = {c.offset[axis] > 0 for c in self.network.channels if c.offset[axis]}

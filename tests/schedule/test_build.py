@@ -1,11 +1,12 @@
 import random
 
+import networkx as nx
 import pytest
 
 import cosmotron
 from cosmotron import CosmotronError
 from cosmotron.lang.load import resized, system_from_document
-from cosmotron.ops.operation import Elementwise, Load, Matmul, Potrf
+from cosmotron.ops.operation import Elementwise, Forward, Load, Matmul, Potrf, Trsm
 from cosmotron.schedule import build_network
 from tests.schedule.agreement import assert_interprets, load, other_sizes
 
@@ -102,9 +103,18 @@ def test_exclusive_equations_share_a_matrix_unit():
 
 
 def test_points_outside_the_domain_get_no_unit():
+    network = build_network(ragged("cholesky", space=["j", "k"], array=[2, 2]))
+    places = {type(p.operation): network.places(p) for p in network.processes}
+    assert places[Trsm] == [(0, 0), (1, 1)]
+    assert places[Potrf] == [()]  # One serves the whole main diagonal.
+
+
+def test_a_pivot_shares_no_link_with_the_operands_of_products():
     network = build_network(ragged("cholesky", array=[2, 2]))
-    (factor,) = (p for p in network.processes if isinstance(p.operation, Potrf))
-    assert network.places(factor) == [(0, 0), (1, 1)]
+    graph = nx.DiGraph((c.sender.name, c.receiver.name) for c in network.channels)
+    copies = [p.name for p in network.processes if isinstance(p.operation, Forward)]
+    reached = nx.descendants(graph.subgraph([*copies, "across_potrf", "a_matmul"]), "across_potrf")
+    assert "down_pivot" in reached and "a_matmul" not in reached
 
 
 def test_a_value_with_two_readers_reaches_both_and_leaves_nothing_behind():

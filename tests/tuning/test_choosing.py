@@ -56,6 +56,21 @@ def test_products_that_exclude_each_other_share_their_multipliers(given, shares)
     assert (cosmotron.run(system, None, on="chiplets").utilization > 0.8) is shares
 
 
+def test_an_axis_that_is_taken_whole_is_split_where_storage_demands_it():
+    spec, sizes = KERNELS / "log_partition.yaml", ["sizes={T: 4, V: 4, D: 4096}"]
+    keys = "mapping={array: [1], tile: {T: 4, V: 4}, bus: 64}"
+    system = cosmotron.load(spec, multipliers=8, on_chip_bytes=20_000, overrides=[*sizes, keys])
+    assert system.document["mapping"]["split"] == {"d": "D"}
+    assert cosmotron.run(system, None, on="chiplets").utilization > 0.9
+
+
+@pytest.mark.long
+def test_a_factorization_gets_an_order_that_hides_its_solves():
+    overrides = ["mapping=null", "mapping.format=fp32", "sizes.N=256"]
+    run = cosmotron.run("cholesky", None, on="chiplets", multipliers=64, overrides=overrides)
+    assert 256**3 / 6 / 64 / run.cycles > 0.6
+
+
 def test_given_keys_stay(spec):
     keys = "mapping={array: [2], tile: {N: 4}, format: int8, buffers: 3}"
     system = cosmotron.load(spec, multipliers=8, overrides=[keys])

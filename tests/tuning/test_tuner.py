@@ -128,7 +128,7 @@ def test_the_mapping_file_keeps_the_device_and_the_options(tmp_path, monkeypatch
 
 
 def test_a_part_of_a_factorization_predicts_the_whole():
-    overrides = ["mapping.array=[3,2]", "mapping.multipliers=4", "sizes.N=96"]
+    overrides = ["mapping.array=[3,2]", "mapping={multipliers: 4, block: {i: 1}}", "sizes.N=96"]
     network, sizes = build_network(cosmotron.load("cholesky", overrides=overrides)), {"N": 96}
     whole, part = (trial_run(network, sizes, Machine(), firings) for firings in (1e6, 12_000))
     assert (whole.source, part.source) == ("simulated", "extrapolated")

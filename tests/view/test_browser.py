@@ -14,7 +14,7 @@ SMALL_GEMM = ["sizes={M: 20, N: 20, K: 4}", "mapping.tile={M: 2, N: 2, K: 2}"]
 DESIGNS = {
     "gemm": ("gemm", [*SMALL_GEMM, "mapping.array=[3,3]"]),
     "wide": ("gemm", [*SMALL_GEMM, "mapping.array=[2,10]"]),
-    "cholesky": ("cholesky", ["sizes.N=16", "mapping.array=[2,2]", "mapping.tile={N: 4}"]),
+    "cholesky": ("cholesky", ["sizes.N=16", "mapping={space: [j, k], array: [2, 2]}"]),
     "alignment": ("smith_waterman", ["sizes={M: 8, N: 8}"]),
     "long_names": (Path(__file__).with_name("long_names.yaml"), []),
 }
@@ -115,9 +115,9 @@ def test_tiles_move_and_pes_tell_what_they_do(visit):
         }
         return [tiles, statuses];
     }""")
-    assert {name for name, _ in tiles} == {"A", "across", "down"}
+    assert {name for name, _ in tiles} == {"A", "a", "across", "down"}
     assert len({x for _, x in tiles}) > 10
-    assert {"busy", "idle", "i=3 j=3 k=3", "waits for across"} <= set(statuses)
+    assert {"busy", "idle", "i=3 j=2 k=2", "waits for across"} <= set(statuses)
 
 
 def test_the_timeline_is_painted_zooms_and_takes_clicks(visit):
@@ -208,9 +208,9 @@ def test_a_chosen_pe_shows_only_its_own_branches(visit):
 
 def test_a_chosen_pe_shows_only_its_own_processes(visit):
     page = visit("cholesky")
-    for number, factors in enumerate([True, False]):
+    for number, solves in enumerate([True, False]):
         page.locator(".pe").nth(number).click()
-        assert any("potrf" in heading for heading in texts(page, "article h3")) == factors
+        assert any("trsm" in heading for heading in texts(page, "article h3")) == solves
 
 
 def test_a_name_in_the_timeline_chooses_its_pe_and_keeps_the_time(visit):
