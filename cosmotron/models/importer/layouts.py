@@ -60,7 +60,9 @@ class Layout:
     @property
     def order(self) -> list[int]:
         """The axes from the outermost in memory. Those that do not move come first."""
-        steps = [min((f.stride for f in axis if f.stride), default=math.inf) for axis in self.axes]
+        steps = [
+            min((abs(f.stride) for f in axis if f.stride), default=math.inf) for axis in self.axes
+        ]
         return sorted(range(len(steps)), key=lambda axis: -steps[axis])
 
     def stride(self, axis: int) -> int | None:

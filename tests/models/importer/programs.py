@@ -30,6 +30,7 @@ def mapped(kernel):
         sizes = kernel.to_yaml().partition("inputs:")[0]
         used = {s: n for s, n in _TILES.items() if f" {s}:" in sizes or f"{{{s}:" in sizes}
         used = {s: n for s, n in used.items() if s != "T" or "attention" in kernel.name}
+        used = {s: n for s, n in used.items() if s != "N" or ":]" not in kernel.to_yaml()}
         keys = ["mapping.space=[i]", "mapping.array=[1]", f"mapping.tile={used}"]
         _SYSTEMS[kernel.name] = load_system(kernel, overrides=keys)
     return _SYSTEMS[kernel.name]

@@ -1,6 +1,7 @@
 """Random graphs, in which views, sharing and fusion meet in ways that no model was written for."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -70,6 +71,16 @@ class Drawing:
         other = self.pick([name for name in others if len(self.shapes[name]) == len(shape)])
         length = shape[axis] + self.shapes[other][axis]
         self.node(f"Concat<axis={axis}>({x}, {other})", _with(shape, axis, length))
+
+    def add_half_turn(self, x, shape, axis):
+        if shape[axis] % 2 == 0:
+            half, bounds = _with(shape, axis, shape[axis] // 2), (0, shape[axis] // 2, shape[axis])
+            low, high = (
+                self.node(f"Slice({x}, {', '.join(map(self.whole, (*ends, axis)))})", half)
+                for ends in pairwise(bounds)
+            )
+            high = self.node(f"{self.pick(['Neg', 'Identity'])}({high})", half)
+            self.node(f"Concat<axis={axis}>({high}, {low})", shape)
 
     def add_pad(self, x, shape, axis):
         pads = [0] * 2 * len(shape)

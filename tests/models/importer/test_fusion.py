@@ -131,6 +131,15 @@ def test_a_cache_stays_in_place_from_the_prompt_on(tmp_path):
     assert kernels[0] == kernels[1] == kernels[2]
 
 
+def test_a_rotary_embedding_is_one_step(tmp_path):
+    body = """
+        low, high = Split<axis=-1>(x)  minus = Neg(high)  turned = Concat<axis=-1>(minus, low)
+        a = Mul(x, cos)  b = Mul(turned, sin)  y = Add(a, b)
+    """
+    path = saved(tmp_path, body, "float[1,3,5,8] x", {"cos": (5, 8), "sin": (5, 8)})
+    assert len(checked(path, {"x": normal(1, 3, 5, 8)}).steps) == 1
+
+
 def test_tokens_are_looked_up_on_the_accelerator(tmp_path):
     body = "flat = Reshape(tokens, row) y = Gather(table, flat)"
     path = saved(tmp_path, body, "int64[2,3] tokens", {"row": [-1], "table": (9, 40)})

@@ -35,6 +35,8 @@ class ContractionForm(Form):
     optional: str
     """The optional sizes that it has."""
     epilogues: tuple[Formula, ...]
+    slides: bool = False
+    """`A` is an image, over which the window moves by one, so that a line buffer can serve it."""
 
     @property
     def stem(self) -> str:
@@ -54,6 +56,7 @@ class ContractionForm(Form):
             "B_scale": by_group,
             RESULT: self._has("GPMN"),
         }
+        axes |= {"A": "HWN"} if self.slides else {}
         own = {name: Declared(tuple(axes[name]), format) for name, format in self.formats}
         return own | formulas.tensors_of(self.epilogues, self._has("GP"))
 
@@ -96,6 +99,9 @@ class ContractionForm(Form):
             if "Groups" in declared[name].axes:
                 row = k.element(symbols.indices["K"] // self.group)
                 return symbols.tensors[name][row, symbols.indices["N"]]
+            if name == "A" and self.slides:
+                p, r, i, s, j = (symbols.indices[size] for size in "PRMSN")
+                return symbols.tensors[name][p + r, i + k.element(s), j]
             return symbols.tensors[name][formulas.subscripts(declared[name].axes, symbols)]
 
         if self.kind != "product":
@@ -146,7 +152,7 @@ def fit_of(root: Term, result: Layout | None = None) -> Fit | None:
     of, own = pendings[0].of, pendings[0].layout
     given = [own, *map(terms.layout_of, terms.tensors_in(root)), result or own]
     loops = common_loops([layout.broadcast(root.shape) for layout in given], range(root.rank))
-    if loops is None:
+    if loops is None or any(min(loop.strides) < 0 for loop in loops):
         return None
     loops.sort(key=lambda loop: -loop.strides[0])
     layouts = []
@@ -193,7 +199,14 @@ def contraction_run(
     loops |= dict(zip("MP", reversed(shared), strict=False)) | {"N": fit.columns}
     a, first_tap = of.operands["A"], len(of.shape) - 1
     taps = [axis for axis in range(first_tap, a.rank - 1) if a.shape[axis] > 1]
-    loops |= {size: loop(a.shape[at], A=at, B=at) for size, at in zip(TAPS, taps, strict=False)}
+    is_planar = of.kind != "product" and a.rank - 1 - first_tap <= 2
+    named = dict(
+        zip("SR", range(a.rank - 2, first_tap - 1, -1), strict=False)
+        if is_planar
+        else zip(TAPS, taps, strict=False)
+    )
+    loops |= {size: loop(a.shape[at], A=at, B=at) for size, at in named.items()}
+    image = _as_image(loops) if is_planar else {}
     if of.kind == "product":
         loops["K"] = loop(a.shape[-1], A=-1, B=-2)
     if of.group:
@@ -207,5 +220,17 @@ def contraction_run(
         of.group,
         "".join(size for size in _OPTIONAL if size in needed),
         (bound.formula,),
+        bool(image),
     )
-    return Run(form, operands, loops, repeats + shared[:-2], bound.params, of.macs)
+    return Run(form, operands, loops | image, repeats + shared[:-2], bound.params, of.macs)
+
+
+def _as_image(loops: dict[str, Loop]) -> dict[str, Loop]:
+    """Loops over the height and the width of `A`, if places and taps take equal steps in it."""
+    image = {}
+    for size, pair in (("H", "PR"), ("W", "MS")):
+        moving = [loops[name] for name in pair if name in loops and loops[name].size > 1]
+        if len(pitch := {loop.strides[0] for loop in moving} or {0}) > 1:
+            return {}
+        image[size] = Loop(1 + sum(loop.size - 1 for loop in moving), (*pitch,))
+    return image

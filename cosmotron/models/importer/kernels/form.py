@@ -57,7 +57,9 @@ class Form(ABC):
 
     def sizes(self) -> list[str]:
         axes = (axis for tensor in self.tensors().values() for axis in tensor.axes)
-        return list(dict.fromkeys(axis for axis in axes if isinstance(axis, str)))
+        return list(
+            dict.fromkeys(a for a in (*axes, *self.indices().values()) if isinstance(a, str))
+        )
 
     def joined(self, other: Form) -> Form | None:
         """A form that can stand in for both."""

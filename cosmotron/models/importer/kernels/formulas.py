@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, TypeAlias
@@ -49,6 +49,8 @@ class Read:
     access: Access
     format: Format = field(repr=False)
     name: str
+    is_mirrored: bool = False
+    """It runs backward along the kernel's first index."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,9 @@ class Bound:
     params: dict[str, float] = field(default_factory=dict)
 
 
-def bind(root: Term, reads: Mapping[Term, tuple[Access, Stored]]) -> Bound:
+def bind(
+    root: Term, reads: Mapping[Term, tuple[Access, Stored]], mirrored: Container[Term] = ()
+) -> Bound:
     """Names go by order of use, so formulas that start alike share those operators."""
     bound, counts = Bound(), Counter[str]()
 
@@ -93,7 +97,7 @@ def bind(root: Term, reads: Mapping[Term, tuple[Access, Stored]]) -> Bound:
         if term in reads:
             access, stored = reads[term]
             bound.tensors[name := fresh(access, f"_{stored.format}")] = term
-            return Read(access, stored.format, name)
+            return Read(access, stored.format, name, term in mirrored)
         match term:
             case terms.Number():
                 return term.value
@@ -135,7 +139,10 @@ def params_of(formulas: Sequence[Formula]) -> dict[str, float]:
 
 
 def subscripts(axes: Sequence[str | int], symbols: Symbols) -> tuple[Any, ...]:
-    return tuple(symbols.indices[axis] if isinstance(axis, str) else 0 for axis in axes)
+    """An axis that has no index is taken whole."""
+    return tuple(
+        symbols.indices.get(axis, slice(None)) if isinstance(axis, str) else 0 for axis in axes
+    )
 
 
 def written(
@@ -147,11 +154,14 @@ def written(
     """As an expression of the kernel. `own` has the operations that only its form can write."""
     match formula:
         case Read(access=access, name=name):
-            tile = symbols.tensors[name][subscripts(axes_of(access, outer), symbols)]
+            first, *others = subscripts(axes_of(access, outer), symbols)
+            first = symbols.kernel.last - first if formula.is_mirrored else first
+            tile = symbols.tensors[name][first, *others]
             return tile.T if access == "transposed" else tile
         case Parameter(name=name):
             return symbols.params[name]
         case Operation(name=name, operands=operands):
-            function = {**_INFIX, **_DEFINED, **own}.get(name) or getattr(symbols.kernel, name)
+            known = {**_INFIX, **_DEFINED, **own}
+            function = known[name] if name in known else getattr(symbols.kernel, name)
             return function(*(written(operand, symbols, outer, own) for operand in operands))
     return formula

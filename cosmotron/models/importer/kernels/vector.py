@@ -1,7 +1,7 @@
 """The general kernel: any formula by element, with reductions along one axis."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
@@ -16,6 +16,7 @@ from cosmotron.models.importer.terms import Stored, Term
 _OUTER = "AB"
 _SHORT_ROW = 32
 """A row of fewer elements is joined with the next ones, where every operand allows that."""
+_LONGEST_HELD_ROW = 2048
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class VectorForm(Form):
     result: tuple[Access, Format]
     reduced: str
     """The size along which its reductions run, if it has any."""
+    held_row: int = 0
+    """The fixed length of a row that one tile holds. Other rows are read again for each pass."""
 
     @property
     def stem(self) -> str:
@@ -42,14 +45,18 @@ class VectorForm(Form):
     def indices(self) -> dict[str, str]:
         """The reduced one comes last, so that no partial result waits for a whole row."""
         tile = {"j": "N", "i": "M"} if self.reduced == "M" else {"i": "M", "j": "N"}
-        return {"a": "A", "b": "B"} | tile
+        return {"a": "A", "b": "B"} | ({"i": "M"} if self.held_row else tile)
 
     def write_equations(self, symbols: Symbols) -> None:
         k, side = symbols.kernel, "col" if self.reduced == "M" else "row"
 
         def reduction(name: str) -> Callable[[Any], Any]:
             across, within = getattr(k, name), getattr(k, side + name)
-            return lambda x: across(symbols.indices[self.reduced], within(x))
+            return (
+                within
+                if self.held_row
+                else lambda x: across(symbols.indices[self.reduced], within(x))
+            )
 
         own = {f"reduce_{name}": reduction(name) for name in ("sum", "max", "min")}
         at = formulas.subscripts(self.tensors()[RESULT].axes, symbols)
@@ -100,6 +107,8 @@ def _fitted(root: Term, leaves: list[Term], nest: Nest) -> Nest | None:
     """With the way in which each tensor is accessed."""
     for at, leaf in enumerate([*leaves, root]):
         down, across = nest.rows.strides[at], nest.columns.strides[at]
+        if down < 0:
+            return None
         is_level = nest.reduced == "M" and not down
         if nest.columns.size == 1 or across == 1:
             is_row = at < len(leaves) and terms.is_weight(leaf) and not down
@@ -124,9 +133,24 @@ def vector_run(
 ) -> Run:
     leaves = terms.tensors_in(root)
     reads = {leaf: (nest.accesses[at], in_memory(leaf)) for at, leaf in enumerate(leaves)}
-    bound = formulas.bind(root, reads)
+    # Strides are unsigned, so a loop that runs backward in some operand takes the first index.
+    backward = [loop for loop in nest.outer if min(loop.strides) < 0]
+    forward = [loop for loop in nest.outer if min(loop.strides) >= 0]
+    loops, repeats = named_loops(forward, _OUTER[bool(backward) :])
+    mirrored = []
+    for size, strides in backward[:1]:
+        loops["A"] = Loop(size, tuple(map(abs, strides)))
+        mirrored = [leaf for leaf, stride in zip(leaves, strides, strict=False) if stride < 0]
+        for leaf in mirrored:
+            access, stored = reads[leaf]
+            start = stored.layout.offset + (size - 1) * strides[leaves.index(leaf)]
+            reads[leaf] = access, stored.seen_as(replace(stored.layout, offset=start))
+    bound = formulas.bind(root, reads, mirrored)
     names = {leaf: name for name, leaf in bound.tensors.items()}
     operands = {names[leaf]: stored for leaf, (_, stored) in reads.items()} | {RESULT: result}
-    outer, repeats = named_loops(nest.outer, _OUTER)
-    form = VectorForm(floats, bound.formula, (nest.accesses[-1], result.format), nest.reduced)
-    return Run(form, operands, outer | {"M": nest.rows, "N": nest.columns}, repeats, bound.params)
+    # Weights along a row show that its length is the model's, and not that of an input.
+    is_fixed = nest.reduced == "N" and nest.accesses[-1] == "full" and "row" in nest.accesses
+    held = nest.columns.size if is_fixed and nest.columns.size <= _LONGEST_HELD_ROW else 0
+    form = VectorForm(floats, bound.formula, (nest.accesses[-1], result.format), nest.reduced, held)
+    loops |= {"M": nest.rows, "N": nest.columns}
+    return Run(form, operands, loops, repeats + backward[1:], bound.params)

@@ -10,11 +10,11 @@ from cosmotron.models.importer import terms, views
 from cosmotron.models.importer.builder import Builder
 from cosmotron.models.importer.graph import Array
 from cosmotron.models.importer.kernels.gather import gather_run
-from cosmotron.models.importer.layouts import Layout
+from cosmotron.models.importer.layouts import Factor, Layout, joined
 from cosmotron.models.importer.operators.call import Call, Lowering
 from cosmotron.models.importer.operators.elementwise import compare, where
 from cosmotron.models.importer.ranges import format_of, result_format
-from cosmotron.models.importer.terms import Constant, Stored, Term
+from cosmotron.models.importer.terms import Apply, Constant, Stored, Term
 
 
 def _reshape(call: Call) -> Term:
@@ -124,12 +124,40 @@ def _concat(call: Call) -> Term:
     builder, pieces = call.builder, [piece for piece in call.inputs if piece.size]
     if len(pieces) == 1:
         return pieces[0]
+    if (seen := _as_one_view(call, pieces)) is not None:
+        return seen
     formats = (result_format(piece, builder.floats) for piece in pieces)
     order = terms.natural_order(max(pieces, key=lambda piece: piece.size))
     layout, axis = Layout.dense(call.result.shape, order), call.axis(0)
     whole = builder.memory.allocate(layout, call.result.dtype, max(formats, key=lambda f: f.bits))
     write_pieces(builder, pieces, whole, axis, 0)
     return whole
+
+
+def _as_one_view(call: Call, pieces: list[Term]) -> Term | None:
+    """Evenly spaced parts of one tensor, perhaps negated, as in a rotary embedding's half turn.
+
+    Their stride may be negative, which only a vector kernel can follow. So the result is no leaf.
+    """
+    is_negated = [terms.is_operation(piece, "neg") for piece in pieces]
+    plain = [x.operands[0] if negated else x for x, negated in zip(pieces, is_negated, strict=True)]
+    stored = [piece for piece in plain if isinstance(piece, Stored)]
+    if len(stored) < len(pieces) or len({(x.buffer, x.layout.axes) for x in stored}) > 1:
+        return None
+    steps = {later.layout.offset - x.layout.offset for x, later in pairwise(stored)}
+    if len(steps) > 1:
+        return None
+    first, axis = stored[0], call.axis(0)
+    axes = list(first.layout.axes)
+    axes[axis] = joined([Factor(len(pieces), steps.pop()), *axes[axis]])
+    seen = first.seen_as(Layout(tuple(axes), first.layout.offset))
+    if not any(is_negated):
+        return Apply("copy", seen)
+    signs = Constant((1 - 2 * np.array(is_negated)).astype(first.dtype))
+    each = repeated(call.builder, signs, 0, first.shape[axis])
+    result = seen * call.along(each, axis)
+    result.nodes += (node for piece in pieces for node in piece.nodes)
+    return result
 
 
 def write_pieces(
