@@ -6,9 +6,3 @@ outputs: {C: [M, N]}
 indices: {i: M, j: N, k: K}
 recurrences: |
   C[i,j] = sum(k, A[i,k] @ B[k,j]) + bias[j] + residual[i,j]
-mapping:
-  format: fp16
-  formats: {bias: fp32, residual: fp32}
-  space: [i, j]
-  array: [2, 2]
-  tile: {M: 8, N: 16, K: 16}

@@ -88,6 +88,11 @@ class Geometry:
             raise ValueError(f"a beat of {self.stream} is wider than the {self.bus}-bit bus")
 
     @property
+    def modes(self) -> tuple[Geometry, ...]:
+        """The kinds of tile that the engine can be set to. `plan.modes` makes one with several."""
+        return (self,)
+
+    @property
     def rank(self) -> int:
         return len(self.windows)
 

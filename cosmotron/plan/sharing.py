@@ -15,6 +15,7 @@ from cosmotron.ops.operation import Load, Store
 from cosmotron.plan.channels import beat_bits, plan_channel
 from cosmotron.plan.dma import plan_dma
 from cosmotron.plan.lanes import lane_count, lane_operator, lane_pools
+from cosmotron.plan.modes import engine_family
 from cosmotron.plan.ports import ports_of
 
 _MOST_LUT_RAM_WORDS = 64
@@ -145,7 +146,7 @@ def _engines(kernel: str, network: Network) -> Iterator[SharedUnit]:
     for process in network.processes:
         if isinstance(process.operation, Load | Store):
             dma = plan_dma(network, process)
-            family = dma, ports_of(network, process)
+            family = engine_family(dma), ports_of(network, process)
             yield SharedUnit("engine", (User(kernel, process, ()),), family, beat_bits(dma.stream))
 
 

@@ -37,4 +37,5 @@ def _traits(geometry: Geometry) -> list[str]:
         f"every{geometry.tile_cycles}",
         "_".join(["fills", *filled]) if filled else "",
         f"pad{geometry.pad_bits:x}" if geometry.pad_bits else "",
+        f"modes{len(geometry.modes)}" if geometry.modes[1:] else "",
     ]

@@ -10,6 +10,7 @@ from cosmotron.rtl.beats import beat_stream
 from cosmotron.rtl.dma.bus import read_port
 from cosmotron.rtl.dma.datasheets import engine_datasheet
 from cosmotron.rtl.dma.fetcher import Fetcher
+from cosmotron.rtl.dma.modes import Mode
 from cosmotron.rtl.dma.pipeline import PipelineStage, fires, lowest, named, none_pending
 from cosmotron.rtl.dma.ports import array_members
 from cosmotron.rtl.dma.rows import Rows, span_layout
@@ -88,7 +89,7 @@ class Loader(wiring.Component):
     def _plan(self, m: Module, spans: stream.Interface) -> stream.Interface:
         """A step for each beat, and one before it where the beat needs two new lines."""
         span, advance = spans.p, Signal()
-        slicer = Slicer(m, self.geometry, span, advance & spans.valid)
+        slicer = Slicer(m, self, span, advance & spans.valid)
         m.d.comb += spans.ready.eq(advance & slicer.row_ends)
         sliced = PipelineStage(m, "sliced", advance, spans.valid)
         beat = slicer.hold(sliced, allowed=Const(-1))
@@ -152,7 +153,7 @@ class Loader(wiring.Component):
         words = rotate(m, words, amount, turned, up=False)
 
         out = PipelineStage(m, "out", deliver, stage.valid)
-        pad = Const(geometry.pad_bits, bits)
+        pad = named(m, "pad", Mode(m, self).constant("own_pad", lambda mode: mode.pad_bits), bits)
         padded = Cat(Mux(mask[lane], word, pad) for lane, word in enumerate(words))
         m.d.comb += [
             self.o.valid.eq(out.valid),

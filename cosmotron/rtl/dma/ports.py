@@ -18,7 +18,7 @@ def array_members(geometry: Geometry) -> dict[str, Member]:
         "strides": In(STRIDE_BITS).array(geometry.rank - 1),
         "extents": In(EXTENT_BITS).array(geometry.rank),
         "command": _command(geometry.rank),
-    }
+    } | ({"mode": In(range(len(geometry.modes)))} if geometry.modes[1:] else {})
 
 
 def tensor_members(dma: Dma) -> dict[str, Member]:

@@ -8,10 +8,10 @@ from amaranth.lib.wiring import Out
 from amaranth.utils import exact_log2
 
 from cosmotron.plan.geometry import EXTENT_BITS, Geometry
+from cosmotron.rtl.dma.modes import Mode
 from cosmotron.rtl.dma.offsets import Offset
 from cosmotron.rtl.dma.pipeline import PipelineStage, named
 from cosmotron.rtl.dma.ports import array_members
-from cosmotron.rtl.indexing import counter
 
 
 def span_layout(geometry: Geometry) -> data.StructLayout:
@@ -89,11 +89,13 @@ class Rows(wiring.Component):
         ours = [self.address, *self.strides, *self.extents]
         theirs = [owner.address, *owner.strides, *owner.extents]
         m.d.comb += [a.eq(b) for a, b in zip(ours, theirs, strict=True)]
+        if self.geometry.modes[1:]:
+            m.d.comb += self.mode.eq(owner.mode)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, starts = self.geometry, self.command.p.start
-        advance = Signal()
+        advance, self._mode = Signal(), Mode(m, self)
         origin, *strides = map(self._in_elements, (self.address, *self.strides))
 
         firsts = [
@@ -135,24 +137,30 @@ class Rows(wiring.Component):
         self, m: Module, measured: PipelineStage, clipped: PipelineStage, axis: int, first: Value
     ) -> _Cut:
         """Clips the window to the tensor along one axis, in those two stages."""
-        length, fill = self.geometry.windows[axis]
+        length, _ = self.geometry.windows[axis]
         start, bits = self.command.p.start[axis], (length - 1).bit_length()
         room = measured.hold(f"room{axis}", self.extents[axis] - start)
         before = measured.hold(f"before{axis}", start[-1])
         near = measured.hold(f"near{axis}", start[bits:].all())
         low = measured.hold(f"low{axis}", start[:bits])
 
-        widest = self.geometry.run_cols if axis == self.geometry.rank - 1 else 0
+        def own_length(name: str, times: int, plus: int) -> Value:
+            return self._mode.constant(f"{name}{axis}", lambda g: times * g.windows[axis][0] + plus)
+
+        reach: Value = Const(0, 0)
+        if axis == self.geometry.rank - 1:
+            reach = _clipped(m, "reach", room, self._mode.constant("widest", lambda g: g.run_cols))
         cut = _Cut(
             first=measured.hold(f"first{axis}", first),
             skip=named(m, f"skip{axis}", Mux(before, -low, 0), range(length)),
-            stop=_clipped(m, f"stop{axis}", room, length),
-            reach=_clipped(m, "reach", room, widest) if widest else Const(0, 0),
-            meets=~before | near & (low > (1 << bits) - length),
+            stop=_clipped(m, f"stop{axis}", room, own_length("length", 1, 0)),
+            reach=reach,
+            meets=~before | near & (low > own_length("too_low", -1, 1 << bits)),
             last_valid=Const(0, 0),
         ).held(clipped, axis)
+        fill = self._mode.constant(f"fills{axis}", lambda mode: mode.windows[axis][1])
         uncut = clipped.hold(f"before{axis}", before) | (cut.stop == 0) | fill
-        last_valid = Mux(uncut, length - 1, cut.stop - 1)
+        last_valid = Mux(uncut, own_length("last", 1, -1), cut.stop - 1)
         return replace(cut, last_valid=named(m, f"last_valid{axis}", last_valid, range(length)))
 
     def _walk(
@@ -165,13 +173,13 @@ class Rows(wiring.Component):
         cuts: list[_Cut],
     ) -> Value:
         """Steps through one tile's rows, from the sum `corner`. High as the last one is taken."""
-        geometry, row = self.geometry, self.o.p
+        row = self.o.p
         zero, one = Const(0), Const(1)
         one_row = _Cut(first=zero, skip=zero, stop=one, reach=zero, meets=one, last_valid=zero)
         rows, cols = [one_row, *cuts][-2:]
 
         advance = named(m, "row_advance", ~self.o.valid | self.o.ready)
-        index, last = counter(m, "index", geometry.stream.tile.rows, advance & valid)
+        index, last = self._mode.counter("index", lambda g: g.stream.tile.rows, advance & valid)
         moving = Signal()
         reached = named(m, "reached", moving | (index == rows.skip))
         with m.If(advance & valid):
@@ -200,12 +208,16 @@ class Rows(wiring.Component):
 
     def _slot(self, cuts: list[_Cut], row: Value) -> Value:
         """A row's place in the panel: the low bits of its index along each axis."""
-        lengths = self.geometry.panel.lengths if self.geometry.panel else ()
         indices = [*(cut.first for cut in cuts[:-2]), row]
-        return Cat(at[: exact_log2(n)] for at, n in zip(indices, lengths, strict=False))
+
+        def slot(mode: Geometry) -> Value:
+            lengths = mode.panel.lengths if mode.panel else ()
+            return Cat(at[: exact_log2(n)] for at, n in zip(indices, lengths, strict=False))
+
+        return self._mode.choice(slot)
 
 
-def _clipped(m: Module, name: str, room: Value, length: int) -> Value:
+def _clipped(m: Module, name: str, room: Value, length: Value) -> Value:
     """`room`, but no less than 0 and no more than `length`."""
-    whole = room[length.bit_length() :].any() | (room[: length.bit_length()] > length)
-    return named(m, name, Mux(room[-1], 0, Mux(whole, length, room)), range(length + 1))
+    whole = room[len(length) :].any() | (room[: len(length)] > length)
+    return named(m, name, Mux(room[-1], 0, Mux(whole, length, room)), len(length))

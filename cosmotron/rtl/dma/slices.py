@@ -12,9 +12,8 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from cosmotron.plan.geometry import Geometry
+from cosmotron.rtl.dma.modes import Mode
 from cosmotron.rtl.dma.pipeline import PipelineStage, lowest, named
-from cosmotron.rtl.indexing import counter
 from cosmotron.rtl.verilog.datasheet import Datasheet
 from cosmotron.rtl.verilog.library import shared
 
@@ -36,10 +35,12 @@ class Slice:
 class Slicer:
     """Goes through the beats of each span, one on each `step`."""
 
-    def __init__(self, m: Module, geometry: Geometry, span: data.View, step: Value) -> None:
-        self._m, self._span, self._lanes = m, span, geometry.stream.lanes
-        self._bits = exact_log2(self._lanes)
-        self.beat, self.row_ends = counter(m, "beat", geometry.stream.row_beats, step)
+    def __init__(self, m: Module, engine: wiring.Component, span: data.View, step: Value) -> None:
+        lanes = engine.geometry.stream.lanes
+        self._m, self._span, self._lanes, self._bits = m, span, lanes, exact_log2(lanes)
+        self.beat, self.row_ends = Mode(m, engine).counter(
+            "beat", lambda mode: -(-mode.stream.tile.cols // lanes), step
+        )
 
     @property
     def opens(self) -> Value:

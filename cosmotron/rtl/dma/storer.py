@@ -119,7 +119,7 @@ class Storer(wiring.Component):
         # The rows after a tile's early end pass without beats.
         ended = Signal(int(geometry.stream.tile.rows > 1), name="ended_early")
         lanes, given = geometry.stream.lanes, rows.valid & (self.i.valid | ended.any())
-        slicer = Slicer(m, geometry, row.span, advance & given)
+        slicer = Slicer(m, self, row.span, advance & given)
         m.d.comb += self.i.ready.eq(advance & rows.valid & ~ended.any())
         m.d.comb += rows.ready.eq(advance & (self.i.valid | ended.any()) & slicer.row_ends)
         with m.If(advance & given & slicer.row_ends):

@@ -8,13 +8,15 @@ from amaranth.lib.wiring import In, Out
 
 from cosmotron.plan.channels import short_depth
 from cosmotron.plan.dma import Dma
+from cosmotron.plan.modes import at_engine_width, common_engine
 from cosmotron.rtl.arith.shifts import one_of
 from cosmotron.rtl.array.loans import tiles_signature
 from cosmotron.rtl.array.switches import join, number_of
+from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.dma import engines
 from cosmotron.rtl.dma.bus import read_port, write_port
 from cosmotron.rtl.dma.ports import tensor_members
-from cosmotron.rtl.queues import Fifo
+from cosmotron.rtl.queues import Fifo, Repack
 from cosmotron.rtl.shell import parts
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
 from cosmotron.rtl.verilog.library import shared
@@ -44,7 +46,7 @@ class SharedEngine(wiring.Component):
     """
 
     def __init__(self, dmas: tuple[Dma, ...], masters: tuple[int, ...], bus: int) -> None:
-        self.dmas, self.dma, self.masters = dmas, dmas[0], masters
+        self.dmas, self.dma, self.masters = dmas, common_engine(dmas), masters
         self.served_by = parts.masters_of(self.dma, masters)
         count, side = len(self.served_by), read_port if self.dma.loads else write_port
         members = {f"user{n}": In(tenancy_signature(dma)) for n, dma in enumerate(dmas)}
@@ -77,12 +79,7 @@ class SharedEngine(wiring.Component):
             serves.eq(Cat(user.claims & ~user.ahead for user in users)),
             free.eq(~claims.any()),
         ]
-        for name in location_members(self.dma):
-            choices = zip(*(parts.location_ports(user, name) for user in users), strict=True)
-            for port, values in zip(parts.location_ports(engine, name), choices, strict=True):
-                held = Signal(len(port), name=name, reset_less=True)
-                m.d.sync += held.eq(one_of(number_of(list(claims)), values))
-                m.d.comb += port.eq(held)
+        self._locate(m, engine, number_of(list(claims)))
 
         def queue(name: str, port: stream.Interface) -> Fifo:
             width = len(Value.cast(port.payload))
@@ -92,14 +89,20 @@ class SharedEngine(wiring.Component):
 
         commands = queue("commands", engine.command)
         join(m, commands.o, engine.command)
-        _gather(m, [user.tiles.command for user in users], commands.i, owner)
+        _gather(
+            m,
+            [_in_rank(m, user.tiles.command, engine.command) for user in users],
+            commands.i,
+            owner,
+        )
         tiles = queue("tiles", engine.o if self.dma.loads else engine.i)
+        adapted = [self._adapted(m, number, domain) for number in range(len(users))]
         if self.dma.loads:
             join(m, engine.o, tiles.i)
-            _scatter(m, tiles.o, [user.tiles.o for user in users], serves)
+            _scatter(m, tiles.o, adapted, serves)
         else:
             join(m, tiles.o, engine.i)
-            _gather(m, [user.tiles.i for user in users], tiles.i, owner)
+            _gather(m, adapted, tiles.i, owner)
         m.d.comb += [u.tiles.idle.eq(engine.idle & commands.empty & tiles.empty) for u in users]
 
         clients = parts.clients_of(m, "engine", engine, self.dma, self.masters, domain)
@@ -108,6 +111,40 @@ class SharedEngine(wiring.Component):
         if self.dma.loads:
             self._watch_reads(m, engine, domain, serves)
         return m
+
+    def _locate(self, m: Module, engine: wiring.Component, owner: Value) -> None:
+        """A tensor of lower rank gets leading axes of one element."""
+        for name in location_members(self.dma):
+            ports = parts.location_ports(engine, name)
+            chosen = [owner] if name == "mode" else []
+            for back in reversed(range(len(ports) - len(chosen))):
+                given = (parts.location_ports(user, name)[::-1] for user in self.users)
+                filler = Const(name == "extents")
+                chosen.append(one_of(owner, [g[back] if back < len(g) else filler for g in given]))
+            for port, value in zip(ports, chosen, strict=True):
+                held = Signal(len(port), name=name, reset_less=True)
+                m.d.sync += held.eq(value)
+                m.d.comb += port.eq(held)
+
+    def _adapted(self, m: Module, number: int, domain: str) -> stream.Interface:
+        """A user's tiles, as beats of the engine's."""
+        own, loads, user = self.dmas[number].tiles, self.dma.loads, self.users[number].tiles
+        port = user.o if loads else user.i
+        if own == self.dma.tiles:
+            return port
+        wide = at_engine_width(own, self.dma)
+        if wide != own:
+            lanes = (wide.lanes, own.lanes) if loads else (own.lanes, wide.lanes)
+            repack = shared(Repack, own.tile, *lanes)
+            m.submodules[f"repack{number}"] = DomainRenamer(domain)(repack)
+            join(m, *((repack.o, port) if loads else (port, repack.i)))
+            port = repack.i if loads else repack.o
+        beats = beat_stream(self.dma.tiles).create(path=(f"beats{number}",))
+        source, sink = (beats, port) if loads else (port, beats)
+        m.d.comb += sink.valid.eq(source.valid), source.ready.eq(sink.ready)
+        for field, _ in beat_layout(own):
+            m.d.comb += Value.cast(sink.payload[field]).eq(source.payload[field])
+        return beats
 
     def _watch_reads(self, m: Module, engine: wiring.Component, domain: str, serves: Value) -> None:
         """The running command's reads go first, and an error counts for the command that it hit."""
@@ -119,6 +156,15 @@ class SharedEngine(wiring.Component):
         bad_page = engine.fault if self.dma.pages else Const(0)
         for user, served in zip(self.users, serves, strict=True):
             m.d.comb += user.failed.eq(failed & served), user.bad_page.eq(bad_page & served)
+
+
+def _in_rank(m: Module, commands: stream.Interface, model: stream.Interface) -> stream.Interface:
+    """The same commands, with a start of 0 along each leading axis that only the `model` has."""
+    missing = len(Value.cast(model.payload)) - len(Value.cast(commands.payload))
+    padded = stream.Signature(len(Value.cast(model.payload))).create(path=("command",))
+    m.d.comb += padded.valid.eq(commands.valid), commands.ready.eq(padded.ready)
+    m.d.comb += padded.payload.eq(Cat(Const(0, missing), commands.payload))
+    return padded
 
 
 def _gather(
@@ -137,4 +183,7 @@ def _scatter(
 ) -> None:
     m.d.comb += source.ready.eq((Cat(sink.ready for sink in sinks) & serves).any())
     for sink, served in zip(sinks, serves, strict=True):
-        m.d.comb += sink.valid.eq(source.valid & served), sink.payload.eq(source.payload)
+        m.d.comb += (
+            sink.valid.eq(source.valid & served),
+            Value.cast(sink.payload).eq(source.payload),
+        )
