@@ -7,6 +7,7 @@ import sys
 from benchmarks import common
 
 TOPICS = (
+    "accelerator",
     *("any_kernel", "attention", "board", "cluster", "explore", "footprint", "fpga"),
     *("functions", "gemm", "hls", "int8", "memory", "mxfp8", "operators", "polybench"),
     *("quantized", "ragged", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
