@@ -17,6 +17,11 @@ FP16 = ["mapping.output_format=fp16"]
 
 SMALL = [*FP16, "sizes.D=16", "mapping.bus=64"]
 
+_STEPS = (
+    *("normalize", "multiply", "multiply", "attend"),
+    *("attend", "multiply", "normalize", "attend"),
+)
+
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
@@ -42,17 +47,7 @@ def switches(folder: Path) -> Iterator[Figure]:
     commands, x = cosmotron.CommandList(), common.random_tensors(x=(128, 128))["x"]
     given = common.random_tensors(B=(128, 128), bias=(128,), gain=(128,), shift=(128,))
     given["B"] /= 16
-    order = [
-        "normalize",
-        "multiply",
-        "multiply",
-        "attend",
-        "attend",
-        "multiply",
-        "normalize",
-        "attend",
-    ]
-    for step in order:
+    for step in _STEPS:
         y = np.empty_like(x)
         if step == "normalize":
             tensors = {"X": x, "gain": given["gain"], "shift": given["shift"], "Y": y}

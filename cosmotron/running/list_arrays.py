@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from cosmotron.running import binding
 from cosmotron.running.dispatch import output_warnings
 from cosmotron.running.image import ArrayPlacement, Image, dense_placements, next_page
 from cosmotron.running.list_image import overlap
-from cosmotron.running.lists import run_commands, written_masks
+from cosmotron.running.lists import in_command, run_commands, written_masks
 
 _SIMULATED_APART = "Each command is simulated alone, so none reads ahead."
 
@@ -74,7 +73,7 @@ def run_list(
         raise CosmotronError("The list has no commands.", remedy="Add one with its `add`.")
     systems, uses = [], []
     for number, call in enumerate(commands):
-        with _in_command(number):
+        with in_command(number):
             system, own = _bound(kernel_set, number, call)
         systems.append(system)
         uses += own
@@ -100,14 +99,6 @@ def run_list(
         **figures,
         modelled=on == "chiplets",
     )
-
-
-@contextmanager
-def _in_command(number: int) -> Iterator[None]:
-    try:
-        yield
-    except CosmotronError as error:
-        raise CosmotronError(error.cause, Position(f"command {number}"), error.remedy) from None
 
 
 def _bound(kernel_set: KernelSet, number: int, call: Call) -> tuple[System, list[_Use]]:
@@ -212,7 +203,7 @@ def _store(image: Image, use: _Use, uses: Sequence[_Use]) -> None:
         return
     earlier = (other for other in uses if other.tensor.is_output and other.command < use.command)
     if not any(overlap(use.host_bytes, other.host_bytes) for other in earlier):
-        with _in_command(use.command):
+        with in_command(use.command):
             binding.check_range(image.system, {use.tensor.name: use.given})
     image.store(use.tensor, use.given)
 

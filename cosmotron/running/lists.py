@@ -1,6 +1,7 @@
 """Runs a command list on an image of memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -76,7 +77,8 @@ def run_commands(
             step = evaluate.reference
         elif on == "chiplets":
             step = _simulator(kernel_set.networks[image.system.name], machine, figures)
-        system, inputs, written = image.system, inputs_of(image), masks(image)
+        with in_command(number):
+            system, inputs, written = image.system, inputs_of(image), masks(image)
         outputs = run_rounds(system, rounds_of(system, inputs), inputs, step, on == "reference")
         for tensor in system.memory_outputs:
             image.store(tensor, outputs[tensor.name], written[tensor.name])
@@ -98,6 +100,15 @@ def _measured(images: Sequence[Image], figures: dict[str, Any]) -> ListRun:
         events: dict[str, Any] = {"first_product": product or None, "last_write": write or None}
         results[number], before = replace(results[number], **own, **events), so_far
     return ListRun(tuple(results), **figures)
+
+
+@contextmanager
+def in_command(number: int) -> Iterator[None]:
+    """Errors within name the command in place of a line of its spec."""
+    try:
+        yield
+    except CosmotronError as error:
+        raise CosmotronError(error.cause, Position(f"command {number}"), error.remedy) from None
 
 
 def command_images(

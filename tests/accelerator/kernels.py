@@ -23,8 +23,9 @@ outputs: {S: [H, M, N]}
 indices: {h: H, i: M, j: N}
 params: {scale: 0.5}
 recurrences: |
-  S[h,i,j] = Q[h,i,:] @ K[h,j,:].T * scale
-mapping: {space: [i], array: [2], tile: {M: 3, N: 5}, multipliers: 4, group: 4}
+  s(h,i,j) = Q[h,i,:] @ K[h,j,:].T * scale
+  S[h,i,j] = s(h,i,j) - max(j, rowmax(s(h,i,j)))
+mapping: {space: [i], array: [1], tile: {M: 3, N: 5}, multipliers: 4, group: 4, limits: {N: 300}}
 """
 CENTRE = """
 name: centre
@@ -32,10 +33,11 @@ sizes: {M: 5, N: 7}
 inputs: {X: [M, N]}
 outputs: {Y: [M, N]}
 indices: {i: M, j: N}
+pad: {X: 3}
 recurrences: |
-  let x = X[i,j] * 2
-  Y[i,j] = x - sum(j, rowsum(x)) * 0.125
-mapping: {space: [i], array: [1], tile: {M: 2, N: 4}, limits: {N: 1024}}
+  x(i,j) = X[i, j + element(-1)] * 2
+  Y[i,j] = x(i,j) - sum(j, rowsum(x(i,j))) * 0.125 * 0.5
+mapping: {space: [i], array: [1], tile: {M: 2, N: 8}, limits: {N: 400}}
 """
 GATHER = """
 name: gather

@@ -38,7 +38,7 @@ class SharedRam(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, users = Module(), self.users
-        m.submodules.words = words = ram(self.width, self.depth)
+        m.submodules.common = words = ram(self.width, self.depth)
         write, read = words.write_port(), words.read_port()
         owner = Signal(range(len(users)))
         m.d.sync += owner.eq(number_of(list(self.running)))
