@@ -11,16 +11,17 @@ import cosmotron
 from benchmarks import common
 from benchmarks.common import Figure
 
-KERNELS = ["gemm_gelu", "flashattn", common.CHECKOUT / "examples" / "layer_norm.yaml"]
+KERNELS: list[str | Path] = [
+    "gemm_gelu",
+    "flashattn",
+    common.CHECKOUT / "examples" / "layer_norm.yaml",
+]
 FP16 = ["mapping.output_format=fp16"]
 """So that each kernel can read what another wrote."""
 
 SMALL = [*FP16, "sizes.D=16", "mapping.bus=64"]
 
-_STEPS = (
-    *("normalize", "multiply", "multiply", "attend"),
-    *("attend", "multiply", "normalize", "attend"),
-)
+_STEPS = ("norm", "gemm", "gemm", "attend", "attend", "gemm", "norm", "attend")
 
 
 def figures() -> Iterator[Figure]:
@@ -49,10 +50,10 @@ def switches(folder: Path) -> Iterator[Figure]:
     given["B"] /= 16
     for step in _STEPS:
         y = np.empty_like(x)
-        if step == "normalize":
+        if step == "norm":
             tensors = {"X": x, "gain": given["gain"], "shift": given["shift"], "Y": y}
             commands.add("layer_norm", tensors)
-        elif step == "multiply":
+        elif step == "gemm":
             commands.add("gemm_gelu", {"A": x, "B": given["B"], "bias": given["bias"], "C": y})
         else:
             heads, out = (each.reshape(128, 2, 64).swapaxes(0, 1) for each in (x, y))

@@ -19,7 +19,12 @@ TOLERANCE = 2e-3
 """A few roundings to FP16, in which every tensor is stored."""
 
 HERE = Path(__file__).parent
-KERNELS = [HERE / "layer_norm.yaml", HERE / "linear.yaml", "flashattn_causal", "gemm_gelu"]
+KERNELS: list[str | Path] = [
+    HERE / "layer_norm.yaml",
+    HERE / "linear.yaml",
+    "flashattn_causal",
+    "gemm_gelu",
+]
 Weights = dict[str, np.ndarray]
 
 
