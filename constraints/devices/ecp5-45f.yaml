@@ -8,3 +8,4 @@ dsps: 72
 dsp_bits: [18, 18]
 block_rams: 108  # of 18 Kbit
 ram_bytes: 221184  # 2 KiB in each, without parity
+bus: 64  # more than the DRAM of a usual board moves in a cycle

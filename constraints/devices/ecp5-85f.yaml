@@ -8,3 +8,4 @@ dsps: 156
 dsp_bits: [18, 18]
 block_rams: 208  # of 18 Kbit
 ram_bytes: 425984  # 2 KiB in each, without parity
+bus: 64  # more than the DRAM of a usual board moves in a cycle

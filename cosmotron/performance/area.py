@@ -74,9 +74,7 @@ def _control(luts: float, flip_flops: float = 0, dsps: int = 0) -> Logic:
     return Logic(luts, 1.5 * luts, flip_flops, dsps, dsps)
 
 
-ENGINE, ENGINE_BYTES = _control(2500), 8000
-"""A usual loader, whole."""
-COMMANDS = _control(35, 24)
+_COMMANDS = _control(35, 24)
 
 _LUT, _FLIP_FLOP = Logic(1, 1), Logic(0, 0, 1)
 _PROCESS, _LOOP = _control(5, 2), Logic(24, 40, 36)
@@ -103,14 +101,22 @@ def resources(network: Network) -> Resources:
             flip_flops += count * part.flip_flops
             bits += count * part.flip_flops
         else:
-            placed = rams.place(family, part.bits, part.words, part.pieces, part.clocked)
-            width = part.bits * part.pieces
-            luts += count * (placed.luts + width * _choice(placed.pages).luts(family))
+            placed = ram(family, part.bits, part.words, part.pieces, part.clocked)
+            luts += count * placed.luts
             block_rams += count * placed.block_rams
             flip_flops += count * placed.flip_flops
-            bits += count * width * (part.words + part.clocked)
+            bits += count * part.bits * part.pieces * (part.words + part.clocked)
     totals = (bits / 8, luts, dsps, block_rams, flip_flops)
     return Resources(network.multipliers, *map(round, totals))
+
+
+def ram(
+    family: str, bits: int, words: int, pieces: int = 1, clocked: bool = True
+) -> rams.Placement:
+    """With the LUTs that choose among its pages."""
+    placed = rams.place(family, bits, words, pieces, clocked)
+    choosing = bits * pieces * _choice(placed.pages).luts(family)
+    return placed._replace(luts=placed.luts + int(choosing))
 
 
 def _costs(network: Network) -> _Costs:
@@ -168,7 +174,7 @@ def _channel(plan: ChannelPlan, buffer: Buffer | None) -> _Costs:
     """One copy of a channel, without the queues that it shares with other copies."""
     stream, depth, latency = plan.storage
     if buffer:
-        yield from [(COMMANDS, 1), (_ADDRESS_BIT, depth.bit_length())]
+        yield from [(_COMMANDS, 1), (_ADDRESS_BIT, depth.bit_length())]
         yield _control(2.5, 1), buffer.slots
         yield from _beat_queue(plan.buffer_entrance)
         yield _FLIP_FLOP, beat_bits(stream) * (latency > 2)
@@ -188,7 +194,7 @@ def _channel(plan: ChannelPlan, buffer: Buffer | None) -> _Costs:
 
 def _steering(network: Network, process: Process, queues: CommandQueues) -> _Costs:
     """The switches at a process's ports, and the queues of commands that set them."""
-    yield from [(_PROCESS, 1), (COMMANDS, not process.inputs)]
+    yield from [(_PROCESS, 1), (_COMMANDS, not process.inputs)]
     if steers_outputs(outgoing := network.outgoing(process)):
         yield from _commands(queues.results, len(outgoing))
     for port, stream in enumerate(process.inputs):

@@ -1,24 +1,21 @@
-"""Rough costs of many mappings at once, without scheduling any. It only has to rank them."""
+"""Rough cycles of many mappings at once, without scheduling any. It only has to rank them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmotron.ir.network import Channel, Nest, Process
+from cosmotron.ir.network import Nest, Process
 from cosmotron.ir.system import affines
 from cosmotron.lang.units import GROUPS
 from cosmotron.ops.cost import factors_of
 from cosmotron.ops.latency import elementwise_latency
-from cosmotron.ops.operation import Compute, Elementwise, Load, Store, TileType
+from cosmotron.ops.operation import Compute, Load, Store, TileType
 from cosmotron.ops.pairing import splits_to_pair
-from cosmotron.performance import area
-from cosmotron.performance.arithmetic_area import dots, lane
 from cosmotron.plan.commands import PIPELINED_INTERVAL
 from cosmotron.plan.dma import LINES_A_BURST_AT_FULL_RATE, MOST_BURST_WORDS, ROOM_ON_A_BUSY_BUS
 from cosmotron.plan.geometry import BLOCK_RAM_DEPTH, CYCLES_ON_THE_WAY, FAR_MEMORY, REFERENCE_MEMORY
@@ -29,7 +26,6 @@ from cosmotron.schedule.rate_match import CHEAP_HEADROOM
 from cosmotron.tuning.probe import Probe
 from cosmotron.tuning.rough_solves import RoughSolve, with_solves
 from cosmotron.tuning.rough_windows import merged_row_cycles, strip_reads
-from cosmotron.tuning.workload import Layer
 
 Genes = Mapping[tuple[str, str], np.ndarray]
 """A value for each candidate, under keys such as ("tile", "M"), ("array", "i") and `WIDTH`."""
@@ -40,24 +36,9 @@ WIDTH = ("width", "")
 PORTS, SHARE, GROUP = ("ports", ""), ("share", ""), ("group", "")
 
 _USUAL_RUN_LINES = 4
-_ENGINE_BYTES = 2000
-"""Beside its RAM for lines."""
 _A_WHOLE_ROW = 1 << 20
 _STALL_A_TILE = 0.04
 """Cycles. Units that hand on a tile every few cycles hold each other up."""
-_RESULTS_IN_A_POOL = 1.5
-
-
-@dataclass(frozen=True)
-class Costs:
-    """Each array has an entry for each candidate."""
-
-    cycles: np.ndarray
-    multipliers: np.ndarray
-    storage_bytes: np.ndarray
-    luts: np.ndarray
-    dsps: np.ndarray
-    strip_reads: np.ndarray
 
 
 class _Dots(NamedTuple):
@@ -76,24 +57,15 @@ class _Engine(NamedTuple):
     """Of its RAM."""
 
 
-def rough_costs(probe: Probe, genes: Genes, layers: Sequence[Layer], machine: Machine) -> Costs:
-    """The costs of all candidates over all layers, for the space indices of one probe."""
-    model = _RoughModel(probe, genes, machine)
-    cycles = sum(layer.repeats * model.cycles(layer.sizes) for layer in layers)
-    luts, dsps = model.logic()
-    reads = model.strip_reads(layers[0].sizes)
-    return Costs(np.asarray(cycles), model.multipliers, model.storage(), luts, dsps, reads)
-
-
 def _product(factors: Iterable[Any]) -> Any:
     return math.prod(factors, start=1.0)
 
 
-def _largest(values: Iterable[Any]) -> Any:
+def largest(values: Iterable[Any]) -> Any:
     return reduce(np.maximum, values, 1.0)
 
 
-def _power_of_two(values: Any) -> Any:
+def powers_of_two(values: Any) -> Any:
     return 2 ** np.ceil(np.log2(np.maximum(values, 1)))
 
 
@@ -103,10 +75,10 @@ def _ring(rows: Any, run: Any, rate: Any, fastest: Any) -> Any:
     streaming = (REFERENCE_MEMORY.latency + CYCLES_ON_THE_WAY) * np.maximum(fastest, 0.5)
     streaming = streaming + rows * run * np.maximum(fastest, 0.5)
     least = rows * (run + 1) + np.maximum(paced, streaming) + 2 * np.maximum(run, _USUAL_RUN_LINES)
-    return np.where(rows > 0, _power_of_two(least), least)
+    return np.where(rows > 0, powers_of_two(least), least)
 
 
-class _RoughModel:
+class RoughModel:
     """Scales a probe's network to each candidate's tiles, array, block and width.
 
     Whatever is typed `Any` is a number, or an array with an entry for each candidate.
@@ -140,56 +112,53 @@ class _RoughModel:
         self.transfers = [
             p for p in self.network.processes if isinstance(p.operation, Load | Store)
         ]
-        self.solves = [RoughSolve(p, self.regions[p.name], *self._shape(p)) for p in probe.solves]
+        self.solves = [RoughSolve(p, self.regions[p.name], *self.shape(p)) for p in probe.solves]
         if self.products:
-            self.step = _largest(each.built * self._load(each) for each in self.dots)
+            self.step = largest(each.built * self._load(each) for each in self.dots)
             each = sum(each.built * each.group * each.lanes for each in self.dots)
             self.multipliers = self.pes * each + sum(s.multipliers(self.array) for s in self.solves)
         else:
-            self.step = _largest(self._beats(p, self.width) for p in inside)
+            self.step = largest(self.beats(p, self.width) for p in inside)
             self.multipliers = self.pes * self.width
         # A vector operator takes at most a row in a cycle.
-        self.step = _largest([self.step, *(self._shape(p)[0] for p in inside)])
+        self.step = largest([self.step, *(self.shape(p)[0] for p in inside)])
         self.engines = self._engines()
         paths = probe.paths(machine)
         self.recurrence = paths.slowest()
         self.hops = [paths.slowest(axis) for axis in range(len(self.network.array))]
 
-    def _length(self, size: str) -> Any:
+    def length(self, size: str) -> Any:
         return self.lengths.get(size, self.system.sizes[size].tile)
 
-    def _shape(self, process: Process) -> list[Any]:
+    def shape(self, process: Process) -> list[Any]:
         """The rows and columns of the tile that a process gives or stores."""
-        tile = _tile(process)
+        tile = tile_of(process)
         axes = zip(self.axes[process.name], (tile.rows, tile.cols), strict=True)
-        return [self._length(min(sizes)) if sizes else length for sizes, length in axes]
+        return [self.length(min(sizes)) if sizes else length for sizes, length in axes]
 
-    def _operand(self, process: Process, port: int) -> Process:
+    def operand(self, process: Process, port: int) -> Process:
         return self.network.incoming(process, port)[0].sender
 
-    def _bytes(self, process: Process) -> Any:
-        return _product(self._shape(process)) * _tile(process).format.bits / 8
-
-    def _beats(self, process: Process, lanes: Any) -> Any:
-        rows, cols = self._shape(process)
+    def beats(self, process: Process, lanes: Any) -> Any:
+        rows, cols = self.shape(process)
         return rows * np.ceil(cols / lanes)
 
-    def _terms(self, product: Process) -> Any:
+    def terms(self, product: Process) -> Any:
         sizes, length = self.probe.contraction(product)
-        return self._length(min(sizes)) if sizes else length
+        return self.length(min(sizes)) if sizes else length
 
     def _dots(self, products: list[Process], built: Any) -> _Dots:
         """As `lang.units` shapes them."""
-        terms, cols = _largest(map(self._terms, products)), [self._shape(p)[1] for p in products]
-        group = np.minimum(np.minimum(_power_of_two(terms), self.width), self.longest_group)
+        terms, cols = largest(map(self.terms, products)), [self.shape(p)[1] for p in products]
+        group = np.minimum(np.minimum(powers_of_two(terms), self.width), self.longest_group)
         factors = factors_of(products[0].inputs)
         group = group / (1 + _product(splits_to_pair(factors, group, self.width, n) for n in cols))
-        lanes = np.minimum(self.width / group, _power_of_two(_largest(cols)))
+        lanes = np.minimum(self.width / group, powers_of_two(largest(cols)))
         return _Dots(products, group, lanes, built)
 
     def _turn(self, product: Process, dots: _Dots) -> Any:
         """The cycles of one tile."""
-        beats, chunks = self._beats(product, dots.lanes), np.ceil(self._terms(product) / dots.group)
+        beats, chunks = self.beats(product, dots.lanes), np.ceil(self.terms(product) / dots.group)
         return beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2)
 
     def _load(self, dots: _Dots) -> Any:
@@ -202,7 +171,7 @@ class _RoughModel:
 
     def cycles(self, sizes: Mapping[str, int]) -> Any:
         """The time for a problem of these sizes."""
-        tiles = {i: np.ceil(sizes[s] / self._length(s)) for i, s in self.system.indices.items()}
+        tiles = {i: np.ceil(sizes[s] / self.length(s)) for i, s in self.system.indices.items()}
         each = {index: np.ceil(count / self.array[index]) for index, count in tiles.items()}
         blocks = {index: np.ceil(count / self.block[index]) for index, count in each.items()}
         nests = {process.nest.name: process.nest for process in self.inside}
@@ -232,7 +201,7 @@ class _RoughModel:
 
     def strip_reads(self, sizes: Mapping[str, int]) -> Any:
         at_once = {index: self.array[index] * self.block[index] for index in self.probe.blockable}
-        return strip_reads(self.network, sizes, self._length, at_once)
+        return strip_reads(self.network, sizes, self.length, at_once)
 
     def _nest_cycles(self, nest: Nest, sizes: Mapping[str, int], tiles: Mapping[str, Any]) -> Any:
         """The time of the busiest PE in one of its nests."""
@@ -249,10 +218,10 @@ class _RoughModel:
         ]
         # A vector operator takes at most a row in a cycle.
         lanes = _A_WHOLE_ROW if self.products else self.width
-        working = _largest([*loads, *(points[p.name] * self._beats(p, lanes) for p in members)])
+        working = largest([*loads, *(points[p.name] * self.beats(p, lanes) for p in members)])
         if self.solves and self.products:
             # What merges a variable's cases takes a whole step also where no product runs.
-            working = np.maximum(working, _largest(counts.values()) * self.step)
+            working = np.maximum(working, largest(counts.values()) * self.step)
 
         # Loops start at 0, so a sequencer also steps through the points where nothing runs.
         widest = max(regions, key=lambda region: (len(region.spans), region.density))
@@ -272,10 +241,10 @@ class _RoughModel:
         """
         products, share = dots.products, 1.0
         is_fed_fast = (len(self.products) == 1) | (dots.group * dots.lanes >= CHEAP_HEADROOM)
-        loading = _largest(self._shape(self._operand(p, 1))[0] for p in products) / self.step
+        loading = largest(self.shape(self.operand(p, 1))[0] for p in products) / self.step
         rate = np.where(is_fed_fast, self.system.mapping.operand_rate, 1)
         for size, index in {size: index for index, size in self.system.indices.items()}.items():
-            length = self._length(size)
+            length = self.length(size)
             left = sizes[size] - (each[index] - 1) * self.array[index] * length
             if all(size in self.axes[p.name][0] for p in products):
                 least = np.maximum(1 / rate, loading)
@@ -299,7 +268,7 @@ class _RoughModel:
                 latency = np.maximum(latency, np.where(each[index] > 1, around, 0))
         return latency
 
-    def _uses(self, process: Process) -> set[str]:
+    def uses(self, process: Process) -> set[str]:
         """The indices in the subscripts of a load or a store."""
         return self._indices_in(*affines(process.operation))
 
@@ -314,7 +283,7 @@ class _RoughModel:
 
         The latter move before the first PEs start, or after the last have finished.
         """
-        uses, region = self._uses(process), self.regions[process.name]
+        uses, region = self.uses(process), self.regions[process.name]
         loops = {loop.index for loop in process.nest.loops if loop.role == "outer"}
         moved = region.share(blocks) if region.slanted <= uses | loops else 1
         for span in region.spans:
@@ -333,7 +302,7 @@ class _RoughModel:
         """
         assert isinstance(process.operation, Load | Store)
         machine, bus, line = self.machine, self.system.mapping.bus, self._line(process)
-        (rows, cols), run = self._shape(process), self.engines[process.name].run
+        (rows, cols), run = self.shape(process), self.engines[process.name].run
         pitch = sizes[self.system.tensors[process.operation.tensor].shape[-1]]
         if isinstance(load := process.operation, Load) and load.windows[-1].taps:
             return rows * merged_row_cycles(load, rows, line), rows * cols / line
@@ -357,23 +326,23 @@ class _RoughModel:
 
     def _line(self, process: Process) -> float:
         """The elements of a bus word."""
-        return self.system.mapping.bus / _tile(process).format.stored_bits
+        return self.system.mapping.bus / tile_of(process).format.stored_bits
 
     def _engines(self) -> dict[str, _Engine]:
         """As in `plan.dma`, loaders that take more of the bus get longer runs, while those fit."""
         rates = {}
         for process in (p for p in self.transfers if isinstance(p.operation, Load)):
-            uses, lines = self._uses(process), _product(self._shape(process)) / self._line(process)
+            uses, lines = self.uses(process), _product(self.shape(process)) / self._line(process)
             taken = _product(self.array[i] if i in uses else 1 / self.block[i] for i in self.order)
             rates[process.name] = taken * lines / self.step
         busy = sum(rates.values()) / self.ports
-        wanted = _power_of_two(busy * LINES_A_BURST_AT_FULL_RATE)
+        wanted = powers_of_two(busy * LINES_A_BURST_AT_FULL_RATE)
         room = BLOCK_RAM_DEPTH * np.where(busy >= 1, ROOM_ON_A_BUSY_BUS, 1)
         engines = {}
         for process in self.transfers:
             rows, beside = self._neighbours(process)
-            cols, line = self._shape(process)[1], self._line(process)
-            rows, lines, rate = _power_of_two(rows), _USUAL_RUN_LINES, rates.get(process.name)
+            cols, line = self.shape(process)[1], self._line(process)
+            rows, lines, rate = powers_of_two(rows), _USUAL_RUN_LINES, rates.get(process.name)
             if rate is not None:
                 rate, fastest = np.minimum(rate, 1), np.minimum(cols / line, 1)
                 lines = np.clip(wanted, lines, MOST_BURST_WORDS)
@@ -391,7 +360,7 @@ class _RoughModel:
     def _neighbours(self, process: Process) -> tuple[Any, Any]:
         """The rows that an engine moves before it returns to one, and how many tiles abreast."""
         assert isinstance(process.operation, Load | Store)
-        rows, uses = self._shape(process)[0], self._uses(process)
+        rows, uses = self.shape(process)[0], self.uses(process)
         across = self._indices_in(process.operation.windows[-1].start)
         beside, down = (
             _product(self.array[i] * self.block[i] for i in indices)
@@ -403,75 +372,6 @@ class _RoughModel:
             beside, rows = np.where(goes_on, np.inf, beside), np.where(goes_on, rows * down, rows)
         return rows, beside
 
-    def _waiting_tiles(self, channel: Channel) -> Any:
-        """Those in a channel whose depth grows with a size, or None for another."""
-        total: Any = 1.0
-        grows = False
-        for counter, count in channel.waiting:
-            index = self.network.order[counter]
-            size = self.system.indices[index]
-            if counter.endswith(".inner"):
-                total = total * self.block[index]
-            elif counter.endswith(".pe"):
-                total = total * self.array[index]
-            elif size in self.network.limits and count > 2:
-                span = self._length(size) * self.array[index] * self.block[index]
-                total, grows = total * np.ceil(self.network.limits[size] / span), True
-            else:
-                total = total * count
-        return total if grows else None
 
-    def storage(self) -> Any:
-        """The bytes on chip: in channels, operand buffers and DMA engines."""
-        points, total = _product(self.block.values()), 0.0
-        for channel in self.network.channels:
-            pes = [self.array[index] for index in self.system.mapping.space]
-            copies = _product(pes[axis] for axis in channel.site)
-            size, tiles = self._bytes(channel.sender), channel.depth / channel.stream.beats
-            if (waiting := self._waiting_tiles(channel)) is not None:
-                copies = _product(pes[axis] for axis in channel.site if channel.offset[axis] >= 0)
-                spare = 2 if channel.buffer or isinstance(channel.sender.operation, Load) else 1
-                total = total + copies * size * (spare * waiting + 1)
-                continue
-            if isinstance(channel.sender.operation, Load):
-                uses = self._uses(channel.sender)
-                tiles = 2 * _product(self.block[i] for i in self.block if i in uses)
-            elif any(channel.offset) and min(channel.offset) < 0:
-                copies, tiles = copies / _largest(self.array.values()), points
-            elif channel.carried and tiles > 2:
-                tiles = points + 1
-            elif channel.depth <= 2:
-                continue
-            total = total + copies * size * np.minimum(tiles, 2 * points)
-        for process in self.products:
-            operands = (self._operand(process, port) for port in (0, 1))
-            result = _RESULTS_IN_A_POOL * self.shares * self._bytes(process)
-            total = total + self.pes * (2 * sum(map(self._bytes, operands)) + result)
-        line_bytes = self.system.mapping.bus / 8
-        total = total + sum(_ENGINE_BYTES + e.lines * line_bytes for e in self.engines.values())
-        return total + area.ENGINE_BYTES * (self.ports - 1) + 16 * self.multipliers
-
-    def logic(self) -> tuple[Any, Any]:
-        """The LUTs and the DSP blocks."""
-        each = [(area.COMMANDS, 4 * len(self.units))]
-        for products, group, lanes, built in self.dots:
-            factors, sums = factors_of(products[0].inputs), _tile(products[0]).format
-            has_chunks = _largest(map(self._terms, products)) > group
-            own = dots(factors, group, lanes, self.device.dsp)
-            own += area.operand_registers(factors, group, lanes, len(products))
-            own.append((lane("add", sums, sums), lanes * has_chunks))
-            each += [(part, built * count) for part, count in own]
-        for process in self.units:
-            if isinstance(process.operation, Elementwise):
-                lanes = _power_of_two(_product(self._shape(process)) / self.step)
-                formats = process.inputs[0].tile.format, _tile(process).format
-                each.append((lane(process.operation.name, *formats), lanes))
-        parts = [(part, self.pes * count) for part, count in each]
-        parts.append((area.ENGINE, len(self.transfers) + self.ports - 1))
-        family = self.device.family
-        luts = sum(part.luts(family) * count for part, count in parts)
-        return luts, sum(part.dsps(family) * count for part, count in parts)
-
-
-def _tile(process: Process) -> TileType:
+def tile_of(process: Process) -> TileType:
     return (process.output or process.inputs[0]).tile

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,8 +14,10 @@ from cosmotron.lang.units import GROUPS
 from cosmotron.plan.machine import Machine
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import LARGEST_TILE, Probe
-from cosmotron.tuning.rough_model import GROUP, PORTS, SHARE, WIDTH, Costs, rough_costs
+from cosmotron.tuning.rough_area import rough_area
+from cosmotron.tuning.rough_model import GROUP, PORTS, SHARE, WIDTH, RoughModel
 from cosmotron.tuning.rough_windows import surcharge_for_reads
+from cosmotron.tuning.score import score
 from cosmotron.tuning.workload import Layer
 
 _POWERS = [1 << n for n in range(13)]
@@ -27,13 +28,6 @@ _DRIFT_A_PE = 3
 """The tiles by which a solver's PE lags behind the one before it, though one loader feeds all."""
 _POPULATION, _SURVIVORS, _GENERATIONS = 3000, 100, 8
 
-# Less storage is worth a little time, and ties should not be broken at random.
-_STORAGE_WEIGHT = 0.004
-# A tenth more LUTs has to save 0.5% of the cycles.
-_LOGIC_WEIGHT = 0.05
-# One operand fans out to a whole PE, so each doubling past this width has to save 1.4% more.
-_MODEST_WIDTH, _WIDTH_WEIGHT = 128, 0.02
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -42,7 +36,7 @@ class Candidate:
     score: float
     """About its cycles under the rough model. Less is better."""
     costs: dict[str, float]
-    """The rough model's figures, by the names of `Costs`."""
+    """The rough model's figures, by the names of `Resources`, and its `cycles`."""
 
 
 def candidates(
@@ -66,10 +60,7 @@ def candidates(
         genes = {
             key: np.array(v, float)[population[:, n]] for n, (key, v) in enumerate(options.items())
         }
-        costs = rough_costs(probe, genes, layers, machine)
-        scores = _scores(costs, budget, genes[WIDTH])
-        pes = math.prod(values for key, values in genes.items() if key[0] == "array")
-        scores[pes > limits.PES] = np.inf
+        costs, scores = _scored(RoughModel(probe, genes, machine), layers, budget)
         ranked = np.argsort(scores, kind="stable")
         ranked = ranked[np.isfinite(scores[ranked])]
         if not len(ranked):
@@ -80,15 +71,9 @@ def candidates(
         parents = survivors[(rng.random(_POPULATION) ** 3 * len(survivors)).astype(int)]
         moves = rng.integers(-2, 3, parents.shape) * (rng.random(parents.shape) < 0.4)
         population = np.vstack([survivors, np.clip(parents + moves, 0, counts - 1)])
-    figures = {name: np.broadcast_to(v, len(costs.cycles)) for name, v in vars(costs).items()}
-    for choices, score, row in zip(survivors, scores, best, strict=True):
+    for choices, merit, row in zip(survivors, scores, best, strict=True):
         chosen = {key: options[key][n] for key, n in zip(options, choices, strict=True)}
-        yield Candidate(_keys(probe, chosen), score, {n: v[row] for n, v in figures.items()})
-
-
-def weighed(cycles: Any, luts: Any, width: Any) -> Any:
-    """What the search makes least: the cycles, and a little for logic and for very wide PEs."""
-    return cycles * luts**_LOGIC_WEIGHT * np.maximum(width / _MODEST_WIDTH, 1) ** _WIDTH_WEIGHT
+        yield Candidate(_keys(probe, chosen), merit, {n: v[row] for n, v in costs.items()})
 
 
 def smallest(probe: Probe) -> dict[str, Any]:
@@ -97,11 +82,19 @@ def smallest(probe: Probe) -> dict[str, Any]:
     return _keys(probe, defaultdict(lambda: 1, tiles))
 
 
-def _scores(costs: Costs, budget: Budget, width: np.ndarray) -> np.ndarray:
-    limits = budget.limits.items()
-    fits = np.all([getattr(costs, n) <= most for n, most in limits if hasattr(costs, n)], axis=0)
-    cost = weighed(costs.cycles, costs.luts, width) * surcharge_for_reads(costs.strip_reads)
-    return np.where(fits, cost * costs.storage_bytes**_STORAGE_WEIGHT, np.inf)
+def _scored(
+    model: RoughModel, layers: Sequence[Layer], budget: Budget
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The candidates' figures and scores. The score of one that does not fit is infinite."""
+    cycles, area = sum(n.repeats * model.cycles(n.sizes) for n in layers), rough_area(model)
+    reads = model.strip_reads(layers[0].sizes)
+    figures = {"cycles": cycles, "multipliers": model.multipliers, "strip_reads": reads}
+    figures |= area._asdict()
+    costs = {name: np.broadcast_to(values, len(model.width)) for name, values in figures.items()}
+    within = [costs[name] <= most for name, most in budget.limits.items() if name in costs]
+    fits = np.all(within, axis=0) & (model.pes <= limits.PES)
+    scores = score(cycles, area, model.width, model.pes, model.device) * surcharge_for_reads(reads)
+    return costs, np.where(fits, scores, np.inf)
 
 
 def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], list[int]]:

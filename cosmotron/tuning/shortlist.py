@@ -15,7 +15,7 @@ _CANDIDATES_PER_SPACE = 3
 _FAR_BEHIND = 1.2
 _LAST_RESORTS = ((0.5, 0.12), (0.12, 0.12), (0.06, 0.06))
 _CORRECTIONS, _MARGIN = 3, 0.97
-_STANDS_FOR = {"block_rams": "storage_bytes", "flip_flops": "luts"}
+_STANDS_FOR = {"flip_flops": "luts"}
 """The rough model's nearest figure, for each resource that it does not count."""
 
 _GOOD_IN_ITS_FORM, _GOOD_IN_ITS_STORAGE = 0.95, 0.85

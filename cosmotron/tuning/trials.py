@@ -18,17 +18,18 @@ from cosmotron.lang.load import with_mapping
 from cosmotron.ops.operation import Elementwise
 from cosmotron.performance.area import Resources, resources
 from cosmotron.performance.estimation import estimate
+from cosmotron.plan.devices import device_of
 from cosmotron.plan.machine import Machine
 from cosmotron.progress import announce
 from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import layered
 from cosmotron.tuning.rough_windows import surcharge_for_reads
-from cosmotron.tuning.search import weighed
+from cosmotron.tuning.score import score, size
 from cosmotron.tuning.trial_run import SOURCES, Source, firings, trial_run
 from cosmotron.tuning.workload import Layer
 
-_TIE = 0.002
+_TIE = 0.003
 """Costs within this share of each other count as equal."""
 
 # A firing is one process handling one tile. The simulator's work is counted in firings, not
@@ -128,8 +129,10 @@ class _Trial:
 
     @property
     def cost(self) -> float:
-        choice, width = self.choice, self.network.multipliers / self.network.pes
-        return self.surcharge * float(weighed(choice.cycles, choice.resources.luts, width))
+        choice, network = self.choice, self.network
+        lanes, device = network.system.mapping.lanes, device_of(network.system)
+        width = max((pool.dots.multipliers for pool in network.pools), default=lanes)
+        return self.surcharge * score(choice.cycles, choice.resources, width, network.pes, device)
 
 
 class Trials:
@@ -334,7 +337,7 @@ def _best(trials: Sequence[_Trial]) -> _Trial:
     """The one of least `cost`. Of those that tie, the smallest."""
     least = min(trial.cost for trial in trials)
     ties = (trial for trial in trials if trial.cost <= least * (1 + _TIE))
-    return min(ties, key=lambda trial: math.prod(trial.choice.merits))
+    return min(ties, key=lambda trial: trial.choice.cycles * size(trial.choice.resources))
 
 
 def _own_keys(network: Network) -> dict[str, Any]:
