@@ -288,6 +288,16 @@ class Network:
         return frozenset(found)
 
     @cached_property
+    def around_passes(self) -> tuple[str, ...]:
+        """The counters outside all passes. Along them, one pass may run ahead of the next.
+
+        There are none where passes share multipliers, which then take one after the other.
+        """
+        if any(len({p.nest.name for p in pool.products}) > 1 for pool in self.shared_pools):
+            return ()
+        return tuple(itertools.takewhile(lambda name: not name.endswith(".pass"), self.order))
+
+    @cached_property
     def nests(self) -> tuple[Nest, ...]:
         return tuple({process.nest.name: process.nest for process in self.processes}.values())
 

@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from cosmotron.ir.system import Read, System, tile_count
@@ -34,6 +35,7 @@ class Universe:
             *(param.name for param in system.params.values() if param.integer),
         ]
         self._numbers = {name: number for number, name in enumerate(self.parameters)}
+        self._parsed_map: Callable[[str], Map] = cache(isl.Map)
 
         self._extents = {s for size in system.indices.values() for s in (size, tile_count(size))}
         self._common = set(self.parameters)
@@ -108,7 +110,7 @@ class Universe:
         values = list(image)
         text = ", ".join(f"({value.render(self._namer(dims), _FLOOR)})" for value in values)
         symbols = (symbol for value in values for symbol in value.symbols)
-        return isl.Map(self._text(symbols, dims, f"-> [{text}]"))
+        return self._parsed_map(self._text(symbols, dims, f"-> [{text}]"))
 
     def where(self, condition: Condition) -> Set:
         """The points of the iteration space at which a condition holds."""

@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +72,15 @@ def estimate(
         bottleneck=max(bounds, key=lambda bound: bound.cycles).name,
         network=network,
     )
+
+
+def in_passes(times: Sequence[Any], trips: Any) -> Any:
+    """The time for passes that take these `times` alone, in a loop of so many `trips`.
+
+    They overlap as far as the double buffers between them allow. Takes arrays too.
+    """
+    steady = reduce(np.maximum, times, sum(times) / 2)
+    return steady + (sum(times) - steady) / trips
 
 
 class _Bound(NamedTuple):
@@ -223,17 +233,22 @@ class _Model:
         return timing.unit_timing(process, self.machine, operands).cycles
 
     def _array(self) -> _Bound:
-        """The time until the last PE is done. A PE's nests run one after another."""
+        """The time until the last PE is done."""
         network = self.network
         nests = [nest for nest in network.nests if len(nest.site) == len(network.array)]
         if not nests:
             return _Bound("latency", 0)
         places = self._places(nests[0], _PLACES_PER_AXIS)
         times, owns, names = zip(*(self._pe(nest, places) for nest in nests), strict=True)
-        total, name = np.sum(times, axis=0), names[int(np.argmax(np.max(times, axis=1)))]
+        first, trips = places[:1], 1
+        for loop in (loop for loop in nests[0].loops if loop.counter in network.around_passes):
+            trips *= int(first.trips(loop)[0])
+            first = first.repeated(loop.counter, np.ones(1, int))
+        total, own = in_passes(times, trips), in_passes(owns, trips)
+        name = names[int(np.argmax(np.max(times, axis=1)))]
         for axis, coordinate in enumerate(network.coordinates):
             total += (total > 0) * places.values[coordinate] * self.paths.slowest(axis)
-        return _Bound(name, sum(owns), total.max() - sum(owns))
+        return _Bound(name, own, total.max() - own)
 
     def _pe(self, nest: Nest, places: Steps) -> tuple[np.ndarray, float, str]:
         """The time of each sampled PE in a nest, and the time and name of the busiest resource.

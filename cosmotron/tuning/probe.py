@@ -157,7 +157,7 @@ def probes(
         trial = partial(_trial_network, system, keys)
         network = trial(blockable) or (trial(()) if blockable else None)
         if network:
-            free = tuple(i for i in system.indices if i not in network.carried)
+            free = tuple(i for i in _long_indices(system) if i not in network.carried)
             blocked = tuple(i for i in system.indices if network.block[i] > 1)
             network, blockable = network if free == blocked else trial(free), free
         if not network:
@@ -187,11 +187,15 @@ def _trial_network(
         return None
 
 
+def _long_indices(system: System) -> list[str]:
+    return [index for index, size in system.indices.items() if system.sizes[size].value > 1]
+
+
 def _spaces(system: System, rank: int) -> list[tuple[str, ...]]:
     """The spec's own first. The others take only the longest indices, if there are many."""
-    extents = {index: system.sizes[size].value for index, size in system.indices.items()}
-    longest = sorted(extents, key=lambda index: -extents[index])[:4]
-    indices = [index for index in system.indices if index in longest]
+    indices = _long_indices(system)
+    longest = sorted(indices, key=lambda index: -system.sizes[system.indices[index]].value)[:4]
+    indices = [i for i in system.indices if i in longest or len(longest) < max(rank, 1)]
     spaces = (
         s for count in ([rank] if rank else (1, 2)) for s in itertools.combinations(indices, count)
     )

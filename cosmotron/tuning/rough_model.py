@@ -16,6 +16,7 @@ from cosmotron.ops.cost import factors_of
 from cosmotron.ops.latency import elementwise_latency
 from cosmotron.ops.operation import Compute, Load, Store, TileType
 from cosmotron.ops.pairing import splits_to_pair
+from cosmotron.performance.estimation import in_passes
 from cosmotron.plan.commands import PIPELINED_INTERVAL
 from cosmotron.plan.dma import LINES_A_BURST_AT_FULL_RATE, MOST_BURST_WORDS, ROOM_ON_A_BUSY_BUS
 from cosmotron.plan.geometry import BLOCK_RAM_DEPTH, CYCLES_ON_THE_WAY, FAR_MEMORY, REFERENCE_MEMORY
@@ -175,7 +176,10 @@ class RoughModel:
         each = {index: np.ceil(count / self.array[index]) for index, count in tiles.items()}
         blocks = {index: np.ceil(count / self.block[index]) for index, count in each.items()}
         nests = {process.nest.name: process.nest for process in self.inside}
-        computing = sum(self._nest_cycles(nest, sizes, tiles) for nest in nests.values())
+        passes = [self._nest_cycles(nest, sizes, tiles) for nest in nests.values()]
+        around = {self.network.order[counter] for counter in self.network.around_passes}
+        trips = np.where(self.shares, 1, _product(blocks[i] for i in self.order if i in around))
+        computing = in_passes(passes, trips)
         if self.solves:
             computing = with_solves(computing, self.solves, self.step, tiles, self.array)
 

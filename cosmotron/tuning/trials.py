@@ -361,9 +361,10 @@ def _neighbours(keys: Mapping[str, Any], network: Network) -> Iterator[dict[str,
         larger = count + max(count // 2, 1)
         yield {**keys, "array": [*keys["array"][:axis], larger, *keys["array"][axis + 1 :]]}
     yield {**keys, "buffers": keys["buffers"] + 1}
+    sizes = {index: network.system.sizes[size] for index, size in network.system.indices.items()}
     for index, count in keys["block"].items():
         for other in (count * 2, count // 2):
-            if other:
+            if other and (other < count or count * sizes[index].tile < sizes[index].value):
                 yield {**keys, "block": keys["block"] | {index: other}}
     if "multipliers" in keys:
         # Operators that only just keep up with the products lose whatever else they have to do.
