@@ -9,11 +9,14 @@ from cosmotron.ops.operation import Elementwise, Reduce
 from cosmotron.ops.stream import Stream
 from cosmotron.performance.memory_totals import trips_kept
 from cosmotron.performance.steps import process_firings
+from cosmotron.plan.lanes import lane_pools
 
 
 def vector_lanes(network: Network) -> int:
-    """Those of all element-wise operators and reductions. A conversion is no arithmetic."""
-    return sum(tiles.lanes * len(network.places(p)) for p, tiles in _units(network))
+    """Those of reductions and element-wise operators but conversions. Shared ones count once."""
+    borrowers = {process.name for _, *others in lane_pools(network) for process in others}
+    units = (unit for unit in _units(network) if unit[0].name not in borrowers)
+    return sum(tiles.lanes * len(network.places(process)) for process, tiles in units)
 
 
 def vector_operations(network: Network, sizes: Mapping[str, int] | None = None) -> int:

@@ -61,7 +61,8 @@ def strip_reads(
     tensor, last = system.tensors[load.tensor], len(load.windows) - 1
     for axis, window in enumerate(load.windows):
         moving = {system.indices[i]: i for i in at_once if i in window.start.symbols}
-        box.setdefault(axis, math.prod(tile(size) * at_once[i] for size, i in moving.items()))
+        length = math.prod(tile(size) * at_once[i] for size, i in moving.items())
+        box.setdefault(axis, length if moving else window.length)
     line, pitch = system.mapping.bus // tensor.format.stored_bits, sizes[tensor.shape[-1]]
     cols = np.minimum(box.pop(last), pitch).astype(int)
     straddling = 1 - np.gcd(cols, math.gcd(pitch, line)) / line
