@@ -58,9 +58,11 @@ def regions(network: Network) -> dict[str, Region]:
     rng = np.random.default_rng(0)
     for index, last in universe.last.items():
         values[index] = rng.integers(0, last.evaluate(values) + 1, _SAMPLES)
-    sets = {str(process.points): process.points for process in network.processes}
+    # isl may rewrite a set when it is used, so all are printed first.
+    texts = {process.name: str(process.points) for process in network.processes}
+    sets = {texts[process.name]: process.points for process in network.processes}
     found = {text: _region(points, universe, values) for text, points in sets.items()}
-    return {process.name: found[str(process.points)] for process in network.processes}
+    return {name: found[text] for name, text in texts.items()}
 
 
 def _region(points: Set, universe: Universe, samples: Mapping[str, Any]) -> Region:
