@@ -7,7 +7,7 @@ parts of the calibration designs in `benchmarks/footprint.py`.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import FP32
 from cosmotron.ir.network import Buffer, Network, Pool, Process
 from cosmotron.ops import cost
+from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.operation import (
     Elementwise,
     Load,
@@ -27,7 +28,7 @@ from cosmotron.ops.operation import (
     Trsm,
 )
 from cosmotron.ops.pairing import DspBits
-from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.ops.stream import Stream, distinct_lanes, power_of_two
 from cosmotron.performance import rams
 from cosmotron.performance.arithmetic_area import Logic, dots, lane, reducer
 from cosmotron.performance.timing import unit_timing
@@ -42,7 +43,10 @@ from cosmotron.plan.commands import (
 from cosmotron.plan.devices import device_of
 from cosmotron.plan.dma import Dma, plan_dma
 from cosmotron.plan.geometry import ADDRESS_BITS, NEAR_BITS, START_BITS, STROBED_BYTE, Geometry
+from cosmotron.plan.lanes import lane_count, lane_operator, lane_pools
 from cosmotron.plan.machine import Machine
+from cosmotron.plan.modes import common_engine
+from cosmotron.plan.sharing import Binding, SharedUnit
 
 
 @dataclass(frozen=True)
@@ -92,9 +96,32 @@ _ELIMINATION, _TURN = _control(200, 400), _control(30, 12)
 def resources(network: Network) -> Resources:
     """Adds up the logic and the memories of a network, for the family of the mapping's device."""
     device = device_of(network.system)
-    family = device.family
+    return _total(_costs(replace(network, dsp=device.dsp)), device.family, network.multipliers)
+
+
+def shared_resources(binding: Binding) -> Resources:
+    """Likewise for several kernels: each by itself, with a common unit in place of their own."""
+    networks = binding.networks
+    device = device_of(next(iter(networks.values())).system)
+
+    def costs() -> _Costs:
+        for network in networks.values():
+            yield from _costs(replace(network, dsp=device.dsp))
+        for unit in binding.units:
+            yield from _shared_unit(unit, networks, device.dsp)
+            yield from _beat_queue(
+                engine_queue(unit.processes[0]) if unit.kind == "engine" else None
+            )
+            for kernel in unit.kernels:
+                own = replace(unit, users=tuple(u for u in unit.users if u.kernel == kernel))
+                yield from ((part, -n) for part, n in _shared_unit(own, networks, device.dsp))
+
+    return _total(costs(), device.family, binding.multipliers)
+
+
+def _total(costs: _Costs, family: str, multipliers: int) -> Resources:
     luts = dsps = block_rams = flip_flops = bits = 0.0
-    for part, count in _costs(replace(network, dsp=device.dsp)):
+    for part, count in costs:
         if isinstance(part, Logic):
             luts += count * part.luts(family)
             dsps += count * part.dsps(family)
@@ -107,7 +134,7 @@ def resources(network: Network) -> Resources:
             flip_flops += count * placed.flip_flops
             bits += count * part.bits * part.pieces * (part.words + part.clocked)
     totals = (bits / 8, luts, dsps, block_rams, flip_flops)
-    return Resources(network.multipliers, *map(round, totals))
+    return Resources(multipliers, *map(round, totals))
 
 
 def ram(
@@ -130,6 +157,10 @@ def _costs(network: Network) -> _Costs:
             yield part, count * copies
     for pool in network.pools:
         yield from ((part, count * pool.copies) for part, count in _pool(pool, network.dsp))
+    for operators in lane_pools(network):
+        copies = len(network.places(operators[0]))
+        yield from ((part, count * copies) for part, count in _lanes(operators))
+        yield from ((part, -n * copies) for each in operators for part, n in _lanes([each]))
     for nest in network.nests:
         copies = max(len(network.places(p)) for p in network.processes if p.nest.name == nest.name)
         yield _LOOP, copies * len(nest.loops)
@@ -137,6 +168,31 @@ def _costs(network: Network) -> _Costs:
         copies, plan = len(network.places(channel)), plan_channel(network, channel)
         yield from ((part, count * copies) for part, count in _channel(plan, channel.buffer))
         yield from ((part, n * plan.switched_rows) for part, n in _beat_queue(plan.row_entrance))
+
+
+def _shared_unit(unit: SharedUnit, networks: Mapping[str, Network], dsp: DspBits | None) -> _Costs:
+    processes, ways = unit.processes, _choice(len(unit.users))
+    if unit.kind == "multipliers":
+        yield from _pool(Pool(processes[0].matmul_plan.dots, tuple(processes), 1), dsp)
+    elif unit.kind == "lanes":
+        yield from _lanes(processes)
+    elif unit.kind == "ram":
+        width, depth = map(max, zip(*(user.ram for user in unit.users), strict=True))
+        yield from [(_Ram(width, depth, True), 1), (ways, width)]
+    else:
+        owners = (networks[user.kernel] for user in unit.users)
+        dma = common_engine(list(map(plan_dma, owners, processes)))
+        yield from _engine(dma)
+        located = ADDRESS_BITS + 3 * START_BITS * dma.command_rank
+        yield ways, located + beat_bits(dma.tiles) * (not dma.loads)
+
+
+def _lanes(operators: Sequence[Process]) -> _Costs:
+    """The arithmetic of one vector operator, or of several that share it."""
+    name, widths = str(lane_operator(operators[0])), list(map(lane_count, operators))
+    yield lane(name, FP32, FP32), max(widths)
+    for number in range(max(widths)):
+        yield _choice(sum(number < n for n in widths)), FP32.bits * len(ELEMENTWISE[name].arguments)
 
 
 def _choice(ways: float) -> Logic:
@@ -208,7 +264,8 @@ def _process(network: Network, process: Process, queues: CommandQueues) -> _Cost
     operation, inputs, output = process.operation, process.inputs, process.output
     if isinstance(operation, Load | Store):
         yield from _beat_queue(engine_queue(process))
-        yield from _engine(plan_dma(network, process), queues.addresses)
+        dma = plan_dma(network, process)
+        yield from [*_commands(queues.addresses, START_BITS * dma.command_rank), *_engine(dma)]
         return
     assert output is not None
     if (held := unit_timing(process, Machine()).held) > 1:
@@ -217,7 +274,7 @@ def _process(network: Network, process: Process, queues: CommandQueues) -> _Cost
         yield from ((_Ram(bits, held, clocked), 1) for bits in (data, beat_bits(output) - data))
     match operation:
         case Elementwise(name=name):
-            lanes = min(output.lanes, max(tiles.tile.cols for tiles in inputs))
+            lanes = distinct_lanes(inputs, output)
             yield lane(name, inputs[0].tile.format, output.tile.format), lanes
             for tiles in inputs:
                 yield _FLIP_FLOP, beat_bits(tiles)
@@ -236,8 +293,7 @@ def _process(network: Network, process: Process, queues: CommandQueues) -> _Cost
             yield from _elimination(operation, inputs, output)
 
 
-def _engine(dma: Dma, commands: CommandQueue) -> _Costs:
-    yield from _commands(commands, START_BITS * dma.command_rank)
+def _engine(dma: Dma) -> _Costs:
     for geometry in dma.arrays:
         yield from [(_PORT, 1), (_STRIDE, geometry.rank - 1), (_ENGINE_LANE, geometry.stream.lanes)]
         yield from _loader(geometry) if dma.loads else _storer(geometry)
