@@ -177,8 +177,9 @@ def _shared_unit(unit: SharedUnit, networks: Mapping[str, Network], dsp: DspBits
     elif unit.kind == "lanes":
         yield from _lanes(processes)
     elif unit.kind == "ram":
-        width, depth = map(max, zip(*(user.ram for user in unit.users), strict=True))
-        yield from [(_Ram(width, depth, True), 1), (ways, width)]
+        width, depth = (max(user.ram[axis] for user in unit.users) for axis in (0, 1))
+        yield _Ram(width, depth, True), 1
+        yield ways, width
     else:
         owners = (networks[user.kernel] for user in unit.users)
         dma = common_engine(list(map(plan_dma, owners, processes)))
