@@ -46,7 +46,7 @@ from cosmotron.plan.geometry import ADDRESS_BITS, NEAR_BITS, START_BITS, STROBED
 from cosmotron.plan.lanes import lane_count, lane_operator, lane_pools
 from cosmotron.plan.machine import Machine
 from cosmotron.plan.modes import common_engine
-from cosmotron.plan.sharing import Binding, SharedUnit
+from cosmotron.plan.sharing import Binding, SharedUnit, pooled_plans
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ def _costs(network: Network) -> _Costs:
 def _shared_unit(unit: SharedUnit, networks: Mapping[str, Network], dsp: DspBits | None) -> _Costs:
     processes, ways = unit.processes, _choice(len(unit.users))
     if unit.kind == "multipliers":
-        yield from _pool(Pool(processes[0].matmul_plan.dots, tuple(processes), 1), dsp)
+        yield from _pool(Pool(pooled_plans(processes)[0].dots, tuple(processes), 1), dsp)
     elif unit.kind == "lanes":
         yield from _lanes(processes)
     elif unit.kind == "ram":

@@ -6,12 +6,16 @@ user. Sequencers, operand buffers and small queues stay private.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from cosmotron.formats.factors import enclosing
+from cosmotron.formats.format import Format
 from cosmotron.ir.network import Borrower, Channel, Network, Place, Process, UnitKind
+from cosmotron.ops.cost import MatmulPlan
 from cosmotron.ops.operation import Load, Store
+from cosmotron.ops.stream import Stream
 from cosmotron.plan.channels import beat_bits, plan_channel
 from cosmotron.plan.dma import plan_dma
 from cosmotron.plan.lanes import lane_count, lane_operator, lane_pools
@@ -81,6 +85,18 @@ class Binding:
         return sum(network.multipliers for network in networks) - pooled + common
 
 
+def pooled_plans(products: Sequence[Process]) -> tuple[MatmulPlan, ...]:
+    """Those of the products on one pool, with their operands in the pool's formats."""
+    plans = [product.matmul_plan for product in products]
+    factors = enclosing([plan.dots.factors for plan in plans])
+
+    def retyped(tiles: Stream, format: Format) -> Stream:
+        return replace(tiles, tile=replace(tiles.tile, format=format))
+
+    formats = factors.a, factors.b
+    return tuple(replace(plan, inputs=tuple(map(retyped, plan.inputs, formats))) for plan in plans)
+
+
 def bind(networks: Mapping[str, Network]) -> Binding:
     """Every pool and engine stands outside the kernels, and of lanes and RAMs those that pay."""
     units = [*_bound(networks, _pools), *_bound(networks, _engines)]
@@ -130,7 +146,9 @@ def _at_each_place(
 def _pools(kernel: str, network: Network) -> Iterator[SharedUnit]:
     for pool in network.shared_pools:
         for users in _at_each_place(kernel, network, pool.products):
-            yield SharedUnit("multipliers", users, pool.dots, pool.dots.multipliers)
+            dots = pool.dots
+            family = dots.factors.family, dots.group, dots.lanes, dots.stages
+            yield SharedUnit("multipliers", users, family, dots.multipliers)
 
 
 def _lanes(kernel: str, network: Network) -> Iterator[SharedUnit]:

@@ -14,7 +14,7 @@ from cosmotron.ir.network import Network
 from cosmotron.ops.cost import Dots
 from cosmotron.ops.pairing import DspBits
 from cosmotron.plan.command_list import ListFormat
-from cosmotron.plan.sharing import Binding
+from cosmotron.plan.sharing import Binding, pooled_plans
 from cosmotron.rtl.sharing.top import SharedAccelerator
 from cosmotron.rtl.shell.top import Accelerator
 from cosmotron.rtl.verilog.attributes import Available, choose_requests
@@ -64,7 +64,9 @@ def emit_shared_rtl(
     ]
     sheet, dsp = Datasheet("top", "", lines), next(iter(networks.values())).dsp
     rtl = _emit(lambda: SharedAccelerator(binding, list_format), name, sheet, prefix, available)
-    pools = [(u.processes[0].matmul_plan.dots, 1) for u in binding.units if u.kind == "multipliers"]
+    pools = [
+        (pooled_plans(u.processes)[0].dots, 1) for u in binding.units if u.kind == "multipliers"
+    ]
     return replace(
         rtl,
         other_multipliers=rtl.other_multipliers - binding.multipliers + _pairs(pools, dsp),

@@ -82,8 +82,8 @@ class _Chooser:
     def families(self) -> list[list[System]]:
         """The kernels that can share multipliers, each time with their leader first."""
         families: list[list[System]] = []
-        for system in sorted(self.systems, key=lambda s: (-len(s.factors), -self.work[s.name])):
-            able = (f for f in families if set(system.factors) <= set(f[0].factors))
+        for system in sorted(self.systems, key=lambda s: (-len(_kinds(s)), -self.work[s.name])):
+            able = (f for f in families if _kinds(system) <= _kinds(f[0]))
             if family := next(able, None):
                 family.append(system)
             else:
@@ -127,6 +127,10 @@ class _Chooser:
             system = chosen_within(system, budget, _CHOSEN, self.may_grow)
         self.common = {"bus": system.mapping.bus, "ports": system.mapping.ports}
         return system
+
+
+def _kinds(system: System) -> set[object]:
+    return {factors.family for factors in system.factors}
 
 
 def _nearest_power(count: float) -> float:
@@ -184,7 +188,7 @@ def _different_formats(one: System, other: System) -> CosmotronError:
     ours, theirs = (" and ".join(f"{f.a} by {f.b}" for f in s.factors) for s in (one, other))
     return CosmotronError(
         f"{other.name} multiplies {theirs} and {one.name} {ours}, so they cannot share "
-        "multipliers: each is built for one pair of formats.",
+        "multipliers: those are built for integers, for one MX pair or for one float format.",
         other.mapping.origins.get("format", other.position),
         "Give both the same operands, as with --format, or generate two accelerators.",
     )

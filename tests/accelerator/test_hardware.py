@@ -8,11 +8,14 @@ import pytest
 import cosmotron
 from cosmotron.errors import SimulationError
 from cosmotron.plan.command_list import READ_AHEAD, Command
-from cosmotron.project.directory import read_design
+from cosmotron.plan.kernel_set import KernelSet
+from cosmotron.project.accelerator import build_accelerator
+from cosmotron.project.directory import read_design, write_design
 from cosmotron.running.hardware import run_rtl_job
 from cosmotron.running.list_image import ListImage
 from cosmotron.running.lists import command_images
 from cosmotron.tools.programs import find_verilator
+from tests.accelerator import kernels
 from tests.accelerator.test_lists import chain
 
 
@@ -116,3 +119,20 @@ def test_the_verilog_passes_lint(several):
     command = [verilator.path, *options, *files]
     linted = subprocess.run(command, capture_output=True, text=True, env=verilator.environment())
     assert linted.returncode == 0, linted.stderr
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({}, {"formats": {"K": "int4", "Q": "fp8"}}),
+        ({"formats": {"A": "uint8", "B": "int4"}}, {"formats": {"Q": "int8", "K": "int8"}}),
+    ],
+)
+def test_narrower_operands_share_the_multipliers(first, second, tmp_path):
+    systems = kernels.kernel(kernels.LINEAR, **first), kernels.kernel(kernels.SCORES, **second)
+    design = build_accelerator(KernelSet("mixed", {system.name: system for system in systems}))
+    assert design.report["multipliers"] == 8
+    write_design(design, tmp_path)
+    result = cosmotron.verify(tmp_path, runs=2, faults=False, allow_nonfinite=True, tolerance=1)
+    assert result.passed, [case.failure for case in result.cases]

@@ -9,23 +9,32 @@ from amaranth.lib import wiring
 from cosmotron.ir.network import Borrower, Network, Place, Process, UnitKind
 from cosmotron.ops.pairing import DspBits
 from cosmotron.plan.lanes import lane_count, lane_operator, lane_pools
+from cosmotron.plan.sharing import pooled_plans
 from cosmotron.rtl.array.loans import Loans
 from cosmotron.rtl.units.lane_pool import LanePool
 from cosmotron.rtl.units.pool import MultiplierPool
+from cosmotron.rtl.units.widener import Widener
 from cosmotron.rtl.verilog.library import shared
 
 
 def connected_pool(
-    m: Module, users: Sequence[tuple[Process, wiring.PureInterface]], dsp: DspBits | None
+    m: Module, name: str, users: Sequence[tuple[Process, wiring.PureInterface]], dsp: DspBits | None
 ) -> MultiplierPool | LanePool:
     """The pool for some products, or for some operators, given with their ports."""
-    processes = [process for process, _ in users]
+    processes, ports = [process for process, _ in users], [port for _, port in users]
     pool: MultiplierPool | LanePool
     if operator := lane_operator(processes[0]):
         pool = shared(LanePool, operator, tuple(map(lane_count, processes)))
     else:
-        pool = shared(MultiplierPool, tuple(product.matmul_plan for product in processes), dsp)
-    for (_, port), turn in zip(users, pool.turns, strict=True):
+        plans = pooled_plans(processes)
+        pool = shared(MultiplierPool, plans, dsp)
+        for number, (product, plan) in enumerate(zip(processes, plans, strict=True)):
+            if plan != product.matmul_plan:
+                widener = shared(Widener, product.matmul_plan, plan)
+                m.submodules[f"{name}_widener{number}"] = widener
+                wiring.connect(m, ports[number], widener.product)
+                ports[number] = widener.pool
+    for port, turn in zip(ports, pool.turns, strict=True):
         wiring.connect(m, port, turn)
     return pool
 
@@ -45,5 +54,5 @@ def own_pools(m: Module, network: Network, loans: Loans) -> dict[str, Multiplier
                 users[place].append((own[borrower], port))
         for place, here in users.items():
             name = "_".join([f"pool{number}", *map(str, place)])
-            instances[name] = connected_pool(m, here, network.dsp)
+            instances[name] = connected_pool(m, name, here, network.dsp)
     return instances

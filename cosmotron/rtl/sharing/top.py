@@ -66,7 +66,8 @@ class _TopBuilder:
         self.pools = parts.held_in_reset(m, "pools", ~Cat(core.running for core in cores).any())
         self.products: list[Value] = []
         for number, unit in enumerate(top.binding.units):
-            m.submodules[f"{unit.kind}{number}"] = self._unit(unit)
+            name = f"{unit.kind}{number}"
+            m.submodules[name] = self._unit(name, unit)
         masters = parts.place_masters(m, top, system, self.clients)
         m.d.comb += [port.eq(masters[number].read_error) for port, number in self.read_errors]
         self._run(control, dispatcher, masters)
@@ -81,7 +82,7 @@ class _TopBuilder:
         }
         parts.add_probes(m, probes)
 
-    def _unit(self, unit: SharedUnit) -> wiring.Component:
+    def _unit(self, name: str, unit: SharedUnit) -> wiring.Component:
         m, cores = self.m, [self.cores[user.kernel] for user in unit.users]
         ports = [
             loan_port(core, unit.borrower(user), user.place)
@@ -90,7 +91,7 @@ class _TopBuilder:
         if unit.kind in ("multipliers", "lanes"):
             if unit.kind == "multipliers":
                 self.products += [port.request & port.grant for port in ports]
-            pool = connected_pool(m, list(zip(unit.processes, ports, strict=True)), self.dsp)
+            pool = connected_pool(m, name, list(zip(unit.processes, ports, strict=True)), self.dsp)
             return DomainRenamer(self.pools)(pool)
         made: SharedRam | SharedEngine
         if unit.kind == "ram":
