@@ -1,6 +1,7 @@
 """Chooses the mapping of a spec that gives no `space`."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from cosmotron.tuning.budget import Budget, budget_of
 from cosmotron.tuning.probe import with_large_tiles
 from cosmotron.tuning.trials import QUICK
 from cosmotron.tuning.tuner import own_machine, tune_system
+from cosmotron.tuning.workload import Layer
 
 DEFAULT_MULTIPLIERS = 256
 
@@ -37,18 +39,20 @@ def usual_budget(device: str | Path | None, multipliers: int | None, on_chip: in
     return budget_of(device, multipliers, on_chip)
 
 
-def chosen_within(system: System, budget: Budget, origin: Position, may_grow: bool) -> System:
+def chosen_within(
+    system: System, budget: Budget, origin: Position, may_grow: bool, layers: Sequence[Layer] = ()
+) -> System:
     """With `may_grow`, it takes more storage than the budget has where that is clearly faster."""
     growth, machine = _MORE_STORAGE if may_grow else (), own_machine(system, budget)
 
     def search(folder: Path) -> None:
         body, kept = system.one_round, system.one_round.document["mapping"]
-        keys = tune_system(body, [], budget, machine, QUICK, kept, growth)[0].winner.mapping
+        keys = tune_system(body, layers, budget, machine, QUICK, kept, growth)[0].winner.mapping
         # Limits follow the sizes, which a run may change.
         text = json.dumps({key: value for key, value in keys.items() if key != "limits"})
         (folder / _KEYS).write_text(text, encoding="utf-8")
 
-    problem = (system.document, budget, growth, device_of(system), machine)
+    problem = (system.document, layers, budget, growth, device_of(system), machine)
     found = cached("mappings", digest(repr(problem), compiler_key()), search) / _KEYS
     return with_mapping(system, json.loads(found.read_bytes()), origin)
 

@@ -5,37 +5,41 @@ The kernel with the most work chooses the pools. The others then choose how to u
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from cosmotron.errors import CosmotronError, Position
+from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.demand import useful_macs
-from cosmotron.evaluate.tiling import tile_warnings
+from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
-from cosmotron.lang.load import with_mapping, without_mapping
+from cosmotron.lang.load import with_mapping
 from cosmotron.lang.units import GROUPS
 from cosmotron.ops.operation import Matmul
+from cosmotron.performance.area import resources, shared_resources
+from cosmotron.performance.estimation import estimate
 from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.progress import announce
 from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget
-from cosmotron.tuning.choosing import chosen_within, usual_budget
+from cosmotron.tuning.choosing import DEFAULT_MULTIPLIERS, chosen_within, usual_budget
+from cosmotron.tuning.joint_keys import CHOSEN, on_common_pools, opened_together
 from cosmotron.tuning.probe import with_large_tiles
+from cosmotron.tuning.trials import NothingFits
+from cosmotron.tuning.workload import Layer
 
 DEFAULT_NAME = "accelerator"
 
-_COMMON_KEYS = ("bus", "ports", "device", "clock")
-_KEPT_KEYS = ("format", "formats", "output_format", "mx_scale", "layout", "limits", *_COMMON_KEYS)
-_CHOSEN = Position("chosen for the accelerator", 0, 0)
-
-_MULTIPLIERS_A_LANE = 32
-"""A kernel without `@` gets a lane for so many multipliers, about its share of the work."""
+_MULTIPLIERS_A_LANE, _FEWEST_MULTIPLIERS_A_LANE = 64, 4
+"""For a kernel without `@`: where nothing says how much it runs, and where it runs a lot."""
 
 _ROOM_WITH_PRODUCTS, _ROOM_WITHOUT = 0.7, 0.25
-"""A kernel's share of the logic and of the storage. Most of what it takes, the others use too."""
+"""A kernel's share of the logic and of the storage. Much of what it takes, the others use too."""
 
 _WORTH_A_SHORTER_GROUP = 1.03
+_WORTH_MORE_STORAGE = 1.01
+"""A slowdown past this keeps a kernel from giving up storage, unless the user has set a limit."""
 
 
 def map_together(
@@ -45,88 +49,150 @@ def map_together(
     device: str | Path | None = None,
     name: str = DEFAULT_NAME,
     work: Mapping[str, int] | None = None,
+    workloads: Mapping[str, Sequence[Layer]] | None = None,
 ) -> KernelSet:
     """A spec's own placement gives way. Its formats, limits and the options' keys stay.
 
     With `work`, the multiply-accumulates of each kernel in a whole job, kernels may multiply in
-    different formats. Each pair of formats then gets its own part of the multipliers.
+    different formats. Each family of formats then gets its own part of the multipliers. A kernel
+    that has an entry in `workloads` is mapped for those sizes, and not for its own.
     """
-    _check_names(systems)
-    common = _common_keys(systems)
-    opened = [with_mapping(_opened(system), common, _CHOSEN) for system in systems]
     budget = usual_budget(device, multipliers, on_chip_bytes)
-    chooser = _Chooser(opened, budget, device is None and on_chip_bytes is None, work)
-    families = chooser.families()
-    if len(families) > 1 and not work:
-        raise _different_formats(families[0][0], families[1][0])
-    left, kernels = budget.multipliers, dict[str, System]()
-    # Time is least where multipliers follow the root of the work. The heaviest gets what is left.
-    weights = [math.sqrt(sum(chooser.work[s.name] for s in family) + 1) for family in families]
-    for family, weight in reversed(list(zip(families, weights, strict=True))):
-        most = left if family is families[0] else _nearest_power(left * weight / sum(weights))
-        found = KernelSet(name, chooser.on_one_set(family, most))
-        left, kernels = left - found.multipliers, kernels | dict(found.kernels)
-    return KernelSet(name, {system.name: kernels[system.name] for system in systems})
+    may_grow = device is None and on_chip_bytes is None
+    chooser = _Chooser(name, opened_together(systems), budget, may_grow, work, workloads or {})
+    if len(chooser.families) > 1 and not work:
+        raise _different_formats(chooser.families[0][0], chooser.families[1][0])
+    firm, most = replace(budget, storage_bytes=math.inf) if may_grow else budget, budget.multipliers
+    while True:
+        found = chooser.slimmed(chooser.on_multipliers(most))
+        used = asdict(shared_resources(found.binding))
+        if firm.load(used) <= 1 or not chooser.asked:
+            return found
+        most = min(most, found.multipliers or DEFAULT_MULTIPLIERS) * 3 // 4
+        if not most:
+            cause = f"These kernels do not fit together. The nearest takes {firm.excess(used)}."
+            raise NothingFits(cause, remedy="Raise the budget, or lower `bus`.")
+
+
+class _Question(NamedTuple):
+    """What the search for one kernel's mapping is given."""
+
+    system: System
+    keys: Mapping[str, Any]
+    budget: Budget
 
 
 class _Chooser:
     def __init__(
-        self, systems: list[System], budget: Budget, may_grow: bool, work: Mapping[str, int] | None
+        self,
+        name: str,
+        systems: list[System],
+        budget: Budget,
+        may_grow: bool,
+        work: Mapping[str, int] | None,
+        workloads: Mapping[str, Sequence[Layer]],
     ) -> None:
-        self.systems, self.budget, self.may_grow = systems, budget, may_grow
+        self.name, self.systems, self.budget, self.may_grow = name, systems, budget, may_grow
         self.sized = {system.name: with_large_tiles(system.one_round) for system in systems}
         self.work = work or {name: useful_macs(system) for name, system in self.sized.items()}
-        self.common: dict[str, Any] = {}
-        """The bus and the ports of the first choice, which a device may leave open."""
-
-    def families(self) -> list[list[System]]:
+        self.workloads = workloads
+        self.families: list[list[System]] = []
         """The kernels that can share multipliers, each time with their leader first."""
-        families: list[list[System]] = []
-        for system in sorted(self.systems, key=lambda s: (-len(_kinds(s)), -self.work[s.name])):
-            able = (f for f in families if _kinds(system) <= _kinds(f[0]))
+        for system in sorted(systems, key=lambda s: (-len(_kinds(s)), -self.work[s.name])):
+            able = (family for family in self.families if _kinds(system) <= _kinds(family[0]))
             if family := next(able, None):
                 family.append(system)
             else:
-                families.append([system])
-        return families
+                self.families.append([system])
+        self.asked: dict[str, _Question] = {}
+        self._ports: dict[str, Any] = {}
+        """The bus and the ports of the first choice, which a device may leave open."""
 
-    def on_one_set(self, family: Sequence[System], multipliers: float) -> dict[str, System]:
+    def on_multipliers(self, left: float) -> KernelSet:
+        """Time is least where a family's multipliers follow the root of its work."""
+        kernels: dict[str, System] = {}
+        weights = [math.sqrt(sum(self.work[s.name] for s in f) + 1) for f in self.families]
+        for number, family in reversed(list(enumerate(self.families))):
+            share = weights[number] / sum(weights[: number + 1])
+            found = self._on_one_set(family, _nearest_power(left * share) if number else left)
+            kernels |= found
+            left -= KernelSet(self.name, found).multipliers if number else 0
+        return KernelSet(self.name, {system.name: kernels[system.name] for system in self.systems})
+
+    def slimmed(self, found: KernelSet) -> KernelSet:
+        """While the whole has too much storage, its largest kernels choose again with less."""
+        own = {name: resources(found.networks[name]) for name in self.asked}
+        for name in sorted(own, key=lambda name: -own[name].storage_bytes):
+            used, (system, keys, budget) = shared_resources(found.binding), self.asked[name]
+            less: dict[str, Any] = {}
+            for key in ("storage_bytes", "block_rams"):
+                if (excess := getattr(used, key) - getattr(self.budget, key)) > 0:
+                    less[key] = max(getattr(own[name], key) - excess, getattr(own[name], key) * 0.6)
+            if not less or own[name].storage_bytes < used.storage_bytes / 8:
+                break
+            with suppress(NothingFits):
+                smaller = self._chosen(_Question(system, keys, replace(budget, **less)), False)
+                other = replace(found, kernels={**found.kernels, name: smaller})
+                now, then = (self._cycles(each.networks[name]) for each in (other, found))
+                if not self.may_grow or now <= then * _WORTH_MORE_STORAGE:
+                    found = other
+        return found
+
+    def _on_one_set(self, family: Sequence[System], multipliers: float) -> dict[str, System]:
         leader, *others = family
-        keys: dict[str, Any] = {"share": True}
+        keys: dict[str, Any] = {}
         if leader.factors:
             keys["group"] = _group([(self.sized[s.name], self.work[s.name]) for s in family])
-        most = multipliers
-        while True:
-            first = self._mapped(leader, keys, most)
-            shape, pooled, lanes = {}, most, most
-            if pools := build_network(first).pools:
-                dots = max((pool.dots for pool in pools), key=lambda dots: dots.multipliers)
-                shape = {"multipliers": dots.multipliers, "group": dots.group}
-                pooled = sum(dots.multipliers * pool.copies for pool in pools)
-                lanes = max(pooled // _MULTIPLIERS_A_LANE, 1)
-            mapped = [
-                self._mapped(system, {"share": True, **shape}, pooled)
-                if system.factors
-                else self._mapped(system, {}, lanes)
-                for system in others
-            ]
-            kernels = {system.name: _on_common_pools(system, shape) for system in (first, *mapped)}
-            # Solves bring multipliers of their own, for which the pools must leave room.
-            if not leader.mapping.is_open or KernelSet("", kernels).multipliers <= multipliers:
-                return kernels
-            most = min(most, pooled) * 3 // 4
+        first = self._mapped(leader, keys, multipliers)
+        if not (pools := build_network(first).pools):
+            return {each.name: self._mapped(each, {}, multipliers) for each in family}
+        dots = max((pool.dots for pool in pools), key=lambda dots: dots.multipliers)
+        shape = {"multipliers": dots.multipliers, "group": dots.group}
+        pooled = sum(dots.multipliers * pool.copies for pool in pools)
+        kernels = {leader.name: on_common_pools(first, shape)}
+        if leader.name in self.asked:
+            self.asked[leader.name] = self._question(leader, shape, pooled)
+        for system in others:
+            most = pooled if system.factors else self._lanes(system, pooled)
+            kernels[system.name] = self._mapped(system, shape if system.factors else {}, most)
+        return kernels
+
+    def _lanes(self, system: System, multipliers: int) -> float:
+        """For a kernel without `@`: where the time that a lane saves is worth its logic."""
+        if not (layers := self.workloads.get(system.name)):
+            return max(multipliers // _MULTIPLIERS_A_LANE, 1)
+        sizes = system.indices.values()
+        points = sum(math.prod(each.sizes[s] for s in sizes) * each.repeats for each in layers)
+        lanes = multipliers * math.sqrt(2 * points / max(sum(self.work.values()), 1))
+        return _nearest_power(min(lanes, multipliers / _FEWEST_MULTIPLIERS_A_LANE))
 
     def _mapped(self, system: System, keys: Mapping[str, Any], multipliers: float) -> System:
-        announce(f"Choosing a mapping for {system.name}")
-        # Merging indices would fix sizes that commands set.
-        system = with_mapping(system, {**keys, **self.common, "merge": []}, _CHOSEN)
+        question = self._question(system, keys, multipliers)
         if system.mapping.is_open:
-            room = _ROOM_WITH_PRODUCTS if system.factors else _ROOM_WITHOUT
-            share = self.budget.share(room, room) if len(self.systems) > 1 else self.budget
-            budget = replace(share, multipliers=multipliers)
-            system = chosen_within(system, budget, _CHOSEN, self.may_grow)
-        self.common = {"bus": system.mapping.bus, "ports": system.mapping.ports}
-        return system
+            self.asked[system.name] = question
+        mapped = self._chosen(question, self.may_grow)
+        self._ports = {"bus": mapped.mapping.bus, "ports": mapped.mapping.ports}
+        return mapped
+
+    def _question(self, system: System, keys: Mapping[str, Any], multipliers: float) -> _Question:
+        room = _ROOM_WITH_PRODUCTS if system.factors else _ROOM_WITHOUT
+        share = self.budget.share(room, room) if len(self.systems) > 1 else self.budget
+        return _Question(system, {**keys, **self._ports}, replace(share, multipliers=multipliers))
+
+    def _chosen(self, question: _Question, may_grow: bool) -> System:
+        system, keys, budget = question
+        # Merging indices would fix sizes that commands set.
+        system = with_mapping(system, {**keys, "share": True, "merge": []}, CHOSEN)
+        if system.mapping.is_open:
+            announce(f"Choosing a mapping for {system.name}")
+            layers = self.workloads.get(system.name, ())
+            system = chosen_within(system, budget, CHOSEN, may_grow, layers)
+        awaits_shape = system.factors and "multipliers" not in keys
+        return system if awaits_shape else on_common_pools(system, keys)
+
+    def _cycles(self, network: Network) -> int:
+        layers = self.workloads.get(network.system.name) or [Layer("", {})]
+        return sum(estimate(network, each.sizes).cycles * each.repeats for each in layers)
 
 
 def _kinds(system: System) -> set[object]:
@@ -135,53 +201,6 @@ def _kinds(system: System) -> set[object]:
 
 def _nearest_power(count: float) -> float:
     return 1 << round(math.log2(max(count, 1))) if math.isfinite(count) else count
-
-
-def _on_common_pools(system: System, shape: Mapping[str, Any]) -> System:
-    keys = {key: shape[key] for key in ("multipliers", "group") if system.factors}
-    keys["share"] = "kernels"
-    return with_mapping(without_mapping(system, keys), keys, _CHOSEN)
-
-
-def _given(system: System, keys: Sequence[str]) -> list[str]:
-    return [key for key in keys if system.document["mapping"].get(key) is not None]
-
-
-def _opened(system: System) -> System:
-    """Without the placement that the spec itself gives. Tiles stay if its meaning needs them."""
-    origins = system.mapping.origins
-    if system.mapping.is_open:
-        return system
-    options = {k.partition(".")[0] for k, at in origins.items() if at.file != system.position.file}
-    if "space" in options:
-        return system
-    kept = {*_KEPT_KEYS, *options - {"style"}, *(["tile"] if tile_warnings(system) else [])}
-    return without_mapping(system, system.document["mapping"].keys() - kept)
-
-
-def _check_names(systems: Sequence[System]) -> None:
-    for number, system in enumerate(systems):
-        if twin := next((s for s in systems[:number] if s.name == system.name), None):
-            cause = f"Two kernels are called {system.name}; the other is in {twin.position.file}."
-            raise CosmotronError(cause, system.position, "Give one of them another `name`.")
-
-
-def _common_keys(systems: Sequence[System]) -> dict[str, Any]:
-    """Those that describe the whole accelerator, from any spec that gives them."""
-    givers: dict[str, System] = {}
-    for system in systems:
-        for key in _given(system, _COMMON_KEYS):
-            value, first = system.document["mapping"][key], givers.setdefault(key, system)
-            place = system.mapping.origins.get(key, system.position)
-            if isinstance(value, Mapping):
-                cause = "An accelerator deals the tensors of its kernels to its ports by itself."
-                raise CosmotronError(cause, place, "Give `ports` as a number.")
-            if value != (other := first.document["mapping"][key]):
-                cause = f"{system.name} has {key}: {value}, but {first.name} has {other}."
-                raise CosmotronError(
-                    cause, place, f"Give all the same, with --set mapping.{key}=..."
-                )
-    return {key: system.document["mapping"][key] for key, system in givers.items()}
 
 
 def _different_formats(one: System, other: System) -> CosmotronError:

@@ -24,9 +24,7 @@ class Widener(wiring.Component):
     @property
     def datasheet(self) -> Datasheet:
         own, wide, operation = self.own.dots.factors, self.wide.dots.factors, self.own.operation
-        work = (
-            f"Gives a pool for {wide.a} by {wide.b} the operands of a {own.a} by {own.b} product."
-        )
+        work = f"Widens {own.a} by {own.b} operands for a pool of {wide.a} by {wide.b}."
         return Datasheet(
             "widener", f"{operation.lanes}x{operation.group}_{own}", [work], [str(wide)]
         )
