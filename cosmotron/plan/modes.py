@@ -47,8 +47,9 @@ def common_engine(dmas: Sequence[Dma]) -> Dma:
     if len(set(dmas)) == 1:
         return dmas[0]
     geometries = [dma.elements for dma in dmas]
-    rank, bursts = max(g.rank for g in geometries), max(g.burst_lines for g in geometries)
-    has_panel = any(geometry.panel for geometry in geometries)
+    rank, has_panel = max(g.rank for g in geometries), any(g.panel for g in geometries)
+    # A storer's panel has room for a whole burst in each row, so no longer one may set that.
+    bursts = max(g.burst_lines for g in geometries if dmas[0].loads or g.panel or not has_panel)
 
     def mode(geometry: Geometry) -> Geometry:
         more, panel = rank - geometry.rank, geometry.panel
