@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cosmotron.errors import CosmotronError
-from cosmotron.evaluate.order import evaluation_order, grid_of
+from cosmotron.evaluate.order import EvaluationOrder, evaluation_order, grid_of
 from cosmotron.evaluate.traversal import Traversal
 from cosmotron.formats.mx import Quantized
 from cosmotron.ir.system import Expression, Read, System, Tensor
@@ -21,15 +21,20 @@ def reference(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.
     return Values(system, inputs, EXACT).outputs()
 
 
-def model(system: System, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The hardware's outputs, in the types of `packing.to_host`. An input may be `Quantized`."""
+def model(
+    system: System, inputs: Mapping[str, np.ndarray], order: EvaluationOrder | None = None
+) -> dict[str, np.ndarray]:
+    """The hardware's outputs, in the types of `packing.to_host`. An input may be `Quantized`.
+
+    A caller that runs one system many times can keep its `order`.
+    """
     arithmetic = system.arithmetic
     rounding = WITH_INTEGERS if arithmetic is EXACT else arithmetic
     held = {
         t.name: rounding.convert(_given(system, t, inputs), t.format, t.blocked_axis)
         for t in system.inputs
     }
-    outputs = Values(system, held, arithmetic).outputs()
+    outputs = Values(system, held, arithmetic, order).outputs()
     return {t.name: for_host(outputs[t.name], t.format) for t in system.outputs}
 
 
@@ -48,13 +53,17 @@ def _given(system: System, tensor: Tensor, inputs: Mapping[str, np.ndarray]) -> 
 
 class Values(Traversal):
     def __init__(
-        self, system: System, inputs: Mapping[str, np.ndarray], arithmetic: Arithmetic
+        self,
+        system: System,
+        inputs: Mapping[str, np.ndarray],
+        arithmetic: Arithmetic,
+        order: EvaluationOrder | None = None,
     ) -> None:
         self._inputs = {
             tensor.name: np.asarray(_given(system, tensor, inputs), arithmetic.dtype)
             for tensor in system.inputs
         }
-        super().__init__(evaluation_order(grid_of(system)), arithmetic.dtype)
+        super().__init__(order or evaluation_order(grid_of(system)), arithmetic.dtype)
         self._arithmetic = arithmetic
         self._params = {name: param.value for name, param in system.params.items()}
         self._pads = {tensor.name: tensor.pad for tensor in system.inputs}

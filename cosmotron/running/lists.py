@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,10 +13,12 @@ from cosmotron import evaluate
 from cosmotron.chiplets import simulate
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.evaluate.demand import check_demand, useful_macs
+from cosmotron.evaluate.order import evaluation_order, grid_of
 from cosmotron.evaluate.rounds import Arrays, Round, rounds_of, run_rounds, written_by
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.lang.load import resized
+from cosmotron.ops.operation import MatrixOperation
 from cosmotron.plan.command_list import Command, ListFormat
 from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.plan.machine import REFERENCE, Machine
@@ -69,6 +71,7 @@ def run_commands(
         memory[:] = result[: memory.size]
         return _measured(images, measured)
     results, macs, masks = [], cache_by_system(_macs), cache_by_system(written_masks)
+    orders = cache_by_system(lambda image: evaluation_order(grid_of(image.system)))
     for number, image in enumerate(images):
         announce(f"Running the list: command {number + 1} of {len(images)}")
         figures: dict[str, int] = {}
@@ -77,6 +80,8 @@ def run_commands(
             step = evaluate.reference
         elif on == "chiplets":
             step = _simulator(kernel_set.networks[image.system.name], machine, figures)
+        elif not image.system.rounds:
+            step = partial(evaluate.model, order=orders(image))
         with in_command(number):
             system, inputs, written = image.system, inputs_of(image), masks(image)
         outputs = run_rounds(system, rounds_of(system, inputs), inputs, step, on == "reference")
@@ -108,7 +113,7 @@ def in_command(number: int) -> Iterator[None]:
     try:
         yield
     except CosmotronError as error:
-        raise CosmotronError(error.cause, Position(f"command {number}"), error.remedy) from None
+        raise type(error)(error.cause, Position(f"command {number}"), error.remedy) from None
 
 
 def command_images(
@@ -151,7 +156,7 @@ def inputs_of(image: Image) -> dict[str, Any]:
     return {tensor.name: image.values(tensor) for tensor in image.system.memory_inputs}
 
 
-def _rounds(image: Image) -> tuple[list[Round], Arrays]:
+def command_rounds(image: Image) -> tuple[list[Round], Arrays]:
     """Only tables decide the rounds, so nothing else is read."""
     system = image.system
     tables = system.rounds.tables if system.rounds else ()
@@ -160,11 +165,14 @@ def _rounds(image: Image) -> tuple[list[Round], Arrays]:
 
 
 def _macs(image: Image) -> int:
-    return sum(useful_macs(each.system) for each in _rounds(image)[0] if not each.blank)
+    parts = image.system.one_round.expressions()
+    if not any(isinstance(part.operation, MatrixOperation) for part in parts):
+        return 0  # A later command may have overwritten its tables.
+    return sum(useful_macs(each.system) for each in command_rounds(image)[0] if not each.blank)
 
 
 def written_masks(image: Image) -> dict[str, np.ndarray]:
-    return written_by(image.system, *_rounds(image))
+    return written_by(image.system, *command_rounds(image))
 
 
 def cache_by_system(work_out: Callable[[Image], T]) -> Callable[[Image], T]:
