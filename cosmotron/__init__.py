@@ -23,11 +23,13 @@ from cosmotron.results import (
     CheckResult,
     CommandResult,
     GenerateResult,
+    LayerResult,
     RunResult,
     SynthesisResult,
     VerifyResult,
     ViewResult,
 )
+from cosmotron.session import Session
 
 if TYPE_CHECKING:
     from cosmotron.formats.mx import Quantized, dequantize, quantize
@@ -42,9 +44,11 @@ __all__ = [
     "CosmotronError",
     "GenerateResult",
     "Kernel",
+    "LayerResult",
     "Position",
     "Quantized",
     "RunResult",
+    "Session",
     "SimulationError",
     "SpecOptions",
     "SynthesisResult",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from cosmotron.commands import CommandList
 from cosmotron.errors import CosmotronError, Position, suggest
+from cosmotron.models import is_model
 from cosmotron.opening import (
     Spec,
     SpecChanges,
@@ -18,6 +19,7 @@ from cosmotron.opening import (
     as_written,
     mapped,
     open_kernel,
+    open_model,
     open_spec,
     several_kernels,
     sizes_set,
@@ -32,6 +34,7 @@ from cosmotron.results import (
     VerifyResult,
     ViewResult,
 )
+from cosmotron.session import Session
 
 if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
@@ -50,10 +53,14 @@ def load(spec: Spec, **options: Unpack[SpecOptions]) -> System:
 
 
 def check(spec: Spec, **options: Unpack[SpecOptions]) -> CheckResult:
-    """Validates a spec and explains its mapping."""
+    """Validates a spec and explains its mapping. A model also gets an estimate for each layer."""
     from cosmotron.plan.devices import device_of
     from cosmotron.project.checking import check_system
 
+    if model := open_model(spec, options):
+        from cosmotron.models.artifacts import check_model
+
+        return check_model(model)
     system = load(spec, **options)
     device_of(system)
     return check_system(system)
@@ -69,7 +76,7 @@ def generate(
 ) -> GenerateResult:
     """Writes the RTL, the HLS code, the benches, the files for FPGA tools and report.json.
 
-    A list of specs gives one accelerator for them all. With `emit="mpi"` it writes an mpi4py
+    A list of specs, or an ONNX model, gives one accelerator. With `emit="mpi"` it writes an mpi4py
     program in their place.
     """
     from cosmotron.evaluate.demand import check_demand
@@ -82,8 +89,12 @@ def generate(
 
     if emit not in EMITTED:
         raise CosmotronError(f"Cannot emit '{emit}'.", Position("--emit"), suggest(emit, EMITTED))
-    if emit == "mpi" and isinstance(spec, list | tuple):
+    if emit == "mpi" and (isinstance(spec, list | tuple) or is_model(spec)):
         raise CosmotronError("An MPI program has one spec.", Position("--emit"), "Give only one.")
+    if model := open_model(spec, options):
+        from cosmotron.models.artifacts import generate_model
+
+        return generate_model(model, Path(directory or model.default_directory), force, model.files)
     system = subject_of(spec, options, in_software=emit == "mpi")
     inputs = files_read(system, system, options.get("mapping"))
     if emit == "mpi" and not isinstance(system, KernelSet):
@@ -160,6 +171,11 @@ def run(
         return with_spec_warnings(
             run_list(kernels, built, inputs, on, timing, board, port), kernels
         )
+    if is_model(spec) and kernel is None:
+        if out:
+            raise CosmotronError("A model takes no `out`.", remedy="Use the result's `outputs`.")
+        session = Session(str(spec), on=on, machine=machine, board=board, port=port, **options)
+        return session.run(inputs)
     system, design = open_kernel(spec, options, target_named(on), kernel)
     result = run_system(system, design, inputs, on, machine, out or {}, board, port)
     return with_spec_warnings(result, system)
@@ -185,7 +201,8 @@ def verify(
     One simulation runs `runs` problems of random sizes, one problem for each entry of `sizes`
     and of `inputs`, and with `faults` the error and reset cases. A mismatch raises nothing: it
     shows in the result. `sim` is `verilator` or `icarus`. An accelerator of several kernels runs
-    `runs` random command lists.
+    `runs` random command lists. A model is compared with ONNX Runtime, layer by layer, on each of
+    `inputs` or else on random ones. For it, `sim` is `verilator`, or `none` to leave the RTL out.
     """
     from cosmotron.evaluate.warnings import with_spec_warnings
     from cosmotron.inputs.output_files import check_ending, check_outputs
@@ -197,13 +214,21 @@ def verify(
     from cosmotron.verification.list_regression import verify_accelerator
     from cosmotron.verification.regression import find_simulator, verify_system
 
-    system, design = open_spec(spec, options)
-    check_outputs([junit, waves], files_read(spec, system, options.get("mapping")))
     check_ending(junit, ".xml")
     check_ending(waves, ".vcd")
+    xml, vcd = (None if path is None else Path(path) for path in (junit, waves))
+    if model := open_model(spec, options):
+        from cosmotron.models.verifying import verify_model
+
+        if sizes or waves:
+            place, remedy = Position("--sizes" if sizes else "--waves"), "Leave it out."
+            raise CosmotronError("A model does not take this.", place, remedy)
+        check_outputs([junit], [*model.files, options.get("mapping")])
+        return verify_model(model, inputs, seed, tolerance, xml, sim)
+    system, design = open_spec(spec, options)
+    check_outputs([junit, waves], files_read(spec, system, options.get("mapping")))
     find_simulator(sim)
     wanted = VerifyOptions(seed, runs, sizes, inputs, faults)
-    xml, vcd = (None if path is None else Path(path) for path in (junit, waves))
     judging = tolerance, allow_nonfinite, xml, vcd, sim
     if isinstance(system, System):
         wanted = replace(wanted, sizes=[*sizes, *sizes_set(system, options.get("overrides", ()))])
@@ -342,11 +367,16 @@ def visualize(
     from cosmotron.project.input_files import files_read
     from cosmotron.view.viewing import view_accelerator, view_system
 
-    system, design = open_spec(spec, options)
-    check_outputs([page, svg], files_read(spec, system, options.get("mapping")))
     check_ending(page, ".html", ".htm")
     check_ending(svg, ".svg")
     files = [None if path is None else Path(path) for path in (page, svg)]
+    if model := open_model(spec, options):
+        from cosmotron.models.artifacts import view_model
+
+        check_outputs(files, [*model.files, options.get("mapping")])
+        return view_model(model, *files)
+    system, design = open_spec(spec, options)
+    check_outputs(files, files_read(spec, system, options.get("mapping")))
     if isinstance(system, System):
         return with_spec_warnings(view_system(system, *files), system)
     report = design.report if design else accelerator_report(system)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from cosmotron.errors import CosmotronError, Position
+from cosmotron.models import is_model
 
 if TYPE_CHECKING:
     from cosmotron.ir.system import System
     from cosmotron.lang.python.spec import PythonSpec
+    from cosmotron.models.deployment import Deployment
     from cosmotron.plan.kernel_set import KernelSet
     from cosmotron.project.design import AcceleratorDesign, Design
     from cosmotron.running.targets import Target
@@ -22,6 +24,7 @@ Specs: TypeAlias = "Spec | Sequence[Spec]"
 Opened: TypeAlias = "tuple[System, Design | None] | tuple[KernelSet, AcceleratorDesign | None]"
 """What is to run, and its design if a folder holds that."""
 _BUDGET = ("device", "multipliers", "on_chip_bytes")
+_OF_MODELS = {"shapes": "--shape", "context": "--context", "model": "--model"}
 
 
 class SpecChanges(TypedDict, total=False):
@@ -39,6 +42,12 @@ class SpecOptions(SpecChanges, total=False):
     multipliers: int | None
     on_chip_bytes: int | None
     device: str | Path | None
+    shapes: Mapping[str, Sequence[int]] | None
+    """Of an ONNX model's inputs. This and the next two are for models only."""
+    context: int | None
+    """The positions that a decoder's cache has room for."""
+    model: str | Path | None
+    """With a generated folder: another ONNX file, to run on that hardware."""
 
 
 def sizes_set(system: System, overrides: Sequence[str]) -> list[dict[str, int]]:
@@ -57,7 +66,11 @@ def as_written(spec: Spec, options: SpecOptions) -> System:
     from cosmotron.lang.load import load_system
     from cosmotron.lang.python.spec import PythonSpec
 
-    changes: Any = {key: value for key, value in options.items() if key not in _BUDGET}
+    if is_model(spec):
+        remedy = "A model goes alone to check, gen, run, verify, synth or view."
+        raise CosmotronError("This is a model, and no spec.", Position(str(spec), 0), remedy)
+    _refuse_options_of_models(options)
+    changes: Any = {k: value for k, value in options.items() if k not in (*_BUDGET, *_OF_MODELS)}
     if isinstance(spec, str | Path | PythonSpec):
         return load_system(spec, **changes, device=options.get("device"))
     if any(changes.values()):
@@ -84,6 +97,44 @@ def _flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
 
+def _refuse_options_of_models(options: SpecOptions) -> None:
+    for option, flag in _OF_MODELS.items():
+        if options.get(option):
+            remedy = "Leave it out. A spec's sizes are set with --set sizes.N=66."
+            raise CosmotronError("Only an ONNX model takes this.", Position(flag, 0), remedy)
+
+
+def open_model(
+    spec: Specs, options: SpecOptions, target: Target | None = None
+) -> Deployment | None:
+    """The model in an ONNX file or in a folder from `generate`. None for any other spec."""
+    if not is_model(spec):
+        return None
+    from dataclasses import replace
+
+    from cosmotron.models.choosing import deployment_of
+    from cosmotron.models.folder import read_deployment
+    from cosmotron.models.source import SourceModel
+    from cosmotron.project.design import AcceleratorDesign
+    from cosmotron.project.directory import is_design_directory
+
+    path, other = Path(str(spec)), options.get("model")
+    if is_design_directory(path):
+        design = _open_folder(path, options, target)
+        if options.get("overrides") or not isinstance(design, AcceleratorDesign):
+            cause = f"{path} is already generated, so it cannot change."
+            raise CosmotronError(cause, Position("--set"), "Leave the option out.")
+        found = read_deployment(path, design)
+        if other:
+            found = replace(found, source=SourceModel(Path(other)), lists=[])
+    elif other:
+        remedy = "Name a folder from gen as SPEC, or leave the option out."
+        raise CosmotronError("This runs on hardware that exists.", Position("--model", 0), remedy)
+    else:
+        found = deployment_of(path, options, in_software=bool(target and target.exact))
+    return replace(found, shapes=options.get("shapes") or {})
+
+
 def open_spec(
     spec: Specs, options: SpecOptions, target: Target | None = None, kernel: str | None = None
 ) -> Opened:
@@ -100,6 +151,7 @@ def open_spec(
     design: Design | AcceleratorDesign
     overrides = options.get("overrides", ())
     if isinstance(spec, str | Path) and is_design_directory(Path(spec)):
+        _refuse_options_of_models(options)
         design = _open_folder(Path(spec), options, target)
     elif isinstance(subject := subject_of(spec, options, bool(target and target.exact)), KernelSet):
         if kernel is None:
@@ -143,6 +195,9 @@ def several_kernels(subject: System | KernelSet, spec: Specs) -> CosmotronError:
 
 def subject_of(spec: Specs, options: SpecOptions, in_software: bool = False) -> System | KernelSet:
     """One mapped system or, for a list of specs, the kernels of an accelerator."""
+    if model := open_model(spec, options):
+        model.linked()
+        return model.kernel_set
     if isinstance(spec, str) or not isinstance(spec, Sequence):
         return mapped(as_written(spec, options), options, in_software)
     from cosmotron.tuning.joint import DEFAULT_NAME, map_together
@@ -191,7 +246,7 @@ def _open_folder(
 ) -> Design | AcceleratorDesign:
     from cosmotron.project.directory import read_design
 
-    for option in ("style", "format", "mapping", *_BUDGET):
+    for option in ("style", "format", "mapping", "context", *_BUDGET):
         if options.get(option):
             raise CosmotronError(
                 f"{folder} is already generated, so its {option} cannot change.",

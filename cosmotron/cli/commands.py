@@ -11,7 +11,16 @@ from typing import Annotated, Any
 import typer
 
 from cosmotron import api, opening
-from cosmotron.cli import bitstream, chiplets, host_files, options, output, synthesis, tuning
+from cosmotron.cli import (
+    bitstream,
+    chiplets,
+    host_files,
+    models,
+    options,
+    output,
+    synthesis,
+    tuning,
+)
 from cosmotron.cli.options import Json, with_spec_options
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.results import VerifyResult
@@ -59,8 +68,14 @@ def check(
         *output.columns(settings, "  "),
         "\nSizes:",
         *_size_lines(result.sizes),
-        f"\n{result.name} is valid: {result.pes} PEs, {result.multipliers} multipliers{lanes}.",
     ]
+    if result.layers:
+        cycles = sum(layer.cycles or 0 for layer in result.layers)
+        lines += ["", *models.layer_lines(result.layers, result.host_nodes)]
+        lines.append(models.estimate_line(result.macs or 0, cycles, result.multipliers))
+    lines.append(
+        f"\n{result.name} is valid: {result.pes} PEs, {result.multipliers} multipliers{lanes}."
+    )
     output.result(as_json, asdict(result), lines)
 
 
@@ -71,7 +86,7 @@ def gen(
         list[str],
         typer.Argument(
             metavar="SPEC...",
-            help="A spec file, or the name of a bundled design. Several share one accelerator.",
+            help="An ONNX model, or spec files and bundled designs. Several share an accelerator.",
         ),
     ],
     directory: Annotated[
@@ -104,6 +119,7 @@ def gen(
             f"Wrote {result.directory}: top module {report['top']}, {report['pes']} PEs, "
             f"{report['multipliers']} multipliers, {report['storage_bytes']:,} bytes of storage.",
             *(_accelerator_lines(report) if "kernels" in report else _size_lines(report["sizes"])),
+            *(models.report_lines(report) if "model" in report else ()),
         ]
     data = {"directory": result.directory, **report, "warnings": result.warnings}
     output.result(as_json, data, lines)
@@ -155,15 +171,25 @@ def run(
         cause = "A run of timing only reads and writes no tensors."
         raise CosmotronError(cause, Position("--timing-only"), "Give sizes with --set sizes.N=66.")
     with output.progress():
-        system, design = opening.open_kernel(spec, changes, target_named(on), kernel)
-    read = files_read(spec, system, changes["mapping"], machine, board, archive, *files.values())
-    check_outputs([outputs, trace], read)
+        subject: opening.Spec = spec
+        named_files = [changes["mapping"], machine, board, archive, *files.values()]
+        if kernel is None and (model := opening.open_model(spec, changes, target_named(on))):
+            if trace:
+                raise CosmotronError(
+                    "A trace is of one kernel.", Position("--trace"), "Add --kernel."
+                )
+            read, results, needed = model.files, model.output_names, {*model.input_names}
+        else:
+            system, design = opening.open_kernel(spec, changes, target_named(on), kernel)
+            read, needed = files_read(spec, system), tensor_files.input_names(system)
+            results = [tensor.name for tensor in system.memory_outputs]
+            subject, changes = (spec, changes) if design else (system, {})
+    check_outputs([outputs, trace], [*read, *named_files])
     check_ending(trace, ".json")
     if outputs:
-        tensor_files.check_holds(outputs, [tensor.name for tensor in system.memory_outputs])
-    tensors = None if timing_only else tensor_files.read_inputs(system, archive, files)
+        tensor_files.check_holds(outputs, results)
+    tensors = None if timing_only else tensor_files.read_named(needed, archive, files)
     with output.progress():
-        subject, changes = (spec, changes) if design else (system, {})
         result = api.run(
             subject,
             tensors,
@@ -179,6 +205,8 @@ def run(
     shapes = {name: tensor.shape for name, tensor in result.outputs.items()}
     listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
     lines = [f"Wrote {listed} to {outputs}." if outputs else f"Got {listed}; --outputs saves them."]
+    if result.layers:
+        lines = [*models.layer_lines(result.layers, result.host_nodes), *lines[timing_only:]]
     if result.vector_utilization is not None:
         lines.append(
             f"{result.cycles:,} cycles, {result.vector_operations:,} vector operations, "
@@ -191,12 +219,15 @@ def run(
             f"{result.cycles:,} cycles, {result.macs:,} multiply-accumulates, "
             f"{result.multipliers} multipliers in {result.pes} PEs{share}."
         )
-    if result.modelled and not result.simulation:
+    if result.modelled and result.layers:
+        lines.append("The cycles are the simulator's, for each command by itself.")
+    elif result.modelled and not result.simulation:
         lines.append("The cycles are a model, in which every loop meets II = 1. Vitis was not run.")
     if result.bytes_sent is not None:
         lines.append(f"{result.pes} ranks sent {result.bytes_sent:,} bytes.")
     data = vars(result) | {"outputs": shapes, "utilization": result.utilization, "file": outputs}
     data["vector_utilization"] = result.vector_utilization
+    data["layers"] = [asdict(layer) for layer in result.layers]
     del data["quantized"], data["simulation"]
     if result.simulation:
         lines = [*lines[timing_only:], *chiplets.lines(result.simulation)]
@@ -229,7 +260,10 @@ def verify(
         Path | None, typer.Option(help="The JUnit XML file. By default in the design's folder.")
     ] = None,
     waves: Annotated[bool, typer.Option("--waves", help="Write a .vcd file beside it.")] = False,
-    sim: Annotated[str, typer.Option(metavar="NAME", help="verilator or icarus.")] = "verilator",
+    sim: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="verilator or icarus. For a model: verilator or none."),
+    ] = "verilator",
     *,
     changes: opening.SpecOptions,
     as_json: Json = False,
@@ -238,18 +272,24 @@ def verify(
     from cosmotron.inputs.output_files import check_outputs
     from cosmotron.ir.system import System
     from cosmotron.project.directory import default_directory
-    from cosmotron.running.tensor_files import read_inputs
+    from cosmotron.running.tensor_files import read_inputs, read_named
 
     files = options.tensor_files(named)
     with output.progress():
-        system, design = opening.open_spec(spec, changes)
-    junit = junit or (Path(spec) if design else default_directory(system)) / "verify.xml"
+        if model := opening.open_model(spec, changes):
+            folder = model.folder or model.default_directory
+        else:
+            system, design = opening.open_spec(spec, changes)
+            folder = Path(spec) if design else default_directory(system)
+    junit = junit or folder / "verify.xml"
     vcd = junit.parent / f"{junit.stem}.vcd" if waves else None
     check_outputs([junit, vcd], [changes["mapping"], archive, *files.values()])
     problems = [options.parse_sizes(text) for text in sizes or ()]
     subject: opening.Spec = spec
     inputs = []
-    if isinstance(system, System):
+    if model:
+        inputs = [read_named(model.input_names, archive, files)] if archive or files else []
+    elif isinstance(system, System):
         inputs = [read_inputs(system, archive, files)] if archive or files else []
         problems += opening.sizes_set(system, changes["overrides"])
         subject, changes = (spec, changes) if design else (system, {})
@@ -299,11 +339,15 @@ def view(
     from cosmotron.project.directory import default_directory
 
     with output.progress():
-        system, design = opening.open_spec(spec, changes)
-        page = page or Path(f"{default_directory(system)}.html")
-        check_outputs([page, svg], [changes["mapping"]])
-        subject = system if isinstance(system, System) and not design else spec
-        result = api.visualize(subject, page, svg=svg)
+        if model := opening.open_model(spec, changes):
+            page = page or Path(f"{model.default_directory}.html")
+            result = api.visualize(spec, page, svg=svg, **changes)
+        else:
+            system, design = opening.open_spec(spec, changes)
+            page = page or Path(f"{default_directory(system)}.html")
+            check_outputs([page, svg], [changes["mapping"]])
+            subject = system if isinstance(system, System) and not design else spec
+            result = api.visualize(subject, page, svg=svg)
     data = {"page": page, "svg": svg, "notes": result.notes, "warnings": result.warnings}
     output.result(as_json, data, [*result.notes, *(f"Wrote {p}." for p in (page, svg) if p)])
 
@@ -393,11 +437,15 @@ def _verify_lines(result: VerifyResult) -> list[str]:
     ]
     failed = [case for case in result.cases if case.failure]
     verdict = f"FAILED {len(failed)} of" if failed else "PASSED all"
+    noun = "runs" if result.reference == "float64" else "checks"
+    bits = "equal to the model bit for bit, and "
+    if noun == "checks" and all(case.name != "rtl" for case in result.cases):
+        bits = "the RTL was not run. The model's outputs must be "
     return [
         *output.columns(rows),
         *(f"\n{case.name}: {case.failure}" for case in failed),
-        f"\nTolerance: equal to the model bit for bit, and within {result.tolerance:.1e} of "
-        "float64 (relative Frobenius norm).",
+        f"\nTolerance: {bits}within {result.tolerance:.1e} of "
+        f"{result.reference} (relative Frobenius norm).",
         *(f"Wrote {path}." for path in (result.junit, result.waves) if path),
-        f"{result.name}: {verdict} {len(result.cases)} runs with seed {result.seed}.",
+        f"{result.name}: {verdict} {len(result.cases)} {noun} with seed {result.seed}.",
     ]

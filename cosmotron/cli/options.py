@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +13,13 @@ import typer
 from cosmotron.errors import CosmotronError, Position
 
 Spec = Annotated[
-    str, typer.Argument(metavar="SPEC", help="A spec file, or the name of a bundled design.")
+    str, typer.Argument(metavar="SPEC", help="A spec file, a bundled design, or an ONNX model.")
 ]
 SpecOrDirectory = Annotated[
-    str, typer.Argument(metavar="SPEC", help="A spec file, a bundled design, or a folder from gen.")
+    str,
+    typer.Argument(
+        metavar="SPEC", help="A spec file, a bundled design, an ONNX model, or a folder from gen."
+    ),
 ]
 Overrides = Annotated[
     list[str] | None,
@@ -23,6 +27,13 @@ Overrides = Annotated[
 ]
 MachineFile = Annotated[
     str | None, typer.Option("--machine", help="The timing: reference, ddr4, far, or a file.")
+]
+Shapes = Annotated[
+    list[str] | None,
+    typer.Option("--shape", metavar="NAME=1x128", help="Of an ONNX model's input. Repeatable."),
+]
+OtherModel = Annotated[
+    Path | None, typer.Option("--model", help="Another ONNX file, for a folder's hardware.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 TensorArchive = Annotated[
@@ -52,6 +63,11 @@ def _spec_options(
     device: Annotated[
         str | None, typer.Option(help="The FPGA: u250, kv260, ecp5-85f, or a file like theirs.")
     ] = None,
+    shapes: Shapes = None,
+    context: Annotated[
+        int | None, typer.Option(min=1, help="The positions that a decoder's cache has room for.")
+    ] = None,
+    model: OtherModel = None,
 ) -> None:
     """Declares the keys of `SpecOptions` as options."""
 
@@ -63,7 +79,11 @@ def with_spec_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
         changes = {name: given.pop(name) for name in shared.parameters}
-        command(changes=changes | {"overrides": changes["overrides"] or ()}, **given)
+        changes |= {
+            "overrides": changes["overrides"] or (),
+            "shapes": parse_shapes(changes["shapes"]),
+        }
+        command(changes=changes, **given)
 
     parameters = [
         parameter.replace(kind=parameter.KEYWORD_ONLY)
@@ -97,6 +117,16 @@ def parse_sizes(text: str) -> dict[str, int]:
     with suppress(ValueError):
         return {name: int(value) for name, value in texts.items()}
     raise CosmotronError(f"Cannot read '{text}'.", Position("--sizes"), f"Write {form}.")
+
+
+def parse_shapes(texts: Sequence[str] | None) -> dict[str, tuple[int, ...]]:
+    form, shapes = "NAME=LENGTHS, as in input_ids=1x128", {}
+    for name, text in _pairs("--shape", form, texts or ()).items():
+        lengths = re.split(r"\s*[xX,\u00d7]\s*", text.strip(" []()"))
+        if not all(re.fullmatch(r"[0-9]{1,18}", length) for length in lengths):
+            raise CosmotronError(f"Cannot read '{text}'.", Position("--shape"), f"Write {form}.")
+        shapes[name] = tuple(map(int, lengths))
+    return shapes
 
 
 def tensor_files(named: Sequence[str] | None) -> dict[str, Path]:

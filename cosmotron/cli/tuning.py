@@ -40,7 +40,8 @@ def tune(
     check_outputs([target], read)
     check_ending(target, ".yaml", ".yml")
     with output.progress():
-        result = api.tune(spec, workload=workload, machine=machine, confirm=confirm, **changes)
+        given: Any = changes
+        result = api.tune(spec, workload=workload, machine=machine, confirm=confirm, **given)
     with replacing(target) as scratch:
         scratch.write_text(result.winner.mapping_text(), encoding="utf-8")
     data = asdict(result) | {

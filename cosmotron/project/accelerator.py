@@ -49,10 +49,15 @@ def build_accelerator(
     kernel_set: KernelSet,
     back_ends: Collection[str] = ("rtl", "hls", "project"),
     hls_job: HlsJob | None = None,
+    model: Mapping[str, Any] | None = None,
 ) -> AcceleratorDesign:
-    """As `build_design`. It always has RTL, and each kernel's HLS code stands alone."""
+    """As `build_design`. It always has RTL, and each kernel's HLS code stands alone.
+
+    `model` is the report's entry for a model that the folder will hold too.
+    """
     name, networks, device = kernel_set.name, kernel_set.networks, device_of(kernel_set.first)
     report = accelerator_report(kernel_set) | {"device": device.model_dump()}
+    report |= {"model": model} if model else {}
     binding = kernel_set.binding
     hardware = {kernel: hardware_of(n, device) for kernel, n in binding.networks.items()}
     prefix = f"{name}_{digest(*map(module_prefix, networks.values()))[:6]}"

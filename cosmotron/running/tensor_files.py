@@ -34,14 +34,24 @@ _SAFETENSORS_TYPES: dict[str, Any] = {
 
 
 def read_inputs(system: System, archive: Path | None, files: Mapping[str, Path]) -> dict[str, Any]:
-    """Reads the system's inputs. A tensor's own file takes precedence over the archive.
+    return read_named(input_names(system), archive, files)
 
-    The archive's other tensors are listed as None, for the message about a missing tensor.
-    """
+
+def input_names(system: System) -> set[str]:
     needed = set()
     for tensor in system.memory_inputs:
         parts = _mx_names(tensor.name) if tensor.format.is_scaled else ()
         needed |= {tensor.name, *parts}
+    return needed
+
+
+def read_named(
+    needed: Collection[str], archive: Path | None, files: Mapping[str, Path]
+) -> dict[str, Any]:
+    """A tensor's own file takes precedence over the archive.
+
+    The archive's other tensors are listed as None, for the message about a missing tensor.
+    """
     tensors: dict[str, Any] = {}
     if archive:
         replaced = {*files, *(part for name in files for part in _mx_names(name))}

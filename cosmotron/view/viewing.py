@@ -25,7 +25,9 @@ def view_system(system: System, page_file: Path | None, svg_file: Path | None) -
     schematic = Schematic(drawable(network))
     page = build_page(network, schematic, one_round=one_round)
     svg = str(draw(schematic, network, captions=True))
-    return _written(ViewResult(page.html, svg, page.notes, system.warnings), page_file, svg_file)
+    return written_view(
+        ViewResult(page.html, svg, page.notes, system.warnings), page_file, svg_file
+    )
 
 
 def view_accelerator(
@@ -41,10 +43,10 @@ def view_accelerator(
     )
     notes = tuple(f"{name}: {note}" for name, view in views.items() for note in view.notes)
     result = ViewResult(str(html), views[kernel_set.first.name].svg, notes, ())
-    return _written(result, page_file, svg_file)
+    return written_view(result, page_file, svg_file)
 
 
-def _written(result: ViewResult, page_file: Path | None, svg_file: Path | None) -> ViewResult:
+def written_view(result: ViewResult, page_file: Path | None, svg_file: Path | None) -> ViewResult:
     for path, text in ((page_file, result.html), (svg_file, result.svg)):
         if path:
             with replacing(path) as scratch:
