@@ -127,15 +127,23 @@ class Builder:
 
     def _untangle(self, term: Term) -> None:
         """Copies or computes one of a term's parts, so that it comes nearer to fitting a kernel."""
-        if isinstance(term, terms.Reduce) and len(terms.reductions_in(term)) == 1:
-            operand = term.operands[0]
-            order = sorted(range(term.rank), key=lambda axis: axis in term.axes)
-            term.read_instead(self.dense(operand, order))
-        elif reductions := terms.reductions_in(term):
-            self._compute(reductions[0], self._room_for(reductions[0]))
-        else:
+        reductions = terms.reductions_in(term)
+        if not reductions:
             leaf = max(terms.tensors_in(term), key=_factors_beyond_one)
             leaf.stored = self.dense(leaf)
+            return
+        first = reductions[0]
+        operand = first.operands[0]
+        order = sorted(range(first.rank), key=lambda axis: axis in first.axes)
+        in_rows = Layout.dense(operand.shape, order).axes
+        for leaf in terms.tensors_in(operand):
+            if leaf.shape == operand.shape and terms.layout_of(leaf).axes != in_rows:
+                leaf.stored = self.dense(leaf, order)
+                return
+        if first is term:
+            first.read_instead(self.dense(operand, order))
+        else:
+            self._compute(first, self._room_for(first))
 
 
 def _factors_beyond_one(leaf: Term) -> int:

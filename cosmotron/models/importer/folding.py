@@ -5,7 +5,7 @@ needs the other's results.
 """
 
 from collections import deque
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,12 @@ from onnx.reference import ReferenceEvaluator
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.models.importer.graph import MAX_ELEMENTS, Array, Graph, Node, Quantized, TensorType
 from cosmotron.models.importer.reading import first_line
+from cosmotron.models.importer.rewriting import copied, drop_copies_to_outputs, renamed, simpler
 
 _SHAPE_DATA = 1024
 """Shape inference is shown the constants of up to this many elements."""
+_READ_AS = {"QuantizeLinear": 19, "DequantizeLinear": 19, "MaxPool": 22, "AveragePool": 22}
+"""The evaluator has no older quantizers. Older pools count a window that runtimes leave out."""
 _NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "Loop", "Scan", "If", "Sequence")
 
 
@@ -33,11 +36,11 @@ def fold(graph: Graph, nodes: list[Node], lowered: Container[str], place: Positi
     defined, waiting = set(graph.types), deque(nodes)
     same: dict[str, str] = {}
     while waiting:
-        node = _renamed(waiting.popleft(), same)
+        node = renamed(waiting.popleft(), same)
         if missing := [name for name in node.inputs if name not in defined]:
             cause = f"the node '{node.name}' reads '{missing[0]}', which nothing defines"
             raise CosmotronError(cause, place, "The file is damaged. Export it again.")
-        if (source := _copied(graph, node)) and node.outputs[0] not in graph.outputs:
+        if (source := copied(graph, node)) and node.outputs[0] not in graph.outputs:
             same[node.outputs[0]] = source
             continue
         try:
@@ -52,41 +55,17 @@ def fold(graph: Graph, nodes: list[Node], lowered: Container[str], place: Positi
     if missing := [name for name in graph.outputs if name not in defined]:
         cause = f"nothing defines the output '{missing[0]}'"
         raise CosmotronError(cause, place, "The file is damaged. Export it again.")
-    _drop_copies_to_outputs(graph)
+    drop_copies_to_outputs(graph)
     graph.nodes = graph.needed_for(graph.outputs)
-
-
-def _renamed(node: Node, names: Mapping[str, str]) -> Node:
-    for own in (node.proto.input, node.proto.output):
-        own[:] = [names.get(name, name) for name in own]
-    return Node(node.name, node.proto)
-
-
-def _copied(graph: Graph, node: Node) -> str | None:
-    """The input that a node passes on unchanged, at any shape."""
-    weights = (
-        name for name in node.inputs if name in graph.constants and name not in graph.from_shapes
-    )
-    empty = {name for name in weights if not graph.types[name].size}
-    inputs = [name for name in node.inputs if name not in empty]
-    return inputs[0] if node.operator in ("Identity", "Concat") and len(inputs) == 1 else None
-
-
-def _drop_copies_to_outputs(graph: Graph) -> None:
-    """The node before such a copy then gives the output itself, as a cache of keys needs."""
-    made = {name for node in graph.nodes for name in node.outputs} - {*graph.outputs}
-    copies = {source: node for node in graph.nodes if (source := _copied(graph, node)) in made}
-    names = {str(source): node.outputs[0] for source, node in copies.items()}
-    graph.nodes = [_renamed(node, names) for node in graph.nodes if node not in copies.values()]
 
 
 def _visit(graph: Graph, node: Node, lowered: Container[str]) -> list[onnx.NodeProto]:
     """Folds a node or keeps it, or else gives those that take its place."""
+    if replacement := simpler(graph, node):
+        return replacement
     if any(name not in graph.types for name in node.inputs):
         graph.nodes.append(node)
         return []
-    if replacement := _simpler(graph, node):
-        return replacement
     types = _output_types(graph, node)
     if any(type.size > MAX_ELEMENTS for type in types.values()):
         raise ValueError(f"its result has more than {MAX_ELEMENTS:,} elements")
@@ -114,24 +93,14 @@ def _define(graph: Graph, name: str, values: Array, from_shapes: bool) -> None:
         graph.from_shapes.add(name)
 
 
-def _simpler(graph: Graph, node: Node) -> list[onnx.NodeProto]:
-    if node.operator == "CastLike":
-        to = onnx.helper.np_dtype_to_tensor_dtype(graph.types[node.inputs[1]].dtype)
-        return [onnx.helper.make_node("Cast", node.inputs[:1], node.outputs, to=to)]
-    if node.operator == "If" and node.inputs[0] in graph.constants:
-        branch = node.attributes[
-            "then_branch" if graph.constants[node.inputs[0]] else "else_branch"
-        ]
-        results = zip(branch.output, node.proto.output, strict=True)
-        copies = [onnx.helper.make_node("Identity", [own.name], [name]) for own, name in results]
-        return [*branch.node, *copies]
-    return []
+def _opset(graph: Graph, node: Node) -> int:
+    return max(graph.opsets[""], _READ_AS.get(node.operator, 0))
 
 
 def _schema(graph: Graph, node: Node) -> onnx.defs.OpSchema | None:
     if node.proto.domain or not onnx.defs.has(node.operator, graph.opsets[""]):
         return None
-    return onnx.defs.get_schema(node.operator, graph.opsets[""])
+    return onnx.defs.get_schema(node.operator, _opset(graph, node))
 
 
 def _output_types(graph: Graph, node: Node) -> dict[str, TensorType]:
@@ -171,10 +140,8 @@ def _evaluate(graph: Graph, node: Node, reads_shape: bool) -> None:
     alone = onnx.helper.make_graph(
         [node.proto], "node", [*map(declare, given)], [*map(declare, node.outputs)]
     )
-    # The evaluator has only the later versions of these, which include the earlier.
-    opset = max(graph.opsets[""], 21 * (node.operator in ("QuantizeLinear", "DequantizeLinear")))
     with np.errstate(all="ignore"):
-        results = ReferenceEvaluator(alone, opsets={"": opset}).run(None, given)
+        results = ReferenceEvaluator(alone, opsets={"": _opset(graph, node)}).run(None, given)
     from_shapes = reads_shape or not graph.from_shapes.isdisjoint(node.inputs)
     for name, result in zip(node.outputs, results, strict=True):
         dtype = graph.types[name].dtype if name in graph.types else None

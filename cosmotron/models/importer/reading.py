@@ -15,6 +15,7 @@ from cosmotron.ir.system import MAX_SIZE
 from cosmotron.models.importer.graph import Graph, Node, Shape, TensorType
 
 OLDEST_OPSET = 11
+_NO_NUMBERS = (ir.DataType.STRING, ir.DataType.UNDEFINED)
 _SHAPE = Position("--shape", 0)
 
 
@@ -41,7 +42,7 @@ def read_graph(path: Path, shapes: Mapping[str, Sequence[int]]) -> tuple[Graph, 
             graph.types[name] = TensorType(array.shape, array.dtype)
         nodes = [Node(str(node.name), ir.serde.serialize_node(node)) for node in model.graph]
         for value in inputs:
-            if not isinstance(value.type, ir.TensorType) or value.dtype == ir.DataType.STRING:
+            if not isinstance(value.type, ir.TensorType) or value.dtype in _NO_NUMBERS:
                 cause = f"the input '{value.name}' is not a tensor of numbers"
                 raise CosmotronError(cause, place, "Export the part of the model that takes those.")
         dtypes = {str(v.name): np.dtype(v.dtype.numpy()) for v in inputs if v.dtype}

@@ -116,7 +116,8 @@ class Stored(Term):
         """Its values may lie beyond the range of the activations' format."""
 
     def seen_as(self, layout: Layout | None) -> Stored:
-        assert layout is not None
+        if layout is None:
+            raise ValueError("no strides reach these elements")
         return Stored(self.buffer, self.format, layout, self.dtype, self.is_weight, self.is_large)
 
 

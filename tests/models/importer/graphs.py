@@ -3,9 +3,9 @@
 import numpy as np
 import onnx
 
+from benchmarks.imported import executed, on_onnx_runtime
 from cosmotron.formats.format import FP32
 from cosmotron.models.importer import import_model
-from tests.models.importer.programs import executed, on_onnx_runtime, relative_error
 
 
 def saved(folder, body, inputs, weights=None, outputs="float[] y", opset=17):
@@ -44,3 +44,8 @@ def checked(path, inputs, format=FP32, error=1e-5):
 def stems(program):
     """Each step's kernel, without its hash."""
     return [step.kernel.rpartition("_")[0] for step in program.steps]
+
+
+def relative_error(actual, expected):
+    expected = expected.astype(np.float64)
+    return np.linalg.norm(actual - expected) / max(np.linalg.norm(expected), 1e-30)

@@ -8,6 +8,7 @@ from tests.models.importer.graphs import checked, normal, saved
 WEIGHTS = {
     **{"w": (4, 3, 3, 2), "v": (4,), "m": (6, 3), "three": 3.0, "half": 0.5, "yes": True},
     **{"pads": [0, 0, 2, -1, 0, 0, 1, 3], "picks": [[3, -4], [0, 0]], "times": [1, 2, 1, 3]},
+    **{"pairs": [[0, -1], [0, 0]], "first": [[0, 2], [0, 1]], "flat": [-1]},
     "factors": np.array([1, 1, 2, 1.5], np.float32),
 }
 CASES = {
@@ -16,6 +17,16 @@ CASES = {
     "logic": (17, "a = Greater(x, half) b = Less(x, three) c = Xor(a, b) y = Where(c, x, half)"),
     "reflection": (17, 'y = Pad<mode="reflect">(x, pads)'),
     "picking": (17, "a = Gather<axis=1>(x, picks) y = Flatten<axis=2>(a)"),
+    "picking by data": (
+        17,
+        "a = ArgMin<axis=1>(x) b = GatherElements<axis=1>(x, a) y = GatherND(b, pairs)",
+    ),
+    "assigning": (17, "a = GatherND(x, pairs) b = Neg(a) y = ScatterND(x, first, b)"),
+    "filling": (
+        17,
+        """c = Less(x, half) n = NonZero(c) t = Transpose(n) s = Shape<end=1>(t)
+           e = Expand(three, s) r = Reshape(e, flat) y = ScatterND(x, t, r)""",
+    ),
     "repeating": (17, "a = Tile(x, times) y = DepthToSpace<blocksize=2>(a)"),
     "positions": (17, "a = ArgMax<axis=2>(x) y = Cast<to=1>(a)"),
     "old softmax": (11, "y = LogSoftmax<axis=2>(x)"),
@@ -23,6 +34,10 @@ CASES = {
     "a definition": (21, "y = GroupNormalization<num_groups=2>(x, v, v)"),
     "same padding": (17, 'y = AveragePool<kernel_shape=[2,3], auto_pad="SAME_LOWER">(x)'),
     "a ragged window": (17, "y = AveragePool<kernel_shape=[2,99], strides=[2,99], ceil_mode=1>(x)"),
+    "a window too many": (
+        17,
+        "y = MaxPool<kernel_shape=[2,2], strides=[2,2], pads=[1,1,1,1], ceil_mode=1>(x)",
+    ),
     "transposed": (17, "y = ConvTranspose<strides=[2,3], pads=[1,2,0,0]>(x, w)"),
     "resizing": (17, 'a = Resize(x, , factors) y = Resize<mode="linear">(a, , factors)'),
     "einsum": (17, 'y = Einsum<equation="...cij,jk->k...c">(x, m)'),

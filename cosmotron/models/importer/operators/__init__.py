@@ -3,6 +3,7 @@
 from cosmotron.models.importer.operators import (
     convolutions,
     elementwise,
+    indexing,
     movement,
     pooling,
     products,
@@ -17,6 +18,7 @@ OPERATORS: dict[str, Lowering] = {
     for module in (
         convolutions,
         elementwise,
+        indexing,
         movement,
         pooling,
         products,

@@ -12,7 +12,6 @@ from cosmotron.models.importer.graph import Array
 from cosmotron.models.importer.kernels.gather import gather_run
 from cosmotron.models.importer.layouts import Factor, Layout, joined
 from cosmotron.models.importer.operators.call import Call, Lowering
-from cosmotron.models.importer.operators.elementwise import compare, where
 from cosmotron.models.importer.ranges import format_of, result_format
 from cosmotron.models.importer.terms import Apply, Constant, Stored, Term
 
@@ -60,7 +59,7 @@ def taken(builder: Builder, x: Term, axis: int, places: Array) -> Term:
     times = len(places) // x.shape[axis]
     if np.array_equal(places, np.arange(x.shape[axis]).repeat(times)):
         return repeated(builder, x, axis, times)
-    return _gathered(builder, x, axis, Constant(places, is_weight=False))
+    return gathered(builder, x, axis, Constant(places, is_weight=False))
 
 
 def repeated(builder: Builder, x: Term, axis: int, times: int) -> Term:
@@ -71,7 +70,7 @@ def repeated(builder: Builder, x: Term, axis: int, times: int) -> Term:
     return views.reshaped(builder, copies, (*before[:-1], before[-1] * times, *after))
 
 
-def _gathered(builder: Builder, x: Term, axis: int, places: Term) -> Term:
+def gathered(builder: Builder, x: Term, axis: int, places: Term) -> Term:
     """The other axes keep their order in memory, and make one row."""
     order = sorted(terms.natural_order(x), key=lambda other: other != axis)
     x = views.transposed(builder, x, order)
@@ -87,17 +86,6 @@ def _gathered(builder: Builder, x: Term, axis: int, places: Term) -> Term:
 
 def is_matrix(layout: Layout) -> bool:
     return layout.stride(-2) is not None and layout.is_contiguous(-1)
-
-
-def _gather(call: Call) -> Term:
-    (x, places), axis = call.inputs, call.axis(0)
-    length = x.shape[axis]
-    if isinstance(places, Constant):
-        known = np.arange(length)[places.values.reshape(-1)]
-        return call.reshaped(taken(call.builder, x, axis, known), call.result.shape)
-    if not terms.is_weight(x):  # A negative token is a mistake, which the hardware reports.
-        places = where(compare("lt", places, 0), places + Constant(length), places)
-    return call.reshaped(_gathered(call.builder, x, axis, places), call.result.shape)
 
 
 def _slice(call: Call) -> Term:
@@ -120,21 +108,22 @@ def _split(call: Call) -> list[Term]:
     ]
 
 
-def _concat(call: Call) -> Term:
-    builder, pieces = call.builder, [piece for piece in call.inputs if piece.size]
-    if len(pieces) == 1:
-        return pieces[0]
-    if (seen := _as_one_view(call, pieces)) is not None:
+def concatenated(builder: Builder, pieces: list[Term], axis: int) -> Term:
+    first, *others = pieces = [piece for piece in pieces if piece.size]
+    if not others:
+        return first
+    if (seen := _as_one_view(builder, pieces, axis)) is not None:
         return seen
+    shape = list(first.shape)
+    shape[axis] = sum(piece.shape[axis] for piece in pieces)
+    layout = Layout.dense(shape, terms.natural_order(max(pieces, key=lambda piece: piece.size)))
     formats = (result_format(piece, builder.floats) for piece in pieces)
-    order = terms.natural_order(max(pieces, key=lambda piece: piece.size))
-    layout, axis = Layout.dense(call.result.shape, order), call.axis(0)
-    whole = builder.memory.allocate(layout, call.result.dtype, max(formats, key=lambda f: f.bits))
+    whole = builder.memory.allocate(layout, first.dtype, max(formats, key=lambda f: f.bits))
     write_pieces(builder, pieces, whole, axis, 0)
     return whole
 
 
-def _as_one_view(call: Call, pieces: list[Term]) -> Term | None:
+def _as_one_view(builder: Builder, pieces: list[Term], axis: int) -> Term | None:
     """Evenly spaced parts of one tensor, perhaps negated, as in a rotary embedding's half turn.
 
     Their stride may be negative, which only a vector kernel can follow. So the result is no leaf.
@@ -147,15 +136,14 @@ def _as_one_view(call: Call, pieces: list[Term]) -> Term | None:
     steps = {later.layout.offset - x.layout.offset for x, later in pairwise(stored)}
     if len(steps) > 1:
         return None
-    first, axis = stored[0], call.axis(0)
-    axes = list(first.layout.axes)
+    first, axes = stored[0], list(stored[0].layout.axes)
     axes[axis] = joined([Factor(len(pieces), steps.pop()), *axes[axis]])
     seen = first.seen_as(Layout(tuple(axes), first.layout.offset))
     if not any(is_negated):
         return Apply("copy", seen)
     signs = Constant((1 - 2 * np.array(is_negated)).astype(first.dtype))
-    each = repeated(call.builder, signs, 0, first.shape[axis])
-    result = seen * call.along(each, axis)
+    each = repeated(builder, signs, 0, first.shape[axis])
+    result = seen * views.reshaped(builder, each, (each.size, *[1] * (first.rank - axis - 1)))
     result.nodes += (node for piece in pieces for node in piece.nodes)
     return result
 
@@ -208,11 +196,10 @@ def _pad(call: Call) -> Term:
 
 
 OPERATORS: dict[str, Lowering] = {
-    "Concat": _concat,
+    "Concat": lambda call: concatenated(call.builder, call.inputs, call.axis(0)),
     "DepthToSpace": _depth_to_space,
     "Expand": lambda call: views.broadcast(call.builder, call.x, call.result.shape),
     "Flatten": _reshape,
-    "Gather": _gather,
     "Pad": _pad,
     "Reshape": _reshape,
     "Slice": _slice,
