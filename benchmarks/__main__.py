@@ -11,6 +11,7 @@ TOPICS = (
     *("any_kernel", "attention", "board", "cluster", "explore", "footprint", "fpga"),
     *("functions", "gemm", "hls", "int8", "memory", "mxfp8", "operators", "polybench"),
     *("quantized", "ragged", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
+    "onnx_cases",
     "units",
     "windows",
 )
