@@ -68,5 +68,4 @@ def test_weights_alone_may_be_quantized(tmp_path, axis, shape):
     weights = {"q": (integers(np.int8, 64, 6) >> 4).astype(ml_dtypes.int4), "s": scales(*shape)}
     path = saved(tmp_path, body, "float[3,64] x", weights, opset=21)
     program = checked(path, {"x": normal(3, 64)})
-    assert program.buffers[program.steps[0].tensors["B"].buffer].format.name == "int4"
-    assert multiplied(program) == {("fp32", "fp32")}
+    assert multiplied(program) == {("fp32", "int4")}

@@ -109,8 +109,6 @@ class ContractionForm(Form):
         a, b = tile("A"), tile("B").T if self.is_transposed else tile("B")
         a = a - tile("A_zero") if "A_zero" in declared else a
         b = b - tile("B_zero") if "B_zero" in declared else b
-        # Beside floats, integers widen first, so that all products can share their multipliers.
-        b = k.narrow(b) if declared["B"].format.is_integer and not self.format.is_integer else b
         return (a @ b) * tile("B_scale") if "B_scale" in declared else a @ b
 
     def _total(self, symbols: Symbols) -> Any:
