@@ -1,34 +1,24 @@
 """Runs the steps of an imported program on the bit-accurate model, with no accelerator built."""
 
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from cosmotron import evaluate
+from cosmotron.errors import Position
 from cosmotron.evaluate.rounds import rounds_of, run_rounds
 from cosmotron.formats.packing import round_to
 from cosmotron.ir.system import System
 from cosmotron.lang.load import load_system, resized
 from cosmotron.lang.python.spec import PythonSpec
 from cosmotron.models.program import Program, View
+from cosmotron.models.source import run_onnx
 
 Arrays = dict[str, np.ndarray]
 
 _TILES = {"i": 32, "j": 16, "k": 32}
 _MAPPED: dict[str, System] = {}
-
-
-def on_onnx_runtime(model: str | bytes, inputs: Mapping[str, np.ndarray]) -> Arrays:
-    """Its nodes run as they are written."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = onnxruntime.InferenceSession(model, options)
-    results = session.run(None, {own.name: inputs[own.name] for own in session.get_inputs()})
-    return dict(zip((output.name for output in session.get_outputs()), results, strict=True))
 
 
 def on_one_pe(kernel: PythonSpec) -> System:
@@ -62,7 +52,7 @@ def executed(program: Program, inputs: Arrays, memory: Arrays | None = None) -> 
             buffers[name] = np.full(buffer.length, np.nan)
     given = [(value, inputs[name]) for name, value in program.inputs.items() if name in inputs]
     if host := program.host:
-        results = on_onnx_runtime(host.model, inputs)
+        results = run_onnx(host.model, inputs, Position(program.name))
         given += [(value, results[name]) for name, value in host.values.items()]
     for value, array in given:
         if view := value.view:

@@ -8,7 +8,7 @@ import cosmotron
 from cosmotron import CosmotronError
 from cosmotron.cli import main
 from tests.models import networks
-from tests.models.importer.programs import on_onnx_runtime, relative_error
+from tests.models.importer.graphs import on_onnx_runtime, relative_error
 
 
 def assert_close(result, path, inputs):

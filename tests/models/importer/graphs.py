@@ -1,11 +1,15 @@
 """Small ONNX models from text, and their comparison with ONNX Runtime."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 
-from benchmarks.imported import executed, on_onnx_runtime
+from benchmarks.imported import executed
+from cosmotron.errors import Position
 from cosmotron.formats.format import FP32
 from cosmotron.models.importer import import_model
+from cosmotron.models.source import run_onnx
 
 
 def saved(folder, body, inputs, weights=None, outputs="float[] y", opset=17):
@@ -44,6 +48,10 @@ def checked(path, inputs, format=FP32, error=1e-5):
 def stems(program):
     """Each step's kernel, without its hash."""
     return [step.kernel.rpartition("_")[0] for step in program.steps]
+
+
+def on_onnx_runtime(path, inputs):
+    return run_onnx(Path(path).read_bytes(), inputs, Position(str(path)), Path(path).parent)
 
 
 def relative_error(actual, expected):

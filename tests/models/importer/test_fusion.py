@@ -3,10 +3,17 @@
 import numpy as np
 import pytest
 
-from benchmarks.imported import executed, on_onnx_runtime
+from benchmarks.imported import executed
 from cosmotron.formats.format import FP16
 from cosmotron.models.importer import import_model
-from tests.models.importer.graphs import checked, normal, relative_error, saved, stems
+from tests.models.importer.graphs import (
+    checked,
+    normal,
+    on_onnx_runtime,
+    relative_error,
+    saved,
+    stems,
+)
 
 ENCODER = """
     qb = MatMul(x, wq)  qs = Reshape(qb, heads)  q = Transpose<perm=[0,2,1,3]>(qs)

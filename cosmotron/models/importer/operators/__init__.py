@@ -14,17 +14,7 @@ from cosmotron.models.importer.operators import (
 from cosmotron.models.importer.operators.call import Lowering
 
 OPERATORS: dict[str, Lowering] = {
-    name: lowering
-    for module in (
-        convolutions,
-        elementwise,
-        indexing,
-        movement,
-        pooling,
-        products,
-        quantizing,
-        reductions,
-        resizing,
-    )
-    for name, lowering in module.OPERATORS.items()
+    **(products.OPERATORS | convolutions.OPERATORS | pooling.OPERATORS | quantizing.OPERATORS),
+    **(elementwise.OPERATORS | reductions.OPERATORS),
+    **(movement.OPERATORS | indexing.OPERATORS | resizing.OPERATORS),
 }
