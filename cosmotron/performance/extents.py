@@ -36,7 +36,7 @@ def source_counts(network: Network, process: Process, steps: Steps) -> list[np.n
     sizes = network.system.tensors[operation.tensor].shape if isinstance(operation, Load) else ()
     shape = tuple(steps.values[size] for size in sizes)
     counts = meaning.produced_counts(operation, process.output.tile, steps.values, shape)
-    return [np.broadcast_to(count, max(len(steps), 1))[: len(steps)] for count in counts]
+    return [np.broadcast_to(count, len(steps)) for count in counts]
 
 
 def result_extent(process: Process, operands: Sequence[Extent]) -> Extent:

@@ -33,7 +33,7 @@ _DRAIN_LANES, _MULTIPLIERS_A_DRAIN_LANE = 4, 256
 HOP_CYCLES = 2
 """What a channel and its ports add to a tile's way."""
 
-_MOST_HASTE = 4
+MOST_HASTE = 4
 """Operators keep up with points that take as little as this fraction of the longest."""
 
 
@@ -45,7 +45,7 @@ They let a product finish a ragged tile early."""
 def _pace(cycles: dict[Operator, int]) -> int:
     """The cycles of a point for the products of one pool, where its load is lightest."""
     loads = list(usual_loads(cycles))
-    return max(min(loads), max(loads) // _MOST_HASTE)
+    return max(min(loads), max(loads) // MOST_HASTE)
 
 
 def _local_edges(nodes: list[Operator]) -> list[tuple[Operator, Operator]]:

@@ -23,7 +23,7 @@ from cosmotron.performance.paths import Paths
 from cosmotron.plan.devices import Device, device_of
 from cosmotron.plan.machine import Machine
 from cosmotron.schedule import build_network
-from cosmotron.tuning.regions import Region, regions
+from cosmotron.tuning.regions import Region, regions, visited_share
 
 _MOST_SPACES = 10
 LARGEST_TILE = 128
@@ -69,6 +69,11 @@ class Probe:
     @cached_property
     def regions(self) -> dict[str, Region]:
         return regions(self.network)
+
+    @cached_property
+    def visited(self) -> dict[str, float]:
+        inside = (nest for nest in self.network.nests if len(nest.site) == len(self.network.array))
+        return {nest.name: visited_share(self.network, nest) for nest in inside}
 
     def paths(self, machine: Machine) -> Paths:
         if repr(machine) not in self._paths:

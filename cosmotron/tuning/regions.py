@@ -6,6 +6,7 @@ value of the two, and an epilogue at `k == last` not along `k` at all.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -13,11 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from cosmotron.ir.network import Network
+from cosmotron.ir.network import Nest, Network
+from cosmotron.ir.system import tile_count
 from cosmotron.ir.universe import Universe
+from cosmotron.performance.steps import Steps, sample
 from cosmotron.poly.sets import Set, isl
 
-_SAMPLES = 4096
+_SAMPLES, _TRIPS = 4096, 4
 _WHOLE = 0.95
 """A denser set lacks only a face of its box, as `k > 0` does."""
 
@@ -30,6 +33,9 @@ class Region:
     """Its share of the box of the `spans`."""
     slanted: frozenset[str] = frozenset()
     """The indices that bound each other."""
+
+    def covers(self, other: Region) -> bool:
+        return self == other or (self.density == 1 and set(self.spans) >= set(other.spans))
 
     def share(self, trips: Mapping[str, Any]) -> Any:
         """The `density` where a loop over each index has these trips: a slant cuts half of one."""
@@ -89,3 +95,14 @@ def _spans(points: Set, universe: Universe) -> tuple[tuple[str, ...], ...]:
             # Of three or more, the last follows from the others.
             spans += [(*tied[0], *tied[1])] if len(tied) == 2 else tied[:-1]
     return tuple(sorted(tuple(sorted(span)) for span in spans))
+
+
+def visited_share(network: Network, nest: Nest) -> float:
+    """The share of its loops' box that a nest's sequencer steps through."""
+    system, values = network.system, network.system.symbol_values()
+    steps = sample(nest, Steps.single(values | dict.fromkeys(network.coordinates, 0)), _TRIPS)
+    pes = dict(zip(system.mapping.space, network.array, strict=True))
+    looped = (loop.index for loop in nest.loops if loop.role == "outer")
+    box = math.prod(-(-values[tile_count(system.indices[i])] // pes.get(i, 1)) for i in looped)
+    share = steps.weights.sum() / box
+    return 1 if share > _WHOLE else share

@@ -14,7 +14,7 @@ from cosmotron.ops import cost
 from cosmotron.ops.operation import Elementwise, Forward, Load, Reduce, Store
 from cosmotron.performance import area
 from cosmotron.performance.arithmetic_area import Logic, dots, lane, reducer
-from cosmotron.tuning.rough_model import RoughModel, largest, powers_of_two, tile_of
+from cosmotron.tuning.rough_model import RoughModel, largest, tile_of
 
 _ENGINE, _PANEL = Logic(1450, 1800), Logic(500, 1100)
 _ENGINE_BIT, _SWITCH_BIT = Logic(3, 5), Logic(0.5, 1)
@@ -85,7 +85,7 @@ class _Inventory:
         self.model, self.network, self.mapping = model, model.network, model.system.mapping
         self.pes = [model.array[index] for index in self.mapping.space]
         self.elements = {p.name: math.prod(model.shape(p)) for p in self.network.processes}
-        self.lanes = {p.name: self._lanes(p) for p in self.network.processes}
+        self.lanes = model.lanes
 
     def parts(self) -> _Parts:
         model = self.model
@@ -98,28 +98,6 @@ class _Inventory:
         for products, group, lanes, built in model.dots:
             own = self._products(products, group, lanes)
             yield from ((part, model.pes * built * count) for part, count in own)
-
-    def _lanes(self, process: Process) -> Any:
-        """As `schedule.rate_match` sets them."""
-        model, (rows, cols) = self.model, self.model.shape(process)
-        if process in model.products:
-            return largest(d.built * d.lanes for d in model.dots if process in d.products)
-        if isinstance(process.operation, Load | Store):
-            wanted: Any = self.mapping.bus / tile_of(process).format.stored_bits
-        elif not model.products:
-            wanted = model.width
-        else:
-            rate = self.mapping.operand_rate if self._is_operand(process) else 1
-            wanted = cols / np.maximum(model.step // rate // rows, 1)
-        return powers_of_two(np.minimum(wanted, cols))
-
-    def _is_operand(self, process: Process) -> bool:
-        """Whether it only passes on what was loaded."""
-        senders = (c.sender for c in self.network.incoming(process, 0) if c.sender is not process)
-        return isinstance(process.operation, Forward) and all(
-            isinstance(sender.operation, Load) or len(sender.site) < len(process.site)
-            for sender in senders
-        )
 
     def _process(self, process: Process) -> _Parts:
         lanes, format = self.lanes[process.name], tile_of(process).format

@@ -14,7 +14,7 @@ from cosmotron.ir.system import affines
 from cosmotron.lang.units import GROUPS
 from cosmotron.ops.cost import factors_of
 from cosmotron.ops.latency import elementwise_latency
-from cosmotron.ops.operation import Compute, Load, Store, TileType
+from cosmotron.ops.operation import Compute, Forward, Load, Store, TileType
 from cosmotron.ops.pairing import splits_to_pair
 from cosmotron.performance.estimation import in_passes
 from cosmotron.plan.commands import PIPELINED_INTERVAL
@@ -23,7 +23,7 @@ from cosmotron.plan.geometry import BLOCK_RAM_DEPTH, CYCLES_ON_THE_WAY, FAR_MEMO
 from cosmotron.plan.machine import Machine
 from cosmotron.plan.panels import MOST_PANEL_ROWS
 from cosmotron.poly.affine import Affine
-from cosmotron.schedule.rate_match import CHEAP_HEADROOM
+from cosmotron.schedule.rate_match import CHEAP_HEADROOM, MOST_HASTE
 from cosmotron.tuning.probe import Probe
 from cosmotron.tuning.rough_solves import RoughSolve, with_solves
 from cosmotron.tuning.rough_windows import merged_row_cycles, strip_reads
@@ -37,7 +37,6 @@ WIDTH = ("width", "")
 PORTS, SHARE, GROUP = ("ports", ""), ("share", ""), ("group", "")
 
 _USUAL_RUN_LINES = 4
-_A_WHOLE_ROW = 1 << 20
 _STALL_A_TILE = 0.04
 """Cycles. Units that hand on a tile every few cycles hold each other up."""
 
@@ -115,7 +114,7 @@ class RoughModel:
         ]
         self.solves = [RoughSolve(p, self.regions[p.name], *self.shape(p)) for p in probe.solves]
         if self.products:
-            self.step = largest(each.built * self._load(each) for each in self.dots)
+            self.step = largest(each.built * self._pace(each) for each in self.dots)
             each = sum(each.built * each.group * each.lanes for each in self.dots)
             self.multipliers = self.pes * each + sum(s.multipliers(self.array) for s in self.solves)
         else:
@@ -123,6 +122,7 @@ class RoughModel:
             self.multipliers = self.pes * self.width
         # A vector operator takes at most a row in a cycle.
         self.step = largest([self.step, *(self.shape(p)[0] for p in inside)])
+        self.lanes = {p.name: self._lanes(p) for p in self.network.processes}
         self.engines = self._engines()
         paths = probe.paths(machine)
         self.recurrence = paths.slowest()
@@ -157,18 +157,44 @@ class RoughModel:
         lanes = np.minimum(self.width / group, powers_of_two(largest(cols)))
         return _Dots(products, group, lanes, built)
 
+    def _lanes(self, process: Process) -> Any:
+        """As `schedule.rate_match` sets them."""
+        rows, cols = self.shape(process)
+        if process in self.products:
+            return largest(d.built * d.lanes for d in self.dots if process in d.products)
+        if isinstance(process.operation, Load | Store):
+            wanted: Any = self.system.mapping.bus / tile_of(process).format.stored_bits
+        elif not self.products:
+            wanted = self.width
+        else:
+            rate = self.system.mapping.operand_rate if self._is_operand(process) else 1
+            wanted = cols / np.maximum(self.step // rate // rows, 1)
+        return powers_of_two(np.minimum(wanted, cols))
+
+    def _is_operand(self, process: Process) -> bool:
+        """Whether it only passes on what was loaded."""
+        senders = (c.sender for c in self.network.incoming(process, 0) if c.sender is not process)
+        return isinstance(process.operation, Forward) and all(
+            isinstance(sender.operation, Load) or len(sender.site) < len(process.site)
+            for sender in senders
+        )
+
     def _turn(self, product: Process, dots: _Dots) -> Any:
         """The cycles of one tile."""
         beats, chunks = self.beats(product, dots.lanes), np.ceil(self.terms(product) / dots.group)
         return beats + (chunks - 1) * np.maximum(beats, elementwise_latency("add") + 2)
 
-    def _load(self, dots: _Dots) -> Any:
-        """The cycles that products take at a usual point. Those on a mere face do not count."""
+    def _pace(self, dots: _Dots) -> Any:
+        """The cycles that products take at the points where their load is lightest."""
         regions = {product: self.regions[product.name] for product in dots.products}
+        turns = {product: self._turn(product, dots) for product in dots.products}
         rank = max(len(region.spans) for region in regions.values())
-        usual = {p: r.density + 1e-9 for p, r in regions.items() if len(r.spans) == rank}
-        total = sum(density * self._turn(product, dots) for product, density in usual.items())
-        return total / max(usual.values()) / len({product.nest.name for product in usual})
+        loads = [
+            sum(turns[p] for p in turns if p.nest is one.nest and regions[p].covers(region))
+            for one, region in regions.items()
+            if len(region.spans) == rank
+        ]
+        return np.maximum(reduce(np.minimum, loads), largest(loads) // MOST_HASTE)
 
     def cycles(self, sizes: Mapping[str, int]) -> Any:
         """The time for a problem of these sizes."""
@@ -214,26 +240,20 @@ class RoughModel:
         counts = {region: region.points(tiles, self.array) for region in regions}
         points = {p.name: counts[self.regions[p.name]] for p in members}
         each = {index: np.ceil(count / self.array[index]) for index, count in tiles.items()}
-        loads = [
-            dots.built
-            * sum(points.get(p.name, 0) * self._turn(p, dots) for p in dots.products)
-            * self._valid_share(sizes, each, dots)
-            for dots in self.dots
-        ]
-        # A vector operator takes at most a row in a cycle.
-        lanes = _A_WHOLE_ROW if self.products else self.width
-        working = largest([*loads, *(points[p.name] * self.beats(p, lanes) for p in members)])
-        if self.solves and self.products:
-            # What merges a variable's cases takes a whole step also where no product runs.
-            working = np.maximum(working, largest(counts.values()) * self.step)
+        valid = [dots.built * self._valid_share(sizes, each, dots) for dots in self.dots]
+        loads = (
+            share * sum(points.get(p.name, 0) * self._turn(p, dots) for p in dots.products)
+            for dots, share in zip(self.dots, valid, strict=True)
+        )
+        others = largest(points[p.name] * self.beats(p, self.lanes[p.name]) for p in members)
+        working = largest([*loads, others * reduce(np.maximum, valid or [1])])
 
-        # Loops start at 0, so a sequencer also steps through the points where nothing runs.
+        # Loops start at 0, so a sequencer also steps through points where nothing runs.
         widest = max(regions, key=lambda region: (len(region.spans), region.density))
         looped = [loop.index for loop in nest.loops if loop.role == "outer"]
-        steps = _product(each[index] for index in looped)
-        if len(widest.spans) < len(looped):
-            interval = np.where(self.step < 2 * PIPELINED_INTERVAL, 1, PIPELINED_INTERVAL)
-            working = working + np.maximum(steps - counts[widest], 0) * interval
+        steps = _product(each[index] for index in looped) * self.probe.visited[nest.name]
+        interval = np.where(self.step < 2 * PIPELINED_INTERVAL, 1, PIPELINED_INTERVAL)
+        working = working + np.maximum(steps - counts[widest], 0) * interval
         interleaved = _product(each[i] / np.ceil(each[i] / self.block[i]) for i in looped)
         waiting = counts[widest] / interleaved * self._block_step_latency(each)
         return np.maximum(working, waiting)
