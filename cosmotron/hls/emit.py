@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from cosmotron import templating
 from cosmotron.hls.functions import Function, Region
@@ -10,17 +10,19 @@ from cosmotron.hls.headers import library_headers
 from cosmotron.hls.interface import Interface
 from cosmotron.hls.links import add_buffer
 from cosmotron.hls.operators import add_operator
+from cosmotron.hls.pools import add_pool
 from cosmotron.hls.rounds import RoundLoop
 from cosmotron.hls.spelling import Spelling, quoted
 from cosmotron.hls.transfers import Transfer
 from cosmotron.hls.wiring import Copy, copy_classes, stream_depth
 from cosmotron.ir.network import Network
-from cosmotron.ops import cost
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.stream import Stream, power_of_two
+from cosmotron.plan.addressing import paging_of, round_arrays, table_name
 from cosmotron.plan.devices import device_of, usual_device
+from cosmotron.plan.geometry import PAGE_BYTES
 from cosmotron.plan.machine import REFERENCE
-from cosmotron.plan.registers import Status, register_map, round_arguments
+from cosmotron.plan.registers import Status, arrays_of, register_map, round_arguments
 from cosmotron.resources import TEMPLATES
 
 SPARE_STACK_BYTES = 1 << 18
@@ -37,12 +39,6 @@ def emit_hls(network: Network, job: Mapping[str, bytes] | None = None) -> dict[s
     return files | library_headers()
 
 
-def hls_multipliers(network: Network) -> int:
-    """Products that take turns on the RTL's multipliers each have their own here."""
-    units = ((cost.multipliers(p.operation, p.output), p) for p in network.processes)
-    return sum(count * len(network.places(process)) for count, process in units)
-
-
 def _context(network: Network, job: Mapping[str, bytes]) -> dict[str, object]:
     spelling = Spelling(network)
     interface = Interface(network.system, round_arguments(network), spelling)
@@ -51,6 +47,7 @@ def _context(network: Network, job: Mapping[str, bytes]) -> dict[str, object]:
     system, device = network.system, device_of(network.system)
     amd = device if device.family == "xilinx" else usual_device("xilinx")
     loop = RoundLoop(system, register_map(network), interface, spelling) if system.rounds else None
+    outside = loop.interface if loop else interface
     bus_bytes = system.mapping.bus // 8
     return {
         "title": quoted(network.system.name),
@@ -68,7 +65,9 @@ def _context(network: Network, job: Mapping[str, bytes]) -> dict[str, object]:
         "job_words": max(len(job.get("memory.bin", b"")) // bus_bytes, 1),
         "network": interface,
         "rounds": loop,
-        "outside": loop.interface if loop else interface,
+        "outside": outside,
+        "element_pointers": outside.element_pointers(_arrays_in_use(network)),
+        "page_bytes": PAGE_BYTES,
         "round_sizes": system.round_sizes,
         "stream_types": sorted(spelling.stream_types.items()),
         "nests": [region.nest_type(nest) for nest in network.nests],
@@ -78,6 +77,23 @@ def _context(network: Network, job: Mapping[str, bytes]) -> dict[str, object]:
         "started": [call for call in calls if call.coordinates],
         "stack_bytes": max(map(_stack_bytes, region.functions)),
     }
+
+
+def _arrays_in_use(network: Network) -> Iterator[str]:
+    """The tables of the rounds, then the arrays of each load and each store.
+
+    Programs call the top function with a pointer to each, so this order must stay.
+    """
+    system = network.system
+    located = round_arrays(system) if system.rounds else {}
+    yield from system.rounds.tables if system.rounds else ()
+    for process in sorted(network.processes, key=lambda p: isinstance(p.operation, Store)):
+        if isinstance(process.operation, Load | Store):
+            tensor = process.operation.tensor
+            arrays = [*arrays_of(system.tensors[tensor])]
+            arrays += [table_name(tensor)] * bool(paging_of(system, tensor))
+            in_memory = [located[array].array if array in located else array for array in arrays]
+            yield from in_memory * len(network.places(process))
 
 
 def _region(network: Network, spelling: Spelling, interface: Interface) -> Region:
@@ -94,6 +110,8 @@ def _region(network: Network, spelling: Spelling, interface: Interface) -> Regio
     for channel in network.channels:
         if channel.buffer and network.places(channel):
             add_buffer(region, channel)
+    for pool in network.shared_pools:
+        add_pool(region, pool, classes)
     for copies in classes:
         if not isinstance(copies[0].process.operation, Load | Store):
             add_operator(region, copies)
@@ -109,8 +127,8 @@ def _stack_bytes(function: Function) -> int:
         # Three words an element cover its tags, and rounding up covers the padding of banks.
         return 12 * power_of_two(stream.tile.rows) * power_of_two(stream.tile.cols)
 
-    process = function.process
-    working = sum(tile_bytes(stream) for stream in (*process.inputs, process.output) if stream)
+    streams = (stream for p in function.served for stream in (*p.inputs, p.output) if stream)
+    working = sum(map(tile_bytes, streams))
     return power_of_two(SPARE_STACK_BYTES + function.stack_bytes + 4 * working)
 
 

@@ -1,7 +1,9 @@
 """The C++ functions of a dataflow region, the streams between them and the calls that copy them."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cosmotron.hls.spelling import FunctionScope, Spelling, quoted
 from cosmotron.ir.network import Nest, Network, Place, Process
@@ -60,6 +62,15 @@ class Region:
     wires: dict[str, Wire] = field(default_factory=dict)
     """By the name of each stream."""
 
+    @cached_property
+    def pooled(self) -> dict[str, int]:
+        """The products whose work is done in the function of a pool, with its pipeline's depth."""
+        return {
+            product.name: max(p.matmul_plan.pipeline for p in pool.products)
+            for pool in self.network.shared_pools
+            for product in pool.products
+        }
+
     def constants(self, scope: FunctionScope) -> list[tuple[str, str]]:
         """The symbols that a scope takes from the start message, each with its member there."""
         symbol, coordinates = self.spelling.symbol, self.network.coordinates
@@ -88,16 +99,26 @@ class Region:
 
 
 class Function:
-    """A function that does a process's work, or one part of it, for its copies at `places`."""
+    """A function that does a process's work, or one part of it, for its copies at `places`.
+
+    It may do that part for some `others` too.
+    """
 
     def __init__(
-        self, region: Region, process: Process, places: list[Place], *part: str, role: str = ""
+        self,
+        region: Region,
+        process: Process,
+        places: list[Place],
+        *part: str,
+        role: str = "",
+        others: Sequence[Process] = (),
     ) -> None:
         self.region, self.process, self.places = region, process, places
+        self.served = (process, *others)
         self.spelling = region.spelling
         self.stem = (process.name, *part)
         self.name = self.spelling.name("process", *self.stem, *places[0])
-        self.comments = [quoted(line) for line in process.comment.splitlines()]
+        self.comments = [quoted(line) for p in self.served for line in p.comment.splitlines()]
         self.comments += [note for note in (role, _whereabouts(places)) if note]
         self.parameters: list[str] = []
         self.arguments: list[list[str]] = [[] for _ in places]
@@ -107,13 +128,19 @@ class Function:
         self.stack_bytes = 0
         """What its memories take in C simulation, beyond a few tiles."""
         self._scope = FunctionScope(self.spelling)
-        self._cursors = ["at"]
+        self._cursors: dict[str, Nest] = {}
         self._walks: list[str] = []
         region.functions.append(self)
 
     @property
     def constants(self) -> list[tuple[str, str]]:
         return self.region.constants(self._scope)
+
+    def acting_for(self, process: Process) -> "Function":
+        """The same function, whose cursors now follow one of its other processes."""
+        view = copy.copy(self)
+        view.process = process
+        return view
 
     def scope(self, cursor: str = "at") -> FunctionScope:
         """Spells expressions at one of the function's places in its nest."""
@@ -158,21 +185,30 @@ class Function:
             work = block(f"}} else if ({ready})" if ready else "} else", body)
             lines = [f"if ({idle}) {{", f"  {cursor}.advance(start);", *work]
         if cursor != "at":
-            self._cursors.append(cursor)
+            self._cursors[cursor] = self.process.nest
             lines = block(f"if (!{cursor}.ended)", lines)
         self._walks += lines
 
     def in_loop(self, *lines: str) -> None:
         self._walks += lines
 
-    def loop(self, depth: int, also_while: str = "") -> None:
-        """Closes the loop. It takes `depth` cycles from an iteration's reads to its writes."""
+    def loop(self, depth: int, also_while: str = "", has_place: bool = True) -> None:
+        """Closes the loop. It takes `depth` cycles from an iteration's reads to its writes.
+
+        It runs until `at` has ended or, if it has no such place, until all other cursors have.
+        """
         self.nest = self.spelling.name("nest", self.process.nest.name)
         self.parameters.insert(0, "hls::stream<Start>& starts")
-        cursors = ", ".join(f"{cursor}(start)" for cursor in self._cursors)
-        head = (
-            f"for ({self.nest} {cursors}; {' || '.join(filter(None, ['!at.ended', also_while]))};)"
-        )
+        if has_place:
+            declared = f"{self.nest} {', '.join(f'{at}(start)' for at in ['at', *self._cursors])}"
+            running = ["!at.ended"]
+        else:
+            declared, running = "", [f"!{cursor}.ended" for cursor in self._cursors]
+            self.statements += (
+                f"{self.spelling.name('nest', nest.name)} {cursor}(start);"
+                for cursor, nest in self._cursors.items()
+            )
+        head = f"for ({declared}; {' || '.join(filter(None, [*running, also_while]))};)"
         opening = ["#pragma HLS pipeline II=1 style=flp", f"COSMOTRON_CYCLE({depth});"]
         self.statements += block(head, opening + self._walks)
 

@@ -1,17 +1,15 @@
 """The top function's arguments, and what it tells the processes about them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from cosmotron.formats.format import INT32
+from cosmotron.hls.sizing import Adapter
 from cosmotron.hls.spelling import Spelling
 from cosmotron.ir.system import System, tile_count
 from cosmotron.plan.addressing import addressed_sizes, table_name
-from cosmotron.plan.machine import REFERENCE
 from cosmotron.plan.ports import port_name
 from cosmotron.plan.registers import Register, RegisterMap
-
-OPEN_READS = REFERENCE.memory_requests
-OPEN_WRITES = 16
-"""The bursts that the adapter of a pointer has room for."""
 
 
 @dataclass(frozen=True)
@@ -30,15 +28,16 @@ class Pointer(Argument):
     channel: int | None
     """Tells it from the other pointers of its bundle, if the mapping asks for several ports."""
     writes: bool
-    burst_words: int
+    adapter: Adapter
 
     @property
     def direction(self) -> str:
         return "write" if self.writes else "read"
 
     @property
-    def outstanding(self) -> int:
-        return OPEN_WRITES if self.writes else OPEN_READS
+    def unused(self) -> str:
+        """The other direction, for which the adapter should keep no buffer."""
+        return "read" if self.writes else "write"
 
 
 @dataclass(frozen=True)
@@ -111,10 +110,23 @@ class Interface:
             fields.append(StartField("bool", "blank", " || ".join(empty) or "false"))
         return fields
 
+    def element_pointers(self, arrays: Iterable[str]) -> list[Argument]:
+        """A pointer to the elements of each of these arrays, some of which may come again."""
+        found: list[Argument] = []
+        for array in arrays:
+            name, register = array.partition(".")[0], self._registers.addresses[array]
+            tensor = self._system.tensors.get(name) or self._system.memory[name]
+            format = INT32 if array == table_name(name) else tensor.format
+            kind = f"{'const ' * (not tensor.is_output)}uint{8 * format.stored_bytes}_t*"
+            earlier = sum(pointer.register == register for pointer in found)
+            parts = (array, earlier) if earlier else (array,)
+            found.append(Argument(kind, self._spelling.name("tensor", *parts), register))
+        return found
+
     def stride_names(self, array: str) -> list[str]:
         return [stride.name for stride in self.strides if stride.register.name == array]
 
-    def point(self, array: str, port: int, writes: bool, burst_words: int) -> Pointer:
+    def point(self, array: str, port: int, writes: bool, adapter: Adapter) -> Pointer:
         """Adds a pointer to an array."""
         earlier = sum(pointer.register.name == array for pointer in self.pointers)
         parts = (array, earlier) if earlier else (array,)
@@ -123,6 +135,6 @@ class Interface:
             bundle = port_name(port).removeprefix("m_axi_")
             channel = sum(pointer.port == port for pointer in self.pointers)
         name, register = self._spelling.name("tensor", *parts), self._registers.addresses[array]
-        pointer = Pointer("BusPort", name, register, port, bundle, channel, writes, burst_words)
+        pointer = Pointer("BusPort", name, register, port, bundle, channel, writes, adapter)
         self.pointers.append(pointer)
         return pointer

@@ -2,10 +2,11 @@
 
 from cosmotron.formats.factors import Factors
 from cosmotron.formats.format import INT32, Format
-from cosmotron.hls.functions import Function, Region, block
-from cosmotron.hls.links import ADVANCE, Links, Operand, advance
+from cosmotron.hls.functions import Function, Region, Wire, block
+from cosmotron.hls.links import ADVANCE, Links, Operand, Source, advance
 from cosmotron.hls.spelling import literal
-from cosmotron.hls.wiring import Copy
+from cosmotron.hls.wiring import FULL_RATE, Copy
+from cosmotron.ir.network import Place, Process
 from cosmotron.ops import cost, latency
 from cosmotron.ops.operation import (
     Constant,
@@ -29,13 +30,37 @@ def add_operator(region: Region, copies: list[Copy]) -> None:
     """Adds the function for like copies of a process that neither loads nor stores."""
     process = copies[0].process
     assert process.output
-    function = Function(region, process, [copy.place for copy in copies])
+    places, pooled = [copy.place for copy in copies], process.name in region.pooled
+    role = "Sends the results of its pool where they are needed." * pooled
+    function = Function(region, process, places, role=role)
     links = Links(function, copies)
-    operands = links.operands()
+    if pooled:
+        results = Source(function.reads(results_wire(region, process, places)))
+        operands = [Operand(function, process.output, [results])]
+    else:
+        operands = links.operands()
     sends = links.send("y", process.output)
     function.statements.append(f"Position<{region.spelling.stream(process.output)}> beat;")
     function.loop(_work(function, operands, process.output, sends))
     function.statements += links.endings
+
+
+def results_wire(region: Region, product: Process, places: list[Place]) -> Wire:
+    """The stream on which a pool gives a product's results."""
+    plan, stem = product.matmul_plan, (product.name, "results")
+    names = [region.spelling.name("link", *stem, *place) for place in places]
+    # The pool leaves room for a whole pipeline of results.
+    depth = max(plan.result_depth, region.pooled[product.name] + plan.output.beats + FULL_RATE)
+    return Wire(stem, f"{region.spelling.stream(plan.output)}::Beat", depth, names)
+
+
+def loop_settings(plan: cost.MatmulPlan) -> str:
+    """The arguments of `MatmulLoops` after its tiles."""
+    operation = plan.operation
+    return (
+        f"/*GROUP=*/{operation.group}, /*TRANSPOSE_A=*/{str(operation.transpose_a).lower()}, "
+        f"/*TRANSPOSE_B=*/{str(operation.transpose_b).lower()}, /*ADDER_LOOP=*/{plan.adder_loop}"
+    )
 
 
 def use_unit(function: Function, kind: str, operands: dict[str, Operand], work: list[str]) -> None:
@@ -67,6 +92,8 @@ def _work(function: Function, operands: list[Operand], tiles: Stream, sends: lis
             lines = block(f"for (int lane = 0; lane < {tiles.lanes}; ++lane)", each)
         return [f"{out}::Beat y = {out}::blank({valid});", *lines, *then]
 
+    if process.name in function.region.pooled:
+        operation = Forward()
     match operation:
         case Forward():
             function.walk([*operands[0].read("y"), *finish])
@@ -95,16 +122,11 @@ def _work(function: Function, operands: list[Operand], tiles: Stream, sends: lis
             return cost.elementwise_pipeline(operation, inputs, tiles)
         case Matmul():
             plan = process.matmul_plan
-            settings = (
-                f"{products_class(cost.factors_of(inputs))}, /*GROUP=*/{operation.group},\n"
-                f"         /*TRANSPOSE_A=*/{str(operation.transpose_a).lower()}, "
-                f"/*TRANSPOSE_B=*/{str(operation.transpose_b).lower()}, "
-                f"/*ADDER_LOOP=*/{plan.adder_loop},\n         "
-                f"/*PARTIALS=*/{plan.longest_band * (plan.chunks > 1)}"
+            kind = (
+                f"Matmul<{types},\n         {products_class(plan.dots.factors)}, "
+                f"/*PARTIALS=*/{plan.partials},\n         {loop_settings(plan)}>"
             )
-            use_unit(
-                function, f"Matmul<{types},\n         {settings}>", buffers, when("unit.work(y)")
-            )
+            use_unit(function, kind, buffers, when("unit.work(y)"))
             return plan.pipeline
         case Reduce(name=name):
             kind = f"{'Integer' * format.is_integer}Row{name.title()}"

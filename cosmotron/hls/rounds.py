@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cosmotron.hls.addresses import size_of
 from cosmotron.hls.interface import Argument, Interface, Pointer
+from cosmotron.hls.sizing import Adapter
 from cosmotron.hls.spelling import FunctionScope, Spelling
 from cosmotron.ir.rounds import Define, Lookup, Require
 from cosmotron.ir.system import Rounds, System
@@ -19,6 +20,8 @@ from cosmotron.plan.ports import TABLE_PORT
 from cosmotron.plan.registers import RegisterMap, Status
 from cosmotron.poly.affine import Affine
 
+_TABLE_ADAPTER = Adapter(bursts=2, burst_words=LEAST_BURST_LINES)
+
 
 class RoundLoop:
     """The loop's statements. `inner` is one round's interface, with its pointers connected."""
@@ -32,7 +35,7 @@ class RoundLoop:
         self._arrays = round_arrays(system)
         self.interface = Interface(system, registers, spelling)
         self._tables = {
-            name: self.interface.point(name, TABLE_PORT, False, LEAST_BURST_LINES).name
+            name: self.interface.point(name, TABLE_PORT, False, _TABLE_ADAPTER).name
             for name in self._rounds.tables
         }
         self.arguments = [self._value(argument) for argument in inner.arguments]
@@ -69,7 +72,7 @@ class RoundLoop:
         if isinstance(argument, Pointer):
             array = located.array if located else register.name
             return self.interface.point(
-                array, argument.port, argument.writes, argument.burst_words
+                array, argument.port, argument.writes, argument.adapter
             ).name
         if located and register.kind == "address":
             return self._offset(located)

@@ -5,9 +5,10 @@ from dataclasses import replace
 from cosmotron.formats.format import INT32
 from cosmotron.hls.addresses import Addresses
 from cosmotron.hls.functions import Function, Region, Wire, block
-from cosmotron.hls.interface import OPEN_READS, OPEN_WRITES, Interface
+from cosmotron.hls.interface import Interface
 from cosmotron.hls.links import ADVANCE, Links, Operand, Source, advance
 from cosmotron.hls.operators import HANDING_ON, use_unit
+from cosmotron.hls.sizing import PATIENCE, Adapter, loader_sizes, storer_sizes
 from cosmotron.hls.wiring import FULL_RATE, POLLED_DEPTH, Copy
 from cosmotron.ops.cost import FETCH_LATENCY
 from cosmotron.ops.operation import Load, Store, TileType
@@ -15,17 +16,12 @@ from cosmotron.ops.scales import scales_name
 from cosmotron.ops.stream import Stream, power_of_two
 from cosmotron.plan.addressing import table_name
 from cosmotron.plan.dma import plan_dma
-from cosmotron.plan.geometry import PAGE_BYTES, REFERENCE_MEMORY, Geometry
+from cosmotron.plan.geometry import REFERENCE_MEMORY, Geometry
 from cosmotron.plan.merged import Merged
 from cosmotron.plan.ports import TABLE_PORT, ports_of
 
-_PATIENCE = 16
-"""The rows for which a burst waits to be joined by more lines."""
-
 _LOOKUP_CYCLES = 4
 """From a row's address to its request: the run of its slot, the comparison and the burst."""
-
-_LONGEST_AXI_BURST = 256
 
 
 def _merger(merged: Merged, pieces: str, tiles: str) -> str:
@@ -127,11 +123,9 @@ class Transfer:
         places = [copy.place for copy in self._copies]
         return Function(self._region, self._process, places, *part, role=role)
 
-    def _port(self, function: Function, array: str, port: int, geometry: Geometry) -> str:
-        words = power_of_two(geometry.burst_lines * geometry.bus // self._bus)
-        words = min(words, 8 * PAGE_BYTES // self._bus, _LONGEST_AXI_BURST)
+    def _port(self, function: Function, array: str, port: int, adapter: Adapter) -> str:
         writes = not self._dma.loads
-        pointers = [self._interface.point(array, port, writes, words).name for _ in self._copies]
+        pointers = [self._interface.point(array, port, writes, adapter).name for _ in self._copies]
         return function.takes("BusPort", "port", pointers)
 
     def _load(
@@ -147,9 +141,7 @@ class Transfer:
         is_table = array == table_name(self._tensor)
         pages = self._load_pages(part, tiles) if self._dma.pages and not is_table else None
         out, line_bytes = self._spell(tiles), geometry.bus // 8
-        cache = max(geometry.cache_lines, geometry.run_lines + 1)
-        # Without a panel, the lines that are asked for ahead wait in the pointer's adapter.
-        ring = power_of_two(max(cache + FULL_RATE, geometry.loader_lines * bool(geometry.panel)))
+        adapter, cache, ring, rows_ahead = loader_sizes(geometry, self._bus, len(ports))
         subject = "page numbers" if is_table else part
 
         function = self._function(part, "request", role=f"Asks for the {subject}, row by row.")
@@ -158,15 +150,14 @@ class Transfer:
             lines = addresses.of_page_number()
         else:
             lines = addresses.of_tile(f"{function.reads(pages)}.read().data[0]" if pages else "")
-        # `fetch` asks for nothing while it waits for a word, which can double the way of a row.
-        rows = function.wire(f"Row<{out}>", 2 * geometry.rows_ahead + _PATIENCE, part, "rows")
-        bursts = [function.wire("Burst", OPEN_READS, part, "bursts", port) for port in ports]
+        rows = function.wire(f"Row<{out}>", rows_ahead, part, "rows")
+        bursts = [function.wire("Burst", adapter.bursts, part, "bursts", port) for port in ports]
         streams = ", ".join(map(function.writes, [rows, *bursts]))
         function.statements += [
             f"Requests<{out}, /*LINE_BYTES=*/{line_bytes}, /*SLOTS=*/{geometry.slots}, "
             f"/*RUN_COLS=*/{geometry.run_cols},",
             f"         /*CACHE_LINES=*/{cache}, /*BURST_LINES=*/{geometry.burst_lines}, "
-            f"/*PATIENCE=*/{_PATIENCE}, /*PORTS=*/{len(ports)}> requests;",
+            f"/*PATIENCE=*/{PATIENCE}, /*PORTS=*/{len(ports)}> requests;",
             f"Counter<{tiles.tile.rows}> row;",
         ]
         lines.append(f"requests.add(cut, row, {addresses.slot(geometry.panel, 'row')}, {streams});")
@@ -187,8 +178,8 @@ class Transfer:
             fetched.append(
                 function.wire(f"Line<{line_bytes}>", depth + FULL_RATE, part, "lines", port)
             )
-            pointer = self._port(function, array, port, geometry)
-            settings = f"/*OUTSTANDING=*/{OPEN_READS}, /*LATENCY=*/{REFERENCE_MEMORY.latency}"
+            pointer = self._port(function, array, port, adapter)
+            settings = f"/*OUTSTANDING=*/{adapter.bursts}, /*LATENCY=*/{REFERENCE_MEMORY.latency}"
             function.calls(f"fetch<{settings}>", [asked], fetched[-1:], pointer)
 
         function = self._function(part, "cut", role=f"Cuts the {subject} out of their lines.")
@@ -220,9 +211,7 @@ class Transfer:
         beat: str,
     ) -> tuple[list[str], Wire]:
         """The statements that send a beat of these tiles on as a piece of an array."""
-        pieces = function.wire(
-            f"Piece<{self._spell(geometry.stream)}>", POLLED_DEPTH, part, "pieces"
-        )
+        pieces = function.wire(f"Piece<{self._spell(geometry.stream)}>", FULL_RATE, part, "pieces")
         function.statements.append(f"Position<{self._spell(tiles)}> beat;")
         addresses = Addresses(function, array)
         cut, slot = addresses.of_tile(), addresses.slot(geometry.panel, "beat.row")
@@ -235,28 +224,30 @@ class Transfer:
 
     def _store(self, part: str, array: str, geometry: Geometry, pieces: Wire) -> None:
         bus, longest = self._bus // 8, geometry.burst_lines
+        adapter, held = storer_sizes(geometry)
         function = self._function(part, "gather", role=f"Joins the {part} into lines.")
-        placed = function.wire(f"PlacedLine<{bus}>", POLLED_DEPTH, part, "placed")
+        placed = function.wire(f"PlacedLine<{bus}>", FULL_RATE, part, "placed")
         function.calls("gather_lines", [pieces], [placed])
 
         # Without a panel, a burst's lines wait here until the next one shows that it is whole.
-        depth = FULL_RATE if geometry.panel else geometry.storer_lines
+        depth = FULL_RATE + longest * (not geometry.panel)
         lines = function.wire(f"MaskedLine<{bus}>", depth, part, "lines")
         bursts = function.wire("Burst", depth, part, "bursts")
         if geometry.panel:
-            runs = f"/*RUNS=*/{geometry.storer_runs}, /*RUN_LINES=*/{longest}"
+            runs = f"/*RUNS=*/{held}, /*RUN_LINES=*/{longest}"
             function = self._function(part, "plan", role="Gives each line a place in a run.")
             steps = function.wire(f"RunStep<{bus}>", FULL_RATE, part, "steps")
-            vacated = function.wire("uint16_t", geometry.storer_runs, part, "vacated")
+            vacated = function.wire("uint16_t", held, part, "vacated")
             kind = f"plan_runs</*SLOTS=*/{geometry.slots}, {runs}>"
             function.calls(kind, [placed, vacated], [steps])
             function = self._function(part, "hold", role="Holds the runs until they are whole.")
             function.calls(f"hold_runs<{runs}>", [steps], [vacated, lines, bursts])
-            function.stack_bytes = 2 * bus * longest * geometry.storer_runs
+            function.stack_bytes = 2 * bus * longest * held
         else:
             function = self._function(part, "join", role="Joins the lines into bursts.")
             function.calls(f"join_lines</*BURST_LINES=*/{longest}>", [placed], [lines, bursts])
 
         function = self._function(part, "write", role=f"Writes the {part} in bursts.")
-        pointer = self._port(function, array, self._ports[0], geometry)
-        function.calls(f"write_bursts</*OUTSTANDING=*/{OPEN_WRITES}>", [lines, bursts], [], pointer)
+        pointer = self._port(function, array, self._ports[0], adapter)
+        kind = f"write_bursts</*OUTSTANDING=*/{adapter.bursts}>"
+        function.calls(kind, [lines, bursts], [], pointer)

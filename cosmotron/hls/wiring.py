@@ -4,12 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from cosmotron.ir.network import Channel, Link, Network, Place, Process
 from cosmotron.ops.operation import Matmul
-from cosmotron.plan.channels import plan_channel
 
 FULL_RATE = 2
 """The depth at which a stream takes a beat and gives one in every cycle."""
 
-POLLED_DEPTH = 8
+POLLED_DEPTH = 6
 """The same for a stream whose writer asks `has_room`, which keeps some for its pipeline."""
 
 
@@ -43,15 +42,14 @@ def is_local(link: Link) -> bool:
 
 
 def stream_depth(network: Network, channel: Channel) -> int:
-    """In beats: what the RTL's queues on this channel hold, which for a buffer is not its slots."""
-    sender, stored = channel.sender, channel.stream
-    queues = [(queue.stream, queue.depth) for queue in plan_channel(network, channel).short_queues]
-    if isinstance(sender.operation, Matmul) and sender.output:
+    """In beats, without the slots of a buffer."""
+    sender, burst = channel.sender, 0
+    is_pooled = any(sender in pool.products for pool in network.shared_pools)
+    if isinstance(sender.operation, Matmul) and not is_pooled:
+        # A band's results come at once, in its last chunk. A pool has a stream for them.
         plan = sender.matmul_plan
-        # A band's results come at once, in its last chunk.
-        queues += [(sender.output, plan.longest_band)] * (plan.chunks > 1)
-    short = sum(-(-depth * stored.row_beats // tiles.row_beats) for tiles, depth in queues)
-    return short + (FULL_RATE if channel.buffer else channel.depth)
+        burst = -(-plan.partials * channel.stream.row_beats // plan.output.row_beats)
+    return burst + (FULL_RATE if channel.buffer else channel.depth)
 
 
 def copy_classes(network: Network) -> list[list[Copy]]:

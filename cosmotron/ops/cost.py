@@ -208,8 +208,10 @@ class MatmulPlan:
         return [rows * beats] * early + [(size.rows - early * rows) * beats]
 
     @cached_property
-    def longest_band(self) -> int:
-        """The most beats that a band of any tile has."""
+    def partials(self) -> int:
+        """The most beats of partial sums that wait: those of the longest band of any tile."""
+        if self.chunks == 1:
+            return 0
         cols = self.output.tile.cols
         narrow = range(1, min(cols, self.adder_loop * self.output.lanes), self.output.lanes)
         return max(max(self.bands(self.whole._replace(cols=n))) for n in (*narrow, cols))
@@ -280,7 +282,7 @@ class MatmulPlan:
 
 def partials_queue(plans: Sequence[MatmulPlan]) -> tuple[int, int]:
     """The depth and the latency of the queue that holds these products' partial sums."""
-    return max(plan.longest_band for plan in plans), min(plan.partials_latency for plan in plans)
+    return max(plan.partials for plan in plans), min(plan.partials_latency for plan in plans)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from cosmotron.hls.emit import hls_multipliers
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.ops.operation import Load
@@ -69,7 +68,6 @@ def build_accelerator(
     )
     files = hardware_files(kernel_set.kernels, report, "project" in back_ends)
     for kernel, network in networks.items() if "hls" in back_ends else ():
-        report["kernels"][kernel]["hls_multipliers"] = hls_multipliers(network)
         files |= {f"hls/{kernel}/{n}": text for n, text in hls_files(network, hls_job).items()}
     return AcceleratorDesign(*sealed(report, files), kernel_set)
 

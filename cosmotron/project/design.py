@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmotron.errors import Position
-from cosmotron.hls.emit import emit_hls, hls_multipliers
+from cosmotron.hls.emit import emit_hls
 from cosmotron.ir.network import Network
 from cosmotron.ir.system import System
 from cosmotron.plan.command_list import ListFormat
@@ -105,7 +105,6 @@ def build_design(
         report |= cached_rtl(key, prefix, lambda: emit_rtl(hardware, prefix, available))
         files |= hardware_files({system.name: system}, report, "project" in back_ends)
     if "hls" in back_ends:
-        report["hls_multipliers"] = hls_multipliers(network)
         files |= {f"hls/{name}": content for name, content in hls_files(network, hls_job).items()}
     return Design(*sealed(report, files), system)
 

@@ -134,9 +134,7 @@ def _on_rtl(design: Generated, job: Job, bench: Bench) -> MemoryAndFigures:
 
 
 def _on_hls(design: Generated, job: Job, bench: Bench) -> MemoryAndFigures:
-    memory, figures = run_hls_job(design, job, bench.machine)
-    multipliers = design.report.get("hls_multipliers", design.report["multipliers"])
-    return memory, figures | {"multipliers": multipliers}
+    return run_hls_job(design, job, bench.machine)
 
 
 def _on_soc(design: Generated, job: Job, bench: Bench) -> MemoryAndFigures:

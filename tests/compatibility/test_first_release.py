@@ -4,7 +4,9 @@
 """
 
 import json
+import re
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -12,9 +14,12 @@ import numpy as np
 import pytest
 
 import cosmotron
+from cosmotron.hls.emit import emit_hls
+from cosmotron.schedule import build_network
 from cosmotron.tools.programs import YOSYS, find
 from tests.compatibility import surface
 from tests.compatibility.surface import FIRST_RELEASE, SPEC
+from tests.hls.bench import COMPILER, needs_compiler
 
 PROMISED = json.loads((FIRST_RELEASE / "surface.json").read_text())
 
@@ -86,6 +91,26 @@ def test_gen_replaces_the_folder_without_force(stored):
     report = cosmotron.generate(SPEC, "design").report
     found = {str(path.relative_to("design")) for path in Path("design").rglob("*.v")}
     assert found == {name for name in report["files"] if name.endswith(".v")}
+
+
+@needs_compiler
+def test_a_caller_of_the_hls_top_function(stored):
+    """The test bench of that release is one. It is built without the new folder's own."""
+    shutil.copy("design/hls/testbench.cpp", "caller.cpp")
+    cosmotron.generate(SPEC, "new")
+    flags = ["-std=c++14", "-Inew/hls", "-Inew/hls/include", "-Inew/hls/csim", "-o", "caller"]
+    subprocess.run([COMPILER, *flags, "caller.cpp", "new/hls/kernel.cpp"], check=True)
+    subprocess.run(["./caller", "new/hls/job.txt", "new/hls/memory.bin"], check=True)
+    assert Path("new/hls/memory.bin").read_bytes() == Path("new/hls/expected.bin").read_bytes()
+
+
+def test_the_order_of_the_pointers_of_the_hls_top_function():
+    network = build_network(cosmotron.load("paged_decode", format="mxfp8"))
+    pointers = re.findall(r"uint(\d+)_t\* (\w+)_tensor,", emit_hls(network)["caller.h"])
+    assert " ".join(f"{name}:{bits}" for bits, name in pointers) == (
+        "lengths:32 pages:32 Q:8 Q_scales:8 K:8 K_scales:8 pages_1:32 "
+        "V:8 V_scales:8 pages_2:32 O:32"
+    )
 
 
 def test_the_mapping_file_from_tune(stored):

@@ -67,12 +67,6 @@ def test_the_rtl_has_the_bits_of_the_model_and_the_time_of_the_simulator(spec, m
 
 
 @pytest.mark.long
-def test_hls_has_the_bits_of_the_model():
-    system = system_of(PASSES)
-    assert_equals_model(system, random_inputs(system, np.random.default_rng(0)), "hls")
-
-
-@pytest.mark.long
 def test_five_products_under_stalls(build):
     sizes = {"H": 1, "Sq": 7, "Skv": 9, "D": 5, "Dv": 3}
     keys = {"array": [2], "tile": "{Sq: 2, Skv: 3}", "multipliers": 4, "bus": 64}

@@ -10,6 +10,7 @@ iteration of a pipelined loop,
 """
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from cosmotron.formats.format import FP32, INT32
@@ -22,7 +23,7 @@ FIELDS = {"data", "enabled", "place", "left", "right"}
 """Of what travels on streams."""
 
 ARRAY = re.compile(
-    r"(?m)^( +)((?:typename )?[\w:]+(?:<[^;=]*>)?) (\w+)((?:\[[^\]]+\]){1,2})(?: = \{\})?;"
+    r"(?m)^( +)((?:typename )?[\w:]+(?:<[^;=\n]*>)?) (\w+)((?:\[[^\]]+\]){1,2})(?: = \{\})?;"
 )
 PIPELINE = re.compile(r"#pragma HLS pipeline.*\n(?: *COSMOTRON_CYCLE\((\d+)\);\n)?")
 PRAGMAS = {
@@ -48,6 +49,10 @@ def watched_bench(network, folder, edit=lambda files: None):
             "void write(const T& value) {",
             "void write(const T& given) { const T value = watch::sent(given);",
         )
+        files["csim/hls_stream.h"] = files["csim/hls_stream.h"].replace(
+            "(name, DEPTH) {}",
+            "(name, DEPTH) { if (DEPTH > 2) watch::holds<T>(this, name, DEPTH); }",
+        )
         current = "running_process()" if "bench.cpp" in files else "Scheduler::get().current"
         running = f"const void* watch::running_process() {{ return cosmotron::csim::{current}; }}\n"
         files["kernel.cpp"] = f'#include "{header}"\n{files["kernel.cpp"]}{running}'
@@ -57,11 +62,26 @@ def watched_bench(network, folder, edit=lambda files: None):
     return Bench(network, folder, (*STRICT, "-std=c++17", "-Icsim"), watch)
 
 
-def faults(bench, sizes=None):
-    """Each as `subject: what is wrong`."""
+def watched_run(bench, sizes=None):
     ran, _ = bench.run(bench.job(sizes)[1])
     assert ran.returncode == 0 and "status 0" in ran.stdout, ran.stdout + ran.stderr
-    return sorted(set(re.findall(r"(?m)^fault (.*)", ran.stdout)))
+    return ran.stdout
+
+
+def faults(printed):
+    """Each as `subject: what is wrong`."""
+    return sorted(set(re.findall(r"(?m)^fault (.*)", printed)))
+
+
+def memory_bytes(bench, printed):
+    """What each array, each stream of more than two registers and each pointer's adapter holds."""
+    held = Counter()
+    for bits, name in re.findall(r"(?m)^holds (\d+) (.*)", printed):
+        held[name] += int(bits) / 8
+    adapters = r"port=(\w+) .*_outstanding=(\d+) .*_burst_length=(\d+)"
+    for name, bursts, words in re.findall(adapters, (bench.folder / "kernel.cpp").read_text()):
+        held[name] = int(bursts) * int(words) * bench.network.system.mapping.bus / 8
+    return held
 
 
 def _with_tokens(text):

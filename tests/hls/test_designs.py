@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from cosmotron.hls.wiring import is_local
 from cosmotron.lang.load import load_system
 from cosmotron.ops.operation import Load
 from cosmotron.schedule import build_network
+from tests.hardware.test_pools import EXCLUSIVE, PASSES
 from tests.hls.bench import Bench, needs_compiler, system_of
+from tests.running.test_formats import system_of as with_mapping
 
 pytestmark = needs_compiler
 
@@ -37,9 +40,15 @@ BUNDLED = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("design", "style", "overrides", "runs"), BUNDLED, ids=[f"{d}-{s}" for d, s, *_ in BUNDLED]
-)
+REPEATS = {"gemm-input-stationary", "summa-None", "flashattn_causal-output-stationary"}
+
+
+def _case(design, style, *rest):
+    name = f"{design}-{style}"
+    return pytest.param(design, style, *rest, id=name, marks=[pytest.mark.long] * (name in REPEATS))
+
+
+@pytest.mark.parametrize(("design", "style", "overrides", "runs"), [_case(*x) for x in BUNDLED])
 def test_bundled_design(design, style, overrides, runs, tmp_path):
     bench = Bench(build_network(load_system(design, style=style, overrides=overrides)), tmp_path)
     for sizes in runs:
@@ -128,6 +137,28 @@ def test_a_process_that_feeds_itself(tmp_path):
     Bench(network, tmp_path).assert_equals_model()
 
 
+@pytest.mark.parametrize(
+    ("spec", "mapping"),
+    [
+        pytest.param(PASSES, {}, id="passes"),
+        pytest.param(EXCLUSIVE, {"format": "int8", "group": 2}, id="int8", marks=pytest.mark.long),
+        pytest.param(
+            EXCLUSIVE,
+            {"format": "mxfp8", "tile": {"M": 2, "N": 2, "K": 32}},
+            id="mx",
+            marks=pytest.mark.long,
+        ),
+    ],
+)
+def test_products_share_the_multipliers_of_their_pool(spec, mapping, tmp_path):
+    network = build_network(with_mapping(spec, **mapping))
+    Bench(network, tmp_path).assert_equals_model()
+    processes = (tmp_path / "processes.h").read_text()
+    assert "Matmul<" not in processes
+    shapes = set(re.findall(r" Dots<.*GROUP=\*/(\d+), /\*LANES=\*/(\d+)", processes))
+    assert [int(group) * int(lanes) for group, lanes in shapes] == [4]
+
+
 def test_run_on_hls():
     rng = np.random.default_rng(1)
     inputs = {"A": rng.standard_normal((5, 33)), "B": rng.standard_normal((33, 9))}
@@ -140,6 +171,11 @@ def test_run_on_hls():
     ("design", "overrides", "sizes"),
     [
         ("flashattn", ATTENTION, ATTENTION_SIZES[0]),
+        (
+            "flashattn",
+            ["mapping={array: [1], tile: {Sq: 4}, format: mxfp4, multipliers: 16, share: true}"],
+            {"H": 1, "Sq": 6, "Skv": 37},
+        ),
         ("cholesky", [], {"N": 23}),
         (
             "gemm",

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from cosmotron.lang.load import bundled_designs, load_system
+from cosmotron.performance.area import resources
 from cosmotron.running.hls_job import small_problem
 from cosmotron.schedule import build_network
 from tests.hls.bench import needs_compiler
-from tests.hls.pipelining import faults, watched_bench
+from tests.hls.pipelining import faults, memory_bytes, watched_bench, watched_run
 
 pytestmark = needs_compiler
 
@@ -33,7 +34,7 @@ def cholesky():
 
 
 def test_the_matrix_units(cholesky, tmp_path):
-    assert faults(watched_bench(cholesky, tmp_path), {"N": 15}) == []
+    assert faults(watched_run(watched_bench(cholesky, tmp_path), {"N": 15})) == []
 
 
 @pytest.mark.long
@@ -43,7 +44,11 @@ def test_bundled_design(design, style, format, tmp_path):
     problem = small_problem(network)
     sizes = {name: size.value for name, size in problem.sizes.items()}
     sizes = {name: value for name, value in sizes.items() if name not in problem.round_sizes}
-    assert faults(watched_bench(network, tmp_path), sizes) == []
+    bench = watched_bench(network, tmp_path)
+    printed = watched_run(bench, sizes)
+    assert faults(printed) == []
+    held, rtl = memory_bytes(bench, printed), resources(network)
+    assert held.total() <= rtl.storage_bytes - rtl.flip_flops / 8, held.most_common(12)
 
 
 def test_each_kind_of_fault_is_found(cholesky, tmp_path):
@@ -58,7 +63,7 @@ def test_each_kind_of_fault_is_found(cholesky, tmp_path):
             files[path] = files[path].replace(old, new)
         files["processes.h"] = re.sub(r"_CYCLE\(\d+\)", "_CYCLE(2)", files["processes.h"])
 
-    found = faults(watched_bench(cholesky, tmp_path, damage), {"N": 15})
+    found = faults(watched_run(watched_bench(cholesky, tmp_path, damage), {"N": 15}))
     assert "div: waits for an earlier iteration" in found
     assert "solved: has more accesses to a bank than ports" in found
     assert "updated: breaks its dependence pragma" in found
@@ -77,5 +82,5 @@ def test_the_code_of_the_first_release_fails(tmp_path):
         files["processes.h"] = re.sub(r"(Products<.*?>), 2,", r"\1, 1,", files["processes.h"])
 
     network = build_network(load_system(FIRST_RELEASE / "spec.yaml"))
-    found = faults(watched_bench(network, tmp_path, put_it_back))
+    found = faults(watched_run(watched_bench(network, tmp_path, put_it_back)))
     assert "total: is updated with no dependence pragma" in found

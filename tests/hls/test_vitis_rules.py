@@ -18,10 +18,16 @@ def code(text):
     return re.sub(r"//.*", "", text)
 
 
-@pytest.fixture(scope="module", params=[*bundled_designs(), "flashattn mxfp8"])
+def _case(design):
+    is_variant = design.startswith(("flashattn_", "gemm_", "batched_", "gqa", "summa", "pumma"))
+    return pytest.param(design, marks=[pytest.mark.long] * is_variant)
+
+
+@pytest.fixture(scope="module", params=[*map(_case, bundled_designs()), "flashattn mxfp8 true"])
 def network(request):
-    design, _, format = request.param.partition(" ")
-    return build_network(load_system(design, format=format or None))
+    design, *values = request.param.split()
+    overrides = [f"mapping.{key}={x}" for key, x in zip(("format", "share"), values, strict=False)]
+    return build_network(load_system(design, overrides=overrides))
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +115,7 @@ def test_each_pointer_has_its_own_bundle_and_one_user(calls, files):
 
 
 def test_every_argument_is_a_control_register(files):
-    arguments = re.findall(r"(\w+)[,)]", code(files["kernel.h"]))
+    arguments = re.findall(r"(\w+)[,)]", code(files["kernel.h"]).split("#if !")[0])
     assert re.findall(r"s_axilite port=(\w+)", files["kernel.cpp"]) == [*arguments, "return"]
 
 
@@ -118,7 +124,14 @@ def test_synthesized_code_keeps_to_the_subset(files):
     names.remove("include/cosmotron_threads.h")  # only for Vitis's simulation
     text = code("".join(files[name] for name in names))
     assert not re.findall(r"\b(?:new|delete|malloc|virtual|throw|half|float|double)\b", text)
-    allowed = {"cstdint", "type_traits", "hls_stream.h", "hls_task.h", "hls_burst_maxi.h"}
+    allowed = {
+        "cstdint",
+        "type_traits",
+        "hls_stream.h",
+        "hls_task.h",
+        "hls_burst_maxi.h",
+        "ap_int.h",
+    }
     assert set(re.findall(r"#include <(.*)>", text)) <= allowed
     assert set(re.findall(r"(?i)#pragma HLS pipeline(.*)", text)) == {" II=1 style=flp"}
     assert "csim/" not in files["run_hls.tcl"] + files["hls_config.cfg"]

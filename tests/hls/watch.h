@@ -11,6 +11,8 @@
 #include <cstring>
 #include <initializer_list>
 #include <map>
+#include <set>
+#include <type_traits>
 #include <vector>
 
 namespace watch {
@@ -39,6 +41,32 @@ inline Loop& loop() {
   static const void* of = nullptr;
   if (of != running_process()) latest = &loops[of = running_process()];
   return *latest;
+}
+
+// The bits that a T takes in a memory. Where they are not known, its padding counts too.
+template <class T, class = void>
+constexpr size_t BITS = 8 * sizeof(T);
+template <class T>
+constexpr size_t BITS<T, std::void_t<decltype(T::WIDTH)>> = T::WIDTH;
+template <class T, size_t COUNT>
+constexpr size_t BITS<T[COUNT], void> = COUNT * BITS<T>;
+template <class T>
+constexpr size_t BITS<T, std::void_t<decltype(T::data), decltype(T::ends_early)>> =
+    BITS<decltype(T::data)> + BITS<decltype(T::last_row)> + BITS<decltype(T::last_col)> + 1;
+
+template <class T>
+constexpr size_t BITS<T, std::void_t<decltype(T::asked)>> =
+    65 + 2 * BITS<decltype(T::end)> + BITS<decltype(T::last_row)> + BITS<decltype(T::last_col)>;
+template <class T>
+constexpr size_t BITS<T, std::void_t<decltype(T::beat)>> =
+    BITS<decltype(T::beat)> + BITS<decltype(T::slot)> + 1;
+
+// A task that starts again makes its memories again, in the same places.
+template <class T>
+void holds(const void* memory, const char* name, size_t count) {
+  static std::set<const void*> known;
+  if (loop().is_running || !known.insert(memory).second) return;
+  std::printf("holds %zu %s\n", count * BITS<T>, name ? name : "starts");
 }
 
 struct Iteration {
@@ -113,7 +141,7 @@ class Array {
   };
 
  public:
-  Array(const char* name) : name(name), cells(ROWS * COLS) {}
+  Array(const char* name) : name(name), cells(ROWS * COLS) { holds<T>(this, name, ROWS * COLS); }
 
   void partition(int factor, int dimension) { (dimension == 1 ? row_banks : col_banks) = factor; }
   void one_port_each_way() { most_each_way = 1; }

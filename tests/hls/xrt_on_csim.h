@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#define COSMOTRON_TOP_ONLY
 #include "kernel.h"
 
 enum xclBOSyncDirection { XCL_BO_SYNC_BO_TO_DEVICE, XCL_BO_SYNC_BO_FROM_DEVICE };

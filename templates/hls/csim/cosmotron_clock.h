@@ -54,9 +54,6 @@ class Queue {
 
  private:
   friend class Process;
-
-// Null while the top function's own statements run.
-const Process* running_process();
   friend class Simulator;
 
   const char* const name;  // null for the streams that only start processes

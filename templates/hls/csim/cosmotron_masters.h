@@ -1,6 +1,6 @@
 // The way from a pointer to memory in the timed C simulation: the adapter that Vitis builds for the
 // pointer, and the master that it shares with others, behind which lies the machine's memory.
-// One file of a program includes this. Never on the synthesis include path.
+// Never on the synthesis include path.
 #ifndef COSMOTRON_MASTERS_H
 #define COSMOTRON_MASTERS_H
 

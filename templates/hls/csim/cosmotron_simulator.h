@@ -1,22 +1,28 @@
 // Runs processes against the clock of cosmotron_clock.h, and checks how a run ends.
-// One file of a program includes this. Never on the synthesis include path.
+// Never on the synthesis include path.
 #ifndef COSMOTRON_SIMULATOR_H
 #define COSMOTRON_SIMULATOR_H
 
 #include "cosmotron_clock.h"
 #include "cosmotron_fibres.h"
+#include "hls_burst_maxi.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <vector>
 
+// Several files of a program may include this, and the linker keeps one of each definition.
+#define COSMOTRON_ONCE __attribute__((weak))
+
 namespace cosmotron {
 namespace csim {
 
-bool moved;
+COSMOTRON_ONCE bool moved;
 
-void fail(const char* name, const char* fault) {
+COSMOTRON_ONCE void fail(const char* name, const char* fault) {
   std::fprintf(stderr, "error: %s %s\n", name ? name : "a start stream", fault);
   std::_Exit(EXIT_FAILURE);
 }
@@ -52,9 +58,9 @@ class Simulator {
 };
 
 // It outlives the static streams.
-static Simulator& simulator = *new Simulator;
+COSMOTRON_ONCE Simulator& simulator = *new Simulator;
 
-void Agent::wake() {
+inline void Agent::wake() {
   if (!is_due) simulator.due.push_back(this);
   is_due = true;
 }
@@ -167,7 +173,7 @@ class Process final : public Agent {
   }
 };
 
-void Simulator::run_cycle() {
+inline void Simulator::run_cycle() {
   acting.swap(due);
   for (Agent* agent : acting) agent->is_due = false;
   for (Agent* agent : acting) {
@@ -184,7 +190,7 @@ void Simulator::run_cycle() {
   ++now;
 }
 
-void Simulator::check_end() {
+inline void Simulator::check_end() {
   const auto is_stuck = [](const Process* p) { return p && !p->ended && !p->between_runs; };
   const bool deadlock = std::any_of(processes.begin(), processes.end(), is_stuck);
   bool leftovers = false;
@@ -213,13 +219,13 @@ void Simulator::check_end() {
   processes.erase(std::remove_if(processes.begin(), processes.end(), is_deleted), processes.end());
 }
 
-const Process* running_process() { return simulator.current; }
+COSMOTRON_ONCE const Process* running_process() { return simulator.current; }
 
-void begin_iteration(int loop) {
+COSMOTRON_ONCE void begin_iteration(int loop) {
   if (simulator.current) simulator.current->begin_iteration(loop);
 }
 
-void end_iteration(int depth) {
+COSMOTRON_ONCE void end_iteration(int depth) {
   simulator.current ? simulator.current->end_iteration(depth) : simulator.run_cycle();
 }
 
@@ -238,12 +244,12 @@ class Access {
   const bool is_alone;
 };
 
-Queue::Queue(const char* name, size_t depth, size_t element_bytes)
+COSMOTRON_ONCE Queue::Queue(const char* name, size_t depth, size_t element_bytes)
     : name(name), depth(depth), element_bytes(element_bytes) {
   simulator.queues.push_back(this);
 }
 
-Queue::~Queue() {
+COSMOTRON_ONCE Queue::~Queue() {
   // Only a stream that is local to a process ends while one runs.
   if (simulator.current && given != taken) fail(name, "does not end empty");
   auto& all = simulator.queues;
@@ -251,12 +257,12 @@ Queue::~Queue() {
   delete[] ring;
 }
 
-size_t Queue::size() {
+COSMOTRON_ONCE size_t Queue::size() {
   writer = simulator.current;
   return visible - freed;
 }
 
-bool Queue::take(void* into, bool waits) {
+COSMOTRON_ONCE bool Queue::take(void* into, bool waits) {
   if (!waits && taken == visible) return reader = simulator.current, false;
   const Access access;
   if (taken != released) fail(name, "is read twice in one iteration");
@@ -268,7 +274,7 @@ bool Queue::take(void* into, bool waits) {
   return true;
 }
 
-void Queue::give(const void* from) {
+COSMOTRON_ONCE void Queue::give(const void* from) {
   const Access access;
   if (given != issued) fail(name, "is written twice in one iteration");
   if (given - taken == ring_elements) {
@@ -284,12 +290,53 @@ void Queue::give(const void* from) {
   if (simulator.current) simulator.current->writes.push_back(this);
 }
 
-void spawn(Body* body, bool is_task) {
+// Memory of the program itself, which answers at once.
+class HostAdapter : public Adapter {
+ public:
+  HostAdapter(void* words, size_t word_bytes)
+      : words(static_cast<char*>(words)), word_bytes(word_bytes) {}
+
+  void read_request(uint64_t word, unsigned count) override { ask(reads, word, count); }
+  void write_request(uint64_t word, unsigned count) override { ask(writes, word, count); }
+  void read(void* word) override { std::memcpy(word, next(reads), word_bytes); }
+  void write_response() override { const Access access; }
+
+  void write(const void* word, const bool* enabled) override {
+    char* const into = next(writes);
+    for (size_t byte = 0; byte < word_bytes; ++byte) {
+      if (enabled[byte]) into[byte] = static_cast<const char*>(word)[byte];
+    }
+  }
+
+ private:
+  char* const words;
+  const size_t word_bytes;
+  std::deque<uint64_t> reads, writes;
+
+  static void ask(std::deque<uint64_t>& asked, uint64_t word, unsigned count) {
+    const Access access;
+    while (count--) asked.push_back(word++);
+  }
+
+  char* next(std::deque<uint64_t>& asked) {
+    const Access access;
+    if (asked.empty()) fail("a port", "moves a word that it has not asked for");
+    char* const word = words + asked.front() * word_bytes;
+    asked.pop_front();
+    return word;
+  }
+};
+
+COSMOTRON_ONCE std::shared_ptr<Adapter> host_adapter(void* words, size_t word_bytes) {
+  return std::make_shared<HostAdapter>(words, word_bytes);
+}
+
+COSMOTRON_ONCE void spawn(Body* body, bool is_task) {
   simulator.processes.push_back(new Process(body, is_task));
   simulator.processes.back()->Agent::wake();
 }
 
-void simulate(size_t stack_bytes) {
+COSMOTRON_ONCE void simulate(size_t stack_bytes) {
   simulator.stack_bytes = stack_bytes;
   while (!simulator.due.empty()) simulator.run_cycle();
   simulator.check_end();

@@ -2,6 +2,8 @@
 #ifndef COSMOTRON_CSIM_HLS_BURST_MAXI_H
 #define COSMOTRON_CSIM_HLS_BURST_MAXI_H
 
+#include <memory>
+
 #include "cosmotron_clock.h"
 
 // Only as the byte mask of a write.
@@ -25,6 +27,9 @@ struct Adapter {
   virtual void write_response() = 0;
 };
 
+// cosmotron_simulator.h defines it.
+std::shared_ptr<Adapter> host_adapter(void* words, size_t word_bytes);
+
 }  // namespace csim
 }  // namespace cosmotron
 
@@ -34,6 +39,7 @@ template <class T>
 class burst_maxi {
  public:
   burst_maxi(cosmotron::csim::Adapter* adapter) : adapter(adapter) {}
+  burst_maxi(T* words) : own(cosmotron::csim::host_adapter(words, sizeof(T))), adapter(own.get()) {}
 
   void read_request(size_t offset, unsigned length) { adapter->read_request(offset, length); }
 
@@ -48,6 +54,7 @@ class burst_maxi {
   void write_response() { adapter->write_response(); }
 
  private:
+  std::shared_ptr<cosmotron::csim::Adapter> own;
   cosmotron::csim::Adapter* adapter;
 };
 

@@ -14,9 +14,11 @@ struct Valid {
 };
 
 // Tiles of one padded shape, as row-major beats of LANES elements. No beat holds two rows.
-template <int BITS_, int ROWS_, int COLS_, int LANES_>
+// The upper SCALE_BITS of an element are the scale of its MX block.
+template <int BITS_, int ROWS_, int COLS_, int LANES_, int SCALE_BITS_ = 0>
 struct Tiles {
   static constexpr int BITS = BITS_;
+  static constexpr int SCALE_BITS = SCALE_BITS_;
   static constexpr int ROWS = ROWS_;
   static constexpr int COLS = COLS_;
   static constexpr int LANES = LANES_;
@@ -24,12 +26,12 @@ struct Tiles {
   static constexpr int ROW_BEATS = PADDED_COLS / LANES;
   static constexpr int BEATS = ROWS * ROW_BEATS;
 
-  using Word = Below<int64_t(1) << BITS>;
+  using Word = Pattern<BITS>;
 
   struct Beat {
     Word data[LANES];
-    Below<ROWS> last_row;
-    Below<COLS> last_col;
+    Tag<ROWS> last_row;
+    Tag<COLS> last_col;
     bool ends_early;
   };
 

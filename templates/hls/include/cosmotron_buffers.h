@@ -25,8 +25,9 @@ struct Halves {
 };
 
 // Two tiles in banks, transposed on the way in if TURNED. While one takes a beat a cycle, the other
-// gives an aligned window of DOWN x ACROSS elements a cycle.
-template <class In, bool TURNED, int DOWN, int ACROSS>
+// gives an aligned window of DOWN x ACROSS elements a cycle. With SCALE_BITS, each row of a window
+// lies in one MX block, and keeps its scale once.
+template <class In, bool TURNED, int DOWN, int ACROSS, int SCALE_BITS = 0>
 class PingPong {
  public:
   static constexpr int ROWS = TURNED ? In::COLS : In::ROWS;
@@ -36,6 +37,8 @@ class PingPong {
 #pragma HLS inline
 #pragma HLS array_partition variable=cells cyclic factor=ROW_BANKS dim=1
 #pragma HLS array_partition variable=cells cyclic factor=COL_BANKS dim=2
+#pragma HLS array_partition variable=block_scales cyclic factor=ROW_BANKS dim=1
+#pragma HLS array_partition variable=block_scales cyclic factor=SCALE_BANKS dim=2
 #pragma HLS array_partition variable=tags complete
   }
 
@@ -58,7 +61,12 @@ class PingPong {
   void set(int row, int col, typename In::Word element) {
 #pragma HLS inline
 #pragma HLS dependence variable=cells type=intra dependent=false
-    cells[halves.filling * HALF + (TURNED ? col : row)][TURNED ? row : col] = element;
+#pragma HLS dependence variable=block_scales type=intra dependent=false
+    const int down = halves.filling * HALF + (TURNED ? col : row), across = TURNED ? row : col;
+    cells[down][across] = Code(uint32_t(element));
+    if (SCALE_BITS && across % ACROSS == 0) {
+      block_scales[down][across / ACROSS] = uint64_t(element) >> CODE_BITS;
+    }
   }
 
   void close(int last_row, int last_col) {
@@ -67,7 +75,14 @@ class PingPong {
     halves.fill();
   }
 
-  typename In::Word at(int row, int col) { return cells[halves.reading * HALF + row][col]; }
+  typename In::Word at(int row, int col) {
+#pragma HLS inline
+    const int down = halves.reading * HALF + row;
+    const Code code = cells[down][col];
+    const uint64_t scale = SCALE_BITS ? uint8_t(block_scales[down][col / ACROSS]) : 0;
+    return uint32_t(scale << CODE_BITS | uint32_t(code));
+  }
+
   Valid valid() const { return tags[halves.reading]; }
   void release() { halves.release(); }
 
@@ -75,8 +90,12 @@ class PingPong {
   static constexpr int ROW_BANKS = greatest(DOWN, TURNED ? In::LANES : 1);
   static constexpr int COL_BANKS = greatest(ACROSS, TURNED ? 1 : In::LANES);
   static constexpr int HALF = round_up(ROWS, ROW_BANKS);
+  static constexpr int WIDTH = round_up(COLS, COL_BANKS), SCALE_BANKS = COL_BANKS / ACROSS;
+  static constexpr int CODE_BITS = In::BITS - SCALE_BITS;
+  using Code = Pattern<CODE_BITS>;
 
-  typename In::Word cells[2 * HALF][round_up(COLS, COL_BANKS)];
+  Code cells[2 * HALF][WIDTH];
+  uint8_t block_scales[SCALE_BITS ? 2 * HALF : ROW_BANKS][SCALE_BITS ? WIDTH / ACROSS : SCALE_BANKS];
   Valid tags[2] = {};
   Halves halves;
   Position<In> intake;

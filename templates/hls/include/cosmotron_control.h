@@ -12,6 +12,8 @@
 // writes. COSMOTRON_PROGRESS tells that an iteration did more than poll. The headers in csim/
 // define all these, to run every process at once against a clock and to check the schedule.
 #ifndef COSMOTRON_CSIM
+#include <ap_int.h>
+
 #define COSMOTRON_PROCESS(function, ...) function(__VA_ARGS__)
 #define COSMOTRON_SIMULATE(stack_bytes)
 #define COSMOTRON_WIRING
@@ -57,6 +59,36 @@ template <int64_t COUNT>
 using Below = std::conditional_t<COUNT <= 1 << 8, uint8_t,
                                  std::conditional_t<COUNT <= 1 << 16, uint16_t, uint32_t>>;
 
+// An unsigned number of fewer than 32 bits, for streams and memories, which keep every bit they get.
+template <int COUNT>
+class Bits {
+ public:
+  Bits(uint32_t number = 0) : value(number & ((1u << COUNT) - 1)) {}
+  template <int OTHER>
+  Bits(Bits<OTHER> other) : Bits(int(other)) {}
+
+  operator int() const { return value; }
+
+  static constexpr int WIDTH = COUNT;
+
+ private:
+#ifdef COSMOTRON_CSIM
+  Below<1 << COUNT> value;
+#else
+  ap_uint<COUNT> value;
+#endif
+};
+
+constexpr int bits_for(Index values) { return values <= 2 ? 1 : 1 + bits_for((values + 1) / 2); }
+
+// A number below COUNT, with no more bits than that takes.
+template <Index COUNT>
+using Tag = Bits<bits_for(COUNT)>;
+
+// A pattern of COUNT bits.
+template <int COUNT>
+using Pattern = std::conditional_t<COUNT % 8 == 0, Below<Index(1) << COUNT>, Bits<COUNT % 32>>;
+
 // A register that counts from 0 to below COUNT, with no more bits than that takes.
 template <int64_t COUNT>
 class Counter {
@@ -84,10 +116,9 @@ class Counter {
 
 // Whether a loop may start on a beat for this stream. Those that are still in its pipeline will
 // then fit too, so it never stalls and goes on with its other work.
-template <class T>
+template <unsigned IN_THE_PIPELINE = 3, class T>
 bool has_room(hls::stream<T>& stream) {
 #pragma HLS inline
-  constexpr unsigned IN_THE_PIPELINE = 4;
   return stream.capacity() - stream.size() > IN_THE_PIPELINE;
 }
 

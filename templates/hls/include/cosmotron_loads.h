@@ -1,7 +1,6 @@
-// A loader is three processes, ahead of the one that sends its tiles.
-// `Requests` runs ahead through the rows of the tiles and asks for the
-// lines that they need. `fetch` reads those in bursts. `cut_beats` keeps the latest in a ring, and
-// cuts the rows out of it.
+// A loader is three processes, ahead of the one that sends its tiles. `Requests` runs ahead through
+// the rows of the tiles and asks for the lines that they need. `fetch` reads those in bursts.
+// `cut_beats` keeps the latest in a ring, and cuts the rows out of it.
 #ifndef COSMOTRON_LOADS_H
 #define COSMOTRON_LOADS_H
 
@@ -14,9 +13,9 @@ template <class Out>
 struct Row {
   uint32_t start;                   // of column 0
   uint32_t asked;                   // the end of the lines that are asked for, with this row's
-  Below<Out::COLS + 1> begin, end;  // the columns that lie inside the tensor
-  Below<Out::ROWS> last_row;
-  Below<Out::COLS> last_col;
+  Tag<Out::COLS + 1> begin, end;    // the columns that lie inside the tensor
+  Tag<Out::ROWS> last_row;
+  Tag<Out::COLS> last_col;
   bool ends;  // It is no row, and the run is over.
 };
 
@@ -170,7 +169,7 @@ void fetch(hls::burst_maxi<Bytes<BUS>> port, hls::stream<Burst>& bursts,
   lines.write({{}, true, true});
 }
 
-// The latest LINES lines. Even and odd ones lie in two banks, since a beat may need one of each.
+// The latest LINES lines, an even number. They lie in two banks by turns, since a beat may need two.
 template <int BITS, int LINE_BYTES, int LINES>
 class Ring {
  public:
@@ -187,8 +186,8 @@ class Ring {
   void push(const Bytes<LINE_BYTES>& line) {
 #pragma HLS inline
 #pragma HLS dependence variable=lines type=intra dependent=false
-    COSMOTRON_PROGRESS();
-    lines[end / LINE % 2][end / LINE % LINES / 2] = line;
+    lines[head % 2][head / 2] = line;
+    head.step();
     end += LINE;
   }
 
@@ -198,7 +197,8 @@ class Ring {
     for (uint32_t bank = 0; bank < 2; ++bank) {
 #pragma HLS unroll
       const uint32_t line = (first / LINE % 2 == bank ? first : last) / LINE;
-      if (line % 2 == bank) pair[bank] = lines[bank][line % LINES / 2];
+      const int back = head - Index((end - line * LINE) / LINE);
+      if (line % 2 == bank) pair[bank] = lines[bank][(back < 0 ? back + LINES : back) / 2];
     }
   }
 
@@ -210,6 +210,7 @@ class Ring {
  private:
   Bytes<LINE_BYTES> lines[2][LINES / 2];
   Bytes<LINE_BYTES> pair[2];
+  Counter<LINES> head;  // where the next line goes
 };
 
 // A row takes every STEP-th element, and `pad` outside the tensor. The ring goes on filling while

@@ -52,13 +52,14 @@ class MatmulLoops {
 
  public:
   // Both operands are held with the contracted axis last.
-  PingPong<A, TRANSPOSE_A, 1, GROUP> a;
-  PingPong<B, !TRANSPOSE_B, LANES, GROUP> b;
+  PingPong<A, TRANSPOSE_A, 1, GROUP, A::SCALE_BITS> a;
+  PingPong<B, !TRANSPOSE_B, LANES, GROUP, B::SCALE_BITS> b;
 
   bool can_work() const { return a.has_tile() && b.has_tile(); }
 
+  // The next cycle's work. This product's partial sums are kept from place `first` on.
   template <class Step>
-  Step next() {
+  Step next(int first) {
 #pragma HLS inline
     Step step = {};
 #pragma HLS array_partition variable=step.left complete
@@ -71,7 +72,7 @@ class MatmulLoops {
     step.continues = !step.finishes;
     step.resumes = chunk != 0 && !is_padding;
     step.adds_zero = last_term / GROUP != CHUNKS - 1;
-    step.kept = kept;
+    step.kept = first + kept;
     // Both operands are masked, since zero times a NaN in the padding is NaN.
     for (int term = 0; term < GROUP; ++term) {
 #pragma HLS unroll
@@ -123,6 +124,23 @@ class MatmulLoops {
   }
 };
 
+template <int LANES>
+struct Totals {
+  uint32_t data[LANES];
+};
+
+// The beat that a step finishes. A pool may have more lanes than the product.
+template <class Out, class Step, int LANES>
+typename Out::Beat result_of(const Step& step, const Totals<LANES>& totals) {
+#pragma HLS inline
+  typename Out::Beat result = Out::blank(step.valid);
+  for (int lane = 0; lane < Out::LANES; ++lane) {
+#pragma HLS unroll
+    result.data[lane] = totals.data[lane];
+  }
+  return result;
+}
+
 // LANES dot products of GROUP terms, each rounded once, and the adders that join their chunks in
 // order. There is room for PARTIALS beats of partial sums, and with 0 there are no adders.
 template <class Products, int GROUP, int LANES, int PARTIALS, int ADDER_LOOP>
@@ -134,12 +152,13 @@ class Dots {
 #pragma HLS bind_storage variable=partials type=ram_s2p
   }
 
-  // The step's partial sums lie from `first` on.
   template <class Step>
-  void work(const Step& step, int first, uint32_t (&totals)[LANES]) {
+  Totals<LANES> work(const Step& step) {
 #pragma HLS inline
 #pragma HLS dependence variable=partials type=inter direction=RAW distance=ADDER_LOOP dependent=true
+    Totals<LANES> totals;
     uint32_t left[GROUP], right[GROUP];
+#pragma HLS array_partition variable=totals.data complete
 #pragma HLS array_partition variable=left complete
 #pragma HLS array_partition variable=right complete
     for (int lane = 0; lane < LANES; ++lane) {
@@ -148,12 +167,15 @@ class Dots {
 #pragma HLS unroll
         left[term] = step.left[term], right[term] = step.right[lane][term];
       }
-      totals[lane] = Products::sum(left, right);
-      if (PARTIALS == 0) continue;
-      const uint32_t earlier = step.resumes ? uint32_t(partials[first + step.kept][lane]) : 0;
-      if (step.resumes || step.adds_zero) totals[lane] = Products::add(earlier, totals[lane]);
-      if (step.continues) partials[first + step.kept][lane] = totals[lane];
+      uint32_t total = Products::sum(left, right);
+      if (PARTIALS != 0) {
+        const uint32_t earlier = step.resumes ? uint32_t(partials[step.kept][lane]) : 0;
+        if (step.resumes || step.adds_zero) total = Products::add(earlier, total);
+        if (step.continues) partials[step.kept][lane] = total;
+      }
+      totals.data[lane] = total;
     }
+    return totals;
   }
 
  private:
@@ -161,22 +183,43 @@ class Dots {
 };
 
 // `a @ b` with GROUP multipliers of its own for each lane of the result.
-template <class A, class B, class Out, class Products, int GROUP, bool TRANSPOSE_A,
-          bool TRANSPOSE_B, int ADDER_LOOP, int PARTIALS>
+template <class A, class B, class Out, class Products, int PARTIALS, int GROUP, bool TRANSPOSE_A,
+          bool TRANSPOSE_B, int ADDER_LOOP>
 class Matmul : public MatmulLoops<A, B, Out, GROUP, TRANSPOSE_A, TRANSPOSE_B, ADDER_LOOP> {
  public:
   // Gives whether `result` is the next beat of the product.
   bool work(typename Out::Beat& result) {
 #pragma HLS inline
     using Step = DotStep<typename A::Word, typename B::Word, GROUP, Out::LANES>;
-    const Step step = this->template next<Step>();
-    result = Out::blank(step.valid);
-    dots.work(step, 0, result.data);
+    const Step step = this->template next<Step>(0);
+    result = result_of<Out>(step, dots.work(step));
     return step.finishes;
   }
 
  private:
   Dots<Products, GROUP, Out::LANES, PARTIALS, ADDER_LOOP> dots;
+};
+
+// Chooses among the products of a pool in each cycle. One keeps its turn for as long as it is ready,
+// which takes room for its results, so that no reader can hold up the others.
+template <int COUNT>
+class Turns {
+ public:
+  // Gives -1 if none is ready.
+  int next(const bool (&ready)[COUNT]) {
+#pragma HLS inline
+    int turn = -1;
+    for (int later = COUNT - 1; later >= 0; --later) {
+#pragma HLS unroll
+      const int product = owner + later - (owner + later < COUNT ? 0 : COUNT);
+      if (ready[product]) turn = product;
+    }
+    if (turn >= 0) owner.set(turn);
+    return turn;
+  }
+
+ private:
+  Counter<COUNT> owner;
 };
 
 }  // namespace cosmotron

@@ -13,7 +13,7 @@ template <class Stored>
 struct Piece {
   uint64_t start;  // of lane `begin`, in elements from the pointer
   typename Stored::Word data[Stored::LANES];
-  Below<Stored::LANES + 1> begin, end;
+  Tag<Stored::LANES + 1> begin, end;
   uint16_t slot;  // its row of the panel
 };
 
@@ -185,7 +185,7 @@ template <int RUNS, int RUN_LINES, int BUS>
 void hold_runs(hls::stream<RunStep<BUS>>& steps, hls::stream<uint16_t>& vacated,
                hls::stream<MaskedLine<BUS>>& lines, hls::stream<Burst>& bursts) {
 #pragma HLS inline
-  uint16_t kept[RUNS * RUN_LINES][BUS];
+  Bits<9> kept[RUNS * RUN_LINES][BUS];
 #pragma HLS array_partition variable=kept cyclic factor=BUS dim=2
   constexpr int DEPTH = RUNS + 2;
   hls::stream<Run, DEPTH> closed("closed runs");
@@ -205,7 +205,7 @@ void hold_runs(hls::stream<RunStep<BUS>>& steps, hls::stream<uint16_t>& vacated,
 #pragma HLS unroll
         const bool is_enabled = step.line.enabled[byte];
         if (!step.keeps || !(step.is_new || is_enabled)) continue;
-        kept[step.address][byte] = is_enabled << 8 | step.line.bytes.at[byte];
+        kept[step.address][byte] = Bits<9>(is_enabled << 8 | step.line.bytes.at[byte]);
       }
       if (step.closed.first <= step.closed.last) closed.write(step.closed), unsent.step();
       has_ended = step.ends;
@@ -219,7 +219,7 @@ void hold_runs(hls::stream<RunStep<BUS>>& steps, hls::stream<uint16_t>& vacated,
     MaskedLine<BUS> line;
     for (int byte = 0; byte < BUS; ++byte) {
 #pragma HLS unroll
-      const uint16_t held = kept[leaving.place * RUN_LINES + sent][byte];
+      const Bits<9> held = kept[leaving.place * RUN_LINES + sent][byte];
       line.bytes.at[byte] = held;
       line.enabled[byte] = held >> 8;
     }

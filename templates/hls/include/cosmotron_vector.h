@@ -122,7 +122,7 @@ class RowReduction {
     for (int lane = 0; lane < In::LANES; ++lane) {
 #pragma HLS unroll
       const int col = part * In::LANES + lane;
-      elements[col] = col <= int(beat.last_col) ? beat.data[lane] : uint32_t(Kind::NEUTRAL);
+      elements[col] = col <= int(beat.last_col) ? uint32_t(beat.data[lane]) : uint32_t(Kind::NEUTRAL);
     }
     if (!part.step()) return false;
     result = Out::blank({int(beat.last_row), 0, beat.ends_early});
