@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cosmotron.formats.format import Format
 from cosmotron.models.importer import fusion, terms
 from cosmotron.models.importer.kernels.contraction import contraction_run, fit_of
-from cosmotron.models.importer.kernels.form import Run
+from cosmotron.models.importer.kernels.form import RESULT, Run
 from cosmotron.models.importer.kernels.vector import nest_of, vector_run
 from cosmotron.models.importer.layouts import Layout
 from cosmotron.models.importer.memory import Memory
@@ -20,6 +20,10 @@ class Layer:
     nodes: tuple[str, ...]
     run: Run
     produces: dict[str, Stored] = field(default_factory=dict)
+
+    @property
+    def result(self) -> Stored:
+        return self.run.operands[RESULT]
 
 
 class Builder:
@@ -66,12 +70,10 @@ class Builder:
         """In a format and a layout that a kernel can read. A dense one in `order` always suits."""
         term = self._prepared(term)
         format = format or format_of(term.dtype, self.floats)
+        pendings = terms.pending_in(term)
         if isinstance(term, Constant):
-            stored = self.memory.matrix(term, format, order or range(term.rank))
-            term = stored
-        elif terms.pending_in(term) and suits(
-            terms.pending_in(term)[0].layout.broadcast(term.shape)
-        ):
+            term = self.memory.matrix(term, format, order or range(term.rank))
+        elif pendings and suits(pendings[0].layout.broadcast(term.shape)):
             term = self.store(term, format)
         if isinstance(term, Stored) and term.format == format and suits(term.layout):
             return term

@@ -91,9 +91,7 @@ class Lowering:
         term.names.append(name)
         self._terms[name] = term
         if isinstance(term, Stored) and has_run:
-            writers = (
-                x for x in self.builder.layers[::-1] if x.run.operands["Y"].buffer == term.buffer
-            )
+            writers = (x for x in self.builder.layers[::-1] if x.result.buffer == term.buffer)
             if writer := next(writers, None):
                 writer.produces[name] = term
         elif len(parts) > _MOST_PARTS:
@@ -165,6 +163,6 @@ class Lowering:
         if isinstance(term, Constant) or (isinstance(term, Stored) and term.buffer in self._given):
             term = Apply("copy", term)
         stored = self.builder.dense(term)
-        if self.builder.layers[-1].run.operands["Y"] is stored:
+        if self.builder.layers[-1].result is stored:
             self.builder.layers[-1].produces[name] = stored
         return replace(value_of(stored), dtype=dtype)

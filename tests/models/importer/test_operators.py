@@ -1,8 +1,12 @@
 """Operators that the drawn graphs lack. benchmarks/onnx_cases.py runs the standard's own tests."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from cosmotron.models.importer import OPERATORS
 from tests.models.importer.graphs import checked, normal, saved
 
 WEIGHTS = {
@@ -47,6 +51,12 @@ CASES = {
                   else_branch = b () => (float[] e) { e = Sin(x) }>(yes)""",
     ),
 }
+
+
+def test_the_manual_lists_exactly_the_operators():
+    page = (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()
+    table = page.partition("## Operators\n\n")[2].partition("\n\n")[0]
+    assert set(re.findall(r"`([\w.]+)`", table)) == set(OPERATORS)
 
 
 @pytest.mark.parametrize("case", CASES)

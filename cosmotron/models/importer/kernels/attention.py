@@ -2,10 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from cosmotron.formats.format import Format
-from cosmotron.models.importer.kernels.form import RESULT, Declared, Form, Run, Symbols, named_loops
-from cosmotron.models.importer.layouts import Loop, common_loops, merged
+from cosmotron.models.importer.kernels.form import (
+    RESULT,
+    Declared,
+    Form,
+    Run,
+    Symbols,
+    loop_along,
+    named_loops,
+)
+from cosmotron.models.importer.layouts import common_loops, merged
 from cosmotron.models.importer.terms import Stored
 
 
@@ -59,11 +68,7 @@ def attention_run(operands: dict[str, Stored], scale: float) -> Run | None:
     q, keys, values = (operands[name] for name in "QKV")
     if (outer := common_loops(layouts, range(q.rank - 2))) is None:
         return None
-
-    def loop(size: int, **axes: int) -> Loop:
-        strides = (s.layout.stride(axes[n]) or 0 if n in axes else 0 for n, s in operands.items())
-        return Loop(size, tuple(strides))
-
+    loop = partial(loop_along, operands)
     queries, outer = loop(q.shape[-2], Q=-2, mask=-2, Y=-2), merged(outer)
     # The heads that share keys take the place of a single query, and so read those keys once.
     sharing = [each for each in outer if each.strides[1:3] == (0, 0)]

@@ -7,12 +7,21 @@ layers that it serves, and a parameter chooses among them.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from cosmotron.formats.format import Format
 from cosmotron.models.importer import terms
 from cosmotron.models.importer.kernels import formulas
-from cosmotron.models.importer.kernels.form import RESULT, Declared, Form, Run, Symbols, named_loops
+from cosmotron.models.importer.kernels.form import (
+    RESULT,
+    Declared,
+    Form,
+    Run,
+    Symbols,
+    loop_along,
+    named_loops,
+)
 from cosmotron.models.importer.kernels.formulas import Access, Formula
 from cosmotron.models.importer.layouts import Factor, Layout, Loop, common_loops, joined, merged
 from cosmotron.models.importer.terms import Contraction, Stored, Term
@@ -166,12 +175,8 @@ def fit_of(root: Term, result: Layout | None = None) -> Fit | None:
         return None
     # The rows of an image stay apart: a mapping that suits the wide windows spreads them over PEs.
     outer = outer if of.is_image else merged(outer)
-    across = [_stride(of, name, -1) for name in of.operands] + [x.stride(-1) or 0 for x in layouts]
-    return Fit(outer, Loop(of.shape[-1], tuple(across)))
-
-
-def _stride(of: Contraction, name: str, axis: int) -> int:
-    return of.operands[name].layout.stride(axis) or 0 if name in of.operands else 0
+    across = loop_along(of.operands, of.shape[-1], A=-1, B=-1).strides
+    return Fit(outer, Loop(of.shape[-1], (*across, *(x.stride(-1) or 0 for x in layouts))))
 
 
 def contraction_run(
@@ -187,28 +192,14 @@ def contraction_run(
     names = {leaf: name for name, leaf in bound.tensors.items()}
     operands = {**of.operands, **{names[leaf]: reads[leaf][1] for leaf in leaves}, RESULT: result}
 
-    def loop(size: int, **axes: int) -> Loop:
-        strides = (_stride(of, name, axes[name]) if name in axes else 0 for name in operands)
-        return Loop(size, tuple(strides))
-
+    # The loops in which `B` stands still are rows of the result, and share its reads.
     b = list(operands).index("B") if "B" in operands else None
     shared = [each for each in fit.outer if b is None or not each.strides[b]]
     loops, repeats = named_loops([each for each in fit.outer if each not in shared], "G")
-    loops |= dict(zip("MP", reversed(shared), strict=False)) | {"N": fit.columns}
-    a, first_tap = of.operands["A"], len(of.shape) - 1
-    taps = [axis for axis in range(first_tap, a.rank - 1) if a.shape[axis] > 1]
-    is_planar = of.kind != "product" and a.rank - 1 - first_tap <= 2
-    named = dict(
-        zip("SR", range(a.rank - 2, first_tap - 1, -1), strict=False)
-        if is_planar
-        else zip(TAPS, taps, strict=False)
-    )
-    loops |= {size: loop(a.shape[at], A=at, B=at) for size, at in named.items()}
-    image = _as_image(loops) if is_planar else {}
-    if of.kind == "product":
-        loops["K"] = loop(a.shape[-1], A=-1, B=-2)
-    if of.group:
-        loops["Groups"] = loop(of.operands["B_scale"].shape[0], B_zero=0, B_scale=0)
+    loops |= dict(zip("MP", reversed(shared), strict=False))
+    loops |= {"N": fit.columns} | _contracted_loops(of, operands)
+    image = _as_image(loops) if of.kind != "product" and "T" not in loops else {}
+    a = of.operands["A"]
     needed = {*loops, *"PRS" * (of.kind != "product"), *"G" * of.is_batched}
     form = ContractionForm(
         a.format if of.kind == "product" and a.format.is_integer else floats,
@@ -221,6 +212,21 @@ def contraction_run(
         bool(image),
     )
     return Run(form, operands, loops | image, repeats + shared[:-2], bound.params, of.macs)
+
+
+def _contracted_loops(of: Contraction, operands: dict[str, Stored]) -> dict[str, Loop]:
+    a, loop = of.operands["A"], partial(loop_along, operands)
+    taps = list(range(len(of.shape) - 1, a.rank - 1))
+    if of.kind == "product":
+        named = zip(TAPS, (at for at in taps if a.shape[at] > 1), strict=False)
+    else:  # S runs along the image's rows, as M does.
+        named = zip("SRT", taps[::-1], strict=False)
+    loops = {size: loop(a.shape[at], A=at, B=at) for size, at in named}
+    if of.kind == "product":
+        loops["K"] = loop(a.shape[-1], A=-1, B=-2)
+    if of.group:
+        loops["Groups"] = loop(of.operands["B_scale"].shape[0], B_zero=0, B_scale=0)
+    return loops
 
 
 def _as_image(loops: dict[str, Loop]) -> dict[str, Loop]:

@@ -101,6 +101,12 @@ class Run:
     macs: int = 0
 
 
+def loop_along(operands: Mapping[str, Stored], size: int, **axes: int) -> Loop:
+    """A loop along one axis of some operands, in which the others stand still."""
+    strides = (x.layout.stride(axes[name]) if name in axes else 0 for name, x in operands.items())
+    return Loop(size, tuple(stride or 0 for stride in strides))
+
+
 def named_loops(loops: list[Loop], sizes: str) -> tuple[dict[str, Loop], list[Loop]]:
     """Gives the longest loops these sizes, and leaves the others to be repeated."""
     longest = sorted(range(len(loops)), key=lambda at: -loops[at].size)[: len(sizes)]

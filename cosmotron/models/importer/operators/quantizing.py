@@ -182,18 +182,21 @@ def zero_points(builder: Builder, a: Scaled, b: Scaled, columns: int) -> dict[st
 def rescaled(
     total: Term, a: Scaled, b_scale: Term | None, sums: Array | None, bias: Term | None
 ) -> Term:
-    """From a product of integers to that of the operands. `sums` are the weights' columns'."""
+    """Scales a product of integers and adds the bias, with as few operators as the constants allow.
+
+    `sums` has the sum of each column of weights, by which the zero point of `a` comes off.
+    """
     scales = [scale for scale in (a.scale, b_scale) if scale is not None]
-    if len(known := [s.values for s in scales if isinstance(s, Constant)]) == 2:
-        scales = [Constant(known[0].astype(np.float64) * known[1])]
+    match scales:
+        case [Constant() as first, Constant() as second]:
+            scales = [Constant(first.values.astype(np.float64) * second.values)]
     if a.zero is not None and sums is not None:
-        factor = scales[0] if len(scales) == 1 else None
-        shift = bias or Constant(0.0)
-        if all(isinstance(term, Constant) for term in (a.zero, factor, shift)):
-            zero, scale, own = (term.values for term in (a.zero, factor, shift))  # type: ignore[union-attr]
-            bias = Constant(own - zero.astype(np.int64) * sums * scale.astype(np.float64))
-        else:
-            total = total - a.zero * Constant(sums.astype(INT))
+        match a.zero, scales, bias or Constant(0.0):
+            case Constant() as zero, [Constant() as factor], Constant() as shift:
+                excess = zero.values.astype(np.int64) * sums * factor.values.astype(np.float64)
+                bias = Constant(shift.values - excess)
+            case _:
+                total = total - a.zero * Constant(sums.astype(INT))
     for scale in scales:
         total = total * scale
     return total if bias is None else total + bias
