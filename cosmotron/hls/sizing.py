@@ -33,6 +33,10 @@ class LoaderSizes(NamedTuple):
     rows_ahead: int
 
 
+TABLE_SIZES = LoaderSizes(Adapter(2, 1), cache_lines=2, ring_lines=4, rows_ahead=2 * PATIENCE)
+"""For the numbers of pages, of which one line serves many rows."""
+
+
 class StorerSizes(NamedTuple):
     adapter: Adapter
     runs: int

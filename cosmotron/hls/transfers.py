@@ -8,7 +8,7 @@ from cosmotron.hls.functions import Function, Region, Wire, block
 from cosmotron.hls.interface import Interface
 from cosmotron.hls.links import ADVANCE, Links, Operand, Source, advance
 from cosmotron.hls.operators import HANDING_ON, use_unit
-from cosmotron.hls.sizing import PATIENCE, Adapter, loader_sizes, storer_sizes
+from cosmotron.hls.sizing import PATIENCE, TABLE_SIZES, Adapter, loader_sizes, storer_sizes
 from cosmotron.hls.wiring import FULL_RATE, POLLED_DEPTH, Copy
 from cosmotron.ops.cost import FETCH_LATENCY
 from cosmotron.ops.operation import Load, Store, TileType
@@ -141,7 +141,8 @@ class Transfer:
         is_table = array == table_name(self._tensor)
         pages = self._load_pages(part, tiles) if self._dma.pages and not is_table else None
         out, line_bytes = self._spell(tiles), geometry.bus // 8
-        adapter, cache, ring, rows_ahead = loader_sizes(geometry, self._bus, len(ports))
+        sizes = TABLE_SIZES if is_table else loader_sizes(geometry, self._bus, len(ports))
+        adapter, cache, ring, rows_ahead = sizes
         subject = "page numbers" if is_table else part
 
         function = self._function(part, "request", role=f"Asks for the {subject}, row by row.")

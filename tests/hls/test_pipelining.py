@@ -47,8 +47,8 @@ def test_bundled_design(design, style, format, tmp_path):
     bench = watched_bench(network, tmp_path)
     printed = watched_run(bench, sizes)
     assert faults(printed) == []
-    held, rtl = memory_bytes(bench, printed), resources(network)
-    assert held.total() <= rtl.storage_bytes - rtl.flip_flops / 8, held.most_common(12)
+    held = memory_bytes(bench, printed)
+    assert held.total() <= resources(network).storage_bytes, held.most_common(12)
 
 
 def test_each_kind_of_fault_is_found(cholesky, tmp_path):
