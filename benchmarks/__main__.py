@@ -9,7 +9,7 @@ from benchmarks import common
 TOPICS = (
     "accelerator",
     *("any_kernel", "attention", "board", "cluster", "explore", "footprint", "fpga"),
-    *("functions", "gemm", "hls", "int8", "memory", "mxfp8", "operators", "polybench"),
+    *("functions", "gemm", "hls", "int8", "memory", "models", "mxfp8", "operators", "polybench"),
     *("quantized", "ragged", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
     "onnx_cases",
     "units",
