@@ -164,7 +164,7 @@ def greedy_tokens(name: str, folder: Path) -> Figure:
 
 
 def decoded_token(name: str, folder: Path, on: str) -> Figure:
-    """The token after the whole prompt. Each FP16 weight and each entry of the cache counts once."""
+    """The token after the prompt. Each FP16 weight and each entry of the cache counts once."""
     prompt = inputs_of(name)
     expected = runtime(name)(prompt)
     inputs = _next_inputs(expected["logits"], prompt["input_ids"].size) | _cache_of(expected)
