@@ -132,7 +132,7 @@ def open_model(
         raise CosmotronError("This runs on hardware that exists.", Position("--model", 0), remedy)
     else:
         found = deployment_of(path, options, in_software=bool(target and target.exact))
-    return replace(found, shapes=options.get("shapes") or {})
+    return found.at_shapes(options.get("shapes") or {})
 
 
 def open_spec(
@@ -151,7 +151,8 @@ def open_spec(
     design: Design | AcceleratorDesign
     overrides = options.get("overrides", ())
     if isinstance(spec, str | Path) and is_design_directory(Path(spec)):
-        _refuse_options_of_models(options)
+        if not is_model(spec):
+            _refuse_options_of_models(options)
         design = _open_folder(Path(spec), options, target)
     elif isinstance(subject := subject_of(spec, options, bool(target and target.exact)), KernelSet):
         if kernel is None:

@@ -1,10 +1,11 @@
 """A model together with the accelerator that runs it, at any shape of its inputs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import fnmatch
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cosmotron.errors import CosmotronError
+from cosmotron.errors import CosmotronError, Position, suggest
 from cosmotron.formats.format import Format
 from cosmotron.models.importer import import_model
 from cosmotron.models.linking import LinkedModel, Shapes, link
@@ -63,6 +64,16 @@ class Deployment:
     def kernel_set(self) -> KernelSet:
         assert isinstance(self.hardware, KernelSet), "the first list chooses the hardware"
         return self.hardware
+
+    def at_shapes(self, shapes: Shapes) -> "Deployment":
+        """A name with `*` stands for all the inputs that it matches, and that are not named."""
+        matched: dict[str, Sequence[int]] = {}
+        for pattern in (name for name in shapes if "*" in name):
+            if not (names := fnmatch.filter(self.input_names, pattern)):
+                cause, remedy = f"No input matches '{pattern}'.", suggest(pattern, self.input_names)
+                raise CosmotronError(cause, Position("--shape", 0), remedy)
+            matched |= dict.fromkeys(names, shapes[pattern])
+        return replace(self, shapes=matched | {n: s for n, s in shapes.items() if "*" not in n})
 
     def linked(self, shapes: Shapes | None = None) -> LinkedModel:
         """The list for inputs of these shapes. Those that follow from others may be left out."""

@@ -11,7 +11,12 @@ import onnx_ir as ir
 import onnxruntime
 
 from cosmotron.errors import CosmotronError, Position
-from cosmotron.models.importer.reading import first_line, refusing_damage
+from cosmotron.models.importer.reading import (
+    external_tensors,
+    first_line,
+    opened_model,
+    refusing_damage,
+)
 
 _ONLY_FATAL = 4
 _KEEPS_VALUES = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
@@ -28,7 +33,7 @@ class SourceModel:
     @cached_property
     def _model(self) -> ir.Model:
         with refusing_damage(self.position):
-            return ir.load(self.path.absolute(), format="protobuf")
+            return opened_model(self.path, self.position)
 
     @property
     def input_names(self) -> list[str]:
@@ -41,11 +46,7 @@ class SourceModel:
     @property
     def external_files(self) -> list[Path]:
         """Those that hold its weights, relative to its folder."""
-        values = (v for graph in self._model.graphs() for v in graph.initializers.values())
-        tensors = [value.const_value for value in values]
-        for node in self._model.graph.all_nodes():
-            tensors += [attribute.value for attribute in node.attributes.values()]
-        return sorted({Path(t.location) for t in tensors if isinstance(t, ir.ExternalTensor)})
+        return sorted({Path(tensor.location) for tensor in external_tensors(self._model)})
 
     def rows_indexed_by(self, name: str) -> int | None:
         """The length of the shortest table in which an input looks rows up."""

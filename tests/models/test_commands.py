@@ -56,6 +56,20 @@ def test_refusals(words, message, tmp_path, monkeypatch, capsys):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("location", ["../secret", "../models/data", "link"])
+def test_gen_copies_no_file_from_outside_the_models_folder(location, tmp_path, capsys):
+    (folder := tmp_path / "models").mkdir()
+    for name in ("secret", "models/data"):
+        (tmp_path / name).write_bytes(bytes(4))
+    (folder / "link").symlink_to(tmp_path / "secret")
+    model = onnx.load(path := networks.encoder(folder))
+    unused = model.graph.initializer.add(name="unused", data_type=1, data_location=1)
+    unused.external_data.add(key="location", value=location)
+    path.write_bytes(model.SerializeToString())
+    assert main(["gen", str(path), "--shape", "ids=1x5", "-o", str(tmp_path / "design")]) == 2
+    assert "outside the model's folder" in capsys.readouterr().err
+
+
 def test_a_missing_extra_is_named(monkeypatch, capsys):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "onnx_ir")
     assert main(["check", "net.onnx"]) == 2

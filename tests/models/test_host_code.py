@@ -85,7 +85,7 @@ class Board:
 
 
 def test_the_python_code_decodes_with_a_new_list_and_the_cache_in_place(decoder, tmp_path):
-    shapes = ["--shape", "x=1x1x4", "--shape", "mask=1x1x4", "--shape", "past=1x3x4"]
+    shapes = ["--shape", "x=1x1x4", "--shape", "mask=1x1x4", "--shape", "pa*=1x3x4"]
     assert not main(["pack", str(decoder), *shapes, "-o", str(tmp_path)])
     assert not (tmp_path / "weights.bin").exists()
     board, session = Board(decoder), cosmotron.Session(decoder)

@@ -23,7 +23,7 @@ def read_graph(path: Path, shapes: Mapping[str, Sequence[int]]) -> tuple[Graph, 
     """The graph with its inputs and initializers, and its nodes as the file has them."""
     place = Position(str(path), 0)
     with refusing_damage(place):
-        model = _in_known_opset(_opened(path, place), place)
+        model = _in_known_opset(opened_model(path, place), place)
         opsets = dict(model.opset_imports)
         ir.passes.Sequential(
             passes.InlinePass(),
@@ -70,17 +70,20 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
 
 
-def _opened(path: Path, place: Position) -> ir.Model:
+def opened_model(path: Path, place: Position) -> ir.Model:
     model = ir.load(path.absolute(), format="protobuf")
     if not model.graph.outputs:
         raise ValueError("it has no outputs")
+    for tensor in external_tensors(model):
+        _check_external(tensor, place)
+    return model
+
+
+def external_tensors(model: ir.Model) -> list[ir.ExternalTensor]:
     values = (value for graph in model.graphs() for value in graph.initializers.values())
     tensors = [value.const_value for value in values]
     tensors += (a.value for node in model.graph.all_nodes() for a in node.attributes.values())
-    for tensor in tensors:
-        if isinstance(tensor, ir.ExternalTensor):
-            _check_external(tensor, place)
-    return model
+    return [tensor for tensor in tensors if isinstance(tensor, ir.ExternalTensor)]
 
 
 def _in_known_opset(model: ir.Model, place: Position) -> ir.Model:
@@ -108,7 +111,8 @@ def _check_external(tensor: ir.ExternalTensor, place: Position) -> None:
     data, folder = Path(tensor.path), Path(tensor.base_dir)
     where = f"the values of '{tensor.name}' are in '{tensor.location}'"
     remedy = "Put a whole copy of that file beside the model. A link does not do."
-    if not data.resolve().is_relative_to(folder.resolve()):
+    leaves = Path(tensor.location).is_absolute() or ".." in Path(tensor.location).parts
+    if leaves or not data.resolve().is_relative_to(folder.resolve()):
         raise CosmotronError(f"{where}, which is outside the model's folder", place, remedy)
     if not data.is_file():
         raise CosmotronError(f"{where}, which is missing", place, remedy)
