@@ -18,7 +18,7 @@ _TRIANGULAR = {
     "syr2k": _M * _N * (_N + 1),
     "trmm": _N * _M * (_M - 1) / 2,
 }
-_IN_RTL = ("2mm", "bicg", "gesummv", "trmm")
+_IN_RTL = ("atax", "bicg", "gesummv", "trmm")
 
 WORKS = [
     Work(

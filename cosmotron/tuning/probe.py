@@ -124,11 +124,11 @@ def free_tiles(system: System, kept: Collection[str] = ()) -> dict[str, FreeTile
     return tiles
 
 
-def with_large_tiles(system: System) -> System:
+def with_large_tiles(system: System, length: int = LARGEST_TILE // 2) -> System:
     """With tiles for the free sizes that have none, so that its points are few to count."""
     free = free_tiles(system, system.document["mapping"].get("tile", {}))
     lengths = {
-        size: max(tile.only) if tile.only else min(system.sizes[size].value, LARGEST_TILE // 2)
+        size: max(tile.only) if tile.only else min(system.sizes[size].value, length)
         for size, tile in free.items()
     }
     return _tiled(system, {size: FreeTile(n) for size, n in lengths.items()}) or system

@@ -37,8 +37,9 @@ WIDTH = ("width", "")
 PORTS, SHARE, GROUP = ("ports", ""), ("share", ""), ("group", "")
 
 _USUAL_RUN_LINES = 4
-_STALL_A_TILE = 0.04
-"""Cycles. Units that hand on a tile every few cycles hold each other up."""
+_STALL_A_TILE, _STALL_ON_A_SLANT = 0.04, 0.5
+"""Cycles. Units that hand on a tile every few cycles hold each other up, and more so where a slant
+leaves blocks half empty."""
 
 
 class _Dots(NamedTuple):
@@ -227,7 +228,9 @@ class RoughModel:
             time**8 for time in (computing, reads / self.ports, writes / self.ports, slowest)
         ) ** (1 / 8)
         fill = self.step * sum(self.array.values()) / 2
-        return busiest * (1 + _STALL_A_TILE / self.step) + edges + fill
+        is_slanted = any(self.regions[product.name].slanted for product in self.products)
+        stall = _STALL_ON_A_SLANT if is_slanted and not self.solves else _STALL_A_TILE
+        return busiest * (1 + stall / self.step) + edges + fill
 
     def strip_reads(self, sizes: Mapping[str, int]) -> Any:
         at_once = {index: self.array[index] * self.block[index] for index in self.probe.blockable}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -70,7 +70,7 @@ THOROUGH = Effort(
 )
 QUICK = Effort(
     shares=((1, 1, 5), (1, 0.5, 2)),
-    refinements=1,
+    refinements=3,
     finalists=4,
     firings_per_finalist=20_000,
     firings_in_all=120_000,
@@ -193,18 +193,23 @@ class Trials:
         for each in waiting:
             self._admit(*each)
 
-    def winner(self) -> Choice:
-        """The best mapping, after a local search that changes one key of the leader at a time."""
+    def winner(self, tunable: Collection[str]) -> Choice:
+        """The best mapping, after a local search that changes one key of the leader at a time.
+
+        Only the sizes in `tunable` may get another tile.
+        """
         best = self._best_finalist()
         for _ in range(self.effort.refinements):
-            known = len(self.tried)
+            known, before = len(self.tried), best.cost
             if self._is_near(best.choice.cycles, self.roofline):
                 break
-            for keys in _neighbours(best.choice.mapping, best.network):
+            for keys in _neighbours(best.choice.mapping, best.network, tunable):
                 self.attempt(keys)
             if len(self.tried) == known:
                 break
             best = self._best_finalist()
+            if self._is_near(before, best.cost):
+                break
         if best.choice.source == "extrapolated" and self.effort.times_winner:
             whole = sum(firings(best.network, sizes) for sizes in self._problems.values())
             affordable = whole <= _FIRINGS_FOR_A_WHOLE_WINNER
@@ -355,7 +360,9 @@ def _own_keys(network: Network) -> dict[str, Any]:
     }
 
 
-def _neighbours(keys: Mapping[str, Any], network: Network) -> Iterator[dict[str, Any]]:
+def _neighbours(
+    keys: Mapping[str, Any], network: Network, tunable: Collection[str]
+) -> Iterator[dict[str, Any]]:
     """Mappings that differ from this one in one key."""
     for axis, count in enumerate(keys["array"]):
         larger = count + max(count // 2, 1)
@@ -366,6 +373,11 @@ def _neighbours(keys: Mapping[str, Any], network: Network) -> Iterator[dict[str,
         for other in (count * 2, count // 2):
             if other and (other < count or count * sizes[index].tile < sizes[index].value):
                 yield {**keys, "block": keys["block"] | {index: other}}
+    for name, length in keys["tile"].items():
+        if name in tunable and length < network.system.sizes[name].value:
+            fewer = {i: -(-n // 2) for i, n in keys["block"].items() if sizes[i].name == name}
+            tile = keys["tile"] | {name: 2 * length}
+            yield {**keys, "tile": tile, "block": keys["block"] | fewer}
     if "multipliers" in keys:
         # Operators that only just keep up with the products lose whatever else they have to do.
         inside = (p for p in network.processes if p.site and isinstance(p.operation, Elementwise))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,6 +23,8 @@ from cosmotron.tuning.probe import Probe, layered, probes, with_large_tiles
 from cosmotron.tuning.shortlist import fill
 from cosmotron.tuning.trials import THOROUGH, Choice, Effort, Trials
 from cosmotron.tuning.workload import Layer
+
+_POINTS_TO_COUNT = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def tune_system(
     given, set_keys = _given_keys(system, budget), _set_keys(system)
     device, counted = _named_device(system, budget), system
     if system.mapping.is_open:
-        counted = with_large_tiles(system)
+        counted = with_large_tiles(system, _tile_to_count(system))
     problems = [resized(counted, layer.sizes) for layer in layers] or [counted]
     layers = [
         replace(layer, sizes={name: size.value for name, size in problem.sizes.items()})
@@ -89,13 +92,14 @@ def tune_system(
         ]
 
     fill(trials, found, in_other_forms, growth)
-    winner = trials.winner()
+    tunable = {size for probe in found for size in probe.tunable}
+    winner = trials.winner(tunable)
 
     def whole(choice: Choice) -> Choice:
         return replace(choice, mapping=layered(choice.mapping, layered(given, choice.mapping)))
 
     warnings = list(system.warnings)
-    if not any(probe.tunable for probe in found):
+    if not tunable:
         sizes = ", ".join(dict.fromkeys(system.indices.values()))
         warnings.append(f"The tile along {sizes} stays: the spec's meaning depends on it.")
     if winner.source == "estimated":
@@ -110,6 +114,13 @@ def tune_system(
         warnings=tuple(warnings),
     )
     return result, with_mapping(system, winner.mapping, over=True)
+
+
+def _tile_to_count(system: System) -> int:
+    """The shortest that leaves few points. The masked half of a diagonal tile counts as work."""
+    extents = [system.sizes[size].value for size in system.indices.values()]
+    few = (n for n in (8, 16, 32) if math.prod(-(-e // n) for e in extents) <= _POINTS_TO_COUNT)
+    return next(few, 64)
 
 
 def own_machine(system: System, budget: Budget) -> Machine:
