@@ -106,5 +106,7 @@ def test_a_kernel_in_python_needs_no_mapping():
     i, j, r = k.indices(i="M", j="N", r="K")
     C[i, j] = k.sum(r, A[i, r] @ B[r, j])
     x = np.arange(6.0).reshape(2, 3)
-    result = cosmotron.run(k, {"A": x, "B": x.T}, on="chiplets", multipliers=2)
+    result = cosmotron.run(
+        k, {"A": x, "B": x.T}, on="chiplets", multipliers=2, overrides=["mapping.array=[1]"]
+    )
     np.testing.assert_array_equal(result.outputs["C"], x @ x.T)

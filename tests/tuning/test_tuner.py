@@ -60,7 +60,7 @@ def test_the_written_mapping_is_fast_on_every_layer_and_within_budget(tmp_path, 
     assert not any(a != b and all(map(int.__le__, a, b)) for a in front for b in front)
 
 
-@pytest.mark.parametrize("tile", [1, 4])
+@pytest.mark.parametrize("tile", [pytest.param(1, marks=pytest.mark.long), 4])
 def test_a_tile_that_changes_the_result_is_left_alone(tmp_path, tile):
     (tmp_path / "s.yaml").write_text(SHIFTED.replace("TILE", str(tile)))
     result = cosmotron.tune(tmp_path / "s.yaml", device="ecp5-85f")
@@ -110,7 +110,10 @@ def test_ultra_ram_does_not_count(tmp_path):
     assert budget_of(tmp_path / "d.yaml", None, None).block_rams == 10
 
 
-@pytest.mark.parametrize(("device", "part"), [("KV260", "xck26"), ("boards/mine.yaml", "xc7z020")])
+@pytest.mark.parametrize(
+    ("device", "part"),
+    [pytest.param("KV260", "xck26", marks=pytest.mark.long), ("boards/mine.yaml", "xc7z020")],
+)
 def test_the_mapping_file_keeps_the_device_and_the_options(tmp_path, monkeypatch, device, part):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "s.yaml").write_text(SHIFTED.replace("TILE", "1"))
@@ -127,6 +130,7 @@ def test_the_mapping_file_keeps_the_device_and_the_options(tmp_path, monkeypatch
     assert (system.mapping.format.name, system.mapping.bus) == ("bf16", 64)
 
 
+@pytest.mark.long
 def test_a_part_of_a_factorization_predicts_the_whole():
     overrides = ["mapping.array=[3,2]", "mapping={multipliers: 4, block: {i: 1}}", "sizes.N=96"]
     network, sizes = build_network(cosmotron.load("cholesky", overrides=overrides)), {"N": 96}
