@@ -36,7 +36,7 @@ def offer_signature() -> wiring.Signature:
     """The dispatcher's side of a kernel.
 
     While the next command is `offered`, the kernel checks it, and either gives a `refusal` or
-    starts the loaders that may read ahead. It `launches` once it `may_launch`, and is then `busy`.
+    starts its loaders, of which some may read ahead. It `launches` once it `may_launch`, and is then `busy`.
     Meanwhile `fault` has the status of whatever has gone wrong.
     """
     answers = dict.fromkeys(("launches", "busy"), In(1))
@@ -214,7 +214,8 @@ class _CoreBuilder:
             self.core.record[8 * READ_AHEAD + bits[array]] if array in bits else Const(0)
             for array in arrays_of(self.system.tensors[tensor])
         ).all()
-        with m.If(~running & self.accepted & tenancy.free & (allowed | offer.may_launch)):
+        m.d.comb += tenancy.waits.eq(ahead & ~allowed & ~offer.may_launch)
+        with m.If(~running & self.accepted & tenancy.free):
             m.d.sync += running.eq(1), ahead.eq(1)
         with m.If(offer.launches):
             m.d.sync += ahead.eq(0)

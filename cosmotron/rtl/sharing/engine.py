@@ -16,6 +16,7 @@ from cosmotron.rtl.beats import beat_layout, beat_stream
 from cosmotron.rtl.dma import engines
 from cosmotron.rtl.dma.bus import read_port, write_port
 from cosmotron.rtl.dma.ports import tensor_members
+from cosmotron.rtl.indexing import pick
 from cosmotron.rtl.queues import Fifo, Repack
 from cosmotron.rtl.shell import parts
 from cosmotron.rtl.verilog.datasheet import Datasheet, counted
@@ -31,9 +32,10 @@ def tenancy_signature(dma: Dma) -> wiring.Signature:
 
     A user raises `claims` only while the engine is `free`, and keeps it to the end of its command.
     The engine is out of reset while that user is `running`. As long as the user is `ahead`, the
-    engine reads but delivers nothing. `failed` holds after a read error, from when it is not.
+    engine delivers nothing, and while it `waits` it reads nothing either. `failed` holds after a
+    read error, from when the user is no longer ahead.
     """
-    flags = dict.fromkeys(("claims", "running", "ahead"), Out(1))
+    flags = dict.fromkeys(("claims", "running", "ahead", "waits"), Out(1))
     flags |= dict.fromkeys(("free", "failed", "bad_page"), In(1))
     location = {name: member.flip() for name, member in location_members(dma).items()}
     return wiring.Signature(flags | location | {"tiles": Out(tiles_signature(dma))})
@@ -42,10 +44,18 @@ def tenancy_signature(dma: Dma) -> wiring.Signature:
 class SharedEngine(wiring.Component):
     """Serves the one of `users` that claims it. Latency: the engine's, and 1 cycle for its tiles.
 
-    `buses` lead to the masters that `served_by` numbers, whose `read_errors` come back.
+    `buses` lead to the masters that `served_by` numbers, whose `read_errors` come back. The
+    first `opening_lines` of a user go before other reads.
     """
 
-    def __init__(self, dmas: tuple[Dma, ...], masters: tuple[int, ...], bus: int) -> None:
+    def __init__(
+        self,
+        dmas: tuple[Dma, ...],
+        opening_lines: tuple[int, ...],
+        masters: tuple[int, ...],
+        bus: int,
+    ) -> None:
+        self.opening_lines = opening_lines
         self.dmas, self.dma, self.masters = dmas, common_engine(dmas), masters
         self.served_by = parts.masters_of(self.dma, masters)
         count, side = len(self.served_by), read_port if self.dma.loads else write_port
@@ -109,6 +119,7 @@ class SharedEngine(wiring.Component):
         for client, bus in zip(clients, self.buses, strict=True):
             wiring.connect(m, client.port, wiring.flipped(bus))
         if self.dma.loads:
+            self._order_reads(m, [client.port for client in clients], owner, serves.any())
             self._watch_reads(m, engine, domain, serves)
         return m
 
@@ -146,10 +157,30 @@ class SharedEngine(wiring.Component):
             m.d.comb += Value.cast(sink.payload[field]).eq(source.payload[field])
         return beats
 
+    def _order_reads(
+        self, m: Module, ports: Sequence[wiring.PureInterface], owner: Value, serves: Value
+    ) -> None:
+        """Holds back the reads of a user that waits, and lets only opening lines go first."""
+        waits, running = Signal(init=1), Signal(2)
+        m.d.sync += waits.eq(Cat(user.waits for user in self.users).any())
+        m.d.sync += running.eq(Cat(Cat(user.running for user in self.users).any(), running))
+        request, most = self.buses[0].request, max(self.opening_lines)
+        left = Signal(range(-1 << len(request.p.length), most), name="opening_lines_less_one")
+        with m.If(request.valid & request.ready & ~left[-1]):
+            m.d.sync += left.eq(left + ~Cat(request.p.length, 0).as_signed())
+        with m.If(~running.all()):
+            m.d.sync += left.eq(
+                pick([Const(lines - 1, left.shape()) for lines in self.opening_lines], owner)
+            )
+        for port, bus in zip(ports, self.buses, strict=True):
+            m.d.comb += [
+                bus.request.valid.eq(port.request.valid & ~waits),
+                port.request.ready.eq(bus.request.ready & ~waits),
+                bus.early.eq(left[-1] | ~serves),
+            ]
+
     def _watch_reads(self, m: Module, engine: wiring.Component, domain: str, serves: Value) -> None:
-        """The running command's reads go first, and an error counts for the command that it hit."""
-        with m.If(~serves.any()):
-            m.d.comb += [bus.early.eq(1) for bus in self.buses]
+        """An error counts for the command that it hit."""
         failed = Signal()
         with m.If((self.read_errors & Cat(bus.line_valid for bus in self.buses)).any()):
             m.d[domain] += failed.eq(1)

@@ -11,6 +11,7 @@ from cosmotron.plan.dma import plan_dma
 from cosmotron.plan.ports import TABLE_PORT, ports_of
 from cosmotron.plan.registers import Status
 from cosmotron.plan.sharing import Binding, SharedUnit
+from cosmotron.plan.starting import opening_lines
 from cosmotron.rtl.array.pools import connected_pool
 from cosmotron.rtl.dma.master import Master
 from cosmotron.rtl.sharing.core import KernelCore, loan_port
@@ -100,7 +101,8 @@ class _TopBuilder:
         else:
             transfers = [(c.network, p) for c, p in zip(cores, unit.processes, strict=True)]
             dmas = tuple(plan_dma(*transfer) for transfer in transfers)
-            made = shared(SharedEngine, dmas, ports_of(*transfers[0]), self.bus)
+            opening = tuple(opening_lines(*transfer) for transfer in transfers)
+            made = shared(SharedEngine, dmas, opening, ports_of(*transfers[0]), self.bus)
             self.clients += map(parts.Client, made.served_by, made.buses)
             self.read_errors += zip(made.read_errors, made.served_by, strict=True)
         for port, user in zip(ports, made.users, strict=True):
