@@ -36,8 +36,8 @@ def offer_signature() -> wiring.Signature:
     """The dispatcher's side of a kernel.
 
     While the next command is `offered`, the kernel checks it, and either gives a `refusal` or
-    starts its loaders, of which some may read ahead. It `launches` once it `may_launch`, and is then `busy`.
-    Meanwhile `fault` has the status of whatever has gone wrong.
+    starts its loaders, of which some may read ahead. It `launches` once it `may_launch`, and is
+    then `busy`. Meanwhile `fault` has the status of whatever has gone wrong.
     """
     answers = dict.fromkeys(("launches", "busy"), In(1))
     answers |= dict.fromkeys(("refusal", "fault"), In(STATUS_BITS))
