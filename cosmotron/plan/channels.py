@@ -72,6 +72,8 @@ class ChannelPlan:
     """How many rows have such a switch: those in which the channel reaches several PEs."""
     buffer_entrance: Queue | None
     """Keeps the look-up of a slot out of the handshake with a sender in another cell."""
+    cuts_through: bool
+    """Whether a buffer passes a loader's tile on as it arrives. That shortens a start."""
     storage: Queue
     receiving: Adapter
     before_storer: Queue | None
@@ -95,6 +97,8 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
     comes_far = crosses(channel) and len(sender.site) <= len(receiver.site)
     many_slots = channel.buffer is not None and channel.buffer.slots > _FEW_SLOTS
 
+    in_a_list = network.system.mapping.share == "kernels"
+
     def adapter(own: Stream, chooses: bool) -> Adapter:
         # A process that chooses a slot or the PEs of a row gets no queue: its choice would move
         # on to the next tile while beats of the last were still waiting.
@@ -107,6 +111,7 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
         row_entrance=_short_queue(stored) if switched_rows else None,
         switched_rows=switched_rows,
         buffer_entrance=_short_queue(stored) if comes_far and many_slots else None,
+        cuts_through=in_a_list and isinstance(sender.operation, Load) and _hides_registers(stored),
         storage=Queue(stored, depth, latency + (in_ram and _hides_registers(stored))),
         receiving=adapter(receiver.inputs[channel.port], gathers),
         before_storer=engine_queue(receiver),

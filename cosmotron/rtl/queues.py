@@ -158,7 +158,8 @@ class SlotBuffer(wiring.Component):
     If it `borrows` its memory, that is at the port `ram`.
 
     An `entrance` is a FIFO of that many beats with their slots. It adds a cycle, and with it
-    `i.ready` comes straight from a register. Only with `short_tiles` may a tile end early.
+    `i.ready` comes straight from a register. Only with `short_tiles` may a tile end early. If it
+    `cuts_through`, a read follows a few beats behind the tile that is filling its slot.
     """
 
     def __init__(
@@ -169,8 +170,9 @@ class SlotBuffer(wiring.Component):
         entrance: int = 0,
         short_tiles: bool = False,
         borrows: bool = False,
+        cuts_through: bool = False,
     ) -> None:
-        self.short_tiles, self.borrows = short_tiles, borrows
+        self.short_tiles, self.borrows, self.cuts_through = short_tiles, borrows, cuts_through
         self.latency = latency
         self.entrance = entrance
         self.tiles = tiles
@@ -200,6 +202,7 @@ class SlotBuffer(wiring.Component):
         shape = f"{self.slots}_of_{tile_shape(tiles.tile)}"
         traits = [f"by{tiles.lanes}", f"latency{latency}", "queued" * bool(self.entrance)]
         traits += ["short_tiles" * self.short_tiles, "shared_ram" * self.borrows]
+        traits += ["cut_through" * self.cuts_through]
         return Datasheet("slot_buffer", shape, lines, traits)
 
     def elaborate(self, platform: object) -> Module:
@@ -220,12 +223,20 @@ class SlotBuffer(wiring.Component):
             write_beat, write_ends = counter(m, "write_beat", beats, write.en)
             read_beat, read_ends = counter(m, "read_beat", beats, read.en)
         may_read, in_transit = _deliver(m, read.en, read.data, self.o, registered=self.latency > 2)
+        has_beat = full.bit_select(command.slot, 1)
+        if self.cuts_through:
+            filling, trails = Signal(range(self.slots), reset_less=True), Signal()
+            with m.If(write.en):
+                m.d.sync += filling.eq(write_slot)
+            is_wanted = self.read.valid & (command.slot == filling)
+            m.d.sync += trails.eq(is_wanted & (write_beat > read_beat + 1))
+            has_beat |= trails
         m.d.comb += [
             given.ready.eq(~full.bit_select(write_slot, 1)),
             write.en.eq(given.valid & given.ready),
             write.addr.eq(flat_index(write_slot, write_beat, beats)),
             write.data.eq(given.payload),
-            read.en.eq(self.read.valid & full.bit_select(command.slot, 1) & may_read),
+            read.en.eq(self.read.valid & has_beat & may_read),
             read.addr.eq(flat_index(command.slot, read_beat, beats)),
             self.read.ready.eq(read.en & read_ends),
             self.empty.eq(none_waits & ~full.any() & ~in_transit),

@@ -52,9 +52,11 @@ def test_fifo_holds_its_depth(depth, latency):
     assert received.items == list(range(depth))
 
 
-def run_slots(stream, slots, latency, writes, reads, entrance=0, short=False, **patterns):
+def run_slots(
+    stream, slots, latency, writes, reads, entrance=0, short=False, cut=False, **patterns
+):
     """`writes` gives each tile's slot; `reads` the tile wanted, and whether for the last time."""
-    buffer = SlotBuffer(stream, slots, latency, entrance, short)
+    buffer = SlotBuffer(stream, slots, latency, entrance, short, cuts_through=cut)
     tiles = random_tiles(np.random.default_rng(0), stream.tile, len(writes))
     rows = tiles.rows if short else np.full(len(tiles), stream.tile.rows)
     remaining, width = iter(to_beats(tiles, stream, rows)), beat_layout(stream).size
@@ -84,9 +86,15 @@ def test_slot_buffer_rereads_out_of_order(stream, slots, latency, entrance):
         order = rng.choices(order, k=slots) + order
         reads += [(tile, tile not in order[n + 1 :]) for n, tile in enumerate(order)]
     writes, short = [tile % slots for tile in range(6 * slots)], slots > 1
-    run_slots(
-        stream, slots, latency, writes, reads, entrance, short, offer=at_random, accept=at_random(7)
-    )
+    for cut in (False, True):
+        patterns = {"offer": at_random, "accept": at_random(7)}
+        run_slots(stream, slots, latency, writes, reads, entrance, short, cut, **patterns)
+
+
+def test_a_read_may_follow_the_tile_that_fills_its_slot():
+    stream = Stream(TileType(16, 2, FP16), 2)
+    received = run_slots(stream, 2, 2, [0, 1], [(0, False), (1, True), (0, True)], cut=True)
+    assert received.cycles[0] < 8 and received.cycles[-1] < 8 + 3 * stream.beats
 
 
 @pytest.mark.parametrize("stream", SLOT_STREAMS, ids=str)

@@ -198,15 +198,15 @@ class _CellBuilder:
         channel = self.cell_class.channel(end)
         plan, loan = plan_channel(self.network, channel), self._loan("ram", channel.name)
         tiles, depth, latency = plan.storage
-        outside = {} if loan is None else {"borrows": True}
+        options = {} if loan is None else {"borrows": True}
         store: Fifo | SlotBuffer
         if channel.buffer is None:
-            store = shared(Fifo, beat_layout(tiles).size, depth, latency, **outside)
+            store = shared(Fifo, beat_layout(tiles).size, depth, latency, **options)
         else:
             short_tiles = channel.sender.name in self.network.ending_early
             entrance = plan.buffer_entrance.depth if plan.buffer_entrance else 0
-            slots = channel.buffer.slots
-            store = shared(SlotBuffer, tiles, slots, latency, entrance, short_tiles, **outside)
+            slots, options = channel.buffer.slots, options | {"cuts_through": plan.cuts_through}
+            store = shared(SlotBuffer, tiles, slots, latency, entrance, short_tiles, **options)
             command, commands = self._commands(
                 channel.receiver, f"read_{channel.name}", store.read.p.shape(), channel.receive
             )

@@ -36,12 +36,12 @@ def offer_signature() -> wiring.Signature:
     """The dispatcher's side of a kernel.
 
     While the next command is `offered`, the kernel checks it, and either gives a `refusal` or
-    starts its loaders, of which some may read ahead. It `launches` once it `may_launch`, and is
-    then `busy`. Meanwhile `fault` has the status of whatever has gone wrong.
+    starts its loaders. They read ahead, or else once they `may_read`. It `launches` once it
+    `may_launch`, and is then `busy`. Meanwhile `fault` has the status of whatever has gone wrong.
     """
     answers = dict.fromkeys(("launches", "busy"), In(1))
     answers |= dict.fromkeys(("refusal", "fault"), In(STATUS_BITS))
-    return wiring.Signature({"offered": Out(1), "may_launch": Out(1), **answers})
+    return wiring.Signature(dict.fromkeys(("offered", "may_read", "may_launch"), Out(1)) | answers)
 
 
 class _Loader(NamedTuple):
@@ -214,7 +214,7 @@ class _CoreBuilder:
             self.core.record[8 * READ_AHEAD + bits[array]] if array in bits else Const(0)
             for array in arrays_of(self.system.tensors[tensor])
         ).all()
-        m.d.comb += tenancy.waits.eq(ahead & ~allowed & ~offer.may_launch)
+        m.d.comb += tenancy.waits.eq(ahead & ~allowed & ~offer.may_read)
         with m.If(~running & self.accepted & tenancy.free):
             m.d.sync += running.eq(1), ahead.eq(1)
         with m.If(offer.launches):

@@ -61,7 +61,9 @@ class Dispatcher(wiring.Component):
 
         # `busy` stays for a cycle more than the kernel's, which lets its last fault arrive.
         busy, was_busy, fault = Signal(), Signal(), Signal(STATUS_BITS)
-        m.d.sync += busy.eq(launches | Cat(offer.busy for offer in offers).any()), was_busy.eq(busy)
+        running = named(m, "running", Cat(offer.busy for offer in offers).any())
+        m.d.sync += busy.eq(launches | running), was_busy.eq(busy)
+        m.d.comb += [offer.may_read.eq(~running) for offer in offers]
         reported = named(m, "reported", reduce(or_, (offer.fault for offer in offers)))
         with m.If((reported != 0) & ((fault == 0) | (reported < fault))):
             m.d.sync += fault.eq(reported)
