@@ -172,6 +172,7 @@ class SlotBuffer(wiring.Component):
         borrows: bool = False,
         cuts_through: bool = False,
     ) -> None:
+        assert not (short_tiles and cuts_through), "A short tile's length is known only at its end."
         self.short_tiles, self.borrows, self.cuts_through = short_tiles, borrows, cuts_through
         self.latency = latency
         self.entrance = entrance

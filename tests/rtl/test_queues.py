@@ -88,7 +88,9 @@ def test_slot_buffer_rereads_out_of_order(stream, slots, latency, entrance):
     writes, short = [tile % slots for tile in range(6 * slots)], slots > 1
     for cut in (False, True):
         patterns = {"offer": at_random, "accept": at_random(7)}
-        run_slots(stream, slots, latency, writes, reads, entrance, short, cut, **patterns)
+        run_slots(
+            stream, slots, latency, writes, reads, entrance, short and not cut, cut, **patterns
+        )
 
 
 def test_a_read_may_follow_the_tile_that_fills_its_slot():
