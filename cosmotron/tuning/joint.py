@@ -161,8 +161,12 @@ class _Chooser:
         """For a kernel without `@`: where the time that a lane saves is worth its logic."""
         if not (layers := self.workloads.get(system.name)):
             return max(multipliers // _MULTIPLIERS_A_LANE, 1)
-        sizes = system.indices.values()
-        points = sum(math.prod(each.sizes[s] for s in sizes) * each.repeats for each in layers)
+        # A size that a tile takes whole has no index.
+        axes = {*system.indices.values(), *(size for t in system.outputs for size in t.shape)}
+        points = sum(
+            each.repeats * math.prod(each.sizes.get(s, system.sizes[s].value) for s in axes)
+            for each in layers
+        )
         lanes = multipliers * math.sqrt(2 * points / max(sum(self.work.values()), 1))
         return _nearest_power(min(lanes, multipliers / _FEWEST_MULTIPLIERS_A_LANE))
 
