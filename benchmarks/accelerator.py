@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import cosmotron
-from benchmarks import common
+from benchmarks import common, fpga
 from benchmarks.common import Figure
 
 KERNELS: list[str | Path] = [
@@ -19,7 +19,7 @@ KERNELS: list[str | Path] = [
 FP16 = ["mapping.output_format=fp16"]
 """So that each kernel can read what another wrote."""
 
-SMALL = [*FP16, "sizes.D=16", "mapping.bus=64"]
+SMALL = [*FP16, "sizes.D=16"]
 
 _STEPS = ("norm", "gemm", "gemm", "attend", "attend", "gemm", "norm", "attend")
 
@@ -73,15 +73,9 @@ def area(folder: Path) -> Figure:
 
 
 def clock() -> Figure:
-    """Attention alone has the mapping that it has in the accelerator, but its own units."""
-    with tempfile.TemporaryDirectory() as folder:
-        design = cosmotron.generate(KERNELS, folder, multipliers=16, overrides=SMALL)
-        together = cosmotron.synthesize(folder, target="ecp5")
-    mapping = design.report["kernels"]["flashattn"]["spec"]["mapping"] | {"share": True}
-    keys = [f"mapping.{key}={value}" for key, value in mapping.items()]
-    alone = cosmotron.synthesize(
-        "flashattn", target="ecp5", overrides=[*SMALL, "mapping=null", *keys]
-    )
+    """Against the small attention of `benchmarks.fpga`."""
+    alone = cosmotron.synthesize("flashattn", target="ecp5", overrides=fpga.SMALL_ATTENTION)
+    together = cosmotron.synthesize(KERNELS, device="ecp5-85f", multipliers=16, overrides=SMALL)
     assert together.fmax_mhz and alone.fmax_mhz
     detail = f" ({together.fmax_mhz} MHz in {together.luts:,} LUTs; {alone.fmax_mhz} MHz alone)"
     work = "On ECP5 with 16 multipliers: the clock rate over attention's"
