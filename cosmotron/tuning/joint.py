@@ -35,7 +35,7 @@ _MULTIPLIERS_A_LANE, _FEWEST_MULTIPLIERS_A_LANE = 64, 4
 """For a kernel without `@`: where nothing says how much it runs, and where it runs a lot."""
 
 _ROOM_WITH_PRODUCTS, _ROOM_WITHOUT = 0.7, 0.25
-"""A kernel's share of the logic and of the storage. Much of what it takes, the others use too."""
+"""A kernel's share of the storage, and the leader's of the logic. The others use much of it too."""
 
 _WORTH_A_SHORTER_GROUP = 1.03
 _WORTH_MORE_STORAGE = 1.01
@@ -180,7 +180,8 @@ class _Chooser:
 
     def _question(self, system: System, keys: Mapping[str, Any], multipliers: float) -> _Question:
         room = _ROOM_WITH_PRODUCTS if system.factors else _ROOM_WITHOUT
-        share = self.budget.share(room, room) if len(self.systems) > 1 else self.budget
+        logic = room if system is self.families[0][0] and system.factors else 1
+        share = self.budget.share(logic, room) if len(self.systems) > 1 else self.budget
         return _Question(system, {**keys, **self._ports}, replace(share, multipliers=multipliers))
 
     def _chosen(self, question: _Question, may_grow: bool) -> System:
