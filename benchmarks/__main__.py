@@ -7,13 +7,10 @@ import sys
 from benchmarks import common
 
 TOPICS = (
-    "accelerator",
-    *("any_kernel", "attention", "board", "cluster", "explore", "footprint", "fpga"),
-    *("functions", "gemm", "hls", "int8", "memory", "models", "mxfp8", "operators", "polybench"),
-    *("quantized", "ragged", "readability", "rounds", "scale", "silicon", "solvers", "speed"),
-    "onnx_cases",
-    "units",
-    "windows",
+    *("accelerator", "any_kernel", "attention", "board", "clock", "cluster", "explore"),
+    *("footprint", "fpga", "functions", "gemm", "hls", "int8", "memory", "models", "mxfp8"),
+    *("onnx_cases", "operators", "polybench", "quantized", "ragged", "readability", "rounds"),
+    *("scale", "silicon", "solvers", "speed", "units", "windows"),
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ import cosmotron
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("COSMOTRON_DATA", CHECKOUT.parent / "shared" / "data"))
+PRODUCT = CHECKOUT / "benchmarks" / "product.yaml"
 
 Design = cosmotron.GenerateResult
 
@@ -76,11 +78,12 @@ def error(result: np.ndarray, exact: np.ndarray) -> float:
 
 @contextmanager
 def built(
-    spec: str | Path, style: str | None = None, overrides: Sequence[str] = ()
+    spec: str | Path, style: str | None = None, overrides: Sequence[str] = (), **budget: Any
 ) -> Iterator[Design]:
     """One generated design, so that every run of a benchmark uses the same hardware."""
     with tempfile.TemporaryDirectory() as folder:
-        yield cosmotron.generate(spec, Path(folder) / "design", style=style, overrides=overrides)
+        design = Path(folder) / "design"
+        yield cosmotron.generate(spec, design, style=style, overrides=overrides, **budget)
 
 
 def simulate(design: Design, inputs: Mapping[str, np.ndarray]) -> cosmotron.RunResult:
@@ -92,6 +95,12 @@ def utilization(work: str, run: cosmotron.RunResult, macs: float, target: float)
     assert run.cycles and run.multipliers
     detail = f" ({run.cycles:,} cycles, {run.multipliers} multipliers, {run.pes} PEs)"
     return at_least(f"{work}: utilization", macs / run.cycles / run.multipliers, target, detail)
+
+
+def choice(work: str, design: Design) -> Figure:
+    mapping = design.report["spec"]["mapping"]
+    keys = (f"{key}: {mapping[key]}" for key in ("space", "array", "tile", "block", "multipliers"))
+    return Figure(f"{work}: the choice", ", ".join(keys).replace("'", ""))
 
 
 def storage(work: str, design: Design) -> Figure:

@@ -1,6 +1,8 @@
-"""Area and clock rate of whole kernels, DMA and control included. Takes about half an hour."""
+"""Area and clock rate of whole kernels, DMA and control included. Takes about two hours."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -19,20 +21,47 @@ SMALL_ATTENTION = [
 
 
 def figures() -> Iterator[Figure]:
-    yield area("gemm", 350)
-    yield area("flashattn", 550)
+    yield area("`gemm`", "gemm", 350)
+    yield area("`flashattn`", "flashattn", 550)
+    yield from chosen_area()
     yield from clocks()
+    yield from chosen_clock()
 
 
-def area(spec: str, target: int) -> Figure:
+def area(name: str, spec: str | Path, target: int) -> Figure:
     result = cosmotron.synthesize(spec, target="xilinx")
     used, count = result.area, result.multipliers
     measured = (
         f"{used.luts / count:.0f} ({used.ram_luts / count:.0f} of them as RAM; in all "
         f"{used.luts:,} LUTs, {used.dsps} DSPs, {used.block_rams} block RAMs; {_tools(result)})"
     )
-    work = f"`{spec}` on Xilinx: LUTs a multiplier"
+    work = f"{name} on Xilinx: LUTs a multiplier"
     return Figure(work, measured, f"<= {target}", used.luts <= target * count)
+
+
+def chosen_area() -> Iterator[Figure]:
+    work = "The GEMM chosen for 256 multipliers"
+    with common.built(common.PRODUCT, multipliers=256) as design:
+        yield from _chosen(work, design)
+        yield area(work, design.directory, 220)
+
+
+def chosen_clock(seeds: Sequence[int] = (1, 2, 3)) -> Iterator[Figure]:
+    work = "The GEMM chosen for ecp5-85f"
+    with common.built(common.PRODUCT, device="ecp5-85f") as design:
+        yield from _chosen(work, design)
+        results = [cosmotron.synthesize(design.directory, seed=seed) for seed in seeds]
+    for seed, result in zip(seeds, results, strict=True):
+        yield Figure(f"{work}: seed {seed}", _clock(work, result, 0).measured)
+    rate, count = median(result.fmax_mhz or 0 for result in results), results[0].multipliers
+    measured, met = f"{rate:.1f} MHz with {count} multipliers", rate >= 100 and count >= 64
+    yield Figure(f"{work}: the median", measured, ">= 100 MHz with >= 64", met)
+
+
+def _chosen(work: str, design: common.Design) -> Iterator[Figure]:
+    yield common.choice(work, design)
+    run = common.simulate(design, common.random_tensors(A=(512, 512), B=(512, 512)))
+    yield common.utilization(f"{work}, 512^3", run, 512**3, 0.90)
 
 
 def clocks() -> Iterator[Figure]:

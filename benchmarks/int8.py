@@ -1,7 +1,6 @@
-"""A whole INT8 GEMM kernel of 1,024 multipliers: its rate in RTL, and its area on Xilinx."""
+"""The INT8 GEMM that is chosen for 1,024 multipliers: its rate in RTL, and its area on Xilinx."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -11,12 +10,12 @@ from benchmarks.common import Figure
 from cosmotron.performance.area import resources
 from cosmotron.schedule import build_network
 
-SPEC = Path(__file__).with_name("int8.yaml")
 SIZE, MULTIPLIERS = 512, 1024
 
 
 def figures() -> Iterator[Figure]:
-    with common.built(SPEC) as design:
+    with common.built(common.PRODUCT, format="int8", multipliers=MULTIPLIERS) as design:
+        yield common.choice("INT8 GEMM", design)
         yield from _area("INT8 GEMM", design)
         yield from _rate(f"INT8 GEMM {SIZE}^3", design)
     yield from other_arrays()
@@ -24,8 +23,10 @@ def figures() -> Iterator[Figure]:
 
 def other_arrays() -> Iterator[Figure]:
     for rows, cols in ((1, 1), (1, 2), (2, 2), (2, 4), (4, 4)):
-        keys = f"mapping={{array: [{rows}, {cols}], multipliers: {MULTIPLIERS // rows // cols}}}"
-        model = resources(build_network(cosmotron.load(SPEC, overrides=[keys])))
+        each = MULTIPLIERS // rows // cols
+        keys = f"space: [i, j], array: [{rows}, {cols}], multipliers: {each}"
+        mapping = f"mapping={{format: int8, tile: {{M: 32, N: 32, K: 32}}, {keys}}}"
+        model = resources(build_network(cosmotron.load(common.PRODUCT, overrides=[mapping])))
         measured = f"{model.luts / MULTIPLIERS:.1f} LUTs and {model.dsps / MULTIPLIERS:.3f} DSPs"
         yield Figure(f"INT8 GEMM on {rows} x {cols} PEs, a multiplier, by the model", measured)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+import numpy as np
+
 from cosmotron.performance.clock import period
 from cosmotron.plan.devices import Device
 
@@ -11,6 +13,8 @@ _AREA_WEIGHT = 0.1
 """A tenth more area has to save 1% of the time."""
 _LUTS_A_BLOCK_RAM, _BYTES_A_LUT = 24, 256
 """Bytes count too, since a half-empty block RAM would otherwise be filled for nothing."""
+_MODEST_WIDTH, _WIDTH_WEIGHT = 128, 0.018
+"""A preference for arrays: each doubling of a PE past this width has to save 1.25%."""
 
 
 class Area(Protocol):
@@ -31,4 +35,5 @@ def size(area: Area) -> Any:
 
 def score(cycles: Any, area: Area, width: Any, pes: Any, device: Device) -> Any:
     """`width` is the multipliers of a PE's widest product or pool."""
-    return cycles * period(width, pes, area.luts / device.luts) * size(area) ** _AREA_WEIGHT
+    time = cycles * period(width, pes, area.luts / device.luts)
+    return time * size(area) ** _AREA_WEIGHT * np.maximum(width / _MODEST_WIDTH, 1) ** _WIDTH_WEIGHT

@@ -13,7 +13,12 @@ SYNTHESIZED = [
     ("gemm", "{device: ecp5-85f, array: [1, 1], bus: 64, multipliers: 8}", (15124, 11, 26)),
     ("gemm", "{}", (88957, 259, 130)),
     ("flashattn", "{}", (93876, 280, 303)),
-    (Path(__file__).parents[2] / "benchmarks" / "int8.yaml", "{}", (41174, 515, 230)),
+    (
+        Path(__file__).parents[2] / "benchmarks" / "product.yaml",
+        "{format: int8, space: [i, j], array: [1, 2], tile: {M: 32, N: 32, K: 32}, "
+        "multipliers: 512}",
+        (41174, 515, 230),
+    ),
 ]
 
 
