@@ -104,11 +104,9 @@ def timing_of(
 
 def _vector_work(built: System, rounds: Sequence[Round]) -> dict[str, int]:
     network = build_network(built)
-    sizes = Counter(tuple(s.value for s in r.system.sizes.values()) for r in rounds if not r.blank)
-    operations = sum(
-        count * vector_operations(network, dict(zip(built.sizes, values, strict=True)))
-        for values, count in sizes.items()
-    )
+    systems = (round.system for round in rounds if not round.blank)
+    shapes = Counter(tuple((n, size.value) for n, size in s.sizes.items()) for s in systems)
+    operations = sum(count * vector_operations(network, dict(s)) for s, count in shapes.items())
     return {"vector_lanes": vector_lanes(network), "vector_operations": operations}
 
 
