@@ -214,8 +214,11 @@ def verify(
     from cosmotron.verification.list_regression import verify_accelerator
     from cosmotron.verification.regression import find_simulator, verify_system
 
-    check_ending(junit, ".xml")
-    check_ending(waves, ".vcd")
+    def check_reports(read: Sequence[str | Path | None]) -> None:
+        check_outputs([junit, waves], read)
+        check_ending(junit, ".xml")
+        check_ending(waves, ".vcd")
+
     xml, vcd = (None if path is None else Path(path) for path in (junit, waves))
     if model := open_model(spec, options):
         from cosmotron.models.verifying import verify_model
@@ -223,10 +226,10 @@ def verify(
         if sizes or waves:
             place, remedy = Position("--sizes" if sizes else "--waves"), "Leave it out."
             raise CosmotronError("A model does not take this.", place, remedy)
-        check_outputs([junit], [*model.files, options.get("mapping")])
+        check_reports([*model.files, options.get("mapping")])
         return verify_model(model, inputs, seed, tolerance, xml, sim)
     system, design = open_spec(spec, options)
-    check_outputs([junit, waves], files_read(spec, system, options.get("mapping")))
+    check_reports(files_read(spec, system, options.get("mapping")))
     find_simulator(sim)
     wanted = VerifyOptions(seed, runs, sizes, inputs, faults)
     judging = tolerance, allow_nonfinite, xml, vcd, sim
