@@ -370,16 +370,20 @@ def visualize(
     from cosmotron.project.input_files import files_read
     from cosmotron.view.viewing import view_accelerator, view_system
 
-    check_ending(page, ".html", ".htm")
-    check_ending(svg, ".svg")
     files = [None if path is None else Path(path) for path in (page, svg)]
+
+    def check_files(read: Sequence[str | Path | None]) -> None:
+        check_outputs(files, read)
+        check_ending(page, ".html", ".htm")
+        check_ending(svg, ".svg")
+
     if model := open_model(spec, options):
         from cosmotron.models.artifacts import view_model
 
-        check_outputs(files, [*model.files, options.get("mapping")])
+        check_files([*model.files, options.get("mapping")])
         return view_model(model, *files)
     system, design = open_spec(spec, options)
-    check_outputs(files, files_read(spec, system, options.get("mapping")))
+    check_files(files_read(spec, system, options.get("mapping")))
     if isinstance(system, System):
         return with_spec_warnings(view_system(system, *files), system)
     report = design.report if design else accelerator_report(system)

@@ -153,6 +153,8 @@ class SpaceTime:
     """Bits of AXI data; a power of two from 32 to 1024."""
     ports: int | Mapping[str, int]
     """How many AXI masters there are, or the master of each tensor that the mapping names."""
+    panel_lines: int | None
+    """The bus words that a DMA engine may keep for its panel."""
     limits: Mapping[str, int]
     clock: float | None
     """In MHz."""

@@ -22,6 +22,9 @@ from cosmotron.tuning.choosing import with_software_mapping
 from cosmotron.tuning.joint import map_together
 from cosmotron.tuning.workload import Layer
 
+_ROWS, _TOKENS_AFTER_A_PROMPT = "M", 16
+"""A decoder goes on token by token, and its kernels then take one row at a time."""
+
 
 def deployment_of(path: Path, options: Mapping[str, Any], in_software: bool) -> Deployment:
     """Nothing is read or chosen until the shapes are known."""
@@ -80,6 +83,10 @@ def _workload(program: Program, system: System) -> list[Layer]:
     free = [name for name, size in system.sizes.items() if not (size.fixed or size.expression)]
     steps = (step for step in program.steps if step.kernel == system.name)
     counts = Counter(tuple(int(step.values[name]) for name in free) for step in steps)
+    if program.state and _ROWS in free:
+        for sizes, repeats in list(counts.items()):
+            one_row = (1 if name == _ROWS else n for name, n in zip(free, sizes, strict=True))
+            counts[tuple(one_row)] += repeats * _TOKENS_AFTER_A_PROMPT
     return [
         Layer(f"layer {number}", dict(zip(free, sizes, strict=True)), repeats)
         for number, (sizes, repeats) in enumerate(counts.items())

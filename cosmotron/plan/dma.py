@@ -156,6 +156,8 @@ def plan_dma(network: Network, process: Process) -> Dma:
     buffer_room = room * (ROOM_IN_STRIPS if network.strips else 1)
     if busy >= 1:
         room = max(ROOM_ON_A_BUSY_BUS * BLOCK_RAM_DEPTH // words, share)
+    if system.mapping.panel_lines:
+        room = system.mapping.panel_lines // words
 
     def sized(geometry: Geometry, windows: tuple[Window, ...]) -> Geometry:
         """With the largest line buffer, or else the widest panel, whose RAM fits the `room`."""

@@ -82,13 +82,18 @@ def _accumulators(nodes: list[Operator], products: set[Operator]) -> set[Operato
     return set().union(*fed)
 
 
-def _drain_lanes(outputs: dict[Operator, Stream], mapping: SpaceTime) -> int | None:
+def drain_lanes(multipliers: int) -> int:
+    """The most of an epilogue in floats, unless the mapping asks for more."""
+    return max(_DRAIN_LANES, power_of_two(multipliers // _MULTIPLIERS_A_DRAIN_LANE))
+
+
+def _narrowed_drain(outputs: dict[Operator, Stream], mapping: SpaceTime) -> int | None:
     """The lanes to which an epilogue in floats is narrowed, if these streams give it more.
 
     Each of its lanes takes as much logic as dozens of multipliers.
     """
     multipliers = math.prod(mapping.array) * multipliers_of_a_pe(outputs)
-    most = max(_DRAIN_LANES, mapping.lanes, power_of_two(multipliers // _MULTIPLIERS_A_DRAIN_LANE))
+    most = max(mapping.lanes, drain_lanes(multipliers))
     too_wide = (
         node.drain and stream.lanes > most and not node.type.format.is_integer
         for node, stream in outputs.items()
@@ -126,7 +131,7 @@ class RateMatch:
         self._fed_fast = _first_products(nodes) | large
         self._twice_as_fast = _accumulators(nodes, long)
         self.outputs = {node: self._output(node, readers[node]) for node in nodes}
-        self.drain_lanes = _drain_lanes(self.outputs, mapping)
+        self.drain_lanes = _narrowed_drain(self.outputs, mapping)
         for node, stream in self.outputs.items():
             stores_directly = isinstance(node.operation, Store) and not node.ports[0][0].node.drain
             if self.drain_lanes and node.drain and not stores_directly:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cosmotron.errors import CosmotronError, Position
 from cosmotron.plan.devices import device_reference, read_device
+from cosmotron.tuning.score import Rest
 
 _BYTES_PER_MULTIPLIER = 1024
 _LEAST_DEFAULT_BYTES = 256 * 1024
@@ -33,6 +34,7 @@ class Budget:
     flip_flops: float = math.inf
     device: str | None = None
     """As a mapping file in any folder names it."""
+    rest: Rest = field(default_factory=Rest)
 
     @property
     def limits(self) -> dict[str, int]:

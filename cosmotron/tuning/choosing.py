@@ -1,9 +1,10 @@
 """Chooses the mapping of a spec that gives no `space`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cosmotron.errors import Position
 from cosmotron.ir.system import System
@@ -45,16 +46,24 @@ def chosen_within(
     """With `may_grow`, it takes more storage than the budget has where that is clearly faster."""
     growth, machine = _MORE_STORAGE if may_grow else (), own_machine(system, budget)
 
-    def search(folder: Path) -> None:
+    def search() -> dict[str, Any]:
         body, kept = system.one_round, system.one_round.document["mapping"]
         keys = tune_system(body, layers, budget, machine, QUICK, kept, growth)[0].winner.mapping
         # Limits follow the sizes, which a run may change.
-        text = json.dumps({key: value for key, value in keys.items() if key != "limits"})
-        (folder / _KEYS).write_text(text, encoding="utf-8")
+        return {key: value for key, value in keys.items() if key != "limits"}
 
     problem = (system.document, layers, budget, growth, device_of(system), machine)
-    found = cached("mappings", digest(repr(problem), compiler_key()), search) / _KEYS
-    return with_mapping(system, json.loads(found.read_bytes()), origin)
+    return with_mapping(system, remembered(problem, search), origin)
+
+
+def remembered(problem: object, search: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """The keys that a search finds, from the cache if this compiler has met the problem."""
+
+    def store(folder: Path) -> None:
+        (folder / _KEYS).write_text(json.dumps(search()), encoding="utf-8")
+
+    folder = cached("mappings", digest(repr(problem), compiler_key()), store)
+    return dict(json.loads((folder / _KEYS).read_bytes()))
 
 
 def with_software_mapping(system: System) -> System:

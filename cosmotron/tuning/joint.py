@@ -5,10 +5,9 @@ The kernel with the most work chooses the pools. The others then choose how to u
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from cosmotron.errors import CosmotronError
 from cosmotron.evaluate.demand import useful_macs
@@ -18,7 +17,8 @@ from cosmotron.lang.load import with_mapping
 from cosmotron.lang.units import GROUPS
 from cosmotron.ops.operation import Matmul
 from cosmotron.performance.area import resources, shared_resources
-from cosmotron.performance.estimation import estimate
+from cosmotron.performance.clock import period
+from cosmotron.plan.devices import device_of
 from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.progress import announce
 from cosmotron.schedule import build_network
@@ -26,20 +26,27 @@ from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.choosing import DEFAULT_MULTIPLIERS, chosen_within, usual_budget
 from cosmotron.tuning.joint_keys import CHOSEN, on_common_pools, opened_together
 from cosmotron.tuning.probe import with_large_tiles
+from cosmotron.tuning.sampling import sample
+from cosmotron.tuning.score import Rest, size, widest
 from cosmotron.tuning.trials import NothingFits
+from cosmotron.tuning.trimming import estimated_cycles, trimmed
 from cosmotron.tuning.workload import Layer
 
 DEFAULT_NAME = "accelerator"
 
 _MULTIPLIERS_A_LANE, _FEWEST_MULTIPLIERS_A_LANE = 64, 4
-"""For a kernel without `@`: where nothing says how much it runs, and where it runs a lot."""
+"""For a kernel without `@`: where nothing says how much it runs, and where a workload does."""
 
-_ROOM_WITH_PRODUCTS, _ROOM_WITHOUT = 0.7, 0.25
+_ROOM_WITH_PRODUCTS, _ROOM_WITHOUT, _LEADERS_LOGIC = 0.7, 0.25, 0.8
 """A kernel's share of the storage, and the leader's of the logic. The others use much of it too."""
 
+_A_JOB = Rest(size=650_000, area_weight=1)
+"""A job's cost is its time on a board, whose fixed price is that of so many LUTs."""
+
+_LUTS_A_FOLLOWERS_PE = 10_000
+"""About what a kernel's operand buffers, queues and control add for each further pool."""
+
 _WORTH_A_SHORTER_GROUP = 1.03
-_WORTH_MORE_STORAGE = 1.01
-"""A slowdown past this keeps a kernel from giving up storage, unless the user has set a limit."""
 
 
 def map_together(
@@ -59,27 +66,24 @@ def map_together(
     """
     budget = usual_budget(device, multipliers, on_chip_bytes)
     may_grow = device is None and on_chip_bytes is None
-    chooser = _Chooser(name, opened_together(systems), budget, may_grow, work, workloads or {})
+    opened, workloads = opened_together(systems), workloads or {}
+    if workloads:
+        budget = replace(budget, rest=_A_JOB)
+        workloads = {name: sample(layers) for name, layers in workloads.items()}
+    chooser = _Chooser(name, opened, budget, may_grow, work, workloads)
     if len(chooser.families) > 1 and not work:
         raise _different_formats(chooser.families[0][0], chooser.families[1][0])
     firm, most = replace(budget, storage_bytes=math.inf) if may_grow else budget, budget.multipliers
+    given = {s.name: s.document["mapping"].keys() for s in opened if s.mapping.is_open}
     while True:
-        found = chooser.slimmed(chooser.on_multipliers(most))
+        found = trimmed(chooser.on_multipliers(most), given, budget, firm, workloads)
         used = asdict(shared_resources(found.binding))
-        if firm.load(used) <= 1 or not chooser.asked:
+        if firm.load(used) <= 1 or not given:
             return found
         most = min(most, found.multipliers or DEFAULT_MULTIPLIERS) * 3 // 4
         if not most:
             cause = f"These kernels do not fit together. The nearest takes {firm.excess(used)}."
             raise NothingFits(cause, remedy="Raise the budget, or lower `bus`.")
-
-
-class _Question(NamedTuple):
-    """What the search for one kernel's mapping is given."""
-
-    system: System
-    keys: Mapping[str, Any]
-    budget: Budget
 
 
 class _Chooser:
@@ -104,9 +108,10 @@ class _Chooser:
                 family.append(system)
             else:
                 self.families.append([system])
-        self.asked: dict[str, _Question] = {}
         self._ports: dict[str, Any] = {}
         """The bus and the ports of the first choice, which a device may leave open."""
+        self._leader = budget.rest
+        """What the kernel with the most work weighs, as the others choose."""
 
     def on_multipliers(self, left: float) -> KernelSet:
         """Time is least where a family's multipliers follow the root of its work."""
@@ -118,25 +123,6 @@ class _Chooser:
             kernels |= found
             left -= KernelSet(self.name, found).multipliers if number else 0
         return KernelSet(self.name, {system.name: kernels[system.name] for system in self.systems})
-
-    def slimmed(self, found: KernelSet) -> KernelSet:
-        """While the whole has too much storage, its largest kernels choose again with less."""
-        own = {name: resources(found.networks[name]) for name in self.asked}
-        for name in sorted(own, key=lambda name: -own[name].storage_bytes):
-            used, (system, keys, budget) = shared_resources(found.binding), self.asked[name]
-            less: dict[str, Any] = {}
-            for key in ("storage_bytes", "block_rams"):
-                if (excess := getattr(used, key) - getattr(self.budget, key)) > 0:
-                    less[key] = max(getattr(own[name], key) - excess, getattr(own[name], key) * 0.6)
-            if not less or own[name].storage_bytes < used.storage_bytes / 8:
-                break
-            with suppress(NothingFits):
-                smaller = self._chosen(_Question(system, keys, replace(budget, **less)), False)
-                other = replace(found, kernels={**found.kernels, name: smaller})
-                now, then = (self._cycles(each.networks[name]) for each in (other, found))
-                if not self.may_grow or now <= then * _WORTH_MORE_STORAGE:
-                    found = other
-        return found
 
     def _on_one_set(self, family: Sequence[System], multipliers: float) -> dict[str, System]:
         leader, *others = family
@@ -150,54 +136,49 @@ class _Chooser:
         shape = {"multipliers": dots.multipliers, "group": dots.group}
         pooled = sum(dots.multipliers * pool.copies for pool in pools)
         kernels = {leader.name: on_common_pools(first, shape)}
-        if leader.name in self.asked:
-            self.asked[leader.name] = self._question(leader, shape, pooled)
         for system in others:
             most = pooled if system.factors else self._lanes(system, pooled)
             kernels[system.name] = self._mapped(system, shape if system.factors else {}, most)
         return kernels
 
-    def _lanes(self, system: System, multipliers: int) -> float:
-        """For a kernel without `@`: where the time that a lane saves is worth its logic."""
-        if not (layers := self.workloads.get(system.name)):
-            return max(multipliers // _MULTIPLIERS_A_LANE, 1)
-        # A size that a tile takes whole has no index.
-        axes = {*system.indices.values(), *(size for t in system.outputs for size in t.shape)}
-        points = sum(
-            each.repeats * math.prod(each.sizes.get(s, system.sizes[s].value) for s in axes)
-            for each in layers
-        )
-        lanes = multipliers * math.sqrt(2 * points / max(sum(self.work.values()), 1))
-        return _nearest_power(min(lanes, multipliers / _FEWEST_MULTIPLIERS_A_LANE))
+    def _lanes(self, system: System, multipliers: int) -> int:
+        """The most for a kernel without `@`."""
+        each = _FEWEST_MULTIPLIERS_A_LANE if system.name in self.workloads else _MULTIPLIERS_A_LANE
+        return max(multipliers // each, 1)
 
     def _mapped(self, system: System, keys: Mapping[str, Any], multipliers: float) -> System:
-        question = self._question(system, keys, multipliers)
-        if system.mapping.is_open:
-            self.asked[system.name] = question
-        mapped = self._chosen(question, self.may_grow)
-        self._ports = {"bus": mapped.mapping.bus, "ports": mapped.mapping.ports}
-        return mapped
-
-    def _question(self, system: System, keys: Mapping[str, Any], multipliers: float) -> _Question:
-        room = _ROOM_WITH_PRODUCTS if system.factors else _ROOM_WITHOUT
-        logic = room if system is self.families[0][0] and system.factors else 1
-        share = self.budget.share(logic, room) if len(self.systems) > 1 else self.budget
-        return _Question(system, {**keys, **self._ports}, replace(share, multipliers=multipliers))
-
-    def _chosen(self, question: _Question, may_grow: bool) -> System:
-        system, keys, budget = question
         # Merging indices would fix sizes that commands set.
-        system = with_mapping(system, {**keys, "share": True, "merge": []}, CHOSEN)
+        system = with_mapping(system, {**keys, **self._ports, "share": True, "merge": []}, CHOSEN)
+        layers = self.workloads.get(system.name, ())
         if system.mapping.is_open:
             announce(f"Choosing a mapping for {system.name}")
-            layers = self.workloads.get(system.name, ())
-            system = chosen_within(system, budget, CHOSEN, may_grow, layers)
+            budget = replace(self._share(system), multipliers=multipliers)
+            system = chosen_within(system, budget, CHOSEN, self.may_grow, layers)
+        self._ports = {"bus": system.mapping.bus, "ports": system.mapping.ports}
+        if layers and system.name == self.families[0][0].name:
+            self._leader = self._as_rest(build_network(system), layers)
         awaits_shape = system.factors and "multipliers" not in keys
         return system if awaits_shape else on_common_pools(system, keys)
 
-    def _cycles(self, network: Network) -> int:
-        layers = self.workloads.get(network.system.name) or [Layer("", {})]
-        return sum(estimate(network, each.sizes).cycles * each.repeats for each in layers)
+    def _share(self, system: System) -> Budget:
+        if len(self.systems) == 1:
+            return self.budget
+        is_in_job, rest, logic = system.name in self.workloads, self.budget.rest, 1.0
+        if system.name == self.families[0][0].name:
+            followers = sum(s.name in self.workloads for s in self.families[0][1:] if s.factors)
+            rest = rest._replace(size_a_pe=followers * _LUTS_A_FOLLOWERS_PE)
+            logic = _LEADERS_LOGIC if system.factors else 1
+        elif is_in_job and not system.factors:
+            # A product is not slowed to save multipliers, since those are there already.
+            rest = self._leader
+        room = _ROOM_WITH_PRODUCTS if system.factors or is_in_job else _ROOM_WITHOUT
+        return replace(self.budget.share(logic, room), rest=rest)
+
+    def _as_rest(self, network: Network, layers: Sequence[Layer]) -> Rest:
+        area = resources(network)
+        clock = period(widest(network), network.pes, area.luts / device_of(network.system).luts)
+        cycles, rest = estimated_cycles(network, layers), self.budget.rest
+        return rest._replace(cycles=cycles, size=rest.size + size(area), period=float(clock))
 
 
 def _kinds(system: System) -> set[object]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from cosmotron.ir.network import Network
 from cosmotron.performance.clock import period
 from cosmotron.plan.devices import Device
 
@@ -28,12 +29,30 @@ class Area(Protocol):
     def storage_bytes(self) -> Any: ...
 
 
+class Rest(NamedTuple):
+    """The other kernels of a job, whose time and area add to those of the one being mapped."""
+
+    cycles: float = 0
+    size: float = 0
+    period: float = 0
+    area_weight: float = _AREA_WEIGHT
+    size_a_pe: float = 0
+    """What they add for each pool of multipliers that they have to follow."""
+
+
 def size(area: Area) -> Any:
     """In LUTs."""
     return area.luts + _LUTS_A_BLOCK_RAM * area.block_rams + area.storage_bytes / _BYTES_A_LUT
 
 
-def score(cycles: Any, area: Area, width: Any, pes: Any, device: Device) -> Any:
-    """`width` is the multipliers of a PE's widest product or pool."""
-    time = cycles * period(width, pes, area.luts / device.luts)
-    return time * size(area) ** _AREA_WEIGHT * np.maximum(width / _MODEST_WIDTH, 1) ** _WIDTH_WEIGHT
+def widest(network: Network) -> int:
+    """The multipliers of a PE's widest product or pool, or without one its lanes."""
+    lanes = network.system.mapping.lanes
+    return max((pool.dots.multipliers for pool in network.pools), default=lanes)
+
+
+def score(cycles: Any, area: Area, width: Any, pes: Any, device: Device, rest: Rest) -> Any:
+    clock = np.maximum(period(width, pes, area.luts / device.luts), rest.period)
+    preference = np.maximum(width / _MODEST_WIDTH, 1) ** _WIDTH_WEIGHT
+    whole = size(area) + rest.size + pes * rest.size_a_pe
+    return (cycles + rest.cycles) * clock * whole**rest.area_weight * preference

@@ -93,8 +93,8 @@ def _scored(
     costs = {name: np.broadcast_to(values, len(model.width)) for name, values in figures.items()}
     within = [costs[name] <= most for name, most in budget.limits.items() if name in costs]
     fits = np.all(within, axis=0) & (model.pes <= limits.PES)
-    scores = score(cycles, area, model.width, model.pes, model.device) * surcharge_for_reads(reads)
-    return costs, np.where(fits, scores, np.inf)
+    scores = score(cycles, area, model.width, model.pes, model.device, budget.rest)
+    return costs, np.where(fits, scores * surcharge_for_reads(reads), np.inf)
 
 
 def _options(probe: Probe, layers: Sequence[Layer]) -> dict[tuple[str, str], list[int]]:

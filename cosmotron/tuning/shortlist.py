@@ -39,12 +39,12 @@ def fill(
         trials.attempt({})
     for logic, storage, most in trials.effort.shares:
         _try_best(trials, probes, budget.share(logic, storage), most)
-    if trials.roofline < _GOOD_IN_ITS_FORM * trials.fewest_cycles:
+    if trials.attained < _GOOD_IN_ITS_FORM:
         others = other_forms()
         _try_best(trials, others, budget, count, _GAIN_OF_A_FORM * trials.fewest_cycles)
         probes = [*probes, *others]
     for factor in growth:
-        if trials.roofline < _GOOD_IN_ITS_STORAGE * trials.fewest_cycles:
+        if trials.attained < _GOOD_IN_ITS_STORAGE:
             trials.grow(budget.share(1, factor))
             _try_best(trials, probes, trials.budget, count, _GAIN_OF_STORAGE * trials.fewest_cycles)
     for logic, storage in _LAST_RESORTS:

@@ -25,7 +25,7 @@ from cosmotron.schedule import build_network
 from cosmotron.tuning.budget import Budget
 from cosmotron.tuning.probe import layered
 from cosmotron.tuning.rough_windows import surcharge_for_reads
-from cosmotron.tuning.score import score, size
+from cosmotron.tuning.score import Rest, score, size, widest
 from cosmotron.tuning.trial_run import SOURCES, Source, firings, trial_run
 from cosmotron.tuning.workload import Layer
 
@@ -121,6 +121,7 @@ class _Trial:
     network: Network
     estimated: Choice
     surcharge: float
+    rest: Rest
     simulated: Choice | None = None
 
     @property
@@ -130,9 +131,8 @@ class _Trial:
     @property
     def cost(self) -> float:
         choice, network = self.choice, self.network
-        lanes, device = network.system.mapping.lanes, device_of(network.system)
-        width = max((pool.dots.multipliers for pool in network.pools), default=lanes)
-        return self.surcharge * score(choice.cycles, choice.resources, width, network.pes, device)
+        array = widest(network), network.pes, device_of(network.system)
+        return self.surcharge * score(choice.cycles, choice.resources, *array, self.rest)
 
 
 class Trials:
@@ -169,8 +169,14 @@ class Trials:
     def fewest_cycles(self) -> float:
         return min((trial.choice.cycles for trial in self._fitting), default=math.inf)
 
+    @property
+    def attained(self) -> float:
+        """The share of the job's least time that the fastest mapping so far reaches."""
+        rest = self.budget.rest.cycles
+        return (self._roofline + rest) / (self.fewest_cycles + rest)
+
     @cached_property
-    def roofline(self) -> float:
+    def _roofline(self) -> float:
         """The cycles for all work on all multipliers, or to move each tensor once."""
         system, total = self.system, 0.0
         bandwidth = min(self.machine.sustained_bandwidth, system.mapping.bus / 8)
@@ -198,10 +204,10 @@ class Trials:
 
         Only the sizes in `tunable` may get another tile.
         """
-        best = self._best_finalist()
+        best, rest = self._best_finalist(), self.budget.rest.cycles
         for _ in range(self.effort.refinements):
             known, before = len(self.tried), best.cost
-            if self._is_near(best.choice.cycles, self.roofline):
+            if self._is_near(best.choice.cycles + rest, self._roofline + rest):
                 break
             for keys in _neighbours(best.choice.mapping, best.network, tunable):
                 self.attempt(keys)
@@ -256,7 +262,7 @@ class Trials:
             choice = self._estimate(network, keys, area)
             passed = sum(smaller.load(used) > 1 for smaller in self._outgrown)
             surcharge = _SURCHARGE**passed * self._reading(network)
-            self._fitting.append(_Trial(network, choice, surcharge))
+            self._fitting.append(_Trial(network, choice, surcharge, self.budget.rest))
 
     def _reading(self, network: Network) -> float:
         """The surcharge for what strips read again."""
@@ -340,8 +346,9 @@ def _shape(layer: Layer) -> tuple[int, ...]:
 
 def _best(trials: Sequence[_Trial]) -> _Trial:
     """The one of least `cost`. Of those that tie, the smallest."""
-    least = min(trial.cost for trial in trials)
-    ties = (trial for trial in trials if trial.cost <= least * (1 + _TIE))
+    best = min(trials, key=lambda trial: trial.cost)
+    margin = _TIE * best.choice.cycles / (best.choice.cycles + best.rest.cycles)
+    ties = (trial for trial in trials if trial.cost <= best.cost * (1 + margin))
     return min(ties, key=lambda trial: trial.choice.cycles * size(trial.choice.resources))
 
 

@@ -44,3 +44,8 @@ def test_a_ring_can_stream_its_panel_where_a_short_block_uses_each_tile_once():
     mapping = "{space: [j], array: [4], tile: {M: 1, N: 64, K: 32}, block: {i: 8}}"
     weights = engines("gemm", mapping)["B_load"]
     assert weights.lines_ahead >= weights.first_lines + REFERENCE_MEMORY.latency
+
+
+def test_a_mapping_may_give_panels_less_room():
+    usual, less = (engines("gemm", keys)["A_load"] for keys in ("{}", "{panel_lines: 256}"))
+    assert less.panel.cols < usual.panel.cols and less.loader_lines <= 256 < usual.loader_lines

@@ -49,6 +49,7 @@ def space_time(scope: Scope) -> SpaceTime:
         operand_rate=keys.operand_rate,
         bus=keys.bus,
         ports=keys.ports,
+        panel_lines=keys.panel_lines,
         limits=keys.limits,
         clock=keys.clock,
         device=keys.device,

@@ -206,6 +206,7 @@ class Style(BaseModel):
     operand_rate: Annotated[int, BeforeValidator(_whole(1, 64))] = 4
     bus: Annotated[int, BeforeValidator(_whole(32, 1024, power_of_two=True))] = 512
     ports: Annotated[Any, BeforeValidator(_ports)] = 1
+    panel_lines: Annotated[int, BeforeValidator(_whole(1, 65536))] | None = None
     limits: dict[str, Annotated[int, BeforeValidator(_whole(1, MAX_SIZE))]] = {}
     stages: dict[str, Annotated[int, BeforeValidator(_whole(0, 32))]] = {}
     clock: Annotated[Any, BeforeValidator(_clock)] = None
