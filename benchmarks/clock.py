@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import cosmotron
 from benchmarks import common
@@ -13,7 +14,7 @@ from benchmarks.common import Figure
 from benchmarks.fpga import SMALL_ATTENTION, SMALL_GEMM
 from cosmotron.performance.clock import period
 
-DESIGNS = {
+DESIGNS: dict[str, tuple[str | Path, dict[str, Any], int]] = {
     "attention": ("flashattn", {"overrides": SMALL_ATTENTION}, 16),
     "GEMM": ("gemm", {"overrides": SMALL_GEMM}, 16),
     "the chosen GEMM": (common.PRODUCT, {"device": "ecp5-85f"}, 32),
