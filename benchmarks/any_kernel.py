@@ -25,8 +25,8 @@ KERNELS = [
     ),
 ]
 ODD_HEADS = [
-    Work(f"attention, D = {size}", "flashattn", ["mapping=null", f"sizes.D={size}"])
-    for size in (72, 80, 104)
+    Work(f"attention, D = {size}", "flashattn", ["mapping=null", f"sizes.D={size}"], on=on)
+    for size, on in ((72, ["rtl"]), (80, ["chiplets"]), (104, ["chiplets"]))
 ]
 ONE_ROW = Work("gemm, M = 1", "gemm", ["mapping=null", "sizes={M: 1, N: 768, K: 768}"])
 
