@@ -12,7 +12,8 @@ import cosmotron
 from benchmarks import common
 from benchmarks.common import Figure
 from benchmarks.fpga import SMALL_ATTENTION, SMALL_GEMM
-from cosmotron.performance.clock import period
+from cosmotron.performance.clock import fill, period
+from cosmotron.plan.devices import usual_device
 
 DESIGNS: dict[str, tuple[str | Path, dict[str, Any], int]] = {
     "attention": ("flashattn", {"overrides": SMALL_ATTENTION}, 16),
@@ -31,9 +32,10 @@ def figures() -> Iterator[Figure]:
     for name, (spec, options, width) in DESIGNS.items():
         with common.built(spec, **options) as design:
             result = cosmotron.synthesize(design.directory, target="ecp5")
-        fill = result.area.luts / result.capacity["luts"]
-        model = 1000 / period(width, design.report["pes"], fill)
-        yield Figure(f"{name}, {fill:.0%} full", f"{result.fmax_mhz} MHz; model {model:.1f}")
+        device = usual_device("ecp5")
+        model = 1000 / period(width, design.report["pes"], result.area, device)
+        work = f"{name}, {fill(result.area, device):.0%} full"
+        yield Figure(work, f"{result.fmax_mhz} MHz; model {model:.1f}")
         yield from paths(name, result.logs[-1])
 
 

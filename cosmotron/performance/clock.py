@@ -10,21 +10,37 @@ from typing import Any
 
 import numpy as np
 
+from cosmotron.plan.devices import Device
+
+_MEASURED_FAMILY = "ecp5"
 _CONTROL = 8.8
 """The DMA's paths, which every kernel has."""
-_ROOMY_FILL, _A_FULL_DEVICE = 0.47, 5.3
-"""Past this share of the LUTs they grow, by so much for a share of 1."""
+_ROOMY_FILL, _A_FULL_DEVICE = 0.47, 28
+"""Past this share of any resource nextpnr pulls PEs apart, and handshakes cross the die. They then
+grow by so much for a share of 1."""
 _MULTIPLY, _MEASURED_WIDTH, _A_DOUBLED_FAN_OUT = 7.9, 16, 0.15
 _HANDSHAKE, _A_DOUBLED_SWITCH = 5.0, 1.0
 
 
-def period(width: Any, pes: Any, fill: Any) -> Any:
-    """For `pes` PEs of `width` multipliers, in a share `fill` of the LUTs. Takes arrays too.
+def period(width: Any, pes: Any, area: Any, device: Device) -> Any:
+    """For `pes` PEs of `width` multipliers, and a whole `area`. Takes arrays too.
 
     Operands and their addresses fan out over a PE. A loader or the drain reaches all PEs through
     a switch that has no registers.
     """
-    control = _CONTROL + _A_FULL_DEVICE * np.maximum(fill - _ROOMY_FILL, 0)
+    crowding = np.maximum(fill(area, device) - _ROOMY_FILL, 0) * (device.family == _MEASURED_FAMILY)
+    control = _CONTROL + _A_FULL_DEVICE * crowding
     fan_out = _MULTIPLY + _A_DOUBLED_FAN_OUT * np.log2(width / _MEASURED_WIDTH)
     switch = _HANDSHAKE + _A_DOUBLED_SWITCH * np.log2(pes)
     return np.maximum(control, np.maximum(fan_out, switch))
+
+
+def fill(area: Any, device: Device) -> Any:
+    """The largest share of the LUTs, the DSPs or the block RAMs."""
+    blocks = np.maximum(area.dsps / device.dsps, area.block_rams / max(device.block_ram_count, 1))
+    return np.maximum(area.luts / device.luts, blocks)
+
+
+def clock_period(device: Device) -> float | None:
+    """What the device's clock allows. On another family a period only compares mappings."""
+    return 1000 / device.clock if device.family == _MEASURED_FAMILY else None

@@ -176,7 +176,7 @@ class _Chooser:
 
     def _as_rest(self, network: Network, layers: Sequence[Layer]) -> Rest:
         area = resources(network)
-        clock = period(widest(network), network.pes, area.luts / device_of(network.system).luts)
+        clock = period(widest(network), network.pes, area, device_of(network.system))
         cycles, rest = estimated_cycles(network, layers), self.budget.rest
         return rest._replace(cycles=cycles, size=rest.size + size(area), period=float(clock))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cosmotron.ir.network import Network
-from cosmotron.performance.clock import period
+from cosmotron.performance.clock import clock_period, period
 from cosmotron.plan.devices import Device
 
 _AREA_WEIGHT = 0.1
@@ -16,6 +16,10 @@ _LUTS_A_BLOCK_RAM, _BYTES_A_LUT = 24, 256
 """Bytes count too, since a half-empty block RAM would otherwise be filled for nothing."""
 _MODEST_WIDTH, _WIDTH_WEIGHT = 128, 0.018
 """A preference for arrays: each doubling of a PE past this width has to save 1.25%."""
+_A_MISSED_CLOCK = 2
+"""Such a design fails its constraints, so it has to be this much faster at a clock of its own."""
+_MARGIN_FOR_SEEDS = 0.88
+"""A period shorter than this share of the clock's gains nothing."""
 
 
 class Area(Protocol):
@@ -52,7 +56,10 @@ def widest(network: Network) -> int:
 
 
 def score(cycles: Any, area: Area, width: Any, pes: Any, device: Device, rest: Rest) -> Any:
-    clock = np.maximum(period(width, pes, area.luts / device.luts), rest.period)
+    clock = np.maximum(period(width, pes, area, device), rest.period)
+    if allowed := clock_period(device):
+        met = np.maximum(clock, allowed * _MARGIN_FOR_SEEDS)
+        clock = np.where(clock > allowed, clock * _A_MISSED_CLOCK, met)
     preference = np.maximum(width / _MODEST_WIDTH, 1) ** _WIDTH_WEIGHT
     whole = size(area) + rest.size + pes * rest.size_a_pe
     return (cycles + rest.cycles) * clock * whole**rest.area_weight * preference

@@ -8,6 +8,8 @@ import pytest
 
 import cosmotron
 from cosmotron.cli import main
+from cosmotron.performance.area import resources
+from cosmotron.schedule import build_network
 from cosmotron.tuning import choosing
 from cosmotron.tuning.probe import free_tiles
 from tests.lang.specs import refusal
@@ -110,3 +112,12 @@ def test_a_kernel_in_python_needs_no_mapping():
         k, {"A": x, "B": x.T}, on="chiplets", multipliers=2, overrides=["mapping.array=[1]"]
     )
     np.testing.assert_array_equal(result.outputs["C"], x @ x.T)
+
+
+def test_a_choice_for_an_ecp5_leaves_the_room_that_its_clock_needs():
+    def dsps(clock):
+        overrides = ["mapping=null", "sizes={M: 192, N: 192, K: 192}", f"mapping.clock={clock}"]
+        system = cosmotron.load("gemm", overrides=overrides, device="ecp5-85f")
+        return resources(build_network(system)).dsps
+
+    assert 64 <= dsps(100) < dsps(25)
