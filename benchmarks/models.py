@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import multimode
 
 import numpy as np
 import onnxruntime
@@ -19,7 +19,11 @@ import cosmotron
 from benchmarks import common
 from benchmarks.common import Figure
 from cosmotron.models.layers import by_kernel
+from cosmotron.opening import open_model
+from cosmotron.plan.devices import read_device
 from cosmotron.plan.machine import REFERENCE
+from cosmotron.running.lists import run_commands
+from cosmotron.synthesis.area import capacity
 
 MODELS = Path(os.environ.get("COSMOTRON_MODELS", common.DATA / "models"))
 DESIGNS = common.CHECKOUT / "build" / "models"
@@ -47,10 +51,10 @@ def runtime(name: str) -> Callable[[Arrays], Arrays]:
     return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))
 
 
-def built(name: str, multipliers: int, **options: Any) -> Path:
+def built(name: str, multipliers: int) -> Path:
     shapes = {key: array.shape for key, array in inputs_of(name).items()}
     folder, model = DESIGNS / f"{name}-{multipliers}", MODELS / f"{name}.onnx"
-    cosmotron.generate(model, folder, force=True, shapes=shapes, multipliers=multipliers, **options)
+    cosmotron.generate(model, folder, force=True, shapes=shapes, multipliers=multipliers)
     return folder
 
 
@@ -110,30 +114,47 @@ def quantized_minilm(name: str) -> Iterator[Figure]:
 
 
 def resnet18(name: str) -> Iterator[Figure]:
-    folder, inputs = built(name, 1024, device="kv260"), inputs_of(name)
+    folder, inputs = built(name, 1024), inputs_of(name)
     run = cosmotron.run(folder, inputs, on="rtl")
     yield utilization("ResNet-18, INT8", run, 1024, 0.88)
     yield Figure("ResNet-18, INT8: error", f"{error({**run.outputs}, runtime(name)(inputs)):.1e}")
-    found = cosmotron.synthesize(folder)
-    used = (
-        f"{getattr(found.area, key):,} of {most:,} {key}" for key, most in found.capacity.items()
-    )
-    yield Figure("ResNet-18, INT8: on a KV260", ", ".join(used), "fits", found.fits)
+    area, room = cosmotron.synthesize(folder).area, capacity(read_device("kv260"))
+    used = (f"{getattr(area, key):,} of {most:,} {key}" for key, most in room.items())
+    fits = all(getattr(area, key) <= most for key, most in room.items())
+    yield Figure("ResNet-18, INT8: on a KV260", ", ".join(used), "fits", fits)
 
 
 def simulated(targets: dict[int, float], name: str) -> Iterator[Figure]:
-    shapes = {key: array.shape for key, array in inputs_of(name).items()}
     for multipliers, target in targets.items():
-        model = MODELS / f"{name}.onnx"
-        run = cosmotron.run(model, None, on="chiplets", shapes=shapes, multipliers=multipliers)
-        yield utilization(f"{name} on {multipliers} multipliers", run, multipliers, target)
+        folder, work = built(name, multipliers), f"{name} on {multipliers} multipliers"
+        run = cosmotron.run(folder, None, on="chiplets")
+        yield utilization(work, run, multipliers, target)
+        yield from confirmed(work, folder, run)
+
+
+def confirmed(work: str, folder: Path, run: cosmotron.RunResult) -> Iterator[Figure]:
+    """Each kernel's most frequent layer, alone in RTL. Its time does not depend on the values."""
+    deployment = open_model(folder, {})
+    assert deployment
+    linked = deployment.linked()
+    spans = [span for _, span in linked.manifest.spans()]
+    for kernel in dict.fromkeys(layer.kernel for layer in run.layers):
+        times = [layer.cycles if layer.kernel == kernel else None for layer in run.layers]
+        cycles = min(multimode(filter(None, times)))
+        hardware, span = (deployment.kernel_set, deployment.design), spans[times.index(cycles)]
+        in_rtl = run_commands(*hardware, linked.fresh_memory(), linked.commands[span], "rtl").cycles
+        assert in_rtl
+        measured = f"{in_rtl:,} in RTL, {cycles:,} simulated ({cycles / in_rtl - 1:+.1%})"
+        yield Figure(f"{work}: a layer of {kernel}", measured)
 
 
 def smollm2(name: str) -> Iterator[Figure]:
-    folder = built(name, 256)
-    yield utilization("SmolLM2, prefill", cosmotron.run(folder, None, on="chiplets"), 256, 0.92)
+    folder, work = built(name, 256), "SmolLM2, prefill"
+    run = cosmotron.run(folder, None, on="chiplets")
+    yield utilization(work, run, 256, 0.92)
+    yield decoded_token(name, folder)
+    yield from confirmed(work, folder, run)
     yield greedy_tokens(name, folder)
-    yield decoded_token(name, folder, "rtl")
 
 
 def _next_inputs(logits: np.ndarray, past: int) -> Arrays:
@@ -163,18 +184,17 @@ def greedy_tokens(name: str, folder: Path) -> Figure:
     return Figure(work, f"{equal} of {GREEDY_TOKENS}", "all", equal == GREEDY_TOKENS)
 
 
-def decoded_token(name: str, folder: Path, on: str) -> Figure:
+def decoded_token(name: str, folder: Path) -> Figure:
     """The token after the prompt. Each FP16 weight and each entry of the cache counts once."""
     prompt = inputs_of(name)
     expected = runtime(name)(prompt)
     inputs = _next_inputs(expected["logits"], prompt["input_ids"].size) | _cache_of(expected)
-    shapes = {key: array.shape for key, array in inputs.items()}
-    run = cosmotron.run(folder, inputs if on == "rtl" else None, on=on, shapes=shapes)
+    run = cosmotron.run(folder, inputs, on="rtl")
     weights = sum(layer.macs for layer in run.layers if not layer.kernel.startswith("attention"))
     needed = 2 * (weights + sum(array.size for array in _cache_of(expected).values()))
     assert run.cycles
     share = needed / run.cycles / REFERENCE.memory_bandwidth
-    work = "SmolLM2, one decoded token: of the memory's bandwidth" + ", simulated" * run.modelled
+    work = "SmolLM2, one decoded token: of the memory's bandwidth"
     return common.at_least(work, share, 0.93, f" ({run.cycles:,} cycles for {needed:,} bytes)")
 
 
