@@ -39,7 +39,9 @@ def engine_family(dma: Dma) -> Hashable:
     geometry = dma.elements
     if dma != Dma(dma.loads, dma.stream, geometry):
         return dma
-    return dma.loads, geometry.element_bits, geometry.bus, geometry.copies_corner
+    # An engine that copies its corner takes two cycles for a tile of one beat.
+    has_time = geometry.copies_corner or geometry.tile_cycles > 1
+    return dma.loads, geometry.element_bits, geometry.bus, has_time
 
 
 def common_engine(dmas: Sequence[Dma]) -> Dma:

@@ -10,7 +10,7 @@ from typing import Any
 
 from cosmotron.errors import CosmotronError
 from cosmotron.ir.network import Network
-from cosmotron.ir.system import System
+from cosmotron.ir.system import Size, System
 from cosmotron.lang.load import with_mapping
 from cosmotron.performance.area import Resources, shared_resources
 from cosmotron.performance.estimation import estimate
@@ -32,7 +32,7 @@ _PAST_A_LIMIT, _PAST_A_DEFAULT = 2, 0.4
 """The powers of an excess by which it counts as time."""
 _LEAST_GAIN = 0.9998
 _FEWEST_PANEL_LINES = 64
-_KEYS = ("panel_lines", "block", "operand_rate", "lanes")
+_KEYS = ("panel_lines", "block", "operand_rate", "tile", "lanes")
 """Those that cost the least time come first."""
 
 
@@ -137,15 +137,24 @@ def _moves(network: Network, key: str) -> Iterator[dict[str, Any]]:
     elif key == "panel_lines":
         lines = mapping.panel_lines or 2 * BLOCK_RAM_DEPTH
         yield from ({key: n} for n in (lines // 2, lines // 4) if n >= _FEWEST_PANEL_LINES)
+    elif key == "tile":
+        # With two cycles a tile, a kernel can use the DMA engines of the others.
+        columns = _columns(network.system)
+        if network.step_cycles == 1 and columns.name in free_tiles(network.system):
+            yield {key: {columns.name: 2 * columns.tile}}
     elif key == "lanes":
         yield from _other_lanes(network)
     elif mapping.operand_rate > 1 and network.pools:
         yield {key: mapping.operand_rate // 2}
 
 
+def _columns(system: System) -> Size:
+    return system.sizes[system.outputs[0].shape[-1]]
+
+
 def _other_lanes(network: Network) -> Iterator[dict[str, Any]]:
     system, lanes = network.system, network.system.mapping.lanes
-    columns = system.sizes[system.outputs[0].shape[-1]]
+    columns = _columns(system)
     if network.pools:
         # Short sums leave an epilogue more to do.
         yield {"lanes": 2 * max(lanes, drain_lanes(network.multipliers))}

@@ -51,6 +51,16 @@ recurrences: |
   Y[i,j] = rows[i,j]
 mapping: {space: [i], array: [1], tile: {M: 1, N: 4}}
 """
+DOUBLE = """
+name: double
+sizes: {M: 4, N: 16}
+inputs: {X: [M, N]}
+outputs: {Y: [M, N]}
+indices: {i: M, j: N}
+recurrences: |
+  Y[i,j] = X[i,j] * 2
+mapping: {space: [i], array: [1], tile: {M: 1, N: 8}}
+"""
 COMMON = {"share": "kernels", "bus": 64, "output_format": "fp16"}
 
 

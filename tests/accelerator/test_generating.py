@@ -7,6 +7,8 @@ import pytest
 import cosmotron
 from cosmotron.errors import CosmotronError
 from cosmotron.opening import subject_of
+from cosmotron.ops.operation import Store
+from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.plan.lanes import lane_pools
 from cosmotron.schedule import build_network
 from tests.accelerator import kernels
@@ -64,3 +66,11 @@ def test_equal_operators_share_lanes_only_if_seldom_busy_and_asked_to():
 
     assert pools(share="vectors") == [[1, 1]]
     assert pools(share=False) == []
+
+
+@pytest.mark.parametrize(("lanes", "engines"), [(4, 1), (8, 2)])
+def test_tiles_of_one_beat_share_an_engine_if_they_have_a_cycle_to_spare(lanes, engines):
+    rows = kernels.kernel(kernels.DOUBLE, lanes=lanes, bus=256)
+    found = KernelSet("both", {"centre": kernels.kernel(kernels.CENTRE, bus=256), "double": rows})
+    moving = (unit.processes[0] for unit in found.binding.units if unit.kind == "engine")
+    assert sum(isinstance(process.operation, Store) for process in moving) == engines
