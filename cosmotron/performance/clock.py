@@ -15,9 +15,11 @@ from cosmotron.plan.devices import Device
 _MEASURED_FAMILY = "ecp5"
 _CONTROL = 8.8
 """The DMA's paths, which every kernel has."""
-_ROOMY_FILL, _A_FULL_DEVICE = 0.47, 28
+_ROOMY_FILL, _A_FULL_DEVICE = 0.47, 21
 """Past this share of any resource nextpnr pulls PEs apart, and handshakes cross the die. They then
 grow by so much for a share of 1."""
+_WIDEST_ROUTED, _CONGESTION = 32, 10
+"""A wider PE stalls nextpnr's router, which counts as a long path."""
 _MULTIPLY, _MEASURED_WIDTH, _A_DOUBLED_FAN_OUT = 7.9, 16, 0.15
 _HANDSHAKE, _A_DOUBLED_SWITCH = 5.0, 1.0
 
@@ -28,8 +30,10 @@ def period(width: Any, pes: Any, area: Any, device: Device) -> Any:
     Operands and their addresses fan out over a PE. A loader or the drain reaches all PEs through
     a switch that has no registers.
     """
-    crowding = np.maximum(fill(area, device) - _ROOMY_FILL, 0) * (device.family == _MEASURED_FAMILY)
-    control = _CONTROL + _A_FULL_DEVICE * crowding
+    control = _CONTROL
+    if device.family == _MEASURED_FAMILY:
+        control += _A_FULL_DEVICE * np.maximum(fill(area, device) - _ROOMY_FILL, 0)
+        control += _CONGESTION * (width > _WIDEST_ROUTED)
     fan_out = _MULTIPLY + _A_DOUBLED_FAN_OUT * np.log2(width / _MEASURED_WIDTH)
     switch = _HANDSHAKE + _A_DOUBLED_SWITCH * np.log2(pes)
     return np.maximum(control, np.maximum(fan_out, switch))
