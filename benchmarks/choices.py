@@ -17,8 +17,6 @@ from cosmotron.performance.area import resources
 from cosmotron.plan.machine import REFERENCE
 from cosmotron.schedule import build_network
 
-_SHOWN = ("split", "space", "array", "tile", "multipliers", "share")
-
 
 @dataclass(frozen=True)
 class Work:
@@ -39,8 +37,7 @@ def measured(work: Work, least: float, utilizations: list[float]) -> Iterator[Fi
     """The share of the roofline on each target. The last one's utilization joins the list."""
     start = time.process_time()
     system = cosmotron.load(work.spec, overrides=work.overrides, multipliers=work.budget)
-    keys, seconds = system.document["mapping"], time.process_time() - start
-    chosen = ", ".join(f"{key} {keys[key]}" for key in _SHOWN if key in keys)
+    chosen, seconds = common.chosen_keys(system.document["mapping"]), time.process_time() - start
     storage = resources(build_network(system)).storage_bytes // 1024
     yield Figure(f"{work.name}: the choice", f"{chosen}; {storage:,} KiB; took {seconds:.0f} s")
     for target in work.on:

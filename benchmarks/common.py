@@ -98,9 +98,12 @@ def utilization(work: str, run: cosmotron.RunResult, macs: float, target: float)
 
 
 def choice(work: str, design: Design) -> Figure:
-    mapping = design.report["spec"]["mapping"]
-    keys = (f"{key}: {mapping[key]}" for key in ("space", "array", "tile", "block", "multipliers"))
-    return Figure(f"{work}: the choice", ", ".join(keys).replace("'", ""))
+    return Figure(f"{work}: the choice", chosen_keys(design.report["spec"]["mapping"]))
+
+
+def chosen_keys(mapping: Mapping[str, Any]) -> str:
+    shown = ("split", "merge", "space", "array", "tile", "block", "multipliers", "group", "share")
+    return ", ".join(f"{key}: {mapping[key]}" for key in shown if mapping.get(key)).replace("'", "")
 
 
 def storage(work: str, design: Design) -> Figure:

@@ -76,9 +76,7 @@ def _runs(layer: Layer, system: System) -> Iterator[tuple[str, cosmotron.RunResu
 
 def _measured(layer: Layer) -> Iterator[Figure]:
     system = layer.system()
-    keys = system.document["mapping"]
-    named = ("space", "array", "tile", "block", "multipliers", "group", "merge")
-    chosen = ", ".join(f"{key} {keys[key]}" for key in named if keys.get(key))
+    chosen = common.chosen_keys(system.document["mapping"])
     for name, run in _runs(layer, system):
         assert run.cycles and run.bytes_read
         detail = f" ({run.cycles:,} cycles; {chosen})"

@@ -72,7 +72,7 @@ def _model_design(deployment: Deployment, linked: LinkedModel) -> AcceleratorDes
         "weight_bytes": linked.resident.weights.size,
         "memory_bytes": manifest.list_address,
         "host_nodes": list(manifest.host_nodes),
-        "estimate": {"source": "model", **{f: layers.total(each, f) for f in layers.FIGURES}},
+        "estimate": {"source": "model", **layers.totals(each)},
         "layers": [asdict(layer) for layer in each],
     }
     design = build_accelerator(kernel_set, hls_job=hls_job, model=model)

@@ -11,9 +11,7 @@ from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.plan.machine import REFERENCE, Machine
 from cosmotron.progress import announce
 from cosmotron.results import CommandResult, LayerResult
-from cosmotron.running.lists import command_images, command_rounds
-
-FIGURES = ("cycles", "bytes_read", "bytes_written")
+from cosmotron.running.lists import FIGURES, command_images, command_rounds
 
 Timer = Callable[[Network, Machine], tuple[int, int, int]]
 """Gives the `FIGURES` of one run."""
@@ -44,8 +42,8 @@ def timed_layers(
         if key not in known:
             rounds, _ = command_rounds(image)
             each = [timer(replace(network, system=round.system), machine) for round in rounds]
-            totals = dict(zip(FIGURES, map(sum, zip(*each, strict=True)), strict=True))
-            known[key] = CommandResult(system.name, 0, **totals)
+            sums = dict(zip(FIGURES, map(sum, zip(*each, strict=True)), strict=True))
+            known[key] = CommandResult(system.name, 0, **sums)
         results.append(known[key])
     return layer_results(linked, results, kernel_set.multipliers)
 
@@ -74,11 +72,15 @@ def by_kernel(layers: Sequence[LayerResult], multipliers: int) -> list[LayerResu
 def _with_figures(
     layer: LayerResult, parts: Sequence[CommandResult | LayerResult], multipliers: int
 ) -> LayerResult:
-    cycles, read, written = (total(parts, figure) for figure in FIGURES)
+    cycles, read, written = (_total(parts, figure) for figure in FIGURES)
     share = layer.macs / (cycles * multipliers) if cycles and multipliers else None
     return replace(layer, cycles=cycles, utilization=share, bytes_read=read, bytes_written=written)
 
 
-def total(parts: Sequence[CommandResult | LayerResult], figure: str) -> int | None:
+def totals(parts: Sequence[LayerResult]) -> dict[str, int | None]:
+    return {figure: _total(parts, figure) for figure in FIGURES}
+
+
+def _total(parts: Sequence[CommandResult | LayerResult], figure: str) -> int | None:
     values = [getattr(part, figure) for part in parts]
     return None if None in values else int(sum(values))

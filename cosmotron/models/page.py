@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cosmotron.models.layers import by_kernel, total
+from cosmotron.models.layers import by_kernel, totals
 from cosmotron.models.linking import Manifest
 from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.results import LayerResult, ViewResult
@@ -16,7 +16,7 @@ def model_page(
     kernel_set: KernelSet, manifest: Manifest, layers: Sequence[LayerResult]
 ) -> ViewResult:
     """The SVG is the array of the kernel that takes longest."""
-    multipliers, cycles = kernel_set.multipliers, total(layers, "cycles") or 0
+    multipliers, cycles = kernel_set.multipliers, totals(layers)["cycles"] or 0
     kernels = by_kernel(layers, multipliers)
     names = dict.fromkeys(
         [*(n for row in kernels for n in row.name.split("+")), *kernel_set.kernels]

@@ -113,9 +113,7 @@ class ModelRunner:
         require(self._on, "times_alone", "needs inputs")
         linked, kernel_set = self._deployment.linked(), self._deployment.kernel_set
         each = layers.timed_layers(linked, kernel_set, layers.by_simulation, self._bench.machine)
-        return self._result(
-            linked, {}, each, (), {f: layers.total(each, f) for f in layers.FIGURES}
-        )
+        return self._result(linked, {}, each, (), layers.totals(each))
 
     def _result(
         self,

@@ -32,7 +32,7 @@ from cosmotron.running.targets import Bench, Hardware, require, target_named
 
 T = TypeVar("T")
 
-_FIGURES = ("cycles", "bytes_read", "bytes_written")
+FIGURES = ("cycles", "bytes_read", "bytes_written")
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def run_commands(
         results.append(CommandResult(system.name, macs(image), **figures))
         if after:
             after(number)
-    timed = _FIGURES if on == "chiplets" else ()
+    timed = FIGURES if on == "chiplets" else ()
     return ListRun(tuple(results), **{k: sum(getattr(r, k) or 0 for r in results) for k in timed})
 
 
@@ -98,10 +98,10 @@ def _measured(images: Sequence[Image], figures: dict[str, Any]) -> ListRun:
     """Shares the figures of the hardware out among the commands, where it marked their ends."""
     macs = cache_by_system(_macs)
     results = [CommandResult(image.system.name, macs(image)) for image in images]
-    before = [0] * len(_FIGURES)
+    before = [0] * len(FIGURES)
     for number, (cycle, product, write, *traffic) in enumerate(figures.pop("commands", ())):
         so_far = [cycle, *traffic]
-        own = {key: now - then for key, now, then in zip(_FIGURES, so_far, before, strict=True)}
+        own = {key: now - then for key, now, then in zip(FIGURES, so_far, before, strict=True)}
         events: dict[str, Any] = {"first_product": product or None, "last_write": write or None}
         results[number], before = replace(results[number], **own, **events), so_far
     return ListRun(tuple(results), **figures)
@@ -194,7 +194,7 @@ def _simulator(
 
     def step(system: System, inputs: Arrays) -> Arrays:
         simulation = simulate(replace(network, system=system), inputs, machine)
-        for key, value in zip(_FIGURES, (simulation.cycles, *simulation.memory_bytes), strict=True):
+        for key, value in zip(FIGURES, (simulation.cycles, *simulation.memory_bytes), strict=True):
             figures[key] = figures.get(key, 0) + value
         return simulation.outputs
 
