@@ -30,6 +30,8 @@ from cosmotron.tuning.workload import Layer
 
 _PAST_A_LIMIT, _PAST_A_DEFAULT = 2, 0.4
 """The powers of an excess by which it counts as time."""
+_UNCOUNTED_STORAGE = 1.04
+"""The area model leaves out the launcher and the rows that reductions hold."""
 _LEAST_GAIN = 0.9998
 _FEWEST_PANEL_LINES = 64
 _KEYS = ("panel_lines", "block", "operand_rate", "tile", "lanes")
@@ -56,6 +58,7 @@ def trimmed(
             whole.trim(name, key, given[name])
         return whole.changes
 
+    budget = replace(budget, storage_bytes=budget.storage_bytes / _UNCOUNTED_STORAGE)
     if not workloads and budget.load(asdict(shared_resources(found.binding))) <= 1:
         return found
     documents = [system.document for system in found.kernels.values()]
@@ -86,6 +89,7 @@ class _Whole:
         }
         self.worth = {name: 1 if workloads else 1 / self.cycles[name] for name in self.cycles}
         """Of a cycle."""
+        self.is_job = bool(workloads)
         self.price = self._price(shared_resources(found.binding))
         self.changes: dict[str, Any] = {}
 
@@ -105,7 +109,7 @@ class _Whole:
             return False
         networks = self.networks | {name: network}
         price = self._price(shared_resources(bind(networks)))
-        if price > _LEAST_GAIN * self.price and "lanes" not in keys:
+        if price > _LEAST_GAIN * self.price and not (self.is_job and "lanes" in keys):
             return False
         cycles = self.cycles | {name: estimated_cycles(network, self.layers[name])}
         if price * self._time(cycles) > _LEAST_GAIN * self.price * self._time(self.cycles):
@@ -121,7 +125,7 @@ class _Whole:
         """What an area multiplies the time by."""
         price = (size(area) + self.budget.rest.size) ** self.budget.rest.area_weight
         for key, most in self.budget.limits.items():
-            power = _PAST_A_LIMIT if key in self.firm.limits else _PAST_A_DEFAULT
+            power = _PAST_A_LIMIT if key in self.firm.limits or not self.is_job else _PAST_A_DEFAULT
             price *= max(getattr(area, key) / most, 1) ** power
         return float(price)
 
