@@ -10,6 +10,7 @@ from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ops.cost import fifo_latency
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.stream import Stream
+from cosmotron.plan.devices import device_of
 
 _BITS_FOR_RAM = 64
 """From this width, four words of LUT RAM take less logic than two registers and a multiplexer."""
@@ -95,7 +96,7 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
     switched_rows = sum(pes > 1 for pes in reached.values())
     # What is collected from many senders is stored beside each.
     comes_far = crosses(channel) and len(sender.site) <= len(receiver.site)
-    many_slots = channel.buffer is not None and channel.buffer.slots > _FEW_SLOTS
+    is_slow = channel.buffer and (channel.buffer.slots > _FEW_SLOTS or _spans_die(network, channel))
 
     in_a_list = network.system.mapping.share == "kernels"
 
@@ -110,7 +111,7 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
         sending=adapter(sender.output or stored, scatters or channel.buffer is not None),
         row_entrance=_short_queue(stored) if switched_rows else None,
         switched_rows=switched_rows,
-        buffer_entrance=_short_queue(stored) if comes_far and many_slots else None,
+        buffer_entrance=_short_queue(stored) if comes_far and is_slow else None,
         cuts_through=in_a_list and isinstance(sender.operation, Load) and _hides_registers(stored),
         storage=Queue(stored, depth, latency + (in_ram and _hides_registers(stored))),
         receiving=adapter(receiver.inputs[channel.port], gathers),
@@ -121,6 +122,12 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
 def crosses(channel: Channel) -> bool:
     """Whether a channel leaves its sender's PE, feeder or loader."""
     return channel.sender.nest.name != channel.receiver.nest.name or any(channel.offset)
+
+
+def _spans_die(network: Network, channel: Channel) -> bool:
+    """On an ECP5 the way from a loader to one of several PEs takes a third of a period."""
+    is_spread = not channel.sender.site and len(network.places(channel)) > 1
+    return is_spread and device_of(network.system).family == "ecp5"
 
 
 def engine_queue(process: Process) -> Queue | None:

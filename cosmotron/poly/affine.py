@@ -163,6 +163,12 @@ class Constraint:
         value = self.expression.evaluate(values)
         return value == 0 if self.equality else value >= 0
 
+    def excludes(self, other: Constraint) -> bool:
+        """Whether the two bound one expression from opposite sides, with nothing between."""
+        ours, theirs = ((c.expression, -c.expression)[: 1 + c.equality] for c in (self, other))
+        sums = (one + another for one in ours for another in theirs)
+        return any(not total.terms and total.constant < 0 for total in sums)
+
     def sides(self) -> tuple[Affine, Affine]:
         """The left and right of `left >= right`, each with positive coefficients only."""
         terms, constant = self.expression.terms, self.expression.constant
@@ -211,6 +217,14 @@ class Condition:
             above = [[Constraint(c.expression - 1)] for c in clause if c.equality]
             result &= Condition.any_of(below + above)
         return result
+
+    def excludes(self, other: Condition) -> bool:
+        """Whether both plainly never hold at once. It misses what takes three constraints."""
+        return all(
+            any(one.excludes(another) for one in ours for another in theirs)
+            for ours in self.clauses
+            for theirs in other.clauses
+        )
 
     @property
     def symbols(self) -> frozenset[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -376,8 +377,16 @@ class _CellBuilder:
         for end, _, slot in taps:
             if slot is not None:
                 m.d.comb += slot.eq(commands.payload[f"slot{end.channel}"])
-        multicast(m, source, sinks, commands.payload.chosen, commands.valid)
+        at_most_one = self._exclude_each_other([end for end, _, _ in taps])
+        multicast(m, source, sinks, commands.payload.chosen, commands.valid, at_most_one)
         m.d.comb += commands.ready.eq(source.valid & source.ready & source.payload.last)
+
+    def _exclude_each_other(self, ends: Sequence[LinkEnd]) -> bool:
+        site, places = self.cell_class.nest.site, self.cell_class.places
+        first, *others = (self.network.position(site, place).items() for place in places)
+        in_every_copy = dict(set(first).intersection(*others))
+        guards = (self._conditions(end)[0].substitute(in_every_copy) for end in ends)
+        return all(one.excludes(other) for one, other in combinations(guards, 2))
 
     def _guard(self, end: LinkEnd) -> Value:
         """Whether a step uses this end."""

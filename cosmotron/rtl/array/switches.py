@@ -44,13 +44,15 @@ def multicast(
     sinks: Sequence[stream.Interface],
     chosen: Value,
     enable: Value,
+    at_most_one: bool = False,
 ) -> None:
     """Gives each beat to all chosen sinks at once; with none chosen, drops it. No latency.
 
-    No sink's `ready` may depend on its `valid`.
+    No sink's `ready` may depend on its `valid`. If `at_most_one` is ever chosen, no `valid` waits
+    for a `ready` either, so no path leads to a far sink and back and there again.
     """
     m.d.comb += source.ready.eq(enable & (~chosen | Cat(sink.ready for sink in sinks)).all())
-    moves = source.valid & source.ready
+    offered = source.valid & (enable if at_most_one else source.ready)
     for number, sink in enumerate(sinks):
-        m.d.comb += sink.valid.eq(moves & chosen[number])
+        m.d.comb += sink.valid.eq(offered & chosen[number])
         m.d.comb += Value.cast(sink.payload).eq(source.payload)
