@@ -23,6 +23,8 @@ from cosmotron.rtl.verilog.datasheet import Datasheet
 
 _TILES_IN_STAGES = 8
 """More than the registers and short queues after `Rows` can hold."""
+_WIDEST_QUEUED_BUS = 128
+"""Up to here it costs little to cut the path from the far master's `ready` into the storer."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,10 @@ class Storer(wiring.Component):
             m.submodules.bursts = bursts = Bursts(geometry)
             wiring.connect(m, bursts.o, wiring.flipped(self.port.request))
             lines, slot = self.port.lines, Signal(0)
+            if geometry.bus <= _WIDEST_QUEUED_BUS:
+                m.submodules.lines = queue = Fifo(lines.payload.shape(), 2)
+                wiring.connect(m, queue.o, wiring.flipped(lines))
+                lines = queue.i
 
         advance = Signal()
         number = Signal(geometry.line_bits, reset_less=True)
