@@ -19,7 +19,7 @@ KERNELS: list[str | Path] = [
 FP16 = ["mapping.output_format=fp16"]
 """So that each kernel can read what another wrote."""
 
-SMALL = [*FP16, "sizes.D=16"]
+SMALL = [*FP16, "sizes.D=16", "mapping.bus=32"]
 
 _STEPS = ("norm", "gemm", "gemm", "attend", "attend", "gemm", "norm", "attend")
 
@@ -75,10 +75,10 @@ def area(folder: Path) -> Figure:
 def clock() -> Figure:
     """Against the small attention of `benchmarks.fpga`."""
     alone = cosmotron.synthesize("flashattn", target="ecp5", overrides=fpga.SMALL_ATTENTION)
-    together = cosmotron.synthesize(KERNELS, device="ecp5-85f", multipliers=16, overrides=SMALL)
+    together = cosmotron.synthesize(KERNELS, device="ecp5-85f", multipliers=8, overrides=SMALL)
     assert together.fmax_mhz and alone.fmax_mhz
     detail = f" ({together.fmax_mhz} MHz in {together.luts:,} LUTs; {alone.fmax_mhz} MHz alone)"
-    work = "On ECP5 with 16 multipliers: the clock rate over attention's"
+    work = f"On ECP5 with {together.multipliers} multipliers: the clock rate over attention's"
     return common.at_least(work, together.fmax_mhz / alone.fmax_mhz, 0.9, detail)
 
 
