@@ -152,8 +152,12 @@ class _Chooser:
         layers = self.workloads.get(system.name, ())
         if system.mapping.is_open:
             announce(f"Choosing a mapping for {system.name}")
-            budget = replace(self._share(system), multipliers=multipliers)
-            system = chosen_within(system, budget, CHOSEN, self.may_grow, layers)
+            share = replace(self._share(system), multipliers=multipliers)
+            try:
+                system = chosen_within(system, share, CHOSEN, self.may_grow, layers)
+            except NothingFits:  # Much of what it needs will be shared.
+                whole = replace(self.budget, multipliers=multipliers, rest=share.rest)
+                system = chosen_within(system, whole, CHOSEN, self.may_grow, layers)
         self._ports = {"bus": system.mapping.bus, "ports": system.mapping.ports}
         if layers and system.name == self.families[0][0].name:
             self._leader = self._as_rest(build_network(system), layers)

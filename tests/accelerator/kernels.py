@@ -51,8 +51,8 @@ recurrences: |
   Y[i,j] = rows[i,j]
 mapping: {space: [i], array: [1], tile: {M: 1, N: 4}}
 """
-DOUBLE = """
-name: double
+TWICE = """
+name: twice
 sizes: {M: 4, N: 16}
 inputs: {X: [M, N]}
 outputs: {Y: [M, N]}

@@ -8,6 +8,7 @@ import cosmotron
 from cosmotron.errors import CosmotronError
 from cosmotron.opening import subject_of
 from cosmotron.ops.operation import Store
+from cosmotron.performance.area import resources, shared_resources
 from cosmotron.plan.kernel_set import KernelSet
 from cosmotron.plan.lanes import lane_pools
 from cosmotron.schedule import build_network
@@ -70,7 +71,16 @@ def test_equal_operators_share_lanes_only_if_seldom_busy_and_asked_to():
 
 @pytest.mark.parametrize(("lanes", "engines"), [(4, 1), (8, 2)])
 def test_tiles_of_one_beat_share_an_engine_if_they_have_a_cycle_to_spare(lanes, engines):
-    rows = kernels.kernel(kernels.DOUBLE, lanes=lanes, bus=256)
-    found = KernelSet("both", {"centre": kernels.kernel(kernels.CENTRE, bus=256), "double": rows})
+    rows = kernels.kernel(kernels.TWICE, lanes=lanes, bus=256)
+    found = KernelSet("both", {"centre": kernels.kernel(kernels.CENTRE, bus=256), "twice": rows})
     moving = (unit.processes[0] for unit in found.binding.units if unit.kind == "engine")
     assert sum(isinstance(process.operation, Store) for process in moving) == engines
+
+
+def test_a_kernel_may_pass_its_share_of_a_budget_that_the_whole_keeps(tmp_path):
+    (twice := tmp_path / "twice.yaml").write_text(kernels.TWICE)
+    (linear := tmp_path / "linear.yaml").write_text(kernels.LINEAR)
+    options = {"multipliers": 4, "on_chip_bytes": 11_000, "overrides": ["mapping.bus=32"]}
+    chosen = subject_of([linear, twice], options)
+    assert resources(chosen.networks["twice"]).storage_bytes > 11_000 / 4
+    assert shared_resources(chosen.binding).storage_bytes <= 11_000
