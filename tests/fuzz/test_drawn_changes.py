@@ -73,6 +73,7 @@ CHANGES = {
     "mapping.operand_rate": [1],
     "mapping.bus": [64],
     "mapping.ports": [2],
+    "mapping.panel_lines": [1],
     "mapping.limits": [{"M": 3}, {"K": 8}],
     "mapping.stages": [{"add": 1}, {"matmul": 2}],
     "mapping.clock": [50],
