@@ -13,12 +13,12 @@ from pathlib import Path
 from statistics import multimode
 
 import numpy as np
-import onnxruntime
 
 import cosmotron
 from benchmarks import common
 from benchmarks.common import Figure
 from cosmotron.models.layers import by_kernel
+from cosmotron.models.source import SourceModel
 from cosmotron.opening import open_model
 from cosmotron.plan.devices import read_device
 from cosmotron.plan.machine import REFERENCE
@@ -46,9 +46,7 @@ def inputs_of(name: str, tokens: int | None = None) -> Arrays:
 
 
 def runtime(name: str) -> Callable[[Arrays], Arrays]:
-    session = onnxruntime.InferenceSession(MODELS / f"{name}.onnx")
-    names = [output.name for output in session.get_outputs()]
-    return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))
+    return partial(SourceModel(MODELS / f"{name}.onnx").reference, wanted=())
 
 
 def built(name: str, multipliers: int) -> Path:

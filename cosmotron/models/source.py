@@ -20,6 +20,7 @@ from cosmotron.models.importer.reading import (
 
 _ONLY_FATAL = 4
 _KEEPS_VALUES = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
+_INTEGER_PRODUCTS = ("MatMulInteger", "QLinearConv", "QLinearMatMul")
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,23 @@ class SourceModel:
         return run_onnx(proto.SerializeToString(), inputs, self.position, self.path.parent)
 
 
+def _exact_options(graph: onnx.GraphProto) -> onnxruntime.SessionOptions:
+    """For ONNX Runtime to compute what the nodes say."""
+    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    options.log_severity_level = _ONLY_FATAL
+    options.graph_optimization_level = levels.ORT_DISABLE_ALL
+    if any(node.op_type in _INTEGER_PRODUCTS for node in graph.node):
+        # On x86 without VNNI, sums of uint8 x int8 saturate. The cure is one of the optimizers.
+        options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return options
+
+
 def run_onnx(
     model: bytes, inputs: Mapping[str, np.ndarray], position: Position, folder: Path | None = None
 ) -> dict[str, np.ndarray]:
-    """Runs the nodes as they are written, with no fusion. `folder` holds any external data."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = _ONLY_FATAL
+    """`folder` holds any external data."""
+    options = _exact_options(onnx.load_from_string(model).graph)
     if folder:
         key = "session.model_external_initializers_file_folder_path"
         options.add_session_config_entry(key, str(folder.absolute()))
