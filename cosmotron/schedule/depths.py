@@ -27,6 +27,7 @@ MAX_CHANNEL_BYTES = 1 << 26
 
 # Two beats let a queue take one and give one in every cycle.
 _FULL_RATE = 2
+_SLIGHT_SLACK = 1 / 256
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,10 @@ class Depths:
             if any(sender.node.points <= diagonal for diagonal in self._diagonals):
                 waits = waits * rates.step // rates.slowest + rates.step  # Its tiles are as rare.
         slack = math.ceil(tile * waits / rates.step)
-        # A single beat more would only push the memory past a power of two.
+        # So few beats more would only push the memory past a power of two.
         is_deep = tiles * tile >= cost.SHALLOW_DEPTH
-        return tiles * tile + (0 if slack == 1 and is_deep else slack) + _FULL_RATE
+        is_slight = slack == 1 or (any(route.offset) and slack <= _SLIGHT_SLACK * tiles * tile)
+        return tiles * tile + (0 if is_slight and is_deep else slack) + _FULL_RATE
 
     def _results_at_once(self) -> int:
         """The tiles that wait in a PE for the drain."""

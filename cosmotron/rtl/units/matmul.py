@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import Out
 
 from cosmotron.ops.cost import MatmulPlan, factors_of
@@ -98,12 +98,13 @@ class MatmulUnit(Unit):
             may_work = self._has_turn(m, may_work, issue & loops.tile_ends, fifo)
         can_issue = may_work & ~loops.waits
         finishing = issue & loops.last_chunk
+        claim = fifo.claim if operation.pool else _from_afar(m, fifo)
         m.d.comb += [
-            issue.eq(can_issue & (fifo.claim.ready | ~loops.last_chunk)),
-            fifo.claim.valid.eq(can_issue & loops.last_chunk),
-            fifo.claim.payload.last_row.eq(a.last_line),
-            fifo.claim.payload.last_col.eq(b.last_line),
-            fifo.claim.payload.last.eq(loops.tile_ends),
+            issue.eq(can_issue & (claim.ready | ~loops.last_chunk)),
+            claim.valid.eq(can_issue & loops.last_chunk),
+            claim.payload.last_row.eq(a.last_line),
+            claim.payload.last_col.eq(b.last_line),
+            claim.payload.last.eq(loops.tile_ends),
             fifo.result_valid.eq(delayed(m, finishing, plan.pipeline, "final", control=True)),
         ]
 
@@ -140,11 +141,8 @@ class MatmulUnit(Unit):
 
     def _has_turn(self, m: Module, has_operands: Value, finishes: Value, fifo: ResultFifo) -> Value:
         """Asks for the pool only with room for a whole result, so that no reader can hold it up."""
-        beats, depth, turn = self.output.beats, self.plan.result_depth, self.turn
-        places, fits_tile = Signal(range(depth + 1), init=depth), Signal(init=1)
-        claims, leaves = fifo.claim.valid, fifo.o.valid & fifo.o.ready
-        with m.If(claims != leaves):
-            m.d.sync += places.eq(Mux(claims, places - 1, places + 1))
+        beats, turn = self.output.beats, self.turn
+        places, fits_tile = _free_places(m, fifo, fifo.claim.valid), Signal(init=1)
         m.d.sync += fits_tile.eq(Mux(finishes, places > beats, fits_tile | (places >= beats)))
         m.d.comb += turn.request.eq(has_operands & fits_tile), turn.finishes.eq(finishes)
         return turn.request & turn.grant
@@ -189,3 +187,24 @@ class _Operand:
         first, *rest = self._lines[line]
         # Only the first term of a group brings its scale.
         return [first, *(term[: self._format.stored_bits] for term in rest)]
+
+
+def _free_places(m: Module, fifo: ResultFifo, claims: Value) -> Signal:
+    places = Signal(range(fifo.depth + 1), init=fifo.depth)
+    with m.If(claims != (fifo.o.valid & fifo.o.ready)):
+        m.d.sync += places.eq(Mux(claims, places - 1, places + 1))
+    return places
+
+
+def _from_afar(m: Module, fifo: ResultFifo) -> stream.Interface:
+    """The FIFO lies past the multipliers. So its room is counted here, and it is told later."""
+    claim = stream.Signature(fifo.claim.payload.shape()).create(path=("claim",))
+    claims, has_room = claim.valid & claim.ready, Signal(init=1)
+    fills = claims & (_free_places(m, fifo, claims) == 1)
+    m.d.sync += has_room.eq(fifo.o.valid & fifo.o.ready | has_room & ~fills)
+    m.d.comb += [
+        claim.ready.eq(has_room),
+        fifo.claim.valid.eq(delayed(m, claims, 1, "claimed", control=True)),
+        fifo.claim.payload.eq(delayed(m, claim.payload.as_value(), 1, "tags")),
+    ]
+    return claim
