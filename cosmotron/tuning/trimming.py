@@ -28,7 +28,7 @@ from cosmotron.tuning.score import size
 from cosmotron.tuning.tuner import own_machine
 from cosmotron.tuning.workload import Layer
 
-_PAST_A_LIMIT, _PAST_A_DEFAULT = 2, 0.4
+_PAST_A_LIMIT, _PAST_A_DEFAULT = 2, 0.1
 """The powers of an excess by which it counts as time."""
 _UNCOUNTED_STORAGE = 1.04
 """The area model leaves out the launcher and the rows that reductions hold."""
