@@ -10,7 +10,6 @@ from cosmotron.ir.network import Channel, Network, Process
 from cosmotron.ops.cost import fifo_latency
 from cosmotron.ops.operation import Load, Store
 from cosmotron.ops.stream import Stream
-from cosmotron.plan.devices import device_of
 
 _BITS_FOR_RAM = 64
 """From this width, four words of LUT RAM take less logic than two registers and a multiplexer."""
@@ -96,7 +95,7 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
     switched_rows = sum(pes > 1 for pes in reached.values())
     # What is collected from many senders is stored beside each.
     comes_far = crosses(channel) and len(sender.site) <= len(receiver.site)
-    is_slow = channel.buffer and (channel.buffer.slots > _FEW_SLOTS or _spans_die(network, channel))
+    is_slow = channel.buffer and channel.buffer.slots > _FEW_SLOTS
 
     in_a_list = network.system.mapping.share == "kernels"
 
@@ -122,12 +121,6 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
 def crosses(channel: Channel) -> bool:
     """Whether a channel leaves its sender's PE, feeder or loader."""
     return channel.sender.nest.name != channel.receiver.nest.name or any(channel.offset)
-
-
-def _spans_die(network: Network, channel: Channel) -> bool:
-    """On an ECP5 the way from a loader to one of several PEs takes a third of a period."""
-    is_spread = not channel.sender.site and len(network.places(channel)) > 1
-    return is_spread and device_of(network.system).family == "ecp5"
 
 
 def engine_queue(process: Process) -> Queue | None:
