@@ -238,6 +238,8 @@ class Network:
     """The index along which its loops walk strips of a tensor, if they do."""
     dsp: DspBits | None = None
     """The multiplier that its Verilog is written for. The schedule does not depend on it."""
+    slow_ram: bool = False
+    """Likewise, whether the read of a block RAM takes over half of a period."""
     borrowers: frozenset[Borrower] = frozenset()
     """Those whose unit stands outside the kernel, for other kernels to use too."""
 

@@ -17,7 +17,7 @@ from cosmotron.rtl.verilog.attributes import Available
 from cosmotron.tools.cache import digest
 
 _NOT_IN_THE_HARDWARE = ("clock", "device")
-"""Of a device, the Verilog knows only the width of its DSPs and `available_on`."""
+"""Of a device, the Verilog knows only what `hardware_of` and `available_on` take."""
 
 
 def hardware_of(network: Network, device: Device) -> Network:
@@ -26,7 +26,8 @@ def hardware_of(network: Network, device: Device) -> Network:
     The Verilog is written from this and cached under all of it, so it cannot depend on anything
     that its key leaves out.
     """
-    return replace(network, system=_without_run_time_values(network.system), dsp=device.dsp)
+    system = _without_run_time_values(network.system)
+    return replace(network, system=system, dsp=device.dsp, slow_ram=device.family == "ecp5")
 
 
 def available_on(device: Device) -> Available:

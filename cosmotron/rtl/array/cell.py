@@ -273,7 +273,8 @@ class _CellBuilder:
         if isinstance(operation, Compute):
             lanes = self._loan("lanes", process.name)
             streams = process.inputs, process.output
-            made = shared(unit, operation, *streams, self.network.dsp, lanes is not None)
+            dsp, slow_ram = self.network.dsp, self.network.slow_ram
+            made = shared(unit, operation, *streams, dsp, lanes is not None, slow_ram)
             self.m.submodules[name] = made
             if turn := lanes or self._loan("multipliers", process.name):
                 wiring.connect(self.m, made.turn, wiring.flipped(turn))

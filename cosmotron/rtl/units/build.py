@@ -19,6 +19,7 @@ def unit(
     output: Stream,
     dsp: DspBits | None = None,
     pooled_lanes: bool = False,
+    slow_ram: bool = False,
 ) -> Unit:
     match operation:
         case Elementwise() if quantizes(inputs, output):
@@ -26,7 +27,7 @@ def unit(
         case Elementwise():
             return ElementwiseUnit(operation, inputs, output, pooled_lanes)
         case Matmul():
-            return MatmulUnit(operation, inputs, output, dsp)
+            return MatmulUnit(operation, inputs, output, dsp, slow_ram)
         case Reduce():
             return ReduceUnit(operation, inputs, output)
         case Transpose():

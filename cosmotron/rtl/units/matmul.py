@@ -6,11 +6,12 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import Out
 
-from cosmotron.ops.cost import MatmulPlan, factors_of
+from cosmotron.ops.cost import SHALLOW_DEPTH, MatmulPlan, factors_of
 from cosmotron.ops.operation import Matmul
 from cosmotron.ops.pairing import DspBits
 from cosmotron.ops.stream import Stream
 from cosmotron.rtl.indexing import delayed, smallest, valid_lanes
+from cosmotron.rtl.queues import Fifo
 from cosmotron.rtl.units.banks import exchanged
 from cosmotron.rtl.units.base import ResultFifo, Unit
 from cosmotron.rtl.units.dots import SUM_BITS, accumulated, describe_dots, dot_products, masked
@@ -37,10 +38,16 @@ class MatmulUnit(Unit):
     and chunks without a valid element are skipped, and a result ends with its last valid row.
 
     A product in a pool has no arithmetic of its own: `turn` leads to a `MultiplierPool`.
+    With `slow_ram`, results that wait in a block RAM leave through registers, a cycle later.
     """
 
     def __init__(
-        self, operation: Matmul, inputs: tuple[Stream, ...], output: Stream, dsp: DspBits | None
+        self,
+        operation: Matmul,
+        inputs: tuple[Stream, ...],
+        output: Stream,
+        dsp: DspBits | None,
+        slow_ram: bool = False,
     ) -> None:
         if output.lanes != operation.lanes:
             raise ValueError(
@@ -49,6 +56,7 @@ class MatmulUnit(Unit):
         self.operation = operation
         self.plan = MatmulPlan(operation, inputs, output)
         self.dsp = dsp
+        self.has_exit = slow_ram and self.plan.result_depth > SHALLOW_DEPTH
         turn = {"turn": Out(turn_signature(self.plan))} if operation.pool else {}
         super().__init__(operation, inputs, output, **turn)
 
@@ -61,6 +69,7 @@ class MatmulUnit(Unit):
         shape = f"{tile.rows}x{self.plan.contracted}x{tile.cols}_{factors_of(self.inputs)}"
         transposed = "at" * operation.transpose_a + "bt" * operation.transpose_b
         traits = [transposed, f"dot{operation.group}", "pooled" * bool(operation.pool)]
+        traits += ["queued"] * self.has_exit
         return self._described("matmul_unit", work, traits, shape)
 
     def elaborate(self, platform: object) -> Module:
@@ -89,10 +98,7 @@ class MatmulUnit(Unit):
             ]
 
         m.submodules.result_fifo = fifo = shared(ResultFifo, self.output, plan.result_depth)
-        if plan.skips_columns:
-            pad_rows(m, self.output, fifo.o, self.o)
-        else:
-            wiring.connect(m, fifo.o, wiring.flipped(self.o))
+        self._send(m, fifo.o)
         may_work = a.buffer.valid & b.buffer.valid
         if operation.pool:
             may_work = self._has_turn(m, may_work, issue & loops.tile_ends, fifo)
@@ -119,6 +125,16 @@ class MatmulUnit(Unit):
         sums = multiply(m, row, columns, padding, links)
         m.d.comb += fifo.result.eq(self._as_if_padded(m, sums, loops.chunk))
         return m
+
+    def _send(self, m: Module, results: stream.Interface) -> None:
+        if self.has_exit:
+            m.submodules.exit = queue = shared(Fifo, results.payload.shape(), 2)
+            wiring.connect(m, results, queue.i)
+            results = queue.o
+        if self.plan.skips_columns:
+            pad_rows(m, self.output, results, self.o)
+        else:
+            wiring.connect(m, results, wiring.flipped(self.o))
 
     def _in_place(
         self, m: Module, row: _Line, columns: list[_Line], padding: Value, links: _Links

@@ -16,9 +16,11 @@ def stream(rows, cols, lanes, format=FP32):
     return Stream(TileType(rows, cols, format), lanes)
 
 
-def run_unit(operation, inputs, output, operands, dsp=None, *, short=(), **patterns):
+def run_unit(
+    operation, inputs, output, operands, dsp=None, *, short=(), slow_ram=False, **patterns
+):
     """The operands on the ports in `short` end with their last valid rows."""
-    dut = unit(operation, inputs, output, dsp)
+    dut = unit(operation, inputs, output, dsp, slow_ram=slow_ram)
     given = [
         tiles.rows if port in short else np.full(len(tiles), inputs[port].tile.rows)
         for port, tiles in enumerate(operands)

@@ -6,6 +6,7 @@ from cosmotron.ops import cost
 from cosmotron.ops.meaning import Tiles
 from cosmotron.ops.operation import Matmul
 from cosmotron.ops.pairing import DSP48E2
+from tests.rtl.streams import at_random
 from tests.rtl.units.check import check_unit, random_operands, run_unit, stream, whole
 
 
@@ -42,6 +43,14 @@ def test_matmul(case):
 def test_integer_columns_take_the_same_cycles_with_and_without_shared_dsps(dsp):
     operation, inputs, _ = product((2, 7, 5), Matmul(4, 2), (2, 8), INT8)
     check_unit(operation, inputs, stream(2, 5, 2, INT32), dsp=dsp)
+
+
+def test_results_leave_a_slow_ram_a_cycle_later_and_as_fast():
+    case = product((2, 4, 48), Matmul(2, 1), (4, 4))
+    ragged = random_operands(case[1], 3)
+    run_unit(*case, ragged, slow_ram=True, accept=at_random(1))
+    usual, slow = (run_unit(*case, [*map(whole, ragged)], slow_ram=s) for s in (False, True))
+    assert slow.cycles == [cycle + 1 for cycle in usual.cycles]
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 2, 1)])
