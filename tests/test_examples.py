@@ -14,4 +14,4 @@ def test_the_transformer_block_matches_numpy(target):
     command = [sys.executable, EXAMPLES / "transformer_block.py", "--on", target]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    assert ran.stdout.count("cycles") == (5 if target == "rtl" else 0)
+    assert ran.stdout.count("cycles") == (7 if target == "rtl" else 0)
