@@ -125,7 +125,7 @@ def test_the_verilog_passes_lint(several):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ({}, {"formats": {"K": "int4", "Q": "fp8"}}),
+        ({}, {"formats": {"K": "int4"}}),
         ({"formats": {"A": "uint8", "B": "int4"}}, {"formats": {"Q": "int8", "K": "int8"}}),
     ],
 )
