@@ -95,7 +95,7 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
     switched_rows = sum(pes > 1 for pes in reached.values())
     # What is collected from many senders is stored beside each.
     comes_far = crosses(channel) and len(sender.site) <= len(receiver.site)
-    is_slow = channel.buffer and channel.buffer.slots > _FEW_SLOTS
+    many_slots = channel.buffer is not None and channel.buffer.slots > _FEW_SLOTS
 
     in_a_list = network.system.mapping.share == "kernels"
 
@@ -110,7 +110,7 @@ def plan_channel(network: Network, channel: Channel) -> ChannelPlan:
         sending=adapter(sender.output or stored, scatters or channel.buffer is not None),
         row_entrance=_short_queue(stored) if switched_rows else None,
         switched_rows=switched_rows,
-        buffer_entrance=_short_queue(stored) if comes_far and is_slow else None,
+        buffer_entrance=_short_queue(stored) if comes_far and many_slots else None,
         cuts_through=in_a_list and isinstance(sender.operation, Load) and _hides_registers(stored),
         storage=Queue(stored, depth, latency + (in_ram and _hides_registers(stored))),
         receiving=adapter(receiver.inputs[channel.port], gathers),
