@@ -216,4 +216,7 @@ def _lane(operation: Elementwise, elements: list[str], first: Stream, result: Fo
         return converted(elements[0], first.tile.format, result)
     tiles = iter(elements)
     arguments = [next(tiles) if x is None else literal(x, result) for x in operation.immediates]
+    if result.is_integer and result != INT32:
+        values = ", ".join(f"{_element(result)}::value({bits})" for bits in arguments)
+        return f"i_{operation.name}({values}) & {_element(result)}::kMask"
     return f"{'i' if result.is_integer else 'f'}_{operation.name}({', '.join(arguments)})"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmotron.formats.factors import Factors
-from cosmotron.formats.format import Format
+from cosmotron.formats.format import INT32, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.pairing import DspBits, pair_fits, pair_overlap
 
@@ -88,7 +88,9 @@ def lane(name: str, source: Format, target: Format) -> Logic:
     """An operator on one element a cycle."""
     if name != "convert":
         cost = ELEMENTWISE[name].cost(target)
-        logic = _pipeline(cost.luts, cost.flip_flops, cost.dsps, cost.ecp5_dsps or cost.dsps)
+        share = min(target.bits / INT32.bits, 1)
+        dsps = cost.dsps, cost.ecp5_dsps or cost.dsps
+        logic = _pipeline(share * cost.luts, share * cost.flip_flops, *dsps)
         return logic._replace(lut4s=cost.ecp5_luts or logic.lut4s)
     if source == target:
         return Logic(0, 0)

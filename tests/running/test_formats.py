@@ -348,3 +348,28 @@ def test_mx_transfers_survive_stalls_odd_addresses_and_faults(output):
     overrides = [SMALL, f"mapping.output_format={output}"]
     result = cosmotron.verify("gemm", format="mxfp8", overrides=overrides)
     assert [case.failure for case in result.cases if case.failure] == []
+
+
+EXTREMES = """
+name: extremes
+sizes: {N: 5}
+inputs: {A: [N, N], B: [N, N]}
+outputs: {Y: [N, N]}
+indices: {i: N, j: N}
+recurrences: |
+  most(i,j) = max(A[i,j], B[j,i].T)
+  Y[i,j] = most(i,j) * 300 + min(A[i,j], B[j,i].T)
+mapping: {space: [i], array: [1], tile: {N: 2}, bus: 64}
+"""
+
+
+@pytest.mark.parametrize("on", ["reference", *TARGETS])
+@pytest.mark.parametrize("format", ["int8", pytest.param("uint4", marks=long)])
+def test_the_larger_of_two_narrow_integers_stays_narrow(on, format):
+    system = system_of(EXTREMES, format=format)
+    narrow = system.variables["most"].format
+    assert narrow.name == format
+    a, b = np.random.default_rng(0).integers(narrow.lowest, narrow.largest + 1, (2, 5, 5))
+    expected = np.maximum(a, b.T) * 300 + np.minimum(a, b.T)
+    found = cosmotron.run(system, {"A": a, "B": b}, on=on).outputs["Y"]
+    np.testing.assert_array_equal(found, expected)

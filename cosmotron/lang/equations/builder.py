@@ -220,6 +220,9 @@ class TileBuilder:
         format = self.wide(*values)
         if format.is_integer and name in ("ceil", "round"):
             return self.convert(tiles[0], format, at)
+        own = {self.shape(value).format for value in values}
+        if format.is_integer and name in ("max", "min") and len(own) == 1:
+            format = own.pop()  # The result is one of the operands, so it needs no more bits.
         shape = scalar(format if ELEMENTWISE[name].int32 else self.scope.real)
         for tile in tiles:
             shape = self.broadcast(shape, tile.shape, at, "the operands")

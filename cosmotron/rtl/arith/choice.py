@@ -16,7 +16,7 @@ from cosmotron.rtl.verilog.library import shared
 
 
 def lane_for(name: str, format: Format) -> Pipelined:
-    return shared(IntegerLane, name) if format.is_integer else shared(Lane, name)
+    return shared(IntegerLane, name, format) if format.is_integer else shared(Lane, name)
 
 
 def dot_for(factors: Factors, terms: int) -> Pipelined:

@@ -7,7 +7,7 @@ from amaranth import Mux, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
 from cosmotron.formats.factors import Factors
-from cosmotron.formats.format import INT32
+from cosmotron.formats.format import INT32, Format
 from cosmotron.ops.elementwise import ELEMENTWISE
 from cosmotron.ops.latency import dot_latency, elementwise_latency
 from cosmotron.rtl.arith.convert import Conversion, integer_shape
@@ -49,15 +49,15 @@ def _tree(pipe: Pipeline, combine: _Operator, terms: int) -> None:
 
 
 class IntegerLane(Pipelined):
-    """One INT32 operator: `latency` cycles, one result a cycle."""
+    """One operator: `latency` cycles, one result a cycle."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, format: Format = INT32) -> None:
         arity, self._apply = len(ELEMENTWISE[name].arguments), INT32_LOGIC[name]
         super().__init__(
-            f"int32_{name}",
-            f"result = {name}(operands), in INT32.",
-            elementwise_latency(name, INT32),
-            {"operands": In(signed(32)).array(arity), "result": Out(32)},
+            f"{format}_{name}",
+            f"result = {name}(operands), in {format.name.upper()}.",
+            elementwise_latency(name, format),
+            {"operands": In(integer_shape(format)).array(arity), "result": Out(format.bits)},
         )
 
     def stages(self, pipe: Pipeline) -> None:
