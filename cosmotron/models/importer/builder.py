@@ -80,6 +80,19 @@ class Builder:
         room = self.memory.allocate(Layout.dense(term.shape, order), term.dtype, format)
         return self.write(term, room)
 
+    def weights(
+        self, term: Term, beside: Stored, suits: Callable[[Layout], bool], format: Format
+    ) -> Stored:
+        """The second operand of a product, whose first is `beside`.
+
+        A product takes in a row of a tile a cycle, and on integers it is wide. With their terms
+        along the rows, weights keep up with it even where PEs divide the columns.
+        """
+        if not (isinstance(term, Constant) and format.is_integer and beside.format.is_integer):
+            return self.placed(term, suits, format=format)
+        *outer, down, across = range(term.rank)
+        return self.memory.matrix(term, format, (*outer, across, down), aligned=True)
+
     def dense(self, term: Term, order: Sequence[int] | None = None) -> Stored:
         """Without gaps, and with its axes in this order."""
         axes, term = Layout.dense(term.shape, order).axes, term.current

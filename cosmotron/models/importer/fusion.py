@@ -76,7 +76,7 @@ def _is_epilogue(term: Term, floats: Format) -> bool:
     """Its result keeps a layer's usual format, since another would take another kernel."""
     if isinstance(term, Pending):
         return True
-    if terms.is_operation(term, "dequantize") or is_large(term, floats):
+    if terms.is_operation(term, "dequantize", "scale") or is_large(term, floats):
         return False
     is_short = _length(term) <= _LONGEST_EPILOGUE and len(terms.tensors_in(term)) <= _MOST_TENSORS
     return is_short and fit_of(term) is not None

@@ -10,9 +10,10 @@ from cosmotron.models.importer.builder import Builder
 from cosmotron.models.importer.graph import Graph, Node, Unsupported
 from cosmotron.models.importer.host import Split, host_part, largest_constant
 from cosmotron.models.importer.layouts import Layout
-from cosmotron.models.importer.operators import OPERATORS
+from cosmotron.models.importer.operators import OPERATORS, images_among
 from cosmotron.models.importer.operators.call import Call
 from cosmotron.models.importer.operators.movement import write_pieces
+from cosmotron.models.importer.operators.windows import channels_last
 from cosmotron.models.importer.ranges import format_of
 from cosmotron.models.importer.steps import kernels_and_steps, value_of
 from cosmotron.models.importer.terms import Apply, Constant, Stored, Term
@@ -31,6 +32,7 @@ class Lowering:
         self._given: dict[str, Value] = {}
         """The places of the inputs and of the host's results."""
         self._state = {node.inputs[0]: node for node in parts.accelerator if self._continues(node)}
+        self._images = images_among(parts.accelerator)
         self._continued: dict[str, Value] = {}
         self._last_read = {n: at for at, node in enumerate(parts.accelerator) for n in node.inputs}
         self._last_read |= dict.fromkeys(graph.outputs, len(parts.accelerator))
@@ -107,7 +109,9 @@ class Lowering:
             shape, dtype = graph.types[name]
             floats = FP32 if self._needs_fp32(name) else self.builder.floats
             format = format_of(dtype, floats)
-            stored = self.builder.memory.allocate(Layout.dense(shape), dtype, format, name=name)
+            is_image = name in self._images and len(shape) > 2
+            layout = Layout.dense(shape, channels_last(len(shape)) if is_image else None)
+            stored = self.builder.memory.allocate(layout, dtype, format, name=name)
             if name in self.parts.handed_over:
                 stored.is_large &= largest_constant(graph, name) > self.builder.floats.largest
             else:

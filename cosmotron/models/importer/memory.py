@@ -55,8 +55,10 @@ class Memory:
         layout, large = Layout.dense(leaf.shape), is_large(leaf, self.floats)
         return Stored(buffer, format, layout, leaf.dtype, leaf.is_weight, large)
 
-    def matrix(self, constant: Constant, format: Format, order: Sequence[int]) -> Stored:
-        """Weights with their axes in this order, and each long row starting on a line."""
+    def matrix(
+        self, constant: Constant, format: Format, order: Sequence[int], aligned: bool = False
+    ) -> Stored:
+        """Weights with their axes in this order. Long or `aligned` rows each start on a line."""
         values = constant.values.transpose(order)
         if is_float(values.dtype):
             values = values.astype(np.float32, copy=False)
@@ -64,7 +66,8 @@ class Memory:
         elif values.dtype.kind not in "iu" or values.itemsize > 4:
             values = within_fp32(values)
         per_line, row = _LINE_BITS // format.bits, values.shape[-1] if values.ndim else 1
-        if spare := -row % (per_line if row > per_line and values.ndim > 1 else format.packed):
+        aligned |= row > per_line and values.ndim > 1
+        if spare := -row % (per_line if aligned else format.packed):
             values = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, spare)])
         buffer = self.add(Buffer(format, values.size, np.ascontiguousarray(values).reshape(-1)))
         padded: Shape = tuple(values.shape[list(order).index(n)] for n in range(values.ndim))

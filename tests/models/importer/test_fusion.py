@@ -104,9 +104,16 @@ def test_one_kernel_serves_every_convolution_and_nothing_is_copied(tmp_path):
     program = checked(
         saved(tmp_path, body, "float[1,3,9,11] x", weights), {"x": normal(1, 3, 9, 11)}
     )
-    expected = "copy product product max_pool depthwise product reduce product"
+    expected = "copy product product max_pool max_pool depthwise product reduce product"
     assert stems(program) == expected.split()
     assert len(program.kernels) == 5
+
+
+def test_an_input_lies_as_its_windows_read_it(tmp_path):
+    path = saved(tmp_path, "y = Conv<strides=[2,2]>(x, w)", "float[2,3,4,6] x", {"w": (5, 3, 2, 2)})
+    program = checked(path, {"x": normal(2, 3, 4, 6)})
+    assert program.inputs["x"].view.strides == (72, 1, 18, 3)
+    assert stems(program)[0] == "product"
 
 
 DECODER = """

@@ -38,6 +38,40 @@ def test_a_qdq_block_pads_with_its_zero_point(tmp_path, group, weight_zero):
     assert all("fp" not in a + b for a, b in multiplied(program))
 
 
+def test_a_residual_block_scales_each_operand_once(tmp_path):
+    body = """
+        xd = DequantizeLinear(x, s, z)
+        w = DequantizeLinear<axis=0>(wq, ws)  a = Conv(xd, w, b)  c = Conv(xd, w)
+        aq = QuantizeLinear(a, t, z)  ad = DequantizeLinear(aq, t, z)
+        cq = QuantizeLinear(c, s, z)  cd = DequantizeLinear(cq, s, z)  r = Add(ad, cd)
+        rq = QuantizeLinear(r, t, z)  rd = DequantizeLinear(rq, t, z)
+        g = GlobalAveragePool(rd)  y = QuantizeLinear(g, s, z)
+    """
+    weights = {"s": 0.031, "t": 0.047, "z": np.int8(-9), "b": (6,), "ws": scales(6)}
+    weights |= {"wq": integers(np.int8, 6, 4, 1, 1)}
+    path = saved(tmp_path, body, "int8[1,4,3,5] x", weights, "int8[] y")
+    program = checked(path, {"x": integers(np.int8, 1, 4, 3, 5)}, error=0)
+    assert stems(program) == ["product", "product", "reduce"]
+    assert {str(program.buffers[s.tensors["Y"].buffer].format) for s in program.steps} == {"int8"}
+    mean = load_system(program.kernels[program.steps[-1].kernel])
+    assert sorted(mean.params) == ["real1", "real2"]
+    assert {"Add_r", "Conv_a", "Conv_c"} <= {node for step in program.steps for node in step.nodes}
+
+
+@pytest.mark.parametrize(("width", "columns"), [(12, 10), (10, 5)])
+def test_a_short_window_gives_two_neighbours_where_they_pair_up(tmp_path, width, columns):
+    body = """
+        xd = DequantizeLinear(x, s, z)  w = DequantizeLinear(wq, ws)
+        c = Conv<strides=[2,2], pads=[2,2,2,2]>(xd, w, b)  y = QuantizeLinear(c, s, z)
+    """
+    weights = {"s": 0.031, "z": np.uint8(120), "ws": 0.002, "b": (5,)}
+    weights |= {"wq": integers(np.int8, 5, 3, 5, 5)}
+    path = saved(tmp_path, body, f"uint8[1,3,7,{width}] x", weights, "uint8[] y")
+    program = checked(path, {"x": integers(np.uint8, 1, 3, 7, width)}, error=0)
+    (product,) = (step for step in program.steps if step.macs)
+    assert (product.values["N"], product.macs) == (columns, 4 * width // 2 * 5 * 75)
+
+
 def test_dynamic_quantization_runs_on_the_accelerator(tmp_path):
     body = """
         q, s, z = DynamicQuantizeLinear(x)  t = MatMulInteger(q, w, z, wz)  f = Cast<to=1>(t)

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from cosmotron.formats.format import Format
+from cosmotron.lang.python.spec import PythonSpec
 from cosmotron.models.importer import terms
 from cosmotron.models.importer.kernels import formulas
 from cosmotron.models.importer.kernels.form import (
@@ -128,9 +129,7 @@ class ContractionForm(Form):
         if len(inner) == 1:
             return k.max(inner[0], term) if self.kind == "max" else k.sum(inner[0], term)
         before, total = k.variables("before", "total")
-        is_integer = dict(self.formats)["A"].is_integer
-        least = -(2**31) if is_integer else -k.inf
-        before[*free, *[0] * len(inner)] = least if self.kind == "max" else 0
+        before[*free, *[0] * len(inner)] = self._least(k) if self.kind == "max" else 0
         for at, index in enumerate(inner):
             later = len(inner) - at - 1
             earlier = total[*free, *inner[:at], index - 1, *[k.last] * later]
@@ -138,6 +137,11 @@ class ContractionForm(Form):
         so_far = before[*free, *inner]
         total[*free, *inner] = k.max(so_far, term) if self.kind == "max" else so_far + term
         return total[*free, *[k.last] * len(inner)]
+
+    def _least(self, k: PythonSpec) -> Any:
+        """In the format of `A`, so that the largest of narrow integers stays narrow."""
+        format = dict(self.formats)["A"]
+        return getattr(k, format.name)(int(format.lowest)) if format.is_integer else -k.inf
 
 
 @dataclass(frozen=True)

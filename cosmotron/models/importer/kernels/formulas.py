@@ -24,6 +24,7 @@ _DEFINED: dict[str, Callable[..., Any]] = {
     "copy": lambda x: x,
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
+    "scale": operator.mul,
     "dequantize": lambda x, scale, zero: (x - zero) * scale,
 }
 """Any other operation is the language's function of that name."""

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from cosmotron.lang.units import GROUPS
 from cosmotron.models.importer import views
-from cosmotron.models.importer.graph import Unsupported
+from cosmotron.models.importer.graph import Array, Unsupported
 from cosmotron.models.importer.layouts import Layout
 from cosmotron.models.importer.operators import quantizing
 from cosmotron.models.importer.operators.call import Call, Lowering
@@ -23,10 +25,54 @@ from cosmotron.models.importer.terms import FLOAT, INT, Constant, Contraction, P
 
 
 def _convolved(call: Call, x: Scaled, w: Scaled, bias: Term | None, sweeps: list[Sweep]) -> Term:
-    builder, groups, w = call.builder, call.attribute("group", 1), w.centred()
-    filters, channels, *_ = w.values.shape
+    groups, w, (filters, channels, *_) = call.attribute("group", 1), w.centred(), w.values.shape
     if x.values.shape[1] != groups * channels or filters % groups:
         raise Unsupported(f"its filters of {channels} channels do not suit its input")
+    pixels = (call.x.shape[0], *(sweep.places for sweep in sweeps))
+    macs = math.prod(pixels) * w.values.size // math.prod(sweep.spread for sweep in sweeps)
+    if x.is_integer and groups == 1 and (paired := _for_two_places(w, bias, sweeps)):
+        w, bias, sweeps = paired
+    y = call.reshaped(_by_pixel(call, x, w, bias, sweeps, macs), (*pixels, filters))
+    return views.moved_axis(call.builder, y, -1, 1)
+
+
+def _for_two_places(
+    w: Scaled, bias: Term | None, sweeps: list[Sweep]
+) -> tuple[Scaled, Term | None, list[Sweep]] | None:
+    """Twice the filters, which give two neighbours from one window, if that still is one group.
+
+    Each row of a window is a burst of its own, and a few integers are multiplied faster than that.
+    """
+    *others, last = sweeps
+    filters, channels, *_ = w.values.shape
+    is_short = last.taps > 1 and (last.taps + last.stride) * channels <= GROUPS[0]
+    if not is_short or last.places % 2 or last.dilation > 1 or w.zero is not None:
+        return None
+    if not all(isinstance(part, Constant | None) for part in (w.values, w.scale, bias)):
+        return None
+
+    def twice(by_filter: Any) -> Any:
+        return by_filter and by_filter.mapped(
+            lambda values: np.tile(np.broadcast_to(values.ravel(), filters), 2)
+        )
+
+    def both(values: Array) -> Array:
+        gap = np.zeros((*values.shape[:-1], last.stride), values.dtype)
+        return np.concatenate([np.append(values, gap, -1), np.append(gap, values, -1)])
+
+    assert isinstance(w.values, Constant)
+    wider = replace(
+        last, taps=last.taps + last.stride, stride=2 * last.stride, places=last.places // 2
+    )
+    return Scaled(w.values.mapped(both), twice(w.scale)), twice(bias), [*others, wider]
+
+
+def _by_pixel(
+    call: Call, x: Scaled, w: Scaled, bias: Term | None, sweeps: list[Sweep], macs: int
+) -> Term:
+    """With the channels last."""
+    builder, groups = call.builder, call.attribute("group", 1)
+    filters, channels, *_ = w.values.shape
     exact = w.exact() if w.is_integer else None
     if exact is not None and w.zero is not None and groups > 1:
         w = Scaled(Constant(exact), w.scale)
@@ -37,7 +83,6 @@ def _convolved(call: Call, x: Scaled, w: Scaled, bias: Term | None, sweeps: list
     a, b = (_depthwise_operands if is_depthwise else _product_operands)(call, windows, w.values)
 
     pixels = (call.x.shape[0], *(sweep.places for sweep in sweeps))
-    macs = math.prod(pixels) * w.values.size // math.prod(sweep.spread for sweep in sweeps)
     of = Contraction(
         "depthwise" if is_depthwise else "product",
         (*a.shape[: len(pixels) + 1], b.shape[-1]),
@@ -48,15 +93,14 @@ def _convolved(call: Call, x: Scaled, w: Scaled, bias: Term | None, sweeps: list
     total = Pending(of, INT if x.is_integer and w.is_integer else FLOAT)
     sums = None if exact is None else exact.reshape(filters, -1).sum(1)
     scale = w.scale and call.reshaped(w.scale, [w.scale.size])
-    y = quantizing.rescaled(call.reshaped(total, (*pixels, filters)), x, scale, sums, bias)
-    return views.moved_axis(builder, y, -1, 1)
+    return quantizing.rescaled(call.reshaped(total, (*pixels, filters)), x, scale, sums, bias)
 
 
 def _depthwise_operands(call: Call, windows: Stored, w: Term) -> tuple[Stored, Stored]:
     filters, _, *taps = w.shape
-    weights = _placed(
-        call, views.moved_axis(call.builder, call.reshaped(w, (filters, *taps)), 0, -1)
-    )
+    by_tap = views.moved_axis(call.builder, call.reshaped(w, (filters, *taps)), 0, -1)
+    format = format_of(w.dtype, call.builder.floats)
+    weights = call.builder.placed(by_tap, has_contiguous_rows, format=format)
     return windows, weights.seen_as(weights.layout.broadcast(windows.shape))
 
 
@@ -69,13 +113,10 @@ def _product_operands(call: Call, windows: Stored, w: Term) -> tuple[Stored, Sto
     columns = filters // groups
     apart = call.reshaped(w, (groups, columns, channels, *taps))
     turned = call.transposed(apart, 0, *range(3, apart.rank), 2, 1)
-    weights = _placed(call, call.reshaped(turned, (*windows.shape[len(taps) + 1 :], columns)))
+    matrices = call.reshaped(turned, (*windows.shape[len(taps) + 1 :], columns))
+    format = format_of(w.dtype, call.builder.floats)
+    weights = call.builder.weights(matrices, windows, has_contiguous_rows, format)
     return windows, weights.seen_as(weights.layout.broadcast((*windows.shape, columns)))
-
-
-def _placed(call: Call, weights: Term) -> Stored:
-    format = format_of(weights.dtype, call.builder.floats)
-    return call.builder.placed(weights, has_contiguous_rows, format=format)
 
 
 def _conv(call: Call, x: Term, w: Term, bias: Term | None) -> Term:
@@ -99,7 +140,7 @@ def _qlinear_conv(call: Call) -> Term:
     w = dequantized(w, _by_filter(call, w_scale), _by_filter(call, w_zero))
     bias = call.optional(8)
     total = _conv(call, dequantized(x, x_scale, x_zero), w, bias and bias * x_scale * w_scale)
-    return quantizing.quantized(total, scale, zero, zero.dtype)
+    return quantizing.quantized(call.builder, total, scale, zero, zero.dtype)
 
 
 def _conv_transpose(call: Call) -> Term:

@@ -15,9 +15,10 @@ from cosmotron.models.importer.ranges import format_of
 from cosmotron.models.importer.terms import Constant, Contraction, Pending, Term
 
 
-def _pooled(call: Call, kind: Literal["max", "sum"], x: Term, fill: float) -> Term:
-    sweeps = [sweep.trimmed() for sweep in sweeps_of(call, call.attribute("kernel_shape"))]
-    windows = windows_on(call, x, sweeps, Constant(fill))
+def _pooled(
+    call: Call, kind: Literal["max", "sum"], x: Term, fill: float, sweeps: list[Sweep]
+) -> Term:
+    windows = windows_on(call, x, [sweep.trimmed() for sweep in sweeps], Constant(fill))
     pixels, channels = windows.shape[: len(sweeps) + 1], x.shape[1]
     of = Contraction(kind, (*pixels, 1, channels), {"A": windows}, is_image=True)
     y = call.reshaped(Pending(of, x.dtype), (*pixels, channels))
@@ -31,8 +32,17 @@ def _max_pool(call: Call) -> Term:
     if terms.is_operation(x, "dequantize") and (terms.scalar_of(x.operands[1]) or 0) > 0:
         x, *after = x.operands
     least = -math.inf if is_float(x.dtype) else format_of(x.dtype, call.builder.floats).lowest
-    most = _pooled(call, "max", x, least)
-    return dequantized(most, *after) if after else most
+    for sweeps in _passes(sweeps_of(call, call.attribute("kernel_shape"))):
+        x = _pooled(call, "max", x, least, sweeps)
+    return dequantized(x, *after) if after else x
+
+
+def _passes(sweeps: list[Sweep]) -> list[list[Sweep]]:
+    """Pixels that lie apart are read in a burst each, so a pass of their own has fewer to read."""
+    *others, last = sweeps
+    if not others or not all(1 < sweep.stride < sweep.taps for sweep in sweeps):
+        return [sweeps]
+    return [[*others, Sweep.still(last.length)], [*(Sweep.still(s.places) for s in others), last]]
 
 
 def _average_pool(call: Call) -> Term:
@@ -43,10 +53,10 @@ def _average_pool(call: Call) -> Term:
         read = starts + np.arange(sweep.taps) * sweep.dilation
         return ((low <= read) & (read < sweep.length + high)).sum(1)
 
-    each = map(counts, sweeps_of(call, call.attribute("kernel_shape")))
-    count = np.maximum(reduce(np.multiply.outer, each), 1)
+    sweeps = sweeps_of(call, call.attribute("kernel_shape"))
+    count = np.maximum(reduce(np.multiply.outer, map(counts, sweeps)), 1)
     share = Constant(1 / (count.max() if count.min() == count.max() else count))
-    return _pooled(call, "sum", call.x, 0) * share
+    return _pooled(call, "sum", call.x, 0, sweeps) * share
 
 
 OPERATORS: dict[str, Lowering] = {"AveragePool": _average_pool, "MaxPool": _max_pool}

@@ -68,7 +68,7 @@ def _product(
         }
 
     left = builder.placed(a.values, has_rows)
-    right = builder.placed(b.values, is_plain, format=b.format(builder.floats))
+    right = builder.weights(b.values, left, is_plain, b.format(builder.floats))
     operands = spread(left, right)
     if common_loops([each.layout for each in operands.values()], range(len(batch))) is None:
         operands = spread(builder.dense(left), right)
@@ -177,7 +177,8 @@ def _qlinear_matmul(call: Call) -> Term:
     a, b = _as_matrices(call, a, b)
     a = dequantized(a, _by_row(call, a_scale) or a_scale, _by_row(call, a_zero))
     total = matmul(call.builder, a, dequantized(b, b_scale, b_zero))
-    return call.reshaped(quantizing.quantized(total, scale, zero, zero.dtype), call.result.shape)
+    whole = quantizing.quantized(call.builder, total, scale, zero, zero.dtype)
+    return call.reshaped(whole, call.result.shape)
 
 
 def _matmul_n_bits(call: Call) -> Term:

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from cosmotron.formats.format import FP32, Format
-from cosmotron.models.importer import terms, views
+from cosmotron.models.importer import affine, terms, views
 from cosmotron.models.importer.builder import Builder
 from cosmotron.models.importer.graph import Array, Quantized, Unsupported, is_float
 from cosmotron.models.importer.operators.call import Call, Lowering
@@ -21,14 +21,19 @@ from cosmotron.models.importer.terms import FLOAT, INT, Apply, Constant, Term, r
 _NARROW = ("int4", "uint4", "int8", "uint8")
 
 
-def quantized(x: Term, scale: Term, zero: Term | None, dtype: np.dtype[Any]) -> Term:
+def quantized(
+    builder: Builder, x: Term, scale: Term, zero: Term | None, dtype: np.dtype[Any]
+) -> Term:
     if is_float(dtype) or dtype.name not in (*_NARROW, "int16", "uint16"):
         raise Unsupported(f"it quantizes to {dtype.name}")
     zero = zero or Constant(0)
-    if terms.is_operation(x, "dequantize") and x.operands[0].dtype == dtype:
-        before, after = [*map(scalar_of, x.operands[1:])], [scalar_of(scale), scalar_of(zero)]
-        if before == after and None not in after:
+    step, origin = scalar_of(scale), scalar_of(zero)
+    if step and origin is not None:
+        is_requantized = terms.is_operation(x, "dequantize") and x.operands[0].dtype == dtype
+        if is_requantized and [*map(scalar_of, x.operands[1:])] == [step, origin]:
             return x.operands[0]
+        if dtype.name in _NARROW and (short := affine.scaled(builder, x, 1 / step, origin)):
+            return Apply(dtype.name, short, dtype=dtype)
     whole = Apply("round", x / scale) + zero
     if dtype.name in _NARROW:
         return Apply(dtype.name, whole, dtype=dtype)
@@ -59,7 +64,8 @@ def _spread(call: Call, position: int) -> Term | None:
 
 
 def _quantize(call: Call) -> Term:
-    return quantized(call.x, _spread(call, 1) or call.x, _spread(call, 2), call.result.dtype)
+    scale, zero = _spread(call, 1) or call.x, _spread(call, 2)
+    return quantized(call.builder, call.x, scale, zero, call.result.dtype)
 
 
 def _dequantize(call: Call) -> Term:

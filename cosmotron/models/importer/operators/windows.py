@@ -26,6 +26,11 @@ class Sweep:
     spread: int = 1
     """The step from one of the image's elements to the next. Padding lies in between."""
 
+    @staticmethod
+    def still(length: int) -> Sweep:
+        """It leaves the axis as it is."""
+        return Sweep(length, taps=1, stride=1, dilation=1, places=length)
+
     @property
     def reach(self) -> int:
         return (self.places - 1) * self.stride + (self.taps - 1) * self.dilation + 1
@@ -60,13 +65,17 @@ def sweeps_of(call: Call, taps: Sequence[int]) -> list[Sweep]:
     return sweeps
 
 
+def channels_last(rank: int) -> tuple[int, ...]:
+    return (0, *range(2, rank), 1)
+
+
 def has_contiguous_rows(layout: Layout) -> bool:
     return all(len(axis) <= 1 for axis in layout.axes) and layout.is_contiguous(-1)
 
 
 def windows_on(call: Call, x: Term, sweeps: list[Sweep], fill: Term, groups: int = 1) -> Stored:
     """With the axes: batch, the window's places, group, its taps, and the group's channels."""
-    order = (0, *range(2, x.rank), 1)
+    order = channels_last(x.rank)
     borders = [(0, 0), (0, 0), *(sweep.border for sweep in sweeps)]
     steps = [1, 1, *(sweep.spread for sweep in sweeps)]
     if any(map(any, borders)) or max(steps) > 1:
