@@ -111,11 +111,19 @@ def quantized_minilm(name: str) -> Iterator[Figure]:
     yield common.at_most(work, ours, 1.2 * theirs, ".3f")
 
 
-def resnet18(name: str) -> Iterator[Figure]:
-    folder, inputs = built(name, 1024), inputs_of(name)
+def in_rtl(name: str, folder: Path, multipliers: int, target: float) -> Iterator[Figure]:
+    inputs = inputs_of(name)
     run = cosmotron.run(folder, inputs, on="rtl")
-    yield utilization("ResNet-18, INT8", run, 1024, 0.88)
-    yield Figure("ResNet-18, INT8: error", f"{error({**run.outputs}, runtime(name)(inputs)):.1e}")
+    yield utilization(f"{name} on {multipliers} multipliers", run, multipliers, target)
+    yield Figure(f"{name}: error", f"{error({**run.outputs}, runtime(name)(inputs)):.1e}")
+
+
+def mobilenet(name: str) -> Iterator[Figure]:
+    yield from in_rtl(name, built(name, 256), 256, 0.62)
+
+
+def resnet18(name: str) -> Iterator[Figure]:
+    yield from in_rtl(name, folder := built(name, 1024), 1024, 0.88)
     area, room = cosmotron.synthesize(folder).area, capacity(read_device("kv260"))
     used = (f"{getattr(area, key):,} of {most:,} {key}" for key, most in room.items())
     fits = all(getattr(area, key) <= most for key, most in room.items())
@@ -140,9 +148,9 @@ def confirmed(work: str, folder: Path, run: cosmotron.RunResult) -> Iterator[Fig
         times = [layer.cycles if layer.kernel == kernel else None for layer in run.layers]
         cycles = min(multimode(filter(None, times)))
         hardware, span = (deployment.kernel_set, deployment.design), spans[times.index(cycles)]
-        in_rtl = run_commands(*hardware, linked.fresh_memory(), linked.commands[span], "rtl").cycles
-        assert in_rtl
-        measured = f"{in_rtl:,} in RTL, {cycles:,} simulated ({cycles / in_rtl - 1:+.1%})"
+        real = run_commands(*hardware, linked.fresh_memory(), linked.commands[span], "rtl").cycles
+        assert real
+        measured = f"{real:,} in RTL, {cycles:,} simulated ({cycles / real - 1:+.1%})"
         yield Figure(f"{work}: a layer of {kernel}", measured)
 
 
@@ -203,7 +211,7 @@ ROWS: dict[str, Callable[[str], Iterator[Figure]]] = {
     "resnet18-int8": resnet18,
     "resnet50": partial(simulated, {256: 0.95}),
     "vit-base": partial(simulated, {256: 0.92}),
-    "mobilenetv2": partial(simulated, {256: 0.62}),
+    "mobilenetv2": mobilenet,
     "smollm2": smollm2,
 }
 

@@ -65,15 +65,21 @@ class Memory:
             _check_range(values, format)
         elif values.dtype.kind not in "iu" or values.itemsize > 4:
             values = within_fp32(values)
-        per_line, row = _LINE_BITS // format.bits, values.shape[-1] if values.ndim else 1
-        aligned |= row > per_line and values.ndim > 1
-        if spare := -row % (per_line if aligned else format.packed):
+        row = values.shape[-1] if values.ndim else 1
+        spare = to_next_line(row, format, aligned) if values.ndim > 1 else 0
+        if spare := spare or -row % format.packed:
             values = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, spare)])
         buffer = self.add(Buffer(format, values.size, np.ascontiguousarray(values).reshape(-1)))
         padded: Shape = tuple(values.shape[list(order).index(n)] for n in range(values.ndim))
         whole = Layout.dense(padded, order)
         layout = Layout.strided(constant.shape, [whole.stride(n) or 0 for n in range(values.ndim)])
         return Stored(buffer, format, layout, constant.dtype, constant.is_weight)
+
+
+def to_next_line(row: int, format: Format, even_if_short: bool = False) -> int:
+    """The elements to leave out after a row. A short one would waste too much of its line."""
+    per_line = _LINE_BITS // format.bits
+    return -row % per_line if row > per_line or even_if_short else 0
 
 
 def _check_range(values: Array, format: Format) -> None:

@@ -116,6 +116,13 @@ def test_an_input_lies_as_its_windows_read_it(tmp_path):
     assert stems(program)[0] == "product"
 
 
+def test_each_pixel_of_a_depthwise_layer_starts_on_a_line(tmp_path):
+    body = "y = Conv<group=40, pads=[1,1,1,1]>(x, w)"
+    path = saved(tmp_path, body, "float[1,40,3,4] x", {"w": (40, 1, 3, 3)})
+    program = checked(path, {"x": normal(1, 40, 3, 4)}, FP16, 2e-3)
+    assert program.steps[1].tensors["A"].strides == (6 * 64, 64, 1)
+
+
 DECODER = """
     qb = MatMul(x, wq)  qs = Reshape(qb, heads)  q = Transpose<perm=[0,2,1,3]>(qs)
     kb = MatMul(x, wk)  ks = Reshape(kb, heads)  new = Transpose<perm=[0,2,1,3]>(ks)

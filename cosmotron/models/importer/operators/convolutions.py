@@ -79,7 +79,7 @@ def _by_pixel(
     zero_points = quantizing.zero_points(builder, x, w, filters // groups)
     is_depthwise = groups == filters > 1 and channels == 1 and not zero_points
     fill = x.zero or Constant(0)
-    windows = windows_on(call, x.values, sweeps, fill, 1 if is_depthwise else groups)
+    windows = windows_on(call, x.values, sweeps, fill, 1 if is_depthwise else groups, is_depthwise)
     a, b = (_depthwise_operands if is_depthwise else _product_operands)(call, windows, w.values)
 
     pixels = (call.x.shape[0], *(sweep.places for sweep in sweeps))

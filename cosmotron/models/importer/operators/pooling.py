@@ -18,7 +18,8 @@ from cosmotron.models.importer.terms import Constant, Contraction, Pending, Term
 def _pooled(
     call: Call, kind: Literal["max", "sum"], x: Term, fill: float, sweeps: list[Sweep]
 ) -> Term:
-    windows = windows_on(call, x, [sweep.trimmed() for sweep in sweeps], Constant(fill))
+    sweeps = [sweep.trimmed() for sweep in sweeps]
+    windows = windows_on(call, x, sweeps, Constant(fill), by_channel=True)
     pixels, channels = windows.shape[: len(sweeps) + 1], x.shape[1]
     of = Contraction(kind, (*pixels, 1, channels), {"A": windows}, is_image=True)
     y = call.reshaped(Pending(of, x.dtype), (*pixels, channels))

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from cosmotron.models.importer.graph import Unsupported
 from cosmotron.models.importer.kernels.contraction import TAPS
 from cosmotron.models.importer.layouts import Layout
+from cosmotron.models.importer.memory import to_next_line
 from cosmotron.models.importer.operators.call import Call
 from cosmotron.models.importer.operators.movement import padded
+from cosmotron.models.importer.ranges import format_of
 from cosmotron.models.importer.terms import Stored, Term
 
 
@@ -73,15 +75,21 @@ def has_contiguous_rows(layout: Layout) -> bool:
     return all(len(axis) <= 1 for axis in layout.axes) and layout.is_contiguous(-1)
 
 
-def windows_on(call: Call, x: Term, sweeps: list[Sweep], fill: Term, groups: int = 1) -> Stored:
-    """With the axes: batch, the window's places, group, its taps, and the group's channels."""
-    order = channels_last(x.rank)
+def windows_on(
+    call: Call, x: Term, sweeps: list[Sweep], fill: Term, groups: int = 1, by_channel: bool = False
+) -> Stored:
+    """With the axes: batch, the window's places, group, its taps, and the group's channels.
+
+    A kernel that works `by_channel` reads pixel by pixel, so each had best start on a line.
+    """
+    builder, order = call.builder, channels_last(x.rank)
     borders = [(0, 0), (0, 0), *(sweep.border for sweep in sweeps)]
     steps = [1, 1, *(sweep.spread for sweep in sweeps)]
     if any(map(any, borders)) or max(steps) > 1:
-        image = padded(call.builder, x, borders, fill, order, steps)
+        borders[1] = (0, by_channel * to_next_line(x.shape[1], format_of(x.dtype, builder.floats)))
+        image = padded(builder, x, borders, fill, order, steps)
     else:
-        image = call.builder.placed(x, lambda at: has_contiguous_rows(at.transposed(order)), order)
+        image = builder.placed(x, lambda at: has_contiguous_rows(at.transposed(order)), order)
     batch, _, *strides = (image.layout.stride(axis) or 0 for axis in range(x.rank))
     channels, along = x.shape[1] // groups, list(zip(sweeps, strides, strict=True))
     axes = [
