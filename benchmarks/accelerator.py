@@ -2,8 +2,9 @@
 
 import itertools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -19,7 +20,8 @@ KERNELS: list[str | Path] = [
 FP16 = ["mapping.output_format=fp16"]
 """So that each kernel can read what another wrote."""
 
-SMALL = [*FP16, "sizes.D=16", "mapping.bus=32"]
+SMALL_KERNELS = [*KERNELS[:2], Path(__file__).with_name("short_layer_norm.yaml")]
+SMALL = [*FP16, "sizes.D=16", "sizes.N=16", "mapping.bus=32"]
 
 _STEPS = ("norm", "gemm", "gemm", "attend", "attend", "gemm", "norm", "attend")
 
@@ -72,14 +74,16 @@ def area(folder: Path) -> Figure:
     return Figure("The accelerator: Xilinx LUTs", measured, "<= 130,000", used.luts <= 130_000)
 
 
-def clock() -> Figure:
-    """Against the small attention of `benchmarks.fpga`. With all three kernels, routing stalls."""
+def clock(seeds: Sequence[int] = (1, 2, 3)) -> Figure:
+    """The median, against the small attention of `benchmarks.fpga`."""
     alone = cosmotron.synthesize("flashattn", target="ecp5", overrides=fpga.SMALL_ATTENTION)
-    together = cosmotron.synthesize(KERNELS[:2], device="ecp5-85f", multipliers=8, overrides=SMALL)
-    assert together.fmax_mhz and alone.fmax_mhz
-    detail = f" ({together.fmax_mhz} MHz in {together.luts:,} LUTs; {alone.fmax_mhz} MHz alone)"
-    work = "GEMM and attention on ECP5: the clock rate over attention's"
-    return common.at_least(work, together.fmax_mhz / alone.fmax_mhz, 0.9, detail)
+    with common.built(SMALL_KERNELS, device="ecp5-85f", multipliers=4, overrides=SMALL) as design:
+        routed = [cosmotron.synthesize(design.directory, seed=seed) for seed in seeds]
+    rates = [result.fmax_mhz or 0 for result in routed]
+    assert alone.fmax_mhz
+    detail = f" ({rates} MHz in {routed[0].luts:,} LUTs; {alone.fmax_mhz} MHz alone)"
+    work = "A small accelerator on ECP5: the clock rate over attention's"
+    return common.at_least(work, median(rates) / alone.fmax_mhz, 0.9, detail)
 
 
 if __name__ == "__main__":

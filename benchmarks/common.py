@@ -78,7 +78,10 @@ def error(result: np.ndarray, exact: np.ndarray) -> float:
 
 @contextmanager
 def built(
-    spec: str | Path, style: str | None = None, overrides: Sequence[str] = (), **budget: Any
+    spec: str | Path | list[str | Path],
+    style: str | None = None,
+    overrides: Sequence[str] = (),
+    **budget: Any,
 ) -> Iterator[Design]:
     """One generated design, so that every run of a benchmark uses the same hardware."""
     with tempfile.TemporaryDirectory() as folder:

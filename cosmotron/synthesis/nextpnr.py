@@ -10,8 +10,9 @@ from cosmotron.errors import CosmotronError, SimulationError
 from cosmotron.plan.devices import Device
 from cosmotron.progress import announce
 from cosmotron.results import PathStep
+from cosmotron.synthesis.area import census
 from cosmotron.synthesis.paths import critical_path
-from cosmotron.synthesis.yosys import NETLIST
+from cosmotron.synthesis.yosys import NETLIST, read_cells
 from cosmotron.tools.cache import cached, digest
 from cosmotron.tools.process import Finished, execute
 from cosmotron.tools.programs import Tool
@@ -19,6 +20,8 @@ from cosmotron.tools.programs import Tool
 TIMING, LOG, CONFIGURATION = "timing.json", "nextpnr.log", "configuration.txt"
 
 _PINS = "pins.lpf"
+_CROWDED = 0.65
+"""Past this share of the LUTs the default router stalls. The other ends, at a lower clock rate."""
 _CLOCKS = ("ap_clk", "clk")
 _PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
 
@@ -48,6 +51,8 @@ def place_and_route(
     options += ["--freq", str(device.clock), "--timing-allow-fail", "--detailed-timing-report"]
     # The default placer scatters whole kernels, and costs them a fifth of their clock rate.
     options += ["--placer", "static"]
+    _, (whole, *_) = census(read_cells(mapped), top, {})
+    options += ["--router", "router2"] * (whole.area.luts > _CROWDED * device.luts)
 
     def fill(entry: Path) -> None:
         netlist = json.loads((mapped / NETLIST).read_text())
@@ -108,7 +113,9 @@ def _register_ports(module: dict[str, Any]) -> None:
 
 
 def _show(line: str) -> None:
-    if step := re.search(r"(?:iter=|at iteration #)(\d+)", line):
+    if step := re.search(r"overused=(\d+)", line):
+        announce(f"Routing: {int(step[1]):,} wires are used twice")
+    elif step := re.search(r"(?:iter=|at iteration #)(\d+)", line):
         announce(f"Placing: iteration {step[1]}")
     elif step := re.match(r"Info: +\d+ \|.*?\|.*?\| +(\d+)\|", line):
         announce(f"Routing: {int(step[1]):,} connections left")
