@@ -29,7 +29,7 @@ _STEPS = ("norm", "gemm", "gemm", "attend", "attend", "gemm", "norm", "attend")
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         design = cosmotron.generate(KERNELS, folder, multipliers=256, overrides=FP16)
-        yield common.storage("The accelerator", design)
+        yield common.storage("The accelerator", design.report)
         yield from utilizations(design.directory)
         yield from switches(design.directory)
         yield area(design.directory)

@@ -50,7 +50,7 @@ def real_tensors() -> Iterator[Figure]:
             yield common.utilization(work, run, _macs(inputs) / (1 + causal), target)
             error = common.error(run.outputs["O"], exact(inputs, causal))
             yield common.at_most(f"{work}: error", error, 1.5e-4)
-            yield common.storage(work, design)
+            yield common.storage(work, design.report)
             others = design.report["other_multipliers"] / design.report["multipliers"]
             yield common.at_most(f"{work}: other multipliers", others, 0.1, ".1%")
         with common.built("flashattn", style, ["mapping.output_format=fp16"]) as design:
@@ -89,7 +89,7 @@ def two_lengths() -> Iterator[Figure]:
         yield common.utilization(spec, run, pairs * (depth + width), 0.9)
         error = common.error(run.outputs["O"], exact(inputs, causal))
         yield common.at_most(f"{spec}: error", error, 3e-4)
-        yield common.storage(spec, design)
+        yield common.storage(spec, design.report)
 
 
 def backward() -> Iterator[Figure]:
@@ -107,7 +107,7 @@ def backward() -> Iterator[Figure]:
     gradients = {"dQ": d_scores @ k, "dK": d_scores.mT @ q, "dV": weights.mT @ d_output}
     error = max(common.error(run.outputs[name], value) for name, value in gradients.items())
     yield common.at_most(f"{spec}: error of the worst gradient", error, 3e-4)
-    yield common.storage(spec, design)
+    yield common.storage(spec, design.report)
 
 
 def _draw(curves: Mapping[str, list[float]]) -> None:

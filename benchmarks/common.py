@@ -109,6 +109,6 @@ def chosen_keys(mapping: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}: {mapping[key]}" for key in shown if mapping.get(key)).replace("'", "")
 
 
-def storage(work: str, design: Design) -> Figure:
-    each = design.report["storage_bytes"] / design.report["multipliers"]
+def storage(work: str, report: Mapping[str, Any]) -> Figure:
+    each = report["storage_bytes"] / report["multipliers"]
     return at_most(f"{work}: storage a multiplier", each, 1024, ",.0f", " B")

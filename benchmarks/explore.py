@@ -139,7 +139,7 @@ def tuning() -> Iterator[Figure]:
             cycles += common.simulate(design, common.random_tensors(A=(m, k), B=(k, n))).cycles or 0
         detail = f" ({cycles:,} cycles, {result.winner.source} {result.winner.cycles:,})"
         yield common.at_least("The winner in RTL", result.macs / cycles / 256, 0.92, detail)
-        yield common.storage("The winner", design)
+        yield common.storage("The winner", design.report)
 
 
 def attention() -> Iterator[Figure]:

@@ -19,7 +19,7 @@ def figures() -> Iterator[Figure]:
 
 def _style(style: str) -> Iterator[Figure]:
     with common.built("gemm", style) as design:
-        yield common.storage(f"GEMM, {style}", design)
+        yield common.storage(f"GEMM, {style}", design.report)
         for size, target in ((128, 0.90), (512, 0.99)):
             run = common.simulate(design, common.random_tensors(A=(size, size), B=(size, size)))
             yield common.utilization(f"GEMM {size}^3, {style}", run, size**3, target)

@@ -36,7 +36,7 @@ def _area(work: str, design: common.Design) -> Iterator[Figure]:
     area, count, model = result.area, result.multipliers, design.report["estimate"]["resources"]
     yield common.at_most(f"{work}: LUTs a multiplier", area.luts / count, 45, ".1f")
     yield common.at_most(f"{work}: DSPs a multiplier", area.dsps / count, 0.55, ".3f")
-    yield common.storage(work, design)
+    yield common.storage(work, design.report)
     totals = (f"{getattr(area, n):,} {n} ({model[n]:,})" for n in ("luts", "dsps", "block_rams"))
     yield Figure(f"{work}: in all (and by the model)", ", ".join(totals))
 

@@ -3,6 +3,7 @@
 `benchmarks/onnx_files.py` writes the models into the folder that COSMOTRON_MODELS names.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -56,6 +57,10 @@ def built(name: str, multipliers: int) -> Path:
     return folder
 
 
+def storage(work: str, folder: Path) -> Figure:
+    return common.storage(work, json.loads((folder / "report.json").read_bytes()))
+
+
 def utilization(work: str, run: cosmotron.RunResult, budget: int, target: float) -> Figure:
     """Of the budget's multipliers, built or not."""
     assert run.cycles and run.multipliers
@@ -75,6 +80,7 @@ def error(result: Arrays, expected: Arrays) -> float:
 def minilm(name: str) -> Iterator[Figure]:
     folder = DESIGNS / name
     yield from timed_generation(name, folder)
+    yield storage("MiniLM", folder)
     yield from minilm_runs(name, folder)
     luts = cosmotron.synthesize(folder, target="xilinx").luts
     yield common.at_most("MiniLM: LUTs", luts, 150_000, ",d")
@@ -115,6 +121,7 @@ def in_rtl(name: str, folder: Path, multipliers: int, target: float) -> Iterator
     inputs = inputs_of(name)
     run = cosmotron.run(folder, inputs, on="rtl")
     yield utilization(f"{name} on {multipliers} multipliers", run, multipliers, target)
+    yield storage(name, folder)
     yield Figure(f"{name}: error", f"{error({**run.outputs}, runtime(name)(inputs)):.1e}")
 
 
@@ -135,6 +142,7 @@ def simulated(targets: dict[int, float], name: str) -> Iterator[Figure]:
         folder, work = built(name, multipliers), f"{name} on {multipliers} multipliers"
         run = cosmotron.run(folder, None, on="chiplets")
         yield utilization(work, run, multipliers, target)
+        yield storage(work, folder)
         yield from confirmed(work, folder, run)
 
 
@@ -158,6 +166,7 @@ def smollm2(name: str) -> Iterator[Figure]:
     folder, work = built(name, 256), "SmolLM2, prefill"
     run = cosmotron.run(folder, None, on="chiplets")
     yield utilization(work, run, 256, 0.92)
+    yield storage("SmolLM2", folder)
     yield decoded_token(name, folder)
     yield from confirmed(work, folder, run)
     yield greedy_tokens(name, folder)

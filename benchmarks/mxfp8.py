@@ -34,7 +34,7 @@ def attention_figures(style: str) -> Iterator[Figure]:
     yield common.utilization(work, run, 2 * inputs["Q"].size * inputs["K"].shape[1], 0.95)
     error = common.error(run.outputs["O"], attention.exact(inputs))
     yield common.at_most(f"{work}: error", error, 1e-2)
-    yield common.storage(work, design)
+    yield common.storage(work, design.report)
 
 
 def gemm_figures(style: str) -> Iterator[Figure]:
@@ -45,7 +45,7 @@ def gemm_figures(style: str) -> Iterator[Figure]:
         run = common.simulate(design, {"A": a, "B": b})
     yield common.utilization(work, run, SIZE**3, 0.98)
     yield common.at_most(f"{work}: error", common.error(run.outputs["C"], a @ b), 5e-7)
-    yield common.storage(work, design)
+    yield common.storage(work, design.report)
 
     block = build_network(cosmotron.load("gemm", style=style, overrides=MXFP8)).block
     same_blocking = [f"mapping.block.{index}={count}" for index, count in block.items()]

@@ -21,7 +21,7 @@ def batched() -> Iterator[Figure]:
     with common.built("batched_gemm") as design:
         run = common.simulate(design, inputs)
     yield common.utilization(work, run, 16 * 64**3, 0.95)
-    yield common.storage(work, design)
+    yield common.storage(work, design.report)
     yield common.at_most(f"{work}: error", common.error(run.outputs["C"], _product(inputs)), 5e-7)
 
 
@@ -51,7 +51,7 @@ def grouped_queries() -> Iterator[Figure]:
         run = common.simulate(design, inputs)
     yield _traffic(f"{work}: bytes read", run.bytes_read, sum(t.nbytes for t in inputs.values()))
     yield _utilization(work, run)
-    yield common.storage(work, design)
+    yield common.storage(work, design.report)
     repeated = inputs | {name: inputs[name].repeat(4, axis=0) for name in "KV"}
     yield Figure(
         f"{work}: error", f"{common.error(run.outputs['O'], attention.exact(repeated)):.1e}"

@@ -69,7 +69,7 @@ def large_attention() -> Iterator[Figure]:
     work = "Attention, Sq = Skv = 1024, D = 128"
     yield common.utilization(work, run, 2 * 1024 * 1024 * 128, 0.93)
     yield Figure(f"{work}: error", f"{common.error(run.outputs['O'], attention.exact(inputs)):.1e}")
-    yield common.storage(work, design)
+    yield common.storage(work, design.report)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ class LaneCost(NamedTuple):
     """Given only where it is far from the usual multiple of `luts`."""
     ecp5_dsps: int | None = None
     """Given only where a multiplier is wider than ECP5's 18 x 18 bits."""
+    table_bits: int = 0
 
 
 @dataclass(frozen=True)
@@ -108,15 +109,18 @@ _ROWS = (
     ElementwiseOperator("ceil", _X, np.ceil, LaneCost(2, 122, 89)),
     ElementwiseOperator("round", _X, np.rint, LaneCost(2, 165, 90)),
     ElementwiseOperator("sqrt", _X, np.sqrt, LaneCost(16, 810, 700), test_inputs={"x": "positive"}),
-    ElementwiseOperator("exp2", _X, np.exp2, LaneCost(8, 418, 330, 1),
+    ElementwiseOperator("exp2", _X, np.exp2, LaneCost(8, 418, 330, 1, table_bits=256 * 40),
                         bit_accurate=functions.exp2, unrestricted=_X, test_range=160),
     ElementwiseOperator("ldexp", ("x", "n"), _ldexp, LaneCost(5, 244, 200, ecp5_luts=550),
                         bit_accurate=functions.ldexp, unrestricted=("n",)),
-    ElementwiseOperator("log", _X, np.log, LaneCost(14, 626, 587, 3, ecp5_dsps=5),
+    ElementwiseOperator("log", _X, np.log,
+                        LaneCost(14, 626, 587, 3, ecp5_dsps=5, table_bits=385 * 70),
                         bit_accurate=functions.LOG, test_inputs={"x": "positive"}, test_range=2),
-    ElementwiseOperator("log2", _X, np.log2, LaneCost(14, 604, 530, 2, ecp5_dsps=3),
+    ElementwiseOperator("log2", _X, np.log2,
+                        LaneCost(14, 604, 530, 2, ecp5_dsps=3, table_bits=385 * 72),
                         bit_accurate=functions.LOG2, test_inputs={"x": "positive"}, test_range=2),
-    ElementwiseOperator("erf", _X, _erf, LaneCost(9, 221, 341, 2, ecp5_luts=271, ecp5_dsps=3),
+    ElementwiseOperator("erf", _X, _erf,
+                        LaneCost(9, 221, 341, 2, ecp5_luts=271, ecp5_dsps=3, table_bits=512 * 69),
                         bit_accurate=functions.erf, test_range=4.5),
     ElementwiseOperator("lt", _AB, np.less, _ORDER, _INT_COMPARE,
                         symbol="<", is_comparison=True, unrestricted=_AB),

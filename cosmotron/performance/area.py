@@ -91,6 +91,8 @@ _ADDRESS_BIT = Logic(4.5, 7, 3)
 """Of a queue's counters."""
 _REPACK, _UNIT, _OPERAND = _control(8, 5), Logic(25, 85, 20), _control(30, 30)
 _ELIMINATION, _TURN = _control(200, 400), _control(30, 12)
+_TO_A_ROWS_TOP = 4
+"""The cycles that a row of floats waits, after its last beat, for its largest exponent."""
 
 
 def resources(network: Network) -> Resources:
@@ -126,7 +128,7 @@ def _total(costs: _Costs, family: str, multipliers: int) -> Resources:
             luts += count * part.luts(family)
             dsps += count * part.dsps(family)
             flip_flops += count * part.flip_flops
-            bits += count * part.flip_flops
+            bits += count * (part.flip_flops + part.memory_bits)
         else:
             placed = ram(family, part.bits, part.words, part.pieces, part.clocked)
             luts += count * placed.luts
@@ -286,6 +288,9 @@ def _process(network: Network, process: Process, queues: CommandQueues) -> _Cost
                 yield from _queue(32 * lanes + 9, cost.quantizer_wait(output) + 2)
         case Reduce(name=name):
             yield from reducer(name, inputs[0].tile.format, inputs[0].lanes)
+            if name == "sum" and output.tile.format == FP32 and inputs[0].row_beats > 1:
+                waiting = power_of_two(inputs[0].row_beats + _TO_A_ROWS_TOP)
+                yield Logic(0, 0, memory_bits=beat_bits(inputs[0])), waiting
         case Matmul():
             yield from _product(operation, inputs, output)
         case Transpose():

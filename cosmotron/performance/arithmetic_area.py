@@ -20,6 +20,8 @@ class Logic(NamedTuple):
     flip_flops: float = 0
     xilinx_dsps: int = 0
     ecp5_dsps: int = 0
+    memory_bits: int = 0
+    """Of the tables and queues inside a pipeline. They count as storage alone."""
 
     def luts(self, family: str) -> float:
         return self.lut4s if family == "ecp5" else self.lut6s
@@ -91,7 +93,7 @@ def lane(name: str, source: Format, target: Format) -> Logic:
         share = min(target.bits / INT32.bits, 1)
         dsps = cost.dsps, cost.ecp5_dsps or cost.dsps
         logic = _pipeline(share * cost.luts, share * cost.flip_flops, *dsps)
-        return logic._replace(lut4s=cost.ecp5_luts or logic.lut4s)
+        return logic._replace(lut4s=cost.ecp5_luts or logic.lut4s, memory_bits=cost.table_bits)
     if source == target:
         return Logic(0, 0)
     if target.is_scaled:

@@ -43,7 +43,7 @@ _ROOM_WITH_PRODUCTS, _ROOM_WITHOUT, _LEADERS_LOGIC = 0.7, 0.25, 0.8
 _A_JOB = Rest(size=650_000, area_weight=1)
 """A job's cost is its time on a board, whose fixed price is that of so many LUTs."""
 
-_LUTS_A_FOLLOWERS_PE = 10_000
+_LUTS_A_FOLLOWERS_PE = 20_000
 """About what a kernel's operand buffers, queues and control add for each further pool."""
 
 _WORTH_A_SHORTER_GROUP = 1.03

@@ -28,10 +28,10 @@ from cosmotron.tuning.score import size
 from cosmotron.tuning.tuner import own_machine
 from cosmotron.tuning.workload import Layer
 
-_PAST_A_LIMIT, _PAST_A_DEFAULT = 2, 0.1
-"""The powers of an excess by which it counts as time."""
-_UNCOUNTED_STORAGE = 1.04
-"""The area model leaves out the launcher and the rows that reductions hold."""
+_PAST_A_LIMIT = 2
+"""The power of an excess by which it counts as time."""
+_UNCOUNTED_STORAGE = 1.02
+"""The area model leaves out the dispatcher and each kernel's arguments."""
 _LEAST_GAIN = 0.9998
 _FEWEST_PANEL_LINES = 64
 _KEYS = ("panel_lines", "block", "operand_rate", "tile", "lanes")
@@ -47,16 +47,22 @@ def trimmed(
 ) -> KernelSet:
     """`given` has the kernels that may change, each with the keys that may not.
 
-    `firm` has the limits that the user set. Without workloads nothing says what a kernel's time
-    is worth, so they are only trimmed to fit.
+    `firm` has the limits that the user set. No time is given up for the others unless they are
+    then met. Without workloads nothing says what a kernel's time is worth, so they are only
+    trimmed to fit.
     """
 
-    def search() -> dict[str, Any]:
-        whole = _Whole(found, budget, firm, workloads)
+    def within(limits: Budget) -> _Whole:
+        whole = _Whole(found, limits, workloads)
         for key, name in itertools.product(_KEYS, (n for n in given if n in whole.layers)):
             announce(f"Trimming `{key}` of {name}")
             whole.trim(name, key, given[name])
-        return whole.changes
+        return whole
+
+    def search() -> dict[str, Any]:
+        whole = within(budget)
+        is_in_vain = workloads and not whole.fits and firm.limits.keys() != budget.limits.keys()
+        return (within(firm) if is_in_vain else whole).changes
 
     budget = replace(budget, storage_bytes=budget.storage_bytes / _UNCOUNTED_STORAGE)
     if not workloads and budget.load(asdict(shared_resources(found.binding))) <= 1:
@@ -76,13 +82,9 @@ def estimated_cycles(network: Network, layers: Sequence[Layer]) -> int:
 
 class _Whole:
     def __init__(
-        self,
-        found: KernelSet,
-        budget: Budget,
-        firm: Budget,
-        workloads: Mapping[str, Sequence[Layer]],
+        self, found: KernelSet, budget: Budget, workloads: Mapping[str, Sequence[Layer]]
     ) -> None:
-        self.budget, self.firm, self.networks = budget, firm, dict(found.networks)
+        self.budget, self.networks = budget, dict(found.networks)
         self.layers = workloads or {name: [Layer(name, {})] for name in found.kernels}
         self.cycles = {
             n: estimated_cycles(self.networks[n], each) for n, each in self.layers.items()
@@ -90,14 +92,18 @@ class _Whole:
         self.worth = {name: 1 if workloads else 1 / self.cycles[name] for name in self.cycles}
         """Of a cycle."""
         self.is_job = bool(workloads)
-        self.price = self._price(shared_resources(found.binding))
+        self.area = shared_resources(found.binding)
         self.changes: dict[str, Any] = {}
+
+    @property
+    def fits(self) -> bool:
+        return self.budget.load(asdict(self.area)) <= 1
 
     def trim(self, name: str, key: str, given: Collection[str]) -> None:
         """Moves a key for as long as that pays."""
         while any(
             self._took(name, keys)
-            for keys in _moves(self.networks[name], key)
+            for keys in _moves(self.networks[name], key, self.fits)
             if keys.keys().isdisjoint(given)
         ):
             pass
@@ -108,13 +114,14 @@ class _Whole:
         except CosmotronError:
             return False
         networks = self.networks | {name: network}
-        price = self._price(shared_resources(bind(networks)))
-        if price > _LEAST_GAIN * self.price and not (self.is_job and "lanes" in keys):
+        area = shared_resources(bind(networks))
+        price, before = self._price(area), self._price(self.area)
+        if price > _LEAST_GAIN * before and not (self.is_job and "lanes" in keys):
             return False
         cycles = self.cycles | {name: estimated_cycles(network, self.layers[name])}
-        if price * self._time(cycles) > _LEAST_GAIN * self.price * self._time(self.cycles):
+        if price * self._time(cycles) > _LEAST_GAIN * before * self._time(self.cycles):
             return False
-        self.networks, self.cycles, self.price = networks, cycles, price
+        self.networks, self.cycles, self.area = networks, cycles, area
         self.changes[name] = layered(self.changes.get(name, {}), keys)
         return True
 
@@ -125,8 +132,7 @@ class _Whole:
         """What an area multiplies the time by."""
         price = (size(area) + self.budget.rest.size) ** self.budget.rest.area_weight
         for key, most in self.budget.limits.items():
-            power = _PAST_A_LIMIT if key in self.firm.limits or not self.is_job else _PAST_A_DEFAULT
-            price *= max(getattr(area, key) / most, 1) ** power
+            price *= max(getattr(area, key) / most, 1) ** _PAST_A_LIMIT
         return float(price)
 
 
@@ -134,7 +140,7 @@ def _changed(system: System, keys: Mapping[str, Any]) -> System:
     return with_mapping(system, keys, CHOSEN, over=True)
 
 
-def _moves(network: Network, key: str) -> Iterator[dict[str, Any]]:
+def _moves(network: Network, key: str, fits: bool) -> Iterator[dict[str, Any]]:
     mapping = network.system.mapping
     if key == "block":
         yield from ({key: {index: -(-n // 2)}} for index, n in network.block.items() if n > 1)
@@ -142,10 +148,10 @@ def _moves(network: Network, key: str) -> Iterator[dict[str, Any]]:
         lines = mapping.panel_lines or 2 * BLOCK_RAM_DEPTH
         yield from ({key: n} for n in (lines // 2, lines // 4) if n >= _FEWEST_PANEL_LINES)
     elif key == "tile":
-        # With two cycles a tile, a kernel can use the DMA engines of the others.
-        columns = _columns(network.system)
-        if network.step_cycles == 1 and columns.name in free_tiles(network.system):
-            yield {key: {columns.name: 2 * columns.tile}}
+        yield from _longer_rows(network)
+        tiles = (network.system.sizes[name] for name in free_tiles(network.system))
+        if network.pools and not fits:
+            yield from ({key: {size.name: size.tile // 2}} for size in tiles if size.tile % 2 == 0)
     elif key == "lanes":
         yield from _other_lanes(network)
     elif mapping.operand_rate > 1 and network.pools:
@@ -154,6 +160,19 @@ def _moves(network: Network, key: str) -> Iterator[dict[str, Any]]:
 
 def _columns(system: System) -> Size:
     return system.sizes[system.outputs[0].shape[-1]]
+
+
+def _longer_rows(network: Network) -> Iterator[dict[str, Any]]:
+    system, columns = network.system, _columns(network.system)
+    if columns.name not in free_tiles(system):
+        return
+    if network.step_cycles == 1:
+        # With two cycles a tile, a kernel can use the DMA engines of the others.
+        yield {"tile": {columns.name: 2 * columns.tile}}
+    line = system.mapping.bus // min(tensor.format.stored_bits for tensor in system.inputs)
+    if columns.tile < line and not network.pools:
+        # Tiles that share lines need a panel, which doubles the RAM of an engine that they share.
+        yield {"tile": {columns.name: line}, "panel_lines": _FEWEST_PANEL_LINES}
 
 
 def _other_lanes(network: Network) -> Iterator[dict[str, Any]]:

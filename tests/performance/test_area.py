@@ -5,6 +5,7 @@ import pytest
 import cosmotron
 from cosmotron.performance.area import resources
 from cosmotron.performance.rams import place
+from cosmotron.rtl.emit import emit_rtl
 from cosmotron.schedule import build_network
 
 # What Yosys 0.69 gives: LUTs, DSPs and block RAMs.
@@ -54,3 +55,13 @@ def test_the_model_is_near_a_fresh_synthesis():
     spec, mapping, _ = SYNTHESIZED[0]
     area = cosmotron.synthesize(spec, overrides=[f"mapping={mapping}"]).area
     assert_near(spec, mapping, area.luts, area.dsps, area.block_rams)
+
+
+def test_the_model_counts_the_tables_and_the_rows_inside_pipelines():
+    spec = cosmotron.Kernel("sums", M=4, N=512)
+    x, y, (i,) = spec.input("X", "M", "N"), spec.output("Y", "M"), spec.indices(i="M")
+    y[i] = spec.rowsum(spec.erf(x[i, :]))
+    spec.mapping(space=["i"], array=[1], bus=32)
+    network = build_network(cosmotron.load(spec))
+    emitted = emit_rtl(network).storage_bytes
+    assert resources(network).storage_bytes == pytest.approx(emitted, rel=0.05)

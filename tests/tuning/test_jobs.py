@@ -23,7 +23,7 @@ def test_a_sample_keeps_the_work_and_the_odd_layer():
     assert math.isclose(work(few), work([*usual, odd]), rel_tol=0.02)
 
 
-def trim(repeats, given=(), **limits):
+def trim(repeats, given=(), firm=True, **limits):
     """`centre` runs so many times beside a long product."""
     wide = {"tile": {"M": 16, "N": 16, "K": 4}, "block": {"i": 2, "j": 1}}
     systems = kernels.kernel(kernels.LINEAR, **wide), kernels.kernel(kernels.CENTRE, lanes=2)
@@ -33,7 +33,7 @@ def trim(repeats, given=(), **limits):
         "centre": [Layer("", {"M": 64, "N": 384}, repeats)],
     }
     budget, fixed = Budget(multipliers=8, **limits), dict.fromkeys(found.kernels, given)
-    return trimmed(found, fixed, budget, budget, workloads)
+    return trimmed(found, fixed, budget, budget if firm else Budget(multipliers=8), workloads)
 
 
 def test_a_kernel_gets_lanes_by_its_share_of_the_time():
@@ -46,3 +46,11 @@ def test_storage_is_trimmed_to_a_limit_but_not_by_a_key_that_the_user_gave():
     assert shared_resources(trim(1, storage_bytes=usual - 1).binding).storage_bytes < usual
     kept = trim(1, ("panel_lines", "lanes"), storage_bytes=usual - 1).kernels
     assert kept["linear"].mapping.panel_lines is None and kept["centre"].mapping.lanes == 2
+
+
+def test_the_default_storage_is_kept_to_where_it_can_be_and_else_costs_no_time():
+    def storage(**limits):
+        return shared_resources(trim(1, firm=False, **limits).binding).storage_bytes
+
+    usual = storage()
+    assert storage(storage_bytes=usual) < usual == storage(storage_bytes=100)
