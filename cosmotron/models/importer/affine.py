@@ -10,6 +10,7 @@ from cosmotron.formats.format import FP32
 from cosmotron.models.importer import terms
 from cosmotron.models.importer.builder import Builder
 from cosmotron.models.importer.graph import Array
+from cosmotron.models.importer.ranges import within_fp32
 from cosmotron.models.importer.terms import INT, Apply, Constant, Reduce, Stored, Term, scalar_of
 
 
@@ -76,7 +77,7 @@ class _ScaledSum:
 
     def _scaled(self, known: Term, offset: float = 0) -> Term:
         def change(values: Array) -> Array:
-            return (values.astype(np.float64) * self.factor + offset).astype(np.float32)
+            return within_fp32(values.astype(np.float64) * self.factor + offset)
 
         if isinstance(known, Constant):
             return known.mapped(change)

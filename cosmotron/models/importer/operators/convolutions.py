@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -44,17 +43,16 @@ def _for_two_places(
     Each row of a window is a burst of its own, and a few integers are multiplied faster than that.
     """
     *others, last = sweeps
-    filters, channels, *_ = w.values.shape
-    is_short = last.taps > 1 and (last.taps + last.stride) * channels <= GROUPS[0]
+    is_short = last.taps > 1 and (last.taps + last.stride) * w.values.shape[1] <= GROUPS[0]
     if not is_short or last.places % 2 or last.dilation > 1 or w.zero is not None:
         return None
     if not all(isinstance(part, Constant | None) for part in (w.values, w.scale, bias)):
         return None
 
-    def twice(by_filter: Any) -> Any:
-        return by_filter and by_filter.mapped(
-            lambda values: np.tile(np.broadcast_to(values.ravel(), filters), 2)
-        )
+    def twice(part: Term | None) -> Term | None:
+        if isinstance(part, Constant) and part.size > 1:
+            return part.mapped(lambda by_filter: np.tile(by_filter.ravel(), 2))
+        return part
 
     def both(values: Array) -> Array:
         gap = np.zeros((*values.shape[:-1], last.stride), values.dtype)
