@@ -22,6 +22,11 @@ def encoder(folder, seed=0, scale=1.0):
     return saved(folder, body, "int64[1, n] ids", weights)
 
 
+def convolution(folder):
+    """Its input lies in memory with its channels last."""
+    return saved(folder, "y = Conv(x, w)", "float[1, 2, 3, 4] x", {"w": (1, 2, 2, 2)})
+
+
 def tokens(count):
     return {"ids": np.arange(3, 3 + 2 * count, 2)[None] % WORDS}
 

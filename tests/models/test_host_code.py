@@ -14,6 +14,7 @@ from cosmotron.project.directory import read_design
 from cosmotron.running.lists import run_commands
 from cosmotron.tools.programs import find_compiler
 from tests.models import networks
+from tests.models.importer.graphs import normal
 
 ORIGIN = 3 << 12
 
@@ -98,21 +99,33 @@ def test_the_python_code_decodes_with_a_new_list_and_the_cache_in_place(decoder,
 
 
 def test_the_c_code_runs_a_packed_list(encoder, tmp_path):
-    inputs = networks.tokens(3)
+    assert_c_equals_model(encoder, networks.tokens(3), tmp_path)
+
+
+def test_both_codes_write_an_image_as_the_first_layer_reads_it(tmp_path):
+    path, inputs = networks.convolution(tmp_path), {"x": normal(1, 2, 3, 4)}
+    folder = cosmotron.generate(path, tmp_path / "design", overrides=networks.MAPPING).directory
+    assert_c_equals_model(folder, inputs, tmp_path)
+    board = Board(folder)
+    model = runpy.run_path(str(folder / "host" / "run_model.py"))["Model"](board, board.allocate)
+    np.testing.assert_equal(model.run(inputs), cosmotron.run(folder, inputs).outputs)
+
+
+def assert_c_equals_model(folder, inputs, tmp_path):
     np.savez(tmp_path / "in.npz", **inputs)
     job = ["--inputs", str(tmp_path / "in.npz"), "-o", str(tmp_path / "job")]
-    assert not main(["pack", str(encoder), *job])
+    assert not main(["pack", str(folder), *job])
     (tmp_path / "main.c").write_text(PROGRAM)
-    compiler, host = find_compiler(), encoder / "host"
+    compiler, host = find_compiler(), folder / "host"
     strict = ["-x", "c", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
-    paths = ["-I", host, "-I", encoder / "model", "main.c", "-omain"]
+    paths = ["-I", host, "-I", folder / "model", "main.c", "-omain"]
     command = [compiler.path, *strict, f"-DORIGIN={ORIGIN}", *paths]
     subprocess.run(command, cwd=tmp_path, env=compiler.environment(), check=True)
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path}
-    with subprocess.Popen(["./main", encoder / "model" / "weights.bin"], **pipes) as program:
+    with subprocess.Popen(["./main", folder / "model" / "weights.bin"], **pipes) as program:
         words = np.frombuffer(program.stdout.read(256), "<u4").tolist()
         memory = np.frombuffer(program.stdout.read(1 << 16), np.uint8).copy()
-        accelerate(encoder, words, memory)
+        accelerate(folder, words, memory)
         found = np.frombuffer(program.communicate(memory.tobytes())[0], np.float16)
-    np.testing.assert_array_equal(found, cosmotron.run(encoder, inputs).outputs["y"].ravel())
+    np.testing.assert_array_equal(found, cosmotron.run(folder, inputs).outputs["y"].ravel())
