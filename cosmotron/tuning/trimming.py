@@ -4,6 +4,7 @@ Each kernel chose its mapping alone. Only the whole shows what its shared units 
 """
 
 import itertools
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -32,6 +33,8 @@ _PAST_A_LIMIT = 2
 """The power of an excess by which it counts as time."""
 _UNCOUNTED_STORAGE = 1.02
 """The area model leaves out the dispatcher and each kernel's arguments."""
+_SLOWDOWNS = (1.01, 1.04, math.inf)
+"""The most that a step towards a limit may cost, in each pass. Cheap steps may make it needless."""
 _LEAST_GAIN = 0.9998
 _FEWEST_PANEL_LINES = 64
 _KEYS = ("panel_lines", "block", "operand_rate", "tile", "lanes")
@@ -54,9 +57,12 @@ def trimmed(
 
     def within(limits: Budget) -> _Whole:
         whole = _Whole(found, limits, workloads)
-        for key, name in itertools.product(_KEYS, (n for n in given if n in whole.layers)):
-            announce(f"Trimming `{key}` of {name}")
-            whole.trim(name, key, given[name])
+        for slowdown in _SLOWDOWNS:
+            for key, name in itertools.product(_KEYS, (n for n in given if n in whole.layers)):
+                announce(f"Trimming `{key}` of {name}")
+                whole.trim(name, key, given[name], slowdown)
+            if whole.fits:
+                break
         return whole
 
     def search() -> dict[str, Any]:
@@ -99,16 +105,16 @@ class _Whole:
     def fits(self) -> bool:
         return self.budget.load(asdict(self.area)) <= 1
 
-    def trim(self, name: str, key: str, given: Collection[str]) -> None:
+    def trim(self, name: str, key: str, given: Collection[str], slowdown: float) -> None:
         """Moves a key for as long as that pays."""
         while any(
-            self._took(name, keys)
+            self._took(name, keys, math.inf if self.fits else slowdown)
             for keys in _moves(self.networks[name], key, self.fits)
             if keys.keys().isdisjoint(given)
         ):
             pass
 
-    def _took(self, name: str, keys: Mapping[str, Any]) -> bool:
+    def _took(self, name: str, keys: Mapping[str, Any], most_slowdown: float) -> bool:
         try:
             network = build_network(_changed(self.networks[name].system, keys))
         except CosmotronError:
@@ -119,7 +125,8 @@ class _Whole:
         if price > _LEAST_GAIN * before and not (self.is_job and "lanes" in keys):
             return False
         cycles = self.cycles | {name: estimated_cycles(network, self.layers[name])}
-        if price * self._time(cycles) > _LEAST_GAIN * before * self._time(self.cycles):
+        slowdown = self._time(cycles) / self._time(self.cycles)
+        if slowdown > most_slowdown or price * slowdown > _LEAST_GAIN * before:
             return False
         self.networks, self.cycles, self.area = networks, cycles, area
         self.changes[name] = layered(self.changes.get(name, {}), keys)
