@@ -32,6 +32,7 @@ def test_the_page_has_every_kernel_and_keeps_text_as_text(several):
     assert html.count("<!DOCTYPE") == 1
 
 
+@pytest.mark.long
 def test_the_choice_keeps_formats_and_the_budget():
     sizes = [f"sizes.{name}=16" for name in ("M", "N", "K", "R")]
     overrides = [*sizes, "name=both", "mapping.output_format=bf16"]
