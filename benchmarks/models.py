@@ -3,7 +3,6 @@
 `benchmarks/onnx_files.py` writes the models into the folder that COSMOTRON_MODELS names.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -23,6 +22,7 @@ from cosmotron.models.source import SourceModel
 from cosmotron.opening import open_model
 from cosmotron.plan.devices import read_device
 from cosmotron.plan.machine import REFERENCE
+from cosmotron.project.directory import read_design
 from cosmotron.running.lists import run_commands
 from cosmotron.synthesis.area import capacity
 
@@ -58,7 +58,7 @@ def built(name: str, multipliers: int) -> Path:
 
 
 def storage(work: str, folder: Path) -> Figure:
-    return common.storage(work, json.loads((folder / "report.json").read_bytes()))
+    return common.storage(work, read_design(folder).report)
 
 
 def utilization(work: str, run: cosmotron.RunResult, budget: int, target: float) -> Figure:

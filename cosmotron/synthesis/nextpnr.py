@@ -21,7 +21,7 @@ TIMING, LOG, CONFIGURATION = "timing.json", "nextpnr.log", "configuration.txt"
 
 _PINS = "pins.lpf"
 _CROWDED = 0.65
-"""Past this share of the LUTs the default router stalls. The other ends, at a lower clock rate."""
+"""Of the LUTs. The default router ends at 61% and stalls at 73%, where the other still ends."""
 _CLOCKS = ("ap_clk", "clk")
 _PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
 

@@ -155,10 +155,11 @@ def _moves(network: Network, key: str, fits: bool) -> Iterator[dict[str, Any]]:
         lines = mapping.panel_lines or 2 * BLOCK_RAM_DEPTH
         yield from ({key: n} for n in (lines // 2, lines // 4) if n >= _FEWEST_PANEL_LINES)
     elif key == "tile":
-        yield from _longer_rows(network)
-        tiles = (network.system.sizes[name] for name in free_tiles(network.system))
+        free = [network.system.sizes[name] for name in free_tiles(network.system)]
+        if _columns(network.system) in free:
+            yield from _longer_rows(network)
         if network.pools and not fits:
-            yield from ({key: {size.name: size.tile // 2}} for size in tiles if size.tile % 2 == 0)
+            yield from ({key: {size.name: size.tile // 2}} for size in free if size.tile % 2 == 0)
     elif key == "lanes":
         yield from _other_lanes(network)
     elif mapping.operand_rate > 1 and network.pools:
@@ -171,8 +172,6 @@ def _columns(system: System) -> Size:
 
 def _longer_rows(network: Network) -> Iterator[dict[str, Any]]:
     system, columns = network.system, _columns(network.system)
-    if columns.name not in free_tiles(system):
-        return
     if network.step_cycles == 1:
         # With two cycles a tile, a kernel can use the DMA engines of the others.
         yield {"tile": {columns.name: 2 * columns.tile}}

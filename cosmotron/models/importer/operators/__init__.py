@@ -26,9 +26,10 @@ OPERATORS: dict[str, Lowering] = {
 def images_among(nodes: Sequence[Node]) -> set[str]:
     """The tensors that a window moves over, at once or after operators by element."""
     images: set[str] = set()
+    by_element = elementwise.OPERATORS | quantizing.OPERATORS
+    with_windows = convolutions.OPERATORS | pooling.OPERATORS
     for node in reversed(nodes):
-        is_by_element = node.operator in elementwise.OPERATORS | quantizing.OPERATORS
-        has_window = node.operator in convolutions.OPERATORS | pooling.OPERATORS
-        if has_window or (is_by_element and not images.isdisjoint(node.outputs)):
+        gives_an_image = node.operator in by_element and not images.isdisjoint(node.outputs)
+        if node.operator in with_windows or gives_an_image:
             images.update(node.inputs[:1])
     return images
